@@ -1,0 +1,5 @@
+import sys
+
+from ttlgen.cli import main
+
+sys.exit(main())

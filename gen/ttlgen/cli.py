@@ -1,0 +1,76 @@
+"""Arguments and exit codes. Each command imports what it needs, so that the others start fast."""
+
+import argparse
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import ttlgen
+from ttlgen.errors import Error
+
+SUCCESS, FAILED, BAD_INPUT = 0, 1, 2
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    try:
+        status: int = options.run(options)
+        return status
+    except Error as error:
+        print(error, file=sys.stderr)
+    except OSError as error:
+        print(Error(error.filename or "ttlgen", error.strerror or str(error)), file=sys.stderr)
+    return BAD_INPUT
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="ttlgen", description=ttlgen.__doc__)
+    parser.add_argument("--version", action="version", version=f"ttlgen {ttlgen.__version__}")
+    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
+    specs = argparse.ArgumentParser(add_help=False)
+    specs.add_argument("specs", nargs="+", type=Path, metavar="SPEC", help="a file, or the specs directly in a folder")
+
+    generate = commands.add_parser("generate", parents=[specs], help="write C and OpenCL")
+    generate.set_defaults(run=_generate)
+    generate.add_argument("-o", "--output", required=True, type=Path, metavar="DIR", help="the folder to write into")
+    mode = generate.add_mutually_exclusive_group()
+    mode.add_argument("--check", action="store_true", help="write nothing; fail if DIR is not up to date")
+    mode.add_argument("--list", action="store_true", help="write nothing; print the paths of the outputs")
+    mode.add_argument("--depfile", type=Path, metavar="FILE", help="also write the files read, as a Make rule")
+    generate.add_argument("--depfile-target", type=Path, metavar="FILE", help="that rule's target (default: outputs)")
+    return parser
+
+
+def _generate(options: argparse.Namespace) -> int:
+    from ttlgen.emit.plan import plan
+    from ttlgen.spec.model import load_all
+
+    specs = load_all(options.specs)
+    outputs = plan(specs)
+    paths = [options.output / output.path for output in outputs]
+    if options.list:
+        sys.stdout.writelines(f"{path.as_posix()}\n" for path in paths)
+        return SUCCESS
+
+    from ttlgen.emit.depfile import depfile
+    from ttlgen.emit.generate import generate
+    from ttlgen.emit.render import Renderer
+    from ttlgen.emit.write import Update, write_all
+
+    renderer = Renderer()
+    update = Update(options.output, generate(outputs, renderer), options.specs)
+    if options.check:
+        if not (differences := "".join(update.differences())):
+            return SUCCESS
+        command = shlex.join(map(str, ["ttlgen", "generate", *options.specs, "-o", options.output]))
+        print(f"{differences}To update the output, run: {command}", file=sys.stderr)
+        return FAILED
+    update.apply()
+    if options.depfile:
+        # A folder changes when a spec is added to it, and the package's first file holds the version.
+        inputs = [*options.specs, *(spec.path for spec in specs), *renderer.templates_read(), Path(ttlgen.__file__)]
+        rule = depfile([options.depfile_target] if options.depfile_target else paths, inputs)
+        write_all({options.depfile: os.fsencode(rule)})
+    return SUCCESS

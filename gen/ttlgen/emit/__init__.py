@@ -1,0 +1,1 @@
+"""Plan the files, render them, parse them, then write or check."""

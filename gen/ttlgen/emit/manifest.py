@@ -1,0 +1,54 @@
+"""The record of what a command wrote into an output folder, so that only our own files are ever removed."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import Literal
+
+import msgspec
+
+from ttlgen.errors import Error
+
+FOLDER = ".ttlgen"
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    """Each command has a manifest of its own, so that several can share a folder, even in parallel."""
+
+    version: Literal[1]
+    specs: list[str]  # the command's arguments, without their folders
+    files: dict[str, str]  # path: digest
+
+    @classmethod
+    def of(cls, arguments: Iterable[Path], contents: Mapping[str, bytes]) -> "Manifest":
+        specs = sorted({argument.resolve().name for argument in arguments})
+        return cls(1, specs, {path: digest(contents[path]) for path in sorted(contents)})
+
+    @property
+    def path(self) -> str:
+        return f"{FOLDER}/{self.specs[0]}.json"
+
+    def encode(self) -> bytes:
+        return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+
+    def supersedes(self, other: "Manifest") -> bool:
+        return not set(self.specs).isdisjoint(other.specs)
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def read_all(folder: Path) -> dict[Path, Manifest]:
+    return {path: _read(path) for path in sorted((folder / FOLDER).glob("*.json"))}
+
+
+def _read(path: Path) -> Manifest:
+    try:
+        manifest = msgspec.json.decode(path.read_bytes(), type=Manifest)
+    except msgspec.DecodeError as error:
+        raise Error(path, f"cannot read this manifest ({error}); delete it and generate again") from None
+    for file in manifest.files:
+        if any(kind(file).anchor or ".." in kind(file).parts for kind in (PurePosixPath, PureWindowsPath)):
+            raise Error(path, f"this manifest names {file!r}, outside its folder; delete it and generate again")
+    return manifest

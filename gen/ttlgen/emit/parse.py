@@ -1,0 +1,80 @@
+"""Parses every generated file, so that a broken template never reaches a user's compiler."""
+
+import io
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import pcpp
+import pycparser
+
+from ttlgen.errors import Error
+from ttlgen.output import Output
+
+# The types that system headers and OpenCL supply.
+_SYSTEM_TYPE = re.compile(r"\b(?:u?int(?:\d+|ptr)_t|size_t|ptrdiff_t|bool|FILE|cl_[a-z_]+|__m\d+[a-z]?)\b")
+_OPENCL_TYPE = re.compile(
+    r"\b(?:(?:u?(?:char|short|int|long)|half|float|double)\d+|u(?:char|short|int|long)|half|event_t)\b"
+)
+
+# Extensions that pycparser rejects, defined away.
+_PRELUDE = "#define __attribute__(x)\n#define __restrict restrict\n#define __extension__\n#define __asm__(...)\n"
+_OPENCL_PRELUDE = "#define __OPENCL_C_VERSION__ 120\n" + "".join(
+    f"#define __{qualifier}\n" for qualifier in ("kernel", "global", "local", "constant", "private")
+)
+
+
+def parse(outputs: Iterable[Output], texts: Mapping[str, str]) -> None:
+    """Parse each file once: sources first, then the headers that nothing parsed so far has included."""
+    parsed: set[str] = set()
+    for output in sorted(outputs, key=lambda output: output.path.endswith(".h")):
+        if output.path not in parsed:
+            parsed |= _parse_unit(output, texts)
+
+
+def _parse_unit(output: Output, texts: Mapping[str, str]) -> set[str]:
+    opencl = output.opencl or output.path.endswith(".cl")
+    defines = "".join(f"#define {name} {value}\n" for name, value in output.defines.items())
+    preprocessor = _Preprocessor(texts)
+    source = preprocessor.run(_PRELUDE + _OPENCL_PRELUDE * opencl + defines + f'#include "{output.path}"\n')
+    types = {*output.foreign_types, *_SYSTEM_TYPE.findall(source), *(_OPENCL_TYPE.findall(source) if opencl else ())}
+    try:
+        pycparser.CParser().parse("".join(f"typedef int {name};" for name in types) + "\n" + source, output.path)
+    except pycparser.c_parser.ParseError as error:
+        where, _, problem = str(error).partition(": ")
+        raise Error(where, f"the generated code does not parse ({problem}); nothing was written") from None
+    return preprocessor.included
+
+
+class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
+    """Includes the rendered files, and passes over any others."""
+
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        super().__init__()
+        self.texts = texts
+        self.included: set[str] = set()
+
+    def run(self, text: str) -> str:
+        result = io.StringIO()
+        self.parse(text)
+        self.write(result)
+        return result.getvalue()
+
+    def on_file_open(self, is_system_include: bool, includepath: str) -> io.StringIO:
+        path = Path(os.path.relpath(includepath)).as_posix()
+        if is_system_include or path not in self.texts:
+            raise FileNotFoundError(path)
+        self.included.add(path)
+        return io.StringIO(self.texts[path])
+
+    def on_include_not_found(self, *_: object) -> None:
+        raise pcpp.OutputDirective(pcpp.Action.IgnoreAndRemove)
+
+    def on_directive_unknown(self, directive: pcpp.parser.LexToken, *_: object) -> bool:
+        if directive.value != "pragma":
+            self.on_error(directive.source, directive.lineno, f"#{directive.value}")
+        return True
+
+    def on_error(self, file: str, line: int, msg: str) -> None:
+        raise Error(f"{file}:{line}:1", f"the generated code does not preprocess ({msg}); nothing was written")

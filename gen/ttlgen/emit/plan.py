@@ -1,0 +1,22 @@
+"""The list of files that some specs ask for. Writing, checking and listing all start from it."""
+
+from collections.abc import Iterable, Iterator
+
+from ttlgen.errors import Error
+from ttlgen.output import Output
+from ttlgen.spec.model import Spec
+
+
+def plan(specs: Iterable[Spec]) -> list[Output]:
+    outputs: dict[str, Output] = {}
+    for spec in specs:
+        for output in _outputs(spec):
+            # Some file systems ignore letter case.
+            first = outputs.setdefault(output.path.lower(), output)
+            if first is not output:
+                raise Error(output.origin, f"this yields {output.path}, and {first.origin} yields {first.path}")
+    return list(outputs.values())
+
+
+def _outputs(spec: Spec) -> Iterator[Output]:
+    yield from ()

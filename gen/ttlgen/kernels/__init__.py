@@ -1,0 +1,1 @@
+"""One module for each family of kernels: from the model to a schedule."""

@@ -1,0 +1,1 @@
+"""The libraries that a spec can ask for: TTL and the tile iterator."""

@@ -1,0 +1,18 @@
+"""One file to generate."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ttlgen.errors import Location
+
+
+@dataclass(frozen=True)
+class Output:
+    path: str  # under the output folder, with forward slashes
+    template: str
+    origin: Location  # what asked for this file
+    context: Mapping[str, object] = field(default_factory=dict)
+    # For the parser: the macros that its users define, and the types that come from headers which are not ours.
+    defines: Mapping[str, str] = field(default_factory=dict)
+    foreign_types: tuple[str, ...] = ()
+    opencl: bool = False  # a header in OpenCL C; a .cl file need not say so

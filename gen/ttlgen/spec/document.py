@@ -1,0 +1,140 @@
+"""Reads YAML into a tree of text with positions.
+
+Scalars stay text until the schema says what they are, so `on`, `010` and `1e-3` mean what they look like.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import yaml
+
+from ttlgen.errors import Error, Location
+from ttlgen.spec.text import Text
+
+MAX_BYTES = 1 << 20
+MAX_DEPTH = 32
+MAX_VALUES = 100_000  # with aliases expanded
+
+
+@dataclass(frozen=True)
+class Sequence:
+    location: Location
+    items: list["Node"]
+
+
+@dataclass(frozen=True)
+class Mapping:
+    location: Location
+    entries: dict[Text, "Node"]
+
+
+Node: TypeAlias = Text | Sequence | Mapping
+
+
+def is_blank(node: Node) -> bool:
+    return isinstance(node, Text) and node.source.lower() in ("", "~", "null")
+
+
+def read(path: Path) -> Node:
+    with path.open("rb") as file:
+        data = file.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise Error(Location(str(path)), f"a spec may have at most {MAX_BYTES} bytes")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Error(Location(str(path), line), "this is not UTF-8 text; save the spec as UTF-8") from None
+    return _Reader(str(path), text).document()
+
+
+class _Reader:
+    def __init__(self, file: str, text: str) -> None:
+        self.file = file
+        self.text = text
+        self.events: Iterator[Any] = yaml.parse(text, yaml.CBaseLoader)
+        self.anchors: dict[str, tuple[Node, int]] = {}
+        self.values = 0
+
+    def document(self) -> Node:
+        try:
+            roots = [self.node(next(self.events), 0) for e in self.events if isinstance(e, yaml.DocumentStartEvent)]
+        except yaml.MarkedYAMLError as error:
+            raise self.syntax_error(error) from None
+        except yaml.reader.ReaderError as error:
+            line = self.text.encode().count(b"\n", 0, error.position) + 1
+            raise Error(Location(self.file, line), error.reason) from None
+        roots = [root for root in roots if not is_blank(root)]
+        if not roots:
+            raise Error(Location(self.file), "the spec is empty")
+        if len(roots) > 1:
+            raise Error(roots[1].location, "a spec is one YAML document; remove the '---' before this")
+        return roots[0]
+
+    def location(self, mark: Any) -> Location:
+        return Location(self.file, mark.line + 1, mark.column + 1)
+
+    def source(self, event: Any) -> str:
+        return self.text[event.start_mark.index : event.end_mark.index]
+
+    def syntax_error(self, error: Any) -> Error:
+        problem, index = error.problem, error.problem_mark.index
+        if self.text[index : index + 1] == "\t":
+            problem = "YAML does not allow a tab here; indent with spaces"
+        elif "mapping values" in problem:
+            problem += "; check the indentation, and put text that holds ': ' in quotes or in a '|' block"
+        return Error(self.location(error.problem_mark), problem)
+
+    def node(self, event: Any, depth: int) -> Node:
+        location, values_before = self.location(event.start_mark), self.values
+        if depth > MAX_DEPTH:
+            raise Error(location, f"a spec may nest at most {MAX_DEPTH} deep")
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
+                raise Error(location, f"no complete value before this has the anchor '&{event.anchor}'")
+            node, size = self.anchors[event.anchor]
+            self.count(size, location)
+            return node
+        self.count(1, location)
+        if isinstance(event, yaml.ScalarEvent):
+            node = Text(event.value, location, self.source(event))
+        elif isinstance(event, yaml.SequenceStartEvent):
+            node = Sequence(location, self.children(depth))
+        else:
+            node = Mapping(location, _entries(self.children(depth)))
+        if event.anchor:
+            self.anchors[event.anchor] = node, self.values - values_before
+        return node
+
+    def count(self, values: int, location: Location) -> None:
+        self.values += values
+        if self.values > MAX_VALUES:
+            raise Error(location, f"a spec may hold at most {MAX_VALUES} values, with its aliases expanded")
+
+    def children(self, depth: int) -> list[Node]:
+        nodes = []
+        while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
+            nodes.append(self.node(event, depth + 1))
+        return nodes
+
+
+def _entries(keys_and_values: list[Node]) -> dict[Text, Node]:
+    entries: dict[Text, Node] = {}
+    merged: list[Node] = []
+    for key, value in zip(keys_and_values[::2], keys_and_values[1::2], strict=True):
+        if not isinstance(key, Text):
+            raise Error(key.location, "a key must be a name; quote it if it starts with '{' or '['")
+        if key.source == "<<":
+            merged += value.items if isinstance(value, Sequence) else [value]
+        elif key in entries:
+            first = next(other for other in entries if other == key)
+            raise Error(key.location, f"duplicate key {key!r}; the first is on line {first.location.line}")
+        else:
+            entries[key] = value
+    for source in merged:
+        if not isinstance(source, Mapping):
+            raise Error(source.location, "'<<' merges a mapping or a list of mappings")
+        entries |= {key: value for key, value in source.entries.items() if key not in entries}
+    return entries

@@ -1,0 +1,52 @@
+"""Checks on the names and paths that a spec puts into C."""
+
+import re
+
+from ttlgen.errors import Error
+from ttlgen.spec.text import Text
+
+MAX_LENGTH = 100
+
+_KEYWORDS = frozenset(
+    """
+    auto break case char const continue default do double else enum extern float for goto if inline int long register
+    restrict return short signed sizeof static struct switch typedef union unsigned void volatile while asm typeof
+    typeof_unqual main
+
+    alignas alignof and and_eq bitand bitor bool catch class co_await co_return co_yield compl concept const_cast
+    consteval constexpr constinit decltype delete dynamic_cast explicit export false friend mutable namespace new
+    noexcept not not_eq nullptr operator or or_eq private protected public reinterpret_cast requires static_assert
+    static_cast std template this thread_local throw true try typeid typename using virtual xor xor_eq
+
+    global local constant generic kernel read_only write_only read_write uniform pipe complex imaginary vec_step
+
+    NULL EOF BUFSIZ INFINITY NAN MAXFLOAT errno stdin stdout stderr linux unix i386
+    """.split()  # noqa: SIM905
+)
+_RESERVED = re.compile(
+    r"(u?(char|short|int|long)|half|float|double|bool|quad|ulonglong)(\d+(x\d+)?)?|bfloat16"  # types
+    r"|(u?int(\d+|ptr|max|_(least|fast)\d+)|s?size|ptrdiff|w?char\d*|event|sampler|queue|image\w+|ndrange)_t"
+    r"|_.*|.*__.*|(TTL|TTLGEN|ttlgen|CL|CLK|cl|FLT|DBL|HALF|FP|M|HUGE|SEEK|EXIT)_.*"  # others' prefixes
+    r"|(U?INT\w*|[SU]?CHAR|U?SHRT|U?L?LONG|SIZE|PTRDIFF|RAND)_(MIN|MAX|BIT)"
+)
+
+
+def is_reserved(name: str) -> bool:
+    """Whether C, C++, OpenCL C or our own code has a use for this name in any scope."""
+    return name in _KEYWORDS or _RESERVED.fullmatch(name) is not None
+
+
+def check_identifier(name: Text) -> None:
+    if not (name.isascii() and name.isidentifier() and len(name) <= MAX_LENGTH):
+        raise Error(
+            name.location,
+            f"{name[:MAX_LENGTH]!r} is not a C name; use up to {MAX_LENGTH} ASCII letters, digits and underscores",
+        )
+    if is_reserved(name):
+        raise Error(name.location, f"'{name}' is reserved in C, C++, OpenCL or the generated code; choose another name")
+
+
+def check_header(path: Text) -> None:
+    """Refuse what C leaves undefined, or would end, between the quotes of an #include."""
+    if not re.fullmatch(r"[\w.+\- /]+", path) or "//" in path:
+        raise Error(path.location, f"{path!r} cannot be included; use letters, digits, spaces and . + - _ /")

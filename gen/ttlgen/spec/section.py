@@ -1,0 +1,12 @@
+"""The base of every mapping in the schema."""
+
+import msgspec
+
+from ttlgen.errors import Location
+
+
+class Section(msgspec.Struct, frozen=True, kw_only=True, dict=True, forbid_unknown_fields=True):
+    def at(self, key: str = "") -> Location:
+        """Where this key's value is written; where the section starts, if the key was left out."""
+        places: dict[str, Location] = vars(self)["places"]
+        return places.get(key, places[""])

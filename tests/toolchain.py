@@ -1,0 +1,39 @@
+"""What tests share: the repository's folders, outside tools, and generating from a spec's text."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from ttlgen.cli import main
+
+ROOT = Path(__file__).resolve().parent.parent
+OUT = ROOT / "out"
+WARNINGS = ["-Wall", "-Wextra", "-Werror"]
+
+
+def missing(reason):
+    """Skip the test, except in CI, where everything must be installed."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def require(tool):
+    return shutil.which(tool) or missing(f"{tool} is not installed")
+
+
+def run(tool, *arguments, **options):
+    """Run a program that must succeed, and return what it printed."""
+    command = [require(str(tool)), *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert result.returncode == 0, f"{' '.join(command)}\n{result.stdout}{result.stderr}"
+    return result.stdout
+
+
+def generate(folder, text):
+    """Generate from a spec with this text, and return the output folder."""
+    spec = folder / "spec.yaml"
+    spec.write_text(text, encoding="utf-8")
+    assert main(["generate", str(spec), "-o", str(folder / "out")]) == 0
+    return folder / "out"
