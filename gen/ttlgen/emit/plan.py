@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from ttlgen.errors import Error
+from ttlgen.kernels import acl
+from ttlgen.library import iterator
 from ttlgen.output import Output
 from ttlgen.spec.model import Spec
 
@@ -19,4 +21,5 @@ def plan(specs: Iterable[Spec]) -> list[Output]:
 
 
 def _outputs(spec: Spec) -> Iterator[Output]:
-    yield from ()
+    yield from iterator.outputs(spec)
+    yield from acl.outputs(spec)

@@ -1,0 +1,15 @@
+"""The physical tile iterator of clBLAS."""
+
+from collections.abc import Iterator
+
+from ttlgen.output import Output
+from ttlgen.spec.model import Spec
+
+
+def outputs(spec: Spec) -> Iterator[Output]:
+    for name, iterator in spec.iterators.items():
+        context = {"name": name, "guard": f"{name.upper()}_H", "tile_header": iterator.tile_header}
+        foreign_types = ("Tile",) if iterator.tile_header else ()
+        for suffix in "h", "c":
+            template = f"iterator/iterator.{suffix}.j2"
+            yield Output(f"{name}/{name}.{suffix}", template, name.location, context, foreign_types=foreign_types)
