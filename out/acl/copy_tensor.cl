@@ -9,7 +9,7 @@
  * LAST_ACCESSED_X  The last x at which a whole vector fits. copy_tensor touches nothing beyond that vector.
  * PADd0, PADd1     Elements before and after dimension d. With VEC_SIZE, they enable copy_pad_tensor.
  * DEPTH            The input's size in z, where z also counts batches.
- * REALIGN_ROWS     1 to move unaligned rows as aligned words. Default: 1 on NVIDIA, else 0.
+ * REALIGN_ROWS     1 to move unaligned rows as aligned words. Default: 0 on CPUs, else 1.
  */
 #ifdef DATA_TYPE
 
@@ -41,43 +41,42 @@ typedef struct {
     element_t lane[LANES];
 } vector_t;
 
+/* These CPUs move 16 bytes with one instruction at any address. GPUs need the address aligned. */
 #ifndef REALIGN_ROWS
-#ifdef __NV_CL_C_VERSION
-#define REALIGN_ROWS 1
-#else
+#if defined(__x86_64__) || defined(__i386__) || defined(__aarch64__)
 #define REALIGN_ROWS 0
+#else
+#define REALIGN_ROWS 1
 #endif
 #endif
 
+#define NO_LAST_X ((size_t)-1)
 #if defined(VEC_SIZE) && defined(LAST_ACCESSED_X)
 #define LAST_X ((size_t)(LAST_ACCESSED_X))
 #else
 #define LAST_X NO_LAST_X
 #endif
-#define NO_LAST_X ((size_t)-1)
 
 /* Strides separate elements and steps separate work-items, all in bytes. */
-#define TENSOR_ARGUMENTS(name)                                                                   \
-    __global uchar *name##_ptr, uint name##_stride_x, uint name##_step_x, uint name##_stride_y, \
-        uint name##_step_y, uint name##_stride_z, uint name##_step_z, uint name##_offset_first_element_in_bytes
+#define TENSOR_ARGUMENTS(t)                                                            \
+    __global uchar *t##_ptr, uint t##_stride_x, uint t##_step_x, uint t##_stride_y,    \
+    uint t##_step_y, uint t##_stride_z, uint t##_step_z, uint t##_offset_first_element_in_bytes
 
-/* The row that this work-item works on. */
+/* The row of a tensor that this work-item works on. */
 typedef struct {
     __global uchar *start;
-    uint stride;
-    uint step;
+    uint step_x, stride_x, stride_y, stride_z;
 } row_t;
 
-#define ROW(name)                                                                                \
-    ((row_t){name##_ptr + name##_offset_first_element_in_bytes + get_global_id(1) * name##_step_y + \
-                 get_global_id(2) * name##_step_z,                                               \
-             name##_stride_x, name##_step_x})
+#define ROW_START(t) \
+    (t##_ptr + t##_offset_first_element_in_bytes + get_global_id(1) * t##_step_y + get_global_id(2) * t##_step_z)
+#define ROW(t) ((row_t){ROW_START(t), t##_step_x, t##_stride_x, t##_stride_y, t##_stride_z})
 
 #if REALIGN_ROWS
 /* Whether the work-items' vectors are 16 bytes each and follow one another, as the library's host arranges. */
 static inline bool is_gapless(row_t row)
 {
-    return sizeof(vector_t) == 16 && row.step == 16 && row.stride == sizeof(element_t);
+    return sizeof(vector_t) == 16 && row.step_x == 16 && row.stride_x == sizeof(element_t);
 }
 
 /* Reads 16 bytes from the four or five aligned words that hold them. */
@@ -120,8 +119,9 @@ static inline void copy_share_of_row(__global uchar *to, __global const uchar *f
         const bool is_aligned = (uintptr_t)(from + head) % 16 == 0;
         *(__global uint4 *)(to + at) = is_aligned ? *(__global const uint4 *)(from + at) : load_unaligned(from + at);
     }
-    for (uint end = item * sizeof(element_t); end < bytes - 16 * blocks; end += get_global_size(0) * sizeof(element_t)) {
-        const uint at = end < head ? end : end + 16 * blocks;
+    const uint ends = bytes - 16 * blocks;
+    for (uint i = item * sizeof(element_t); i < ends; i += get_global_size(0) * sizeof(element_t)) {
+        const uint at = i < head ? i : i + 16 * blocks;
         *(__global element_t *)(to + at) = *(__global const element_t *)(from + at);
     }
 }
@@ -140,16 +140,10 @@ static inline void copy_row(row_t out, row_t in, size_t last_x)
     }
 #endif
     const size_t item = get_global_id(0);
-    const size_t overrun = item * LANES > last_x ? item * LANES - last_x : 0;
-    __global uchar *to = out.start + (item * out.step - overrun * out.stride);
-    __global const uchar *from = in.start + (item * in.step - overrun * in.stride);
-
-#ifdef CHECK
-    if (sizeof(vector_t) == sizeof(uint4) && ((uintptr_t)to | (uintptr_t)from) % sizeof(uint4) == 0)
-        *(__global uint4 *)to = *(__global const uint4 *)from;
-    else
-#endif
-        *(__global vector_t *)to = *(__global const vector_t *)from;
+    const size_t overrun = item * LANES - min(item * LANES, last_x);
+    __global uchar *to = out.start + (item * out.step_x - overrun * out.stride_x);
+    __global const uchar *from = in.start + (item * in.step_x - overrun * in.stride_x);
+    *(__global vector_t *)to = *(__global const vector_t *)from;
 }
 
 /* Copies a tensor, bit for bit. */
@@ -174,7 +168,7 @@ __kernel void copy_pad_tensor(TENSOR_ARGUMENTS(in), TENSOR_ARGUMENTS(out))
     planes += (PAD30) * ((DEPTH) + planes_per_batch) + batch * planes_per_batch;
 #endif
     row_t out = ROW(out);
-    out.start += (size_t)(PAD00) * out_stride_x + (size_t)(PAD10) * out_stride_y + planes * out_stride_z;
+    out.start += (size_t)(PAD00) * out.stride_x + (size_t)(PAD10) * out.stride_y + planes * out.stride_z;
     copy_row(out, ROW(in), NO_LAST_X);
 }
 
