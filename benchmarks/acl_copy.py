@@ -2,6 +2,7 @@
 
 import argparse
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -68,6 +69,12 @@ def upload(queue: cl.CommandQueue, array: NDArray[np.uint8]) -> cl.Buffer:
     return cl.Buffer(queue.context, cl.mem_flags.READ_WRITE | cl.mem_flags.COPY_HOST_PTR, hostbuf=array)
 
 
+def full_group(items: tuple[int, int, int]) -> tuple[int, int, int]:
+    """A local size of nearly 256 work-items, which takes several rows if they are short."""
+    x = max(size for size in range(1, 257) if items[0] % size == 0)
+    return x, max(size for size in range(1, 256 // x + 1) if items[1] % size == 0), 1
+
+
 def measure(queue: cl.CommandQueue, case: Case, sources: dict[str, str], rounds: int) -> list[object]:
     row_bytes, margin = case.width * case.size, case.shift * case.size
     image = np.random.default_rng(0).integers(256, size=(case.rows, row_bytes), dtype=np.uint8)
@@ -85,17 +92,18 @@ def measure(queue: cl.CommandQueue, case: Case, sources: dict[str, str], rounds:
     for label, text in sources.items():
         kernel = cl.Kernel(cl.Program(queue.context, text).build(case.options), name)
         kernel.set_args(*arguments)
-        timers[label] = event_timer(lambda kernel=kernel: cl.enqueue_nd_range_kernel(queue, kernel, items, None))
-        result = np.zeros_like(expected)
-        cl.enqueue_copy(queue, target, result)
-        timers[label]()
-        cl.enqueue_copy(queue, result, target)
-        assert np.array_equal(result, expected), f"{label} is wrong on {case}"
-    timers["driver"] = event_timer(lambda: cl.enqueue_copy(queue, target, source, byte_count=image.nbytes))
+        for group in None, full_group(items):
+            timers[label, group] = event_timer(partial(cl.enqueue_nd_range_kernel, queue, kernel, items, group))
+            result = np.zeros_like(expected)
+            cl.enqueue_copy(queue, target, result)
+            timers[label, group]()
+            cl.enqueue_copy(queue, result, target)
+            assert np.array_equal(result, expected), f"{label} is wrong on {case}"
+    driver = event_timer(lambda: cl.enqueue_copy(queue, target, source, byte_count=image.nbytes))
 
-    times = best_times(timers, rounds)
+    times = best_times({"driver": driver, **timers}, rounds)
     shape = [name, case.type, case.width, case.shift, "yes" if case.is_aligned else "no"]
-    shares = [f"{times['driver'] / times[label]:.0%}" for label in sources]
+    shares = [f"{times['driver'] / times[key]:.0%}" for key in timers]
     return [*shape, f"{2 * image.nbytes / times['driver'] / 1e9:.0f}", *shares]
 
 
@@ -108,8 +116,9 @@ def main() -> None:
     sources = {label: path.read_text() for label, path in SOURCES.items()}
     queue = profiling_queue()
     print(describe_device(queue), end="\n\n")
+    contenders = [f"{label}, {group}" for label in sources for group in ("no local size", "full groups")]
     print_table(
-        ["Kernel", "Type", "Width", "Shift", "Aligned", "Driver's copy, GB/s", *sources],
+        ["Kernel", "Type", "Width", "Shift", "Aligned", "Driver's copy, GB/s", *contenders],
         (measure(queue, case, sources, arguments.rounds) for case in cases(arguments.mebibytes)),
     )
 

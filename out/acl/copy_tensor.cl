@@ -114,16 +114,16 @@ static inline void copy_share_of_row(__global uchar *to, __global const uchar *f
     const uint reserved = head + (0 - skew) % 4;
     const uint blocks = sub_sat(bytes, reserved) / 16;
 
-    if (item < blocks) {
-        const uint at = head + 16 * item;
-        const bool is_aligned = (uintptr_t)(from + head) % 16 == 0;
-        *(__global uint4 *)(to + at) = is_aligned ? *(__global const uint4 *)(from + at) : load_unaligned(from + at);
-    }
+    /* The block is stored last, so that its load is in flight together with those of the ends. */
+    const uint block_at = head + 16 * item;
+    const uint4 block = item < blocks ? load_unaligned(from + block_at) : (uint4)0;
     const uint ends = bytes - 16 * blocks;
     for (uint i = item * sizeof(element_t); i < ends; i += get_global_size(0) * sizeof(element_t)) {
         const uint at = i < head ? i : i + 16 * blocks;
         *(__global element_t *)(to + at) = *(__global const element_t *)(from + at);
     }
+    if (item < blocks)
+        *(__global uint4 *)(to + block_at) = block;
 }
 #endif
 
