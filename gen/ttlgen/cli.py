@@ -1,7 +1,6 @@
 """Arguments and exit codes. Each command imports what it needs, so that the others start fast."""
 
 import argparse
-import os
 import shlex
 import sys
 from collections.abc import Sequence
@@ -10,7 +9,7 @@ from pathlib import Path
 import ttlgen
 from ttlgen.errors import Error
 
-SUCCESS, FAILED, BAD_INPUT = 0, 1, 2
+SUCCESS, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -18,6 +17,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         status: int = options.run(options)
         return status
+    except KeyboardInterrupt:
+        return INTERRUPTED
     except Error as error:
         print(error, file=sys.stderr)
     except OSError as error:
@@ -47,6 +48,8 @@ def _generate(options: argparse.Namespace) -> int:
     from ttlgen.emit.plan import plan
     from ttlgen.spec.model import load_all
 
+    if options.depfile_target and not options.depfile:
+        raise Error("ttlgen", "--depfile-target needs --depfile")
     specs = load_all(options.specs)
     outputs = plan(specs)
     paths = [options.output / output.path for output in outputs]
@@ -54,23 +57,25 @@ def _generate(options: argparse.Namespace) -> int:
         sys.stdout.writelines(f"{path.as_posix()}\n" for path in paths)
         return SUCCESS
 
-    from ttlgen.emit.depfile import depfile
+    from ttlgen.emit.depfile import check_destination, depfile
     from ttlgen.emit.generate import generate
     from ttlgen.emit.render import Renderer
-    from ttlgen.emit.write import Update, write_all
+    from ttlgen.emit.write import Update
 
     renderer = Renderer()
-    update = Update(options.output, generate(outputs, renderer), options.specs)
+    spec_files = [spec.path for spec in specs]
+    update = Update(options.output, generate(outputs, renderer), options.specs, spec_files)
     if options.check:
         if not (differences := "".join(update.differences())):
             return SUCCESS
         command = shlex.join(map(str, ["ttlgen", "generate", *options.specs, "-o", options.output]))
         print(f"{differences}To update the output, run: {command}", file=sys.stderr)
         return FAILED
-    update.apply()
+    extras = {}
     if options.depfile:
         # A folder changes when a spec is added to it, and the package's first file holds the version.
-        inputs = [*options.specs, *(spec.path for spec in specs), *renderer.templates_read(), Path(ttlgen.__file__)]
-        rule = depfile([options.depfile_target] if options.depfile_target else paths, inputs)
-        write_all({options.depfile: os.fsencode(rule)})
+        inputs = [*options.specs, *spec_files, *renderer.templates_read(), Path(ttlgen.__file__)]
+        check_destination(options.depfile, [*inputs, *paths])
+        extras[options.depfile] = depfile([options.depfile_target] if options.depfile_target else paths, inputs)
+    update.apply(extras)
     return SUCCESS

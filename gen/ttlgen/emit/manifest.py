@@ -1,6 +1,7 @@
 """The record of what a command wrote into an output folder, so that only our own files are ever removed."""
 
 import hashlib
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Literal
@@ -21,8 +22,7 @@ class Manifest(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, arguments: Iterable[Path], contents: Mapping[str, bytes]) -> "Manifest":
-        specs = sorted({argument.resolve().name for argument in arguments})
-        return cls(1, specs, {path: digest(contents[path]) for path in sorted(contents)})
+        return cls(1, sorted(names(arguments)), {path: digest(contents[path]) for path in sorted(contents)})
 
     @property
     def path(self) -> str:
@@ -31,8 +31,10 @@ class Manifest(msgspec.Struct, frozen=True):
     def encode(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
 
-    def supersedes(self, other: "Manifest") -> bool:
-        return not set(self.specs).isdisjoint(other.specs)
+
+def names(paths: Iterable[Path]) -> set[str]:
+    """How a manifest knows specs and their folders: by the last name alone, which is the same on every machine."""
+    return {os.fsencode(path.resolve().name).decode(errors="backslashreplace") for path in paths}
 
 
 def digest(content: bytes) -> str:

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
+from ttlgen.errors import Error
 from ttlgen.output import Output
 from ttlgen.spec.model import Spec
 
 
 def outputs(spec: Spec) -> Iterator[Output]:
     for name, iterator in spec.iterators.items():
+        if iterator.tile_header == f"{name}.h":
+            raise Error(iterator.at("tile_header"), "this is the iterator's own header; name the one that defines Tile")
         context = {"name": name, "guard": f"{name.upper()}_H", "tile_header": iterator.tile_header}
         foreign_types = ("Tile",) if iterator.tile_header else ()
         for suffix in "h", "c":

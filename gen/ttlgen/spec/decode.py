@@ -32,11 +32,11 @@ def _value(node: Node, expected: info.Type) -> Any:
     options = _options(expected)
     fitting = [option for option in options if _fits(node, option)]
     if not fitting:
-        raise Error(
-            node.location, f"found {_found(node)}; expected {' or '.join(dict.fromkeys(map(_wanted, options)))}"
-        )
-    if is_blank(node) and isinstance(fitting[0], info.StructType | info.DictType):
-        node = Mapping(node.location, {})
+        wanted = " or ".join(dict.fromkeys(map(_wanted, options)))
+        hint = "; put a plain space after ':'" if isinstance(node, Text) and re.match(r"\w+:[^ ]", node) else ""
+        raise Error(node.location, f"found {_found(node)}; expected {wanted}{hint}")
+    if is_blank(node):  # as when every entry is commented out
+        node = Sequence(node.location, []) if isinstance(fitting[0], info.VarTupleType) else Mapping(node.location, {})
     match node, fitting[0]:
         case Mapping() as mapping, info.StructType():
             return _section(mapping, _tagged(mapping, fitting))
@@ -72,12 +72,12 @@ def _fits(node: Node, option: info.Type) -> bool:
         case info.StructType() | info.DictType():
             return isinstance(node, Mapping) or is_blank(node)
         case info.VarTupleType():
-            return isinstance(node, Sequence)
+            return isinstance(node, Sequence) or is_blank(node)
         case info.IntType():
             return isinstance(node, Text) and integer(node) is not None
         case info.BoolType():
             return isinstance(node, Text) and node.lower() in _BOOLEANS
-    return isinstance(node, Text) and not is_blank(node)
+    return isinstance(node, Text) and node != "" and not is_blank(node)
 
 
 def _found(node: Node) -> str:
@@ -88,8 +88,8 @@ def _found(node: Node) -> str:
 
 def _wanted(option: info.Type) -> str:
     match option:
-        case info.StructType(fields=fields) if fields:
-            return f"a mapping with the keys {', '.join(field.name for field in fields)}"
+        case info.StructType() if keys := _keys(option):
+            return f"a mapping with the keys {', '.join(keys)}"
         case info.StructType() | info.DictType():
             return "a mapping"
         case info.VarTupleType():
@@ -111,6 +111,10 @@ def _check_range(node: Node, what: str, value: int, least: int | None, most: int
     return value
 
 
+def _keys(kind: info.StructType) -> list[str]:
+    return [*filter(None, [kind.tag_field]), *(field.name for field in kind.fields)]
+
+
 def _tagged(node: Mapping, options: list[info.Type]) -> info.StructType:
     """The section that the mapping's tag names. The first is the default."""
     sections = {str(option.tag): option for option in options if isinstance(option, info.StructType)}
@@ -121,7 +125,7 @@ def _tagged(node: Mapping, options: list[info.Type]) -> info.StructType:
 
 def _section(node: Mapping, kind: info.StructType) -> Any:
     fields = {field.name: field for field in kind.fields}
-    allowed = [*filter(None, [kind.tag_field]), *fields]
+    allowed = _keys(kind)
     values, places = {}, {"": node.location}
     for key, value in node.entries.items():
         name = key.lower()

@@ -43,11 +43,16 @@ def read(path: Path) -> Node:
     if len(data) > MAX_BYTES:
         raise Error(Location(str(path)), f"a spec may have at most {MAX_BYTES} bytes")
     try:
-        text = data.decode("utf-8-sig")
+        text = data.decode().lstrip("\N{BYTE ORDER MARK}")
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise Error(Location(str(path), line), "this is not UTF-8 text; save the spec as UTF-8") from None
+        where = _location_after(str(path), data[: error.start])
+        raise Error(where, "this is not UTF-8 text; save the spec as UTF-8") from None
     return _Reader(str(path), text).document()
+
+
+def _location_after(file: str, before: bytes) -> Location:
+    lines = (before + b".").splitlines()
+    return Location(file, len(lines), len(lines[-1].decode("utf-8-sig", "replace")))
 
 
 class _Reader:
@@ -64,8 +69,8 @@ class _Reader:
         except yaml.MarkedYAMLError as error:
             raise self.syntax_error(error) from None
         except yaml.reader.ReaderError as error:
-            line = self.text.encode().count(b"\n", 0, error.position) + 1
-            raise Error(Location(self.file, line), error.reason) from None
+            where = _location_after(self.file, self.text.encode()[: error.position])
+            raise Error(where, f"found {chr(error.character)!r}; {error.reason}") from None
         roots = [root for root in roots if not is_blank(root)]
         if not roots:
             raise Error(Location(self.file), "the spec is empty")
@@ -81,10 +86,15 @@ class _Reader:
 
     def syntax_error(self, error: Any) -> Error:
         problem, index = error.problem, error.problem_mark.index
-        if self.text[index : index + 1] == "\t":
+        if (character := self.text[index : index + 1]) == "\t":
             problem = "YAML does not allow a tab here; indent with spaces"
+        elif "cannot start any token" in problem:
+            problem = f"YAML does not allow {character!r} here; remove it, or put the text in quotes"
         elif "mapping values" in problem:
             problem += "; check the indentation, and put text that holds ': ' in quotes or in a '|' block"
+        elif error.context_mark and error.context_mark.index != index:  # an open bracket or quote, or a block
+            start = self.location(error.context_mark)
+            problem += f" {error.context} that starts at line {start.line}, column {start.column}"
         return Error(self.location(error.problem_mark), problem)
 
     def node(self, event: Any, depth: int) -> Node:
@@ -98,6 +108,10 @@ class _Reader:
             self.count(size, location)
             return node
         self.count(1, location)
+        if event.tag:
+            raise Error(
+                location, "a spec may not have YAML tags; remove it, or put text that starts with '!' in quotes"
+            )
         if isinstance(event, yaml.ScalarEvent):
             node = Text(event.value, location, self.source(event))
         elif isinstance(event, yaml.SequenceStartEvent):
