@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from ttlgen.errors import Error
 from ttlgen.kernels import acl
-from ttlgen.library import iterator
+from ttlgen.library import iterator, ttl
 from ttlgen.output import Output
 from ttlgen.spec.model import Spec
 
@@ -21,5 +21,6 @@ def plan(specs: Iterable[Spec]) -> list[Output]:
 
 
 def _outputs(spec: Spec) -> Iterator[Output]:
+    yield from ttl.outputs(spec)
     yield from iterator.outputs(spec)
     yield from acl.outputs(spec)
