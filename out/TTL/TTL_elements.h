@@ -19,26 +19,31 @@ __TTL_INLINE float __TTL_from_bits(uint bits) { __TTL_float_t both; both.bits = 
 /** IEEE binary16. It is read and written as a float, which rounds to nearest, ties to even. */
 #if __TTL_OPENCL
 typedef half TTL_half_t;
+#else
+typedef struct { ushort bits; } TTL_half_t;
+#endif
 
+/* Some compilers, clang 14 among them, declare vload_half only with the extension. */
+#if __TTL_OPENCL && (defined(cl_khr_fp16) || defined(__NV_CL_C_VERSION))
 __TTL_INLINE float __TTL_load_half(const __local half *from) { return vload_half(0, from); }
 __TTL_INLINE void __TTL_store_half(__local half *to, float value) { vstore_half_rte(value, 0, to); }
 #else
-typedef struct { ushort bits; } TTL_half_t;
+typedef ushort __TTL_MAY_ALIAS __TTL_half_bits_t;
 
-__TTL_INLINE float __TTL_load_half(const TTL_half_t *from) {
-    const uint sign = (from->bits & 0x8000u) << 16, rest = from->bits & 0x7FFFu;
+__TTL_INLINE float __TTL_load_half(const __local TTL_half_t *from) {
+    const uint bits = *(const __local __TTL_half_bits_t *)from, sign = (bits & 0x8000) << 16, rest = bits & 0x7FFF;
     if (rest >= 0x7C00) return __TTL_from_bits(sign | 0x7F800000 | rest << 13);
     if (rest >= 0x0400) return __TTL_from_bits(sign | ((rest << 13) + 0x38000000));
     return __TTL_from_bits(sign | __TTL_to_bits((float)rest / 16777216.0f));
 }
 
-__TTL_INLINE void __TTL_store_half(TTL_half_t *to, float value) {
+__TTL_INLINE void __TTL_store_half(__local TTL_half_t *to, float value) {
     const uint bits = __TTL_to_bits(value), rest = bits & 0x7FFFFFFF;
     uint narrow;
     if (rest >= 0x47800000) narrow = rest > 0x7F800000 ? 0x7E00 : 0x7C00;
     else if (rest >= 0x38800000) narrow = (rest - 0x38000000 + 0xFFF + (rest >> 13 & 1)) >> 13;
     else narrow = __TTL_to_bits(__TTL_from_bits(rest) + 0.5f) - 0x3F000000; /* the sum's last place is a subnormal's */
-    to->bits = (ushort)((bits >> 16 & 0x8000) | narrow);
+    *(__local __TTL_half_bits_t *)to = (ushort)((bits >> 16 & 0x8000) | narrow);
 }
 #endif
 

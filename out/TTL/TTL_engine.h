@@ -27,13 +27,11 @@ typedef struct {
 #endif
 
 #ifndef __TTL_ENGINE
-#if !__TTL_OPENCL
-#define __TTL_ENGINE __TTL_ENGINE_ROWS
-#elif __TTL_HAS_COPY_3D
+#if __TTL_HAS_COPY_3D
 #define __TTL_ENGINE __TTL_ENGINE_ASYNC
 #elif defined(__NV_CL_C_VERSION)
 #define __TTL_ENGINE __TTL_ENGINE_WORDS
-#elif defined(__x86_64__) || defined(__aarch64__)
+#elif __TTL_CPU
 #define __TTL_ENGINE __TTL_ENGINE_ROWS
 #else
 #define __TTL_ENGINE __TTL_ENGINE_ASYNC
@@ -68,6 +66,9 @@ __TTL_INLINE void __TTL_move_in(__local unsigned char *to, size_t to_pitch, cons
 
 __TTL_FUNCTION void __TTL_rows_in(__local unsigned char *to, size_t to_pitch, const __global unsigned char *from,
         size_t from_pitch, size_t bytes, size_t rows, size_t ahead) {
+#ifndef __clang__
+    __asm__("" : "+r"(to), "+r"(from)); /* or gcc warns that a small buffer cannot take the moves it never gets */
+#endif
     if (bytes >= 64) __TTL_move_in(to, to_pitch, from, from_pitch, bytes, rows, ahead, 64);
     else if (bytes >= 32) __TTL_move_in(to, to_pitch, from, from_pitch, bytes, rows, ahead, 32);
     else if (bytes >= 16) __TTL_move_in(to, to_pitch, from, from_pitch, bytes, rows, ahead, 16);
@@ -105,6 +106,9 @@ __TTL_INLINE void __TTL_move_out(__global unsigned char *to, size_t to_pitch, co
 
 __TTL_FUNCTION void __TTL_rows_out(__global unsigned char *to, size_t to_pitch, const __local unsigned char *from,
         size_t from_pitch, size_t bytes, size_t rows, size_t ahead) {
+#ifndef __clang__
+    __asm__("" : "+r"(to), "+r"(from)); /* or gcc warns that a small buffer cannot take the moves it never gets */
+#endif
     if (bytes >= 64) __TTL_move_out(to, to_pitch, from, from_pitch, bytes, rows, ahead, 64);
     else if (bytes >= 32) __TTL_move_out(to, to_pitch, from, from_pitch, bytes, rows, ahead, 32);
     else if (bytes >= 16) __TTL_move_out(to, to_pitch, from, from_pitch, bytes, rows, ahead, 16);
@@ -203,7 +207,7 @@ __TTL_INLINE void __TTL_copy_out(__global uchar *to, const __local uchar *from, 
 
 __TTL_INLINE void __TTL_await(TTL_event_t *event) { (void)event; }
 
-#else
+#elif __TTL_ENGINE == __TTL_ENGINE_ASYNC
 /* The device's own async copies: one for the box where it has them, or else one for each row. */
 #if __TTL_HAS_COPY_3D
 /* The extension forbids rows or planes that overlap, even where there is only one of them. */
@@ -214,7 +218,7 @@ __TTL_INLINE bool __TTL_pitches(TTL_shape_t shape, TTL_layout_t layout, size_t *
 }
 #endif
 
-__TTL_FUNCTION void __TTL_copy_in(__local uchar *to, const __global uchar *from, __TTL_box_t box, TTL_event_t *event) {
+__TTL_INLINE void __TTL_copy_in(__local uchar *to, const __global uchar *from, __TTL_box_t box, TTL_event_t *event) {
     const size_t size = box.elem_size;
     const TTL_layout_t target = box.int_layout, source = box.ext_layout;
 #if __TTL_HAS_COPY_3D
@@ -236,7 +240,7 @@ __TTL_FUNCTION void __TTL_copy_in(__local uchar *to, const __global uchar *from,
         }
 }
 
-__TTL_FUNCTION void __TTL_copy_out(__global uchar *to, const __local uchar *from, __TTL_box_t box, TTL_event_t *event) {
+__TTL_INLINE void __TTL_copy_out(__global uchar *to, const __local uchar *from, __TTL_box_t box, TTL_event_t *event) {
     const size_t size = box.elem_size;
     const TTL_layout_t target = box.ext_layout, source = box.int_layout;
 #if __TTL_HAS_COPY_3D

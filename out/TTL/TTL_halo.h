@@ -58,11 +58,11 @@ __TTL_INLINE void __TTL_fill_run(TTL_int_tensor_t tile, TTL_const_ext_tensor_t w
 
 /* Fills all of a tile but its part `inside`, which a copy may be writing. Work-items take rows in turn. */
 __TTL_FUNCTION void __TTL_fill_halo(TTL_int_tensor_t tile, TTL_const_ext_tensor_t whole, TTL_offset_t at,
-        TTL_tile_t inside, __TTL_border_t border) {
+        TTL_tile_t inside, __TTL_border_t border, unsigned item, unsigned items) {
     const bool nothing_to_repeat = !whole.shape.width || !whole.shape.height || !whole.shape.depth;
     if (nothing_to_repeat && border.kind != __TTL_BORDER_CONSTANT) border.kind = __TTL_BORDER_ZERO;
     for (TTL_dim_t z = 0; z < tile.shape.depth; z++)
-        for (TTL_dim_t y = __TTL_item(); y < tile.shape.height; y += __TTL_items()) {
+        for (TTL_dim_t y = item; y < tile.shape.height; y += items) {
             const bool copied = y - (TTL_dim_t)inside.offset.y < inside.shape.height &&
                                 z - (TTL_dim_t)inside.offset.z < inside.shape.depth;
             const TTL_dim_t left = copied ? (TTL_dim_t)inside.offset.x : 0;

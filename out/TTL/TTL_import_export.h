@@ -61,7 +61,7 @@ __TTL_INLINE void __TTL_import_tile(TTL_int_tensor_t to, TTL_const_ext_tensor_t 
         inside.offset.x = __TTL_clip(&at.x, &inside.shape.width, whole.shape.width);
         inside.offset.y = __TTL_clip(&at.y, &inside.shape.height, whole.shape.height);
         inside.offset.z = __TTL_clip(&at.z, &inside.shape.depth, whole.shape.depth);
-        __TTL_fill_halo(to, whole, corner, inside, border);
+        __TTL_fill_halo(to, whole, corner, inside, border, __TTL_item(), __TTL_items());
         if (!inside.shape.width || !inside.shape.height || !inside.shape.depth) return;
         to.base = (__local unsigned char *)to.base + __TTL_bytes_to(inside.offset, to.layout, to.elem_size);
         to.shape = inside.shape;

@@ -13,7 +13,6 @@
 #define __TTL_INLINED __attribute__((unused))
 #endif
 #define __TTL_INLINE static inline __TTL_INLINED
-#define __TTL_FUNCTION static inline __attribute__((unused))
 /* For structs that are also read through a twin with another element type. */
 #define __TTL_MAY_ALIAS __attribute__((may_alias))
 
@@ -26,6 +25,8 @@
 #define __global
 #define __local
 #define __TTL_MEMCPY memcpy
+#define __TTL_CPU 1
+#define __TTL_FUNCTION static inline __attribute__((unused))
 
 typedef unsigned char TTL_event_t;
 typedef int64_t __TTL_long_t;
@@ -37,6 +38,13 @@ __TTL_INLINE unsigned __TTL_items(void) { return 1; }
 __TTL_INLINE void __TTL_barrier(void) {}
 #else
 #define __TTL_MEMCPY __builtin_memcpy
+#if defined(__x86_64__) || defined(__aarch64__)
+#define __TTL_CPU 1
+#define __TTL_FUNCTION static __attribute__((noinline, unused)) /* PoCL is slow to compile loops among barriers */
+#else
+#define __TTL_CPU 0
+#define __TTL_FUNCTION static inline __attribute__((unused))
+#endif
 
 typedef event_t TTL_event_t;
 typedef long __TTL_long_t;

@@ -108,7 +108,7 @@ static inline __TTL_view_t __TTL_OVERLOAD(__TTL_view_by, size)(
 
 /* The size of what a pointer points to; 1 for void. */
 #ifdef __cplusplus
-template <typename T> T *__TTL_sized(T *);
+template <typename __TTL_T> __TTL_T *__TTL_sized(__TTL_T *);
 char *__TTL_sized(void *);
 char *__TTL_sized(const void *);
 #define __TTL_POINTEE_SIZE(p) sizeof(*__TTL_sized(p))
@@ -148,7 +148,7 @@ __TTL_INLINE uintptr_t __TTL_address_const_ext(const __global void *base) { retu
     __TTL_MAKE(kind, base, __TTL_placed(__TTL_VIEW_5(base, shape, layout, offset, elem_size), whole, at))
 
 /* As wide as an address on a CPU, where a narrower index could wrap and so would keep a loop from vectorising. */
-#if !__TTL_OPENCL || defined(__x86_64__) || defined(__aarch64__)
+#if __TTL_CPU
 typedef ptrdiff_t __TTL_index_t;
 #else
 typedef int __TTL_index_t;

@@ -1,0 +1,64 @@
+"""Tilers, transfers, borders and schemes against NumPy, on every target and engine."""
+
+import itertools
+import os
+import sys
+
+import pytest
+import ttl_hosts
+import ttl_jobs
+from toolchain import OUT, WARNINGS, run
+
+SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+REGRESSIONS = ttl_jobs.regressions()
+
+
+@pytest.fixture(scope="module")
+def jobs():
+    return list(ttl_jobs.random_jobs(60, widest=300))
+
+
+def build(folder, compiler, *options):
+    source = ttl_hosts.HERE / "jobs_main.c"
+    run(compiler, *ttl_hosts.COMPILERS[compiler], *WARNINGS, *options, "-I", OUT, source, "-o", folder / "jobs")
+    return folder / "jobs"
+
+
+@pytest.fixture(scope="module")
+def sanitized(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("sanitized"), "gcc", "-DTTL_TARGET=c", "-O0", *SANITIZE)
+
+
+@pytest.mark.parametrize("name", REGRESSIONS)
+def test_regression(sanitized, name):
+    ttl_hosts.run_in_c(sanitized, REGRESSIONS[name])
+
+
+def test_c_stays_in_bounds(sanitized, jobs):
+    ttl_hosts.run_in_c(sanitized, jobs)
+
+
+@pytest.mark.parametrize("compiler", ttl_hosts.COMPILERS)
+def test_c_optimised(tmp_path, jobs, compiler):
+    ttl_hosts.run_in_c(build(tmp_path, compiler, "-O2"), [*jobs, *itertools.chain(*REGRESSIONS.values())])
+
+
+def test_opencl():
+    device = ttl_hosts.Device('#include "jobs.h"', "-cl-std=CL1.2", "-DTTL_COPY_3D")
+    for job in ttl_jobs.random_jobs(30, widest=150, groups=4):
+        device.run(job, (3, 2, 1))
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["-DTTL_COPY_3D -DEXTENDED", "-DEXTENDED", "-D__TTL_ENGINE=__TTL_ENGINE_ROWS", "-D__TTL_ENGINE=__TTL_ENGINE_WORDS"],
+)
+def test_clean_under_oclgrind(tmp_path, options):
+    log = tmp_path / "log"
+    checks = ["--data-races", "--uniform-writes", "--log", log]
+    script = [sys.executable, ttl_hosts.__file__, 4, 60, "-cl-opt-disable", *options.split()]
+    printed = run("oclgrind", *checks, *script, env=os.environ | {"PYOPENCL_CTX": "0"})
+    assert log.read_text() == ""
+    assert "passed on Oclgrind" in printed
+    assert ("3D copy" in printed) == (options == "-DEXTENDED")
+    assert "undefined copy" not in printed
