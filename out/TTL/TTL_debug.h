@@ -10,18 +10,20 @@
 #define __TTL_DEBUG 0
 #endif
 
-/* Each call that transfers or waits goes through __TTL_TRACED, which knows the caller's line. */
+/* Each call that transfers or waits goes through __TTL_TRACED, which knows the caller's line.
+ * __TTL_TRACE takes the arguments of printf, in their own parentheses. */
 #if __TTL_DEBUG > 0
-#define __TTL_TRACE(...) ((void)(__TTL_item() == 0 ? printf(__VA_ARGS__) : 0))
-#define __TTL_TRACED(name, call) (__TTL_TRACE("%s:%d: " #name "\n", __FILE__, __LINE__), call)
+#define __TTL_TRACE(arguments) ((void)(__TTL_item() == 0 ? printf arguments : 0))
+#define __TTL_TRACED(name, call) (__TTL_TRACE(("%s:%d: " #name "\n", __FILE__, __LINE__)), call)
 #else
-#define __TTL_TRACE(...) ((void)0)
+#define __TTL_TRACE(arguments) ((void)0)
 #define __TTL_TRACED(name, call) call
 #endif
 
-#define __TTL_TRACE_COPY(verb, box, internal, external)                                                            \
-    __TTL_TRACE("    " verb " %ux%ux%u of %u bytes; internal %p, spacings %u and %u; external %p, spacings %u and %u\n", \
-                box.shape.width, box.shape.height, box.shape.depth, box.elem_size, internal, box.int_layout.row_spacing, \
-                box.int_layout.plane_spacing, external, box.ext_layout.row_spacing, box.ext_layout.plane_spacing)
+#define __TTL_TRACE_COPY(verb, box, internal, external) \
+    __TTL_TRACE(("    " verb " %ux%ux%u of %u bytes; internal %p, spacings %u and %u; external %p, spacings %u and %u\n", \
+                 box.shape.width, box.shape.height, box.shape.depth, box.elem_size, \
+                 internal, box.int_layout.row_spacing, box.int_layout.plane_spacing, \
+                 external, box.ext_layout.row_spacing, box.ext_layout.plane_spacing))
 
 #endif

@@ -14,7 +14,7 @@
 __TTL_INLINE TTL_event_t TTL_get_event(void) { return (TTL_event_t)0; }
 
 __TTL_INLINE void __TTL_wait(int count, TTL_event_t *events) {
-    __TTL_TRACE("    wait for %d event(s)\n", count);
+    __TTL_TRACE(("    wait for %d event(s)\n", count));
     for (int i = 0; i < count; i++) __TTL_await(events + i);
     __TTL_barrier();
 }
@@ -125,11 +125,11 @@ __TTL_FUNCTION __local void *TTL_local_memset(__local void *start, char value, s
 #define TTL_blocking_export_base TTL_blocking_export
 
 /** Completes the transfers of `count` events, which may be null or spent, and can then be used again. */
-#define TTL_wait(count, ...) __TTL_TRACED(TTL_wait, __TTL_wait(count, __VA_ARGS__))
+#define TTL_wait(count, events) __TTL_TRACED(TTL_wait, __TTL_wait(count, events))
 
 /** Starts to import a tile, with zeros for what lies outside its origin. `external` begins at the tile's corner. */
-#define TTL_import_sub_tensor(internal, ...) \
-    __TTL_TRACED(TTL_import_sub_tensor, __TTL_SELECT(TTL_import_sub_tensor, internal)(internal, __VA_ARGS__))
+#define TTL_import_sub_tensor(internal, external, event) \
+    __TTL_TRACED(TTL_import_sub_tensor, __TTL_SELECT(TTL_import_sub_tensor, internal)(internal, external, event))
 
 #if __TTL_GENERIC
 #define TTL_import_sub_tensor_arms(T, type) \

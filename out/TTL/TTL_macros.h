@@ -39,10 +39,17 @@
     __TTL_tensor_no_type_name(prefix, constness, location, sub, suffix)
 #define __TTL_NAME(a, b, c, d, e, sub, suffix) a##b##c##d##e##sub##tensor##suffix
 
-/* name_N, where N is the number of arguments, and a call of it. */
+/* name_N, where N is the number of arguments, and a call of it.
+ * OpenCL C 1.2 has no standard variadic macros, and NVIDIA's compiler holds to that; it does take GNU's named form. */
+#if __TTL_OPENCL
+#define __TTL_COUNTED(name, rest...) __TTL_JOIN(name##_, __TTL_NINTH(rest, 8, 7, 6, 5, 4, 3, 2, 1, 0))
+#define __TTL_BY_COUNT(name, rest...) __TTL_COUNTED(name, rest)(rest)
+#define __TTL_NINTH(a, b, c, d, e, f, g, h, ninth, rest...) ninth
+#else
 #define __TTL_COUNTED(name, ...) __TTL_JOIN(name##_, __TTL_NINTH(__VA_ARGS__, 8, 7, 6, 5, 4, 3, 2, 1, 0))
 #define __TTL_BY_COUNT(name, ...) __TTL_COUNTED(name, __VA_ARGS__)(__VA_ARGS__)
 #define __TTL_NINTH(a, b, c, d, e, f, g, h, ninth, ...) ninth
+#endif
 
 /* Overloading. __TTL_OVERLOAD(name, variant) declares one function of a name, and __TTL_SELECT(name, key) is the
  * one to call with `key`. C++ and OpenCL C find it themselves. In C it is called name_variant, and _Generic picks it

@@ -11,20 +11,34 @@
  *     base, shape[, layout][, elem_size]
  *     base, shape, layout, offset, elem_size      with `base` moved by `offset`
  * The layout is dense unless given, and the element size is that of what `base` points to. */
+#if __TTL_OPENCL
+#define TTL_create_int_tensor(base, rest...) __TTL_MAKE(int, base, __TTL_BY_COUNT(__TTL_VIEW, base, rest)).tensor
+#define TTL_create_const_int_tensor(base, rest...) __TTL_MAKE(const_int, base, __TTL_BY_COUNT(__TTL_VIEW, base, rest)).tensor
+#define TTL_create_ext_tensor(base, rest...) __TTL_MAKE(ext, base, __TTL_BY_COUNT(__TTL_VIEW, base, rest)).tensor
+#define TTL_create_const_ext_tensor(base, rest...) __TTL_MAKE(const_ext, base, __TTL_BY_COUNT(__TTL_VIEW, base, rest)).tensor
+#else
 #define TTL_create_int_tensor(base, ...) __TTL_MAKE(int, base, __TTL_BY_COUNT(__TTL_VIEW, base, __VA_ARGS__)).tensor
 #define TTL_create_const_int_tensor(base, ...) __TTL_MAKE(const_int, base, __TTL_BY_COUNT(__TTL_VIEW, base, __VA_ARGS__)).tensor
 #define TTL_create_ext_tensor(base, ...) __TTL_MAKE(ext, base, __TTL_BY_COUNT(__TTL_VIEW, base, __VA_ARGS__)).tensor
 #define TTL_create_const_ext_tensor(base, ...) __TTL_MAKE(const_ext, base, __TTL_BY_COUNT(__TTL_VIEW, base, __VA_ARGS__)).tensor
+#endif
 
 /** A tile that knows its place in a whole tensor:
  *     whole                                       all of `whole`
  *     base, whole                                 the same, held at `base`
  *     base, shape, layout, whole, sub_offset      a part of `whole`, held at `base`
  *     base, shape, layout, elem_size, offset, origin_shape, origin_offset */
+#if __TTL_OPENCL
+#define TTL_create_int_sub_tensor(rest...) __TTL_COUNTED(__TTL_SUB, rest)(int, rest)
+#define TTL_create_const_int_sub_tensor(rest...) __TTL_COUNTED(__TTL_SUB, rest)(const_int, rest)
+#define TTL_create_ext_sub_tensor(rest...) __TTL_COUNTED(__TTL_SUB, rest)(ext, rest)
+#define TTL_create_const_ext_sub_tensor(rest...) __TTL_COUNTED(__TTL_SUB, rest)(const_ext, rest)
+#else
 #define TTL_create_int_sub_tensor(...) __TTL_COUNTED(__TTL_SUB, __VA_ARGS__)(int, __VA_ARGS__)
 #define TTL_create_const_int_sub_tensor(...) __TTL_COUNTED(__TTL_SUB, __VA_ARGS__)(const_int, __VA_ARGS__)
 #define TTL_create_ext_sub_tensor(...) __TTL_COUNTED(__TTL_SUB, __VA_ARGS__)(ext, __VA_ARGS__)
 #define TTL_create_const_ext_sub_tensor(...) __TTL_COUNTED(__TTL_SUB, __VA_ARGS__)(const_ext, __VA_ARGS__)
+#endif
 
 /** An empty tensor. The pointer only selects the element type. */
 #define TTL_create_empty_int_tensor(unused) TTL_create_empty_int_sub_tensor(unused).tensor
@@ -37,15 +51,15 @@
 #define TTL_create_empty_const_ext_sub_tensor(unused) ((void)(unused), __TTL_MAKE(const_ext, unused, __TTL_empty_view()))
 
 /** Whether the width is 0. */
-#define TTL_int_tensor_empty(...) TTL_shape_empty((__VA_ARGS__).shape)
-#define TTL_int_sub_tensor_empty(...) TTL_shape_empty((__VA_ARGS__).tensor.shape)
-#define TTL_const_int_tensor_empty(...) TTL_shape_empty((__VA_ARGS__).shape)
-#define TTL_const_int_sub_tensor_empty(...) TTL_shape_empty((__VA_ARGS__).tensor.shape)
-#define TTL_ext_tensor_empty(...) TTL_shape_empty((__VA_ARGS__).shape)
-#define TTL_ext_sub_tensor_empty(...) TTL_shape_empty((__VA_ARGS__).tensor.shape)
-#define TTL_const_ext_tensor_empty(...) TTL_shape_empty((__VA_ARGS__).shape)
-#define TTL_const_ext_sub_tensor_empty(...) TTL_shape_empty((__VA_ARGS__).tensor.shape)
-#define TTL_tensors_empty(...) ((int)TTL_shape_empty((__VA_ARGS__).imported_to.tensor.shape))
+#define TTL_int_tensor_empty(whole) TTL_shape_empty((whole).shape)
+#define TTL_int_sub_tensor_empty(part) TTL_shape_empty((part).tensor.shape)
+#define TTL_const_int_tensor_empty(whole) TTL_shape_empty((whole).shape)
+#define TTL_const_int_sub_tensor_empty(part) TTL_shape_empty((part).tensor.shape)
+#define TTL_ext_tensor_empty(whole) TTL_shape_empty((whole).shape)
+#define TTL_ext_sub_tensor_empty(part) TTL_shape_empty((part).tensor.shape)
+#define TTL_const_ext_tensor_empty(whole) TTL_shape_empty((whole).shape)
+#define TTL_const_ext_sub_tensor_empty(part) TTL_shape_empty((part).tensor.shape)
+#define TTL_tensors_empty(io) ((int)TTL_shape_empty((io).imported_to.tensor.shape))
 
 /** The same object, seen as read-only or as untyped. These take and return pointers. */
 #define TTL_to_const_tensor(pointer) ((__TTL_TWIN(__TTL_const_tensor_of, *(pointer)))(pointer))
@@ -53,12 +67,18 @@
 #define TTL_to_void_tensor(pointer) ((__TTL_TWIN(__TTL_void_tensor_of, *(pointer)))(pointer))
 #define TTL_to_void_sub_tensor(pointer) ((__TTL_TWIN(__TTL_void_sub_tensor_of, *(pointer)))(pointer))
 
-#define TTL_create_io_tensors(imported_to, ...) __TTL_SELECT(TTL_create_io_tensors, imported_to)(imported_to, __VA_ARGS__)
+#define TTL_create_io_tensors(in, out) __TTL_SELECT(TTL_create_io_tensors, in)(in, out)
 
 /** Element (x[, y[, z]]) of an internal tensor or sub-tensor, counted from its own corner and not checked. */
+#if __TTL_OPENCL
+#define TTL_read_tensor(tensor, rest...) __TTL_SELECT_VALUE(TTL_read_tensor, tensor)(tensor, __TTL_BY_COUNT(__TTL_XYZ, rest))
+#define TTL_write_tensor(tensor, value, rest...) \
+    __TTL_SELECT_VALUE(TTL_write_tensor, tensor)(tensor, value, __TTL_BY_COUNT(__TTL_XYZ, rest))
+#else
 #define TTL_read_tensor(tensor, ...) __TTL_SELECT_VALUE(TTL_read_tensor, tensor)(tensor, __TTL_BY_COUNT(__TTL_XYZ, __VA_ARGS__))
 #define TTL_write_tensor(tensor, value, ...) \
     __TTL_SELECT_VALUE(TTL_write_tensor, tensor)(tensor, value, __TTL_BY_COUNT(__TTL_XYZ, __VA_ARGS__))
+#endif
 
 /* The rest of this header implements those. Each is composed of untyped parts, so a type needs few functions. */
 
@@ -123,7 +143,7 @@ char *__TTL_sized(const void *);
 #define __TTL_VIEW_OF(tensor) __TTL_SELECT(__TTL_view_of, tensor)(tensor)
 
 /* The sub-tensor for `view`. Its element type is that of `pointer`, which is not evaluated. */
-#define __TTL_MAKE(kind, pointer, view) __TTL_SELECT_POINTER(__TTL_make_##kind, pointer)(1 ? 0 : (pointer), view)
+#define __TTL_MAKE(kind, pointer, view) __TTL_SELECT_POINTER(__TTL_make_##kind, pointer)((__typeof__(1 ? 0 : (pointer)))0, view)
 
 /* A writable internal tensor of an external one's element type, and the reverse. Neither may be evaluated. */
 #define __TTL_INT_LIKE(external) (*(__TTL_TWIN(__TTL_int_of, external))0)

@@ -53,7 +53,7 @@ typedef struct {
 } transfer_t;
 
 /* Makes one call, between external memory a and internal memory that starts and ends as b. */
-#define TRANSFER(name, ...)                                                                                           \
+#define TRANSFER(name, call...)                                                                                       \
     JOB name(ARGUMENTS) {                                                                                             \
         const transfer_t job = *(const __global transfer_t *)numbers;                                                 \
         const TTL_ext_tensor_t whole UNUSED =                                                                         \
@@ -65,7 +65,7 @@ typedef struct {
         TTL_event_t event UNUSED = TTL_get_event();                                                                   \
         for (size_t i = ITEM; i < job.int_bytes; i += ITEMS) l1[i] = b[i];                                            \
         SYNC();                                                                                                       \
-        __VA_ARGS__;                                                                                                  \
+        call;                                                                                                         \
         for (size_t i = ITEM; i < job.int_bytes; i += ITEMS) b[i] = l1[i];                                            \
     }
 

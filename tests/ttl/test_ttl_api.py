@@ -104,6 +104,13 @@ def test_every_type_compiles_as_opencl(options):
     )
 
 
+def test_opencl_has_no_standard_variadic_macros():
+    """NVIDIA's compiler refuses them with -cl-std=CL1.2."""
+    macros = run("clang", *OPENCL, "-E", "-dM", "-D__TTL_DEBUG=1", OUT / "TTL/TTL.h")
+    assert "TTL_read_tensor" in macros
+    assert not re.findall(r"TTL.*[(,]\.\.\.\)", macros)
+
+
 def test_a_device_may_lack_double():
     options = ["-Xclang", "-cl-ext=-cl_khr_fp64,-cl_khr_fp16", "-fsyntax-only"]
     run("clang", *OPENCL, *options, *WARNINGS, OUT / "TTL/TTL.h")

@@ -19,7 +19,13 @@ _OPENCL_TYPE = re.compile(
 )
 
 # Extensions that pycparser rejects, defined away.
-_PRELUDE = "#define __attribute__(x)\n#define __restrict restrict\n#define __extension__\n#define __asm__(...)\n"
+_PRELUDE = """\
+#define __asm__(...)
+#define __attribute__(x)
+#define __extension__
+#define __restrict restrict
+#define __typeof__(x) int
+"""
 _OPENCL_PRELUDE = "#define __OPENCL_C_VERSION__ 120\n" + "".join(
     f"#define __{qualifier}\n" for qualifier in ("kernel", "global", "local", "constant", "private")
 )

@@ -62,10 +62,17 @@ __TTL_INLINE void __TTL_finish_export_double(__TTL_export_double_t *scheme) {
     __TTL_wait(1, scheme->event);
 }
 
+#if __TTL_OPENCL
+#define TTL_start_import_double_buffering(buffer1, buffer2, in, rest...) __TTL_TRACED(TTL_start_import_double_buffering, \
+    __TTL_SELECT_SCHEME(TTL_start_import_double_buffering, in)(buffer1, buffer2, in, rest))
+#define TTL_start_export_double_buffering(buffer1, buffer2, out, rest...) __TTL_TRACED(TTL_start_export_double_buffering, \
+    __TTL_SELECT_SCHEME(TTL_start_export_double_buffering, out)(buffer1, buffer2, out, rest))
+#else
 #define TTL_start_import_double_buffering(buffer1, buffer2, in, ...) __TTL_TRACED(TTL_start_import_double_buffering, \
     __TTL_SELECT_SCHEME(TTL_start_import_double_buffering, in)(buffer1, buffer2, in, __VA_ARGS__))
 #define TTL_start_export_double_buffering(buffer1, buffer2, out, ...) __TTL_TRACED(TTL_start_export_double_buffering, \
     __TTL_SELECT_SCHEME(TTL_start_export_double_buffering, out)(buffer1, buffer2, out, __VA_ARGS__))
+#endif
 
 #if __TTL_GENERIC
 #define TTL_start_import_double_buffering_arms(T, type) \

@@ -39,8 +39,13 @@ __TTL_INLINE void __TTL_finish_duplex(__TTL_duplex_t *scheme) {
     __TTL_step_duplex(scheme, TTL_create_empty_tile(), TTL_create_empty_tile(), __TTL_zero_border());
 }
 
+#if __TTL_OPENCL
+#define TTL_start_duplex_buffering(in, rest...) __TTL_TRACED(TTL_start_duplex_buffering, \
+    __TTL_SELECT_SCHEME(TTL_start_duplex_buffering, in)(in, rest))
+#else
 #define TTL_start_duplex_buffering(in, ...) __TTL_TRACED(TTL_start_duplex_buffering, \
     __TTL_SELECT_SCHEME(TTL_start_duplex_buffering, in)(in, __VA_ARGS__))
+#endif
 
 #if __TTL_GENERIC
 #define TTL_start_duplex_buffering_arms(T, type) \

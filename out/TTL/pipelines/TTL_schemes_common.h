@@ -41,8 +41,13 @@ __TTL_INLINE void __TTL_export_held(__local void *buffer, TTL_tile_t tile, TTL_o
  *     simplex         input i + 1, output i
  *     duplex          input i, output i
  * With several work-items, put a barrier between computing and the next step or finish. */
+#if __TTL_OPENCL
+#define TTL_step_buffering(scheme, rest...) \
+    __TTL_TRACED(TTL_step_buffering, __TTL_SELECT_SCHEME(TTL_step_buffering, *(scheme))(scheme, rest))
+#else
 #define TTL_step_buffering(scheme, ...) \
     __TTL_TRACED(TTL_step_buffering, __TTL_SELECT_SCHEME(TTL_step_buffering, *(scheme))(scheme, __VA_ARGS__))
+#endif
 
 /** Exports the last tile, and leaves no transfer in flight. */
 #define TTL_finish_buffering(scheme) \

@@ -47,8 +47,13 @@ __TTL_INLINE void __TTL_finish_simplex(__TTL_simplex_t *scheme) {
     __TTL_step_simplex(scheme, TTL_create_empty_tile(), TTL_create_empty_tile(), __TTL_zero_border());
 }
 
+#if __TTL_OPENCL
+#define TTL_start_simplex_buffering(buffer1, buffer2, buffer3, in, rest...) __TTL_TRACED(TTL_start_simplex_buffering, \
+    __TTL_SELECT_SCHEME(TTL_start_simplex_buffering, in)(buffer1, buffer2, buffer3, in, rest))
+#else
 #define TTL_start_simplex_buffering(buffer1, buffer2, buffer3, in, ...) __TTL_TRACED(TTL_start_simplex_buffering, \
     __TTL_SELECT_SCHEME(TTL_start_simplex_buffering, in)(buffer1, buffer2, buffer3, in, __VA_ARGS__))
+#endif
 
 #if __TTL_GENERIC
 #define TTL_start_simplex_buffering_arms(T, type) \
