@@ -10,7 +10,7 @@ int main(void) {
     short source[] = {1, 2, 3}, held[2][3];
     const TTL_const_ext_tensor_t whole = {source, sizeof(short), {3, 3}, {3, 1, 1}};
     const TTL_tile_t tile = { {3, 1, 1}, {-2, 0, 0} };
-    const __TTL_border_t mirror = {__TTL_BORDER_MIRROR, 0};
+    const __TTL_border_t mirror = {__TTL_BORDER_MIRROR, 0, 1};
     TTL_event_t event = TTL_get_event();
     __TTL_import_double_t scheme = __TTL_start_import_double(held[0], held[1], whole, &event, tile, mirror);
     const short *got = __TTL_step_import_double(&scheme, TTL_create_empty_tile(), mirror).tensor.base;
