@@ -21,6 +21,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return INTERRUPTED
     except Error as error:
         print(error, file=sys.stderr)
+    except ModuleNotFoundError as error:
+        advice = "install ttlgen with its 'run' extra for C, or its 'opencl' extra for both targets"
+        print(Error("ttlgen", f"this command needs {error.name}; {advice}"), file=sys.stderr)
     except OSError as error:
         print(Error(error.filename or "ttlgen", error.strerror or str(error)), file=sys.stderr)
     return BAD_INPUT
@@ -41,6 +44,10 @@ def _parser() -> argparse.ArgumentParser:
     mode.add_argument("--list", action="store_true", help="write nothing; print the paths of the outputs")
     mode.add_argument("--depfile", type=Path, metavar="FILE", help="also write the files read, as a Make rule")
     generate.add_argument("--depfile-target", type=Path, metavar="FILE", help="that rule's target (default: outputs)")
+
+    verify = commands.add_parser("verify", parents=[specs], help="run every kernel against its reference")
+    verify.set_defaults(run=_verify)
+    verify.add_argument("--target", choices=("c", "opencl"), help="only this one of the spec's targets")
     return parser
 
 
@@ -79,3 +86,14 @@ def _generate(options: argparse.Namespace) -> int:
         extras[options.depfile] = depfile([options.depfile_target] if options.depfile_target else paths, inputs)
     update.apply(extras)
     return SUCCESS
+
+
+def _verify(options: argparse.Namespace) -> int:
+    from ttlgen.measure.verify import verify_all
+    from ttlgen.spec.model import load_all
+
+    status = SUCCESS
+    for failure in verify_all(load_all(options.specs), options.target):
+        print(failure, file=sys.stderr)
+        status = FAILED
+    return status

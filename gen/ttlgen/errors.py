@@ -26,7 +26,7 @@ class Error(Exception):
 
 def unknown(where: Location, kind: str, found: str, allowed: Iterable[str]) -> Error:
     """The error for a word that is none of those allowed."""
-    choices = list(allowed)
+    found, choices = found[:100], list(allowed)
     closest = difflib.get_close_matches(found, choices, n=1)
     hint = f" (did you mean '{closest[0]}'?)" if closest else ""
     return Error(where, f"unknown {kind} {found!r}{hint}; allowed: {', '.join(choices) or 'none'}")

@@ -12,6 +12,8 @@ class Output:
     template: str
     origin: Location  # what asked for this file
     context: Mapping[str, object] = field(default_factory=dict)
+    symbols: tuple[str, ...] = ()  # names in C that nothing with another origin may use
+    embeds: str | None = None  # the path of an earlier output, whose text the template gets as `embedded`
     # For the parser: the macros that its users define, and the types that come from headers which are not ours.
     defines: Mapping[str, str] = field(default_factory=dict)
     foreign_types: tuple[str, ...] = ()

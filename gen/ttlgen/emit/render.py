@@ -1,11 +1,11 @@
 """Renders planned files to text."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
 import jinja2
 
+from ttlgen.emit.filters import FILTERS
 from ttlgen.errors import Error
 from ttlgen.output import Output
 
@@ -21,29 +21,26 @@ class Renderer:
             cache_size=-1,
             auto_reload=False,
         )
-        self.environment.filters["comment"] = comment
+        self.environment.filters |= FILTERS
 
     def render(self, outputs: Iterable[Output]) -> dict[str, str]:
         """Each output's text, by path."""
-        return {output.path: self._file(output) for output in outputs}
+        texts: dict[str, str] = {}
+        for output in outputs:
+            texts[output.path] = self._file(output, texts[output.embeds] if output.embeds else "")
+        return texts
 
     def templates_read(self) -> list[Path]:
         assert self.environment.cache is not None
         return sorted(Path(template.filename) for template in self.environment.cache.values() if template.filename)
 
-    def _file(self, output: Output) -> str:
+    def _file(self, output: Output, embedded: str) -> str:
         try:
             banner = self.environment.get_template("banner.j2").render(
                 spec=Path(output.origin.file).name, template=output.template
             )
-            return banner + self.environment.get_template(output.template).render(output.context)
+            return banner + self.environment.get_template(output.template).render(output.context, embedded=embedded)
         except jinja2.TemplateSyntaxError as error:
             raise Error(f"{error.filename}:{error.lineno}:1", str(error.message)) from None
         except jinja2.TemplateError as error:
             raise Error(output.template, f"cannot render {output.path}: {error}") from None
-
-
-def comment(text: str) -> str:
-    """One line of a user's text, changed so that it cannot end, nest or continue a C comment."""
-    printable = "".join(character if character.isprintable() else " " for character in text)
-    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", printable).rstrip("\\ ")

@@ -18,4 +18,6 @@ def outputs(spec: Spec) -> Iterator[Output]:
     words = {element.name: unsigned[element.size] for element in SCALARS.values()}
     for name, kernel in spec.kernels.items():
         if isinstance(kernel, schema.AclCopy):
-            yield Output(f"acl/{name}.cl", "acl/copy_tensor.cl.j2", name.location, {"words": words}, _EVERY_OPTION)
+            yield Output(
+                f"acl/{name}.cl", "acl/copy_tensor.cl.j2", name.location, {"words": words}, defines=_EVERY_OPTION
+            )

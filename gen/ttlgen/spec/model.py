@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ttlgen.errors import Error, Location
-from ttlgen.spec import document, names, schema, types
+from ttlgen.spec import document, each, names, schema, types
 from ttlgen.spec.decode import decode
 from ttlgen.spec.text import Text
 
@@ -22,7 +22,7 @@ class Spec:
 
 
 def load(path: Path) -> Spec:
-    written = decode(document.read(path), schema.Document)
+    written = decode(each.expand(document.read(path)), schema.Document)
     for name in (*written.iterators, *written.kernels):
         names.check_identifier(name)
     for iterator in written.iterators.values():

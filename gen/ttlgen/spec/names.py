@@ -1,6 +1,8 @@
 """Checks on the names and paths that a spec puts into C."""
 
+import functools
 import re
+from pathlib import Path
 
 from ttlgen.errors import Error
 from ttlgen.spec.text import Text
@@ -20,14 +22,16 @@ _KEYWORDS = frozenset(
 
     global local constant generic kernel read_only write_only read_write uniform pipe complex imaginary vec_step
 
-    NULL EOF BUFSIZ INFINITY NAN MAXFLOAT errno stdin stdout stderr linux unix i386
+    NULL EOF BUFSIZ INFINITY NAN MAXFLOAT errno math_errhandling stdin stdout stderr linux unix i386
     """.split()  # noqa: SIM905
 )
 _RESERVED = re.compile(
     r"(u?(char|short|int|long)|half|float|double|bool|quad|ulonglong)(\d+(x\d+)?)?|bfloat16"  # types
     r"|(u?int(\d+|ptr|max|_(least|fast)\d+)|s?size|ptrdiff|w?char\d*|event|sampler|queue|image\w+|ndrange)_t"
     r"|_.*|.*__.*|(TTL|TTLGEN|ttlgen|CL|CLK|cl|FLT|DBL|HALF|FP|M|HUGE|SEEK|EXIT)_.*"  # others' prefixes
-    r"|(U?INT\w*|[SU]?CHAR|U?SHRT|U?L?LONG|SIZE|PTRDIFF|RAND)_(MIN|MAX|BIT)"
+    r"|(U?INT\w*|[SUW]?CHAR|U?SHRT|U?L?LONG|SIZE|PTRDIFF|RAND|WINT|SIG_ATOMIC|FILENAME|FOPEN|TMP|MB_CUR)"  # macros
+    r"_(MIN|MAX|BIT|WIDTH)|(BIG|LITTLE|PDP)_ENDIAN|BYTE_ORDER|FD_SETSIZE|NFDBITS|(MATH|RENAME)_[A-Z]+|SNAN\w*"
+    r"|W(CONTINUED|EXITED|NOHANG|NOWAIT|STOPPED|UNTRACED)|L_(ctermid|cuserid|tmpnam)|P_tmpdir|(POCL|LLVM|CLANG)_\w+"
 )
 
 
@@ -44,6 +48,21 @@ def check_identifier(name: Text) -> None:
         )
     if is_reserved(name):
         raise Error(name.location, f"'{name}' is reserved in C, C++, OpenCL or the generated code; choose another name")
+
+
+@functools.cache
+def _library_names() -> frozenset[str]:
+    return frozenset(Path(__file__).with_name("libc_names.txt").read_text(encoding="utf-8").split())
+
+
+def is_in_c_library(name: str) -> bool:
+    """Whether C or POSIX declares this name at file scope, perhaps as the float form of a function."""
+    return name.endswith("_t") or not _library_names().isdisjoint((name, re.sub(r"(f(32|64|128)?|l|_r)$", "", name)))
+
+
+def check_function_name(name: Text) -> None:
+    if is_in_c_library(name):
+        raise Error(name.location, f"the C library has a use for the name '{name}'; choose another")
 
 
 def check_header(path: Text) -> None:

@@ -13,6 +13,9 @@ else:
 
 Scheme = Literal["double", "simplex", "duplex"]
 Target = Literal["c", "opencl"]
+Count = Annotated[int, Meta(ge=1, le=1 << 40)]
+Channels = Annotated[int, Meta(ge=1, le=64)]
+Sizes = Annotated[tuple[Count, ...], Meta(min_length=1, max_length=3)]
 
 
 class StructType(Section, frozen=True):
@@ -29,11 +32,65 @@ class Iterator(Section, frozen=True):
     tile_header: Annotated[Text | None, Meta(description="A header that already defines Tile.")] = None
 
 
-class AclCopy(Section, frozen=True, tag_field="op", tag="acl_copy"):
+class Tensor(Section, frozen=True):
+    """An input or output that is more than a plain array of one type."""
+
+    type: Annotated[Text, Meta(description="The element type.")]
+    channels: Annotated[Channels | None, Meta(description="Values for each position.")] = None
+    planar: Annotated[bool, Meta(description="One plane for each channel, instead of interleaved.")] = False
+    axes: Annotated[
+        tuple[Literal["x", "y", "z"], ...] | None, Meta(description="It has only these axes, and repeats along others.")
+    ] = None
+    step: Annotated[
+        tuple[int | Text, ...], Meta(max_length=3, description="An input is read at floor(x * step): N or 1/N an axis.")
+    ] = ()
+
+
+class Parameter(Section, frozen=True):
+    """A value, or an array of values, given at run time."""
+
+    type: Annotated[Text, Meta(description="The element type.")]
+    size: Annotated[Count | None, Meta(description="The length of the array.")] = None
+
+
+class ConstantBorder(Section, frozen=True):
+    """Everything outside an input has one value."""
+
+    constant: Annotated[int | Text, Meta(description="That value.")]
+
+
+Border = Literal["zero", "clamp", "mirror", "wrap"] | ConstantBorder
+
+
+class Operator(Section, frozen=True, kw_only=True, tag_field="op"):
+    """What every kernel may say."""
+
+    description: Annotated[Text | None, Meta(description="Goes into the generated comments.")] = None
+    each: Annotated[
+        dict[Text, Annotated[tuple[Text, ...], Meta(min_length=1)]],
+        Meta(description="One kernel for each combination of values. Put {NAME} in the kernel's name."),
+    ] = {}
+
+
+class Compute(Operator, frozen=True, kw_only=True, tag="compute"):
+    """A kernel described by the C for one output element."""
+
+    inputs: Annotated[dict[Text, Text | Tensor], Meta(description="Tensors that it reads, by name.")] = {}
+    outputs: Annotated[dict[Text, Text | Tensor], Meta(description="Tensors that it writes, by name.")]
+    params: Annotated[dict[Text, Text | Parameter], Meta(description="Values given at run time, by name.")] = {}
+    border: Annotated[Border, Meta(description="What lies outside the inputs.")] = "zero"
+    compute: Annotated[Text, Meta(description="C statements that assign one element of each output.")]
+    scheme: Annotated[Literal["direct"] | Scheme, Meta(description="How data reaches the arithmetic.")] = "direct"
+    tile: Annotated[Sizes | None, Meta(description="Output tile of a buffered scheme: [width, height].")] = None
+    local_memory: Annotated[Count | None, Meta(description="The most bytes of local memory to use.")] = None
+    shape: Annotated[Sizes | None, Meta(description="Fixes the output's [width, height, depth].")] = None
+
+
+class AclCopy(Operator, frozen=True, tag="acl_copy"):
     """The two copy kernels of the Arm Compute Library, as acl/NAME.cl."""
 
 
-Kernel = AclCopy
+Kernel = Compute | AclCopy
 
 
 class Document(Section, frozen=True):

@@ -49,6 +49,10 @@ _ALIASES = {element.numpy: element for element in SCALARS.values()} | {
 _VECTOR = re.compile(r"(u?(?:char|short|int|long)|half|float|double)(x?)(2|3|4|8|16)")
 
 
+def is_scalar(name: str) -> bool:
+    return name.lower() in SCALARS | _ALIASES
+
+
 def scalar(name: Text) -> ElementType:
     """The scalar type of this name, where no vector is allowed."""
     if element := (SCALARS | _ALIASES).get(name.lower()):

@@ -1,0 +1,1 @@
+"""A kernel's C text to typed expressions."""

@@ -1,0 +1,81 @@
+"""Removes the operations that cannot change a value. Floats keep every operation that could change a bit."""
+
+import math
+
+from ttlgen.compute import arithmetic
+from ttlgen.compute.arithmetic import INT, is_float
+from ttlgen.compute.graph import Expr, Graph
+from ttlgen.compute.ranges import Ranges
+
+# Operations that return their left operand when the right is this.
+_IDENTITIES = {"+": 0, "-": 0, "|": 0, "^": 0, "<<": 0, ">>": 0, "*": 1, "/": 1}
+
+
+def simplified(graph: Graph, roots: list[Expr], ranges: Ranges) -> list[Expr]:
+    return graph.rewritten(roots, lambda node: _simpler(graph, node, ranges))
+
+
+def _simpler(graph: Graph, node: Expr, ranges: Ranges) -> Expr:
+    operands = node.operands
+    if node.op in ("cast", "tap") and operands[0].is_constant:
+        return graph.cast(operands[0], node.type)
+    if node.op == "cast" and operands[0].op == "cast" and _keeps_value(operands[0], ranges):
+        return graph.cast(operands[0].operands[0], node.type)
+    if node.op == "cast" and operands[0].op == "trunc" and not is_float(node.type):
+        return graph.cast(operands[0].operands[0], node.type)
+    if node.op == "round":
+        return _rounded(graph, operands[0])
+    if node.op in ("+", "*", "&", "|", "^", "min", "max", "&&", "||") and operands[0].is_constant:
+        operands = operands[::-1]
+    if is_float(node.type):
+        return _simpler_float(graph, node, operands)
+    if any(is_float(operand.type) for operand in operands):
+        return node
+    if ranges[node].least == ranges[node].most:
+        return graph.constant(ranges[node].least, node.type)
+    match node.op, operands:
+        case "abs", (a,) if ranges[a].least >= 0:
+            return a
+        case "min" | "max", (a, b) if a is b or ranges[a].most <= ranges[b].least:
+            return a if node.op == "min" else b
+        case "min" | "max", (a, b) if ranges[b].most <= ranges[a].least:
+            return b if node.op == "min" else a
+        case "&&" | "||", (a, b) if b.is_constant:
+            return b if b.detail == (node.op == "||") else a
+        case op, (a, b) if op in arithmetic.COMPARISONS:
+            return _comparison(graph, node, a, b, ranges)
+        case op, (a, b) if b.is_constant and _IDENTITIES.get(op) == b.detail:
+            return a
+    return node
+
+
+def _rounded(graph: Graph, value: Expr) -> Expr:
+    """Rounding is truncation after adding the largest value below one half, and that vectorises."""
+    real = value.type
+    almost_half = graph.constant(0.5 - 2.0 ** (-25 if real.size == 4 else -54), real)
+    return graph.node("trunc", real, graph.node("+", real, value, graph.node("copysign", real, almost_half, value)))
+
+
+def _keeps_value(cast: Expr, ranges: Ranges) -> bool:
+    return not is_float(cast.type) and not is_float(cast.operands[0].type) and not ranges.wraps(cast)
+
+
+def _simpler_float(graph: Graph, node: Expr, operands: tuple[Expr, ...]) -> Expr:
+    match node.op, operands:
+        case "*" | "/", (a, b) if b.is_constant and b.detail == 1:
+            return a
+        case "min" | "max", (a, b) if b.is_constant:  # the generated function is quicker with its constant last
+            return a if math.isnan(b.detail) else graph.node(node.op, node.type, a, b)
+        case "rint", (a,) if a.op in ("floor", "ceil", "trunc", "rint"):
+            return a
+    return node
+
+
+def _comparison(graph: Graph, node: Expr, a: Expr, b: Expr, ranges: Ranges) -> Expr:
+    """A constant where the ranges decide it, as compilers warn of such comparisons."""
+    least, most = (0, 0) if a is b else (ranges[a].least - ranges[b].most, ranges[a].most - ranges[b].least)
+    differences = [least, most, *([0] if least < 0 < most else [])]
+    outcomes = {arithmetic.COMPARISONS[node.op](difference, 0) for difference in differences}
+    if len(outcomes) == 1:
+        return graph.constant(outcomes.pop(), INT)
+    return a if node.op == "!=" and a.is_condition and b.is_constant and b.detail == 0 else node

@@ -1,0 +1,91 @@
+"""Parses `compute` text, and finds each of its parts in the spec."""
+
+import bisect
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import pycparser
+from pycparser.c_lexer import CLexer
+
+from ttlgen.errors import Error, Location
+from ttlgen.spec.text import Text
+
+MAX_CHARACTERS = 100_000
+
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_REFUSED = {
+    "#": "the preprocessor is not available here; comments start with // or /*",
+    '"': "strings are not available here",
+    "\\": "a backslash has no meaning here",
+}
+
+
+class Source:
+    def __init__(self, text: Text, type_names: Iterable[str]) -> None:
+        if len(text) > MAX_CHARACTERS:
+            raise Error(text.location, f"'compute' may have at most {MAX_CHARACTERS} characters")
+        self.text = text
+        self.line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
+        self.comments: dict[int, list[str]] = {}  # by the line of the code that they describe
+        code = _COMMENT.sub(self._blanked, text)
+        if stray := re.search(r'[#"\\]', code):
+            raise Error(text.locate(stray.start()), _REFUSED[stray[0]])
+        self._check_braces(code)
+        self.statements: list[Any] = self._parsed(code, type_names)
+
+    def locate(self, node: Any) -> Location:
+        return self._at(node.coord.line, node.coord.column) if node.coord else self.text.location
+
+    def comment_on(self, node: Any) -> tuple[str, ...]:
+        return tuple(self.comments.get(node.coord.line, ()))
+
+    def _at(self, line: int, column: int) -> Location:
+        return self.text.locate(self.line_starts[min(line, len(self.line_starts)) - 1] + column - 1)
+
+    def _blanked(self, comment: re.Match[str]) -> str:
+        if comment[0].startswith("/*") and not comment[0][2:].endswith("*/"):
+            raise Error(self.text.locate(comment.start()), "this comment has no end")
+        line = bisect.bisect(self.line_starts, comment.start())
+        if not self.text[self.line_starts[line - 1] : comment.start()].strip():
+            following = re.compile(rf"(?:\s|{_COMMENT.pattern})*+", re.DOTALL).match(self.text, comment.end())
+            line = bisect.bisect(self.line_starts, following.end() if following else comment.end())
+        lines = (part.strip("/* \t") for part in comment[0].split("\n"))
+        self.comments.setdefault(line, []).extend(filter(None, lines))
+        return re.sub(r"[^\n]", " ", comment[0])
+
+    def _check_braces(self, code: str) -> None:
+        opened = []
+        for brace in re.finditer(r"[{}]", code):
+            if brace[0] == "{":
+                opened.append(brace.start())
+            elif not opened:
+                raise Error(self.text.locate(brace.start()), "this '}' closes nothing")
+            else:
+                opened.pop()
+        if opened:
+            raise Error(self.text.locate(opened[-1]), "this '{' is never closed")
+
+    def _parsed(self, code: str, type_names: Iterable[str]) -> list[Any]:
+        parser = pycparser.CParser(lexer=_Lexer)
+        typedefs = "".join(f"typedef int {name};" for name in type_names)
+        try:
+            function = parser.parse(f"{typedefs} void _compute(void) {{\n#line 1\n{code}\n;}}").ext[-1]
+        except pycparser.c_parser.ParseError as error:
+            position, _, problem = str(error).partition(": ")
+            numbers = [int(number) for number in re.findall(r"\d+", position)]
+            line, column = numbers if len(numbers) == 2 else parser.clex.position
+            problem = re.sub(r"^before: (.*)", r"before '\1'", problem)
+            raise Error(self._at(line, column), f"syntax error: {problem[:1].lower()}{problem[1:]}") from None
+        return list(function.body.block_items)
+
+
+class _Lexer(CLexer):  # type: ignore[misc]
+    """Remembers its place, which some of pycparser's errors lack."""
+
+    position = (1, 1)
+
+    def token(self) -> Any:
+        if token := super().token():
+            self.position = token.lineno, token.column
+        return token

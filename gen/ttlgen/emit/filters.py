@@ -1,0 +1,32 @@
+"""The filters that templates use to write C."""
+
+import re
+import textwrap
+
+LINE_LENGTH = 120
+
+
+def comment(text: str) -> str:
+    """One line of a user's text, changed so that it cannot end, nest or continue a C comment."""
+    printable = "".join(character if character.isprintable() else " " for character in text)
+    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", printable).rstrip("\\ ")
+
+
+def c_string(text: str) -> str:
+    escaped = re.sub(r'["\\]|(?<=\?)\?', r"\\\g<0>", text)  # two question marks could start a trigraph
+    return '"' + escaped.replace("\n", "\\n") + '"'
+
+
+def plus(expression: str, constant: int) -> str:
+    """A sum as one would write it by hand."""
+    return f"{expression} {'+' if constant > 0 else '-'} {abs(constant)}" if constant else expression
+
+
+def wrapped(code: str) -> str:
+    """A long line of code, broken after its commas."""
+    glued = re.sub(r"(?<!,) ", "\0", code)
+    lines = textwrap.wrap(glued, LINE_LENGTH, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False)
+    return "\n".join(lines).replace("\0", " ")
+
+
+FILTERS = {function.__name__: function for function in (comment, c_string, plus, wrapped)}

@@ -1,0 +1,155 @@
+"""The direct scheme on a GPU: the block that a work-item computes, and the words in which it moves its rows."""
+
+import math
+import struct
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ttlgen.compute import arithmetic
+from ttlgen.compute.arithmetic import Number
+from ttlgen.compute.graph import in_order
+from ttlgen.kernels.compute.lines import Line
+from ttlgen.kernels.compute.pipeline import Pipeline
+from ttlgen.spec.kernel import Tensor
+from ttlgen.spec.types import ElementType
+
+WORD = 4
+_WIDEST_ACCESS = 16
+_COMFORTABLE_REGISTERS, _MOST_REGISTERS = 150, 600
+_MOST_OPERATIONS = 40_000  # unrolled; compilers are slow beyond this
+_MOST_LOCAL_BYTES = 32 << 10  # what every device has
+
+
+class Segment(NamedTuple):
+    """Whole words of a row. `start` and `end` count elements from the block's first column."""
+
+    start: int
+    end: int
+    word: int
+    words: int
+    wide: int  # words in one access
+    is_halo: bool
+
+
+@dataclass(frozen=True)
+class Load:
+    line: Line
+    rows: int
+    segments: list[Segment]
+    body: int  # elements
+    fill: int  # the border's constant, as a word
+    fill_high: int | None  # and as the second word of a 64-bit element
+
+    @property
+    def lead(self) -> int:
+        """Elements in front of the block's first column."""
+        return -self.segments[0].start
+
+    @property
+    def margin(self) -> int:
+        """How many more elements the words of an unaligned row can take in, at either end."""
+        return WORD // self.line.element.size
+
+    @property
+    def words(self) -> int:
+        return sum(segment.words for segment in self.segments) + (self.line.element.size < WORD)
+
+
+class Store(NamedTuple):
+    line: Line
+    words: int
+    wide: int
+
+
+@dataclass(frozen=True)
+class Blocks:
+    columns: int
+    rows: int
+    chunks: int  # blocks that a work-item holds of a row that is being reduced
+    group: int
+    loads: list[Load]
+    stores: list[Store]
+    partial_count: int
+
+    @property
+    def elements(self) -> list[ElementType]:
+        lines = [*(load.line for load in self.loads), *(store.line for store in self.stores)]
+        return list({line.element.opencl: line.element for line in lines}.values())
+
+    @property
+    def staging_words(self) -> int:
+        return self.group * max((store.words for store in self.stores), default=0) + 1
+
+    @property
+    def local_bytes(self) -> int:
+        return WORD * self.staging_words + 8 * self.partial_count + 16
+
+    @property
+    def alignments(self) -> dict[Tensor, int]:
+        """The multiple of elements at which each tensor's rows must start, for the faster kernel."""
+        widths = [(load.line, segment.wide) for load in self.loads for segment in load.segments if not segment.is_halo]
+        widths += [(store.line, store.wide) for store in self.stores]
+        return {line.tensor: max(WORD * wide // line.element.size, 1) for line, wide in widths if line.tensor}
+
+
+def schedule(pipeline: Pipeline, fills: dict[Tensor, Number]) -> Blocks | None:
+    """None if the kernel is too large to unroll into registers."""
+    moved = [*pipeline.feeds, *pipeline.sinks]
+    # Neighbouring work-items should each write one whole access, or else read one.
+    widest = max((line.element.size for line in moved if line.tensor and line.tensor.has("y")), default=WORD)
+    narrowest = math.lcm(*(line.every * WORD // math.gcd(WORD, line.cell * line.element.size) for line in moved))
+    columns = math.lcm(narrowest, max(_WIDEST_ACCESS // widest, 1))
+    rows = 1 if not pipeline.lead_in else 4 if pipeline.lead_in <= 2 else 8
+    while True:
+        blocks = _blocks(pipeline, fills, columns, rows)
+        if _registers(pipeline, blocks) <= _COMFORTABLE_REGISTERS:
+            break
+        if columns > 4 and columns % (2 * narrowest) == 0:
+            columns //= 2
+        elif rows > 4:
+            rows //= 2
+        else:
+            break
+    operations = sum(
+        len(in_order(step.roots, step.reads))
+        * (columns + step.window.left + step.window.right)
+        * (rows + step.window.rows)
+        for step in pipeline.passes
+    )
+    room = min(pipeline.kernel.written.local_memory or _MOST_LOCAL_BYTES, _MOST_LOCAL_BYTES)
+    is_small = _registers(pipeline, blocks) <= _MOST_REGISTERS and operations * blocks.chunks <= _MOST_OPERATIONS
+    return blocks if is_small and blocks.local_bytes <= room else None
+
+
+def _blocks(pipeline: Pipeline, fills: dict[Tensor, Number], columns: int, rows: int) -> Blocks:
+    loads = [_load(feed, columns, rows, fills.get(feed.tensor, 0) if feed.tensor else 0) for feed in pipeline.feeds]
+    stores = [Store(sink, words := _words(sink, sink.elements(columns)), math.gcd(words, 4)) for sink in pipeline.sinks]
+    if not pipeline.is_swept:
+        return Blocks(columns, rows, 1, 128, loads, stores, 0)
+    held = sum(load.line.cell for load in loads if load.line.tensor and load.line.tensor.has("y"))
+    return Blocks(columns, rows, max(32 // columns // max(held, 1), 1), 256, loads, stores, 256 + 16)
+
+
+def _words(line: Line, elements: int) -> int:
+    return -(-elements * line.element.size // WORD)
+
+
+def _load(feed: Line, columns: int, rows: int, fill: Number) -> Load:
+    size, body = feed.element.size, feed.elements(columns)
+    before, middle, after = (_words(feed, elements) for elements in (feed.before, body, feed.after))
+    wide = math.gcd(middle, 4)
+    segments = [
+        Segment(-before * WORD // size, 0, 0, before, math.gcd(before, wide), True),
+        Segment(0, body, before, middle, wide, False),
+        Segment(body, body + after * WORD // size, before + middle, after, math.gcd(after, wide), True),
+    ]
+    low, high = struct.unpack("<II", arithmetic.stored_bytes(fill, feed.element) * (8 // size))
+    return Load(
+        feed, rows + feed.window.rows, [s for s in segments if s.words], body, low, high if high != low else None
+    )
+
+
+def _registers(pipeline: Pipeline, blocks: Blocks) -> int:
+    alive = [*pipeline.feeds, *pipeline.stages]
+    spread = sum(line.rows * line.length(blocks.columns) * max(line.element.size // WORD, 1) for line in alive)
+    return spread + blocks.chunks * sum(load.rows * load.words for load in blocks.loads)

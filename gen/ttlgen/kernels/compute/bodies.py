@@ -1,0 +1,159 @@
+"""Prints each pass as a function that computes one column of one row."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ttlgen.compute.arithmetic import DOUBLE, is_float, limits
+from ttlgen.compute.dialect import Dialect
+from ttlgen.compute.graph import Expr, Table, in_order
+from ttlgen.compute.namer import Namer
+from ttlgen.compute.printer import Needs, Printer, Statement
+from ttlgen.kernels.compute.lines import Element, Line, Pass
+from ttlgen.kernels.compute.pipeline import Pipeline
+from ttlgen.kernels.compute.signature import SIZES, Signature
+from ttlgen.spec.kernel import AXES, Parameter
+from ttlgen.spec.types import ElementType
+
+_GIVEN = ("param", "position", "size", "load", "reduce")
+
+
+class Row(NamedTuple):
+    """A pointer argument."""
+
+    name: str
+    line: Line
+    dy: int
+    is_written: bool
+
+
+class Value(NamedTuple):
+    """Any other argument."""
+
+    name: str
+    type: str  # C, ready to be followed by the name
+    source: str  # C, in the templates' variables; the name itself if they have it already
+
+
+class Reduction(NamedTuple):
+    name: str
+    element: ElementType
+    combine: str  # the helper that joins two values
+    start: str
+
+
+@dataclass(frozen=True)
+class Body:
+    step: Pass
+    rows: tuple[Row, ...]
+    values: tuple[Value, ...]
+    reductions: tuple[Reduction, ...]
+    statements: tuple[Statement, ...]
+
+    @property
+    def uses_column(self) -> bool:
+        return any(not row.line.tensor or row.line.tensor.has("x") for row in self.rows) or any(
+            value.source == "x" for value in self.values
+        )
+
+    @property
+    def uses_row(self) -> bool:
+        return any(value.source == "row" or " row," in value.source for value in self.values)
+
+
+class Bodies:
+    def __init__(self, pipeline: Pipeline, signature: Signature, dialect: Dialect) -> None:
+        self._pipeline, self._signature, self._dialect = pipeline, signature, dialect
+        self._namer = Namer(pipeline.namer.taken)
+        self.needs = Needs()
+        self.reductions = {node: self._reduction(node) for node in pipeline.reductions}
+        lookups = {node.detail: node.type for node in pipeline.nodes if node.op == "lookup"}
+        tables = Namer()
+        self._arrays = {
+            array: f"ttlgen_table_{tables.fresh(array.name)}"
+            if isinstance(array, Table)
+            else self._namer.fresh(array.name)
+            for array in lookups
+        }
+        self.tables = [
+            (self._arrays[array], element, [dialect.literal(value, element) for value in array.values])
+            for array, element in lookups.items()
+            if isinstance(array, Table)
+        ]
+        self.passes = [self._body(step) for step in pipeline.passes]
+        self.row_pass = self._body(pipeline.row_pass) if pipeline.row_pass else None
+        interface = signature.interface
+        declared = [*(operand.element for operand in interface.operands), *(s.element for s in interface.scalars)]
+        self.uses_double = DOUBLE in (*declared, *(node.type for node in pipeline.nodes))
+
+    def of(self, step: Pass) -> Body:
+        return next(body for body in self.passes if body.step is step)
+
+    def _reduction(self, node: Expr) -> Reduction:
+        element = node.type
+        least, most = (-float("inf"), float("inf")) if is_float(element) else limits(element)
+        combine, start = {"sum": ("sum", 0), "max": ("greatest", least), "min": ("least", most)}[node.detail]
+        name = self._namer.fresh(node.name or f"row_{node.detail}")
+        return Reduction(name, element, self.needs.helper(combine, element), self._dialect.literal(start, element))
+
+    def _body(self, step: Pass) -> Body:
+        namer = Namer(self._namer.taken)
+        rows: dict[tuple[Line, int], Row] = {}
+
+        def code_of(element: Element, is_written: bool = False) -> str:
+            line, dx, dy, part = element
+            if (line, dy) not in rows:
+                suffix = ("_below" if dy > 0 else "_above") + str(abs(dy)) * (abs(dy) > 1)
+                rows[line, dy] = Row(namer.fresh(line.name + suffix) if dy else line.name, line, dy, is_written)
+            scale = line.cell * step.every // line.every if line.tensor is None or line.tensor.has("x") else 0
+            return f"{rows[line, dy].name}[{_linear(scale, dx * line.cell + part)}]"
+
+        given = {node: (code_of(element), element.line.element) for node, element in step.reads.items()}
+        leaves = {*given, *(node for node in self._pipeline.nodes if node.op in _GIVEN)}
+        values: dict[object, Value] = {}
+        for node in in_order(step.roots, leaves):
+            if node in leaves and node not in given:
+                values[node] = value = self._value(node, namer)
+                is_x = node.op == "position" and node.detail == 0
+                given[node] = f"({value.name} + i)" if is_x else value.name, node.type
+            elif node.op == "lookup" and node not in given and isinstance(node.detail, Parameter):
+                pointer = f"const {'__global ' * self._dialect.is_opencl}{self._dialect.type(node.type)} *"
+                values[node.detail] = Value(self._arrays[node.detail], pointer, f"args->{node.detail.name}")
+
+        printer = Printer(self._dialect, self._pipeline.ranges, namer, self.needs, self._arrays)
+        printer.compute(step.roots, given)
+        for element, value_written in step.writes:
+            printer.assign(code_of(element, is_written=True), element.line.element, value_written)
+        for node in step.reductions:
+            name, element_type, combine, _ = self.reductions[node]
+            printer.emit(f"*{name} = {combine}({printer.stored(node.operands[0], element_type)}, *{name});")
+        return Body(
+            step,
+            tuple(sorted(rows.values(), key=lambda row: (row.is_written, row.line.name, row.dy))),
+            tuple(values.values()),
+            tuple(self.reductions[node] for node in step.reductions),
+            tuple(printer.statements),
+        )
+
+    def _value(self, node: Expr, namer: Namer) -> Value:
+        kind = f"const {self._dialect.type(node.type)} "
+        match node.op:
+            case "param":
+                return Value(namer.fresh(node.detail.name), kind, f"args->{node.detail.name}")
+            case "position":
+                name = ("x", "row", "z")[node.detail]
+                return Value(name, kind, name)
+            case "size":
+                axis = AXES[node.detail]
+                return Value(namer.fresh(f"output_{SIZES[axis]}"), kind, self._signature.size(axis))
+            case "reduce":
+                return Value(self.reductions[node].name, kind, self.reductions[node].name)
+        tensor, channel, (_, dy, dz) = node.detail
+        source = f"ttlgen_value_of_{tensor.name}(args, batch, z, row, {channel}, {dz}, {dy})"
+        return Value(namer.fresh(tensor.name), kind, source)
+
+
+def _linear(scale: int, offset: int) -> str:
+    if not scale:
+        return str(offset)
+    term = "i" if scale == 1 else f"{scale} * i"
+    return f"{term} {'+' if offset > 0 else '-'} {abs(offset)}" if offset else term

@@ -1,0 +1,93 @@
+"""Puts together the files of a `compute` kernel."""
+
+from collections.abc import Iterable, Iterator
+
+from ttlgen.compute import arithmetic
+from ttlgen.compute.dialect import OPENCL, C
+from ttlgen.compute.program import Program, compile_text
+from ttlgen.kernels import interface
+from ttlgen.kernels.compute import blocks, rows, tiles
+from ttlgen.kernels.compute.bodies import Bodies
+from ttlgen.kernels.compute.pipeline import Pipeline, is_costly
+from ttlgen.kernels.compute.signature import STRIDES, Signature
+from ttlgen.output import Output
+from ttlgen.spec import schema
+from ttlgen.spec.kernel import resolve
+from ttlgen.spec.text import Text
+
+_THREAD_WORK = 400_000  # in the unit of _cost: about ten microseconds, which repays waking a thread
+
+
+class ComputeDesign:
+    def __init__(self, name: Text, written: schema.Compute) -> None:
+        self.program = compile_text(resolve(name, written))
+        self.signature = Signature(self.program)
+        self.interface = self.signature.interface
+
+    def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
+        pipeline = Pipeline(self.program)
+        shared = _context(self.program, self.signature, pipeline)
+        for target in targets:
+            bodies = Bodies(pipeline, self.signature, OPENCL if target == "opencl" else C)
+            yield from interface.outputs(self.interface, "compute", target, {**shared, "bodies": bodies})
+
+
+def _context(program: Program, signature: Signature, pipeline: Pipeline) -> dict[str, object]:
+    kernel = program.kernel
+    is_direct = kernel.written.scheme == "direct"
+    on_cpu = rows.schedule(pipeline) if is_direct else None
+    on_gpu = blocks.schedule(pipeline, program.fills) if is_direct else None
+    tiled = None if is_direct else tiles.schedule(pipeline)
+    scratch = tiled.bytes if tiled else on_cpu.bytes if on_cpu else 0
+    loaded = {node.detail.tensor for node in pipeline.nodes if node.op == "load"}
+    has_float_division = any(node.op == "/" and node.type is arithmetic.FLOAT for node in pipeline.nodes)
+    factor = pipeline.columns_per_pixel
+    return {
+        "kernel": kernel,
+        "signature": signature,
+        "pipeline": pipeline,
+        "rows": on_cpu,
+        "narrow_rows": rows.schedule(pipeline, widest=32) if is_direct and not on_gpu else None,
+        "blocks": on_gpu,
+        "tiles": tiled,
+        "sweeps": rows.sweeps(pipeline),
+        "direct_feeds": [feed for feed in pipeline.feeds if feed.is_direct],
+        "tensors_used": {*loaded, *kernel.outputs},
+        "bordered": _bordered_axes(pipeline),
+        "fills": program.fills,
+        "strides": STRIDES,
+        "limits": arithmetic.limits,
+        "columns": f"{factor} * " * (factor > 1) + signature.size("x"),
+        "can_merge_rows": is_direct and _can_merge_rows(program, pipeline),
+        "cost": _cost(pipeline),
+        "thread_work": _THREAD_WORK,
+        "scratch_bytes": scratch and scratch + rows.CACHE_LINE,
+        "local_bytes": {
+            "cpu": scratch if tiled else 0,
+            "gpu": scratch if tiled else on_gpu.local_bytes if on_gpu else 0,
+        },
+        "exact_division": has_float_division and not all(arithmetic.is_float(t.element) for t in kernel.outputs),
+    }
+
+
+def _bordered_axes(pipeline: Pipeline) -> str:
+    """The axes, other than x, along which an input can be read outside itself."""
+    accesses = [node.detail for node in pipeline.nodes if node.op == "load"]
+    moves = [any(access.offset[axis] or access.tensor.step[axis] != 1 for access in accesses) for axis in (1, 2)]
+    return "y" * (moves[0] or pipeline.lead_in > 0) + "z" * moves[1]
+
+
+def _can_merge_rows(program: Program, pipeline: Pipeline) -> bool:
+    kernel = program.kernel
+    is_placed = any(n.op in ("position", "size") or (n.op == "load" and any(n.detail.offset)) for n in pipeline.nodes)
+    is_plain = all(tensor.only_axes is None and not tensor.is_stepped for tensor in kernel.tensors)
+    is_pointwise = not (is_placed or any(pipeline.reach) or pipeline.is_swept)
+    return is_pointwise and is_plain and program.rank == 2 and not kernel.written.shape
+
+
+def _cost(pipeline: Pipeline) -> int:
+    """Roughly the work for one output position: the bytes moved, and the bytes that pass through an operation."""
+    moved = sum(line.element.size * line.cell for line in pipeline.lines)
+    operations = [node for node in pipeline.nodes if node.operands and node.op != "tap"]
+    computed = sum(pipeline.ranges.narrowest(node).size * (10 if is_costly(node) else 1) for node in operations)
+    return max(moved + computed // 4, 1) * pipeline.columns_per_pixel

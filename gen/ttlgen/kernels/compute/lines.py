@@ -1,0 +1,92 @@
+"""The parts of a pipeline: lines of values, and the passes that read and write them."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ttlgen.compute.graph import Expr
+from ttlgen.spec.kernel import Tensor
+from ttlgen.spec.types import ElementType
+
+
+class Window(NamedTuple):
+    """How far a region reaches beyond the output's, in output positions."""
+
+    left: int = 0
+    right: int = 0
+    top: int = 0
+    bottom: int = 0
+
+    @property
+    def rows(self) -> int:
+        return self.top + self.bottom
+
+    def moved(self, dx: int, dy: int) -> "Window":
+        return Window(self.left - dx, self.right + dx, self.top - dy, self.bottom + dy)
+
+    def joined(self, other: "Window") -> "Window":
+        return Window(*map(max, self, other))
+
+
+@dataclass(eq=False)
+class Line:
+    """The rows of one input, stage or output, over a strip of the output's columns."""
+
+    name: str
+    element: ElementType
+    tensor: Tensor | None = None  # None for a stage
+    plane: int = 0  # the channel of a planar tensor
+    cell: int = 1  # elements for every `every` output columns
+    every: int = 1
+    y_offset: int = 0  # as in an Access: what remains of it, beyond whole output rows
+    z_offset: int = 0
+    window: Window = field(default_factory=Window)
+    rows: int = 1  # how many are alive at once
+    is_direct: bool = False  # used where it lies, with no copy
+
+    @property
+    def before(self) -> int:
+        """Elements to the left of the strip."""
+        return self.elements(self.window.left)
+
+    @property
+    def after(self) -> int:
+        return self.elements(self.window.right)
+
+    def elements(self, columns: int) -> int:
+        return -(-columns // self.every) * self.cell
+
+    def length(self, columns: int) -> int:
+        return self.before + self.elements(columns) + self.after
+
+
+class Element(NamedTuple):
+    """Relative to a pass's column and row."""
+
+    line: Line
+    dx: int = 0
+    dy: int = 0
+    part: int = 0  # within the cell
+
+
+@dataclass(eq=False)
+class Pass:
+    """One loop along a row."""
+
+    name: str
+    reads: dict[Expr, Element] = field(default_factory=dict)
+    writes: list[tuple[Element, Expr]] = field(default_factory=list)
+    reductions: list[Expr] = field(default_factory=list)
+    every: int = 1  # output columns for each turn of the loop
+    window: Window = field(default_factory=Window)
+
+    @property
+    def roots(self) -> list[Expr]:
+        return [*(value for _, value in self.writes), *(reduction.operands[0] for reduction in self.reductions)]
+
+    @property
+    def lines_read(self) -> list[Line]:
+        return list(dict.fromkeys(element.line for element in self.reads.values()))
+
+    @property
+    def lines_written(self) -> list[Line]:
+        return list(dict.fromkeys(element.line for element, _ in self.writes))

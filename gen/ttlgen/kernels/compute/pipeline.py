@@ -1,0 +1,196 @@
+"""Splits a program into passes over rows, and finds how much of each input and stage they need.
+
+Every schedule runs these same passes. They differ only in where the lines live, and in the loops around them.
+"""
+
+import math
+from collections import defaultdict
+
+from ttlgen.compute import vocabulary
+from ttlgen.compute.graph import Access, Expr, in_order, varying_along_row
+from ttlgen.compute.namer import Namer
+from ttlgen.compute.printer import LIBRARY_CALLS
+from ttlgen.compute.program import Program
+from ttlgen.compute.ranges import Ranges
+from ttlgen.errors import Error
+from ttlgen.kernels.compute.lines import Element, Line, Pass, Window
+from ttlgen.kernels.compute.normalise import is_swept, normalised
+from ttlgen.spec.kernel import Tensor
+
+MAX_REACH = 256  # of all stages together
+MAX_SWEEPS = 16
+
+# The variables and functions that the templates use around the passes.
+_TEMPLATE_NAMES = """args scratch batch batches x y z i r row rows top bottom count turn lane lanes width height depth
+    chunk chunks fits held scheme aligned staging partial first last at start block end stream tile barrier"""
+
+
+class Pipeline:
+    def __init__(self, program: Program) -> None:
+        self.program, self.kernel, self.ranges = program, program.kernel, Ranges()
+        self.is_swept = is_swept(program)
+        self.results, self.columns_per_pixel = normalised(program, self.ranges)
+        self.nodes = in_order(self.results.values())
+        self.namer = Namer([*_TEMPLATE_NAMES.split(), *LIBRARY_CALLS])
+        self.feeds: list[Line] = []
+        self.stages: list[Line] = []
+        self.sinks: list[Line] = []
+        self.passes: list[Pass] = []
+        self.row_pass: Pass | None = None  # for the outputs that have no x axis
+        self._sources: dict[Expr, Element] = {}  # where a pass finds each load, and each stage so far
+        self._add_feeds()
+        self._add_passes()
+        self._find_windows()
+
+    @property
+    def lines(self) -> list[Line]:
+        return [*self.feeds, *self.stages, *self.sinks]
+
+    @property
+    def reach(self) -> Window:
+        return Window(*(max(sides) for sides in zip(Window(), *(line.window for line in self.lines), strict=True)))
+
+    @property
+    def lead_in(self) -> int:
+        """How many turns fill the lines, before the first output row can be made."""
+        return max((line.window.rows for line in self.lines), default=0)
+
+    @property
+    def period(self) -> int:
+        """Strips and tiles start at multiples of this."""
+        return math.lcm(*(line.every for line in self.lines))
+
+    @property
+    def reductions(self) -> list[Expr]:
+        return [reduction for sweep in self.passes for reduction in sweep.reductions]
+
+    def _pixel(self, tensor: Tensor) -> int:
+        return tensor.pixel // self.columns_per_pixel
+
+    def _add_feeds(self) -> None:
+        """A feed is the rows of an input that go with successive output rows."""
+        loads: defaultdict[tuple[Tensor, int, int, int], list[Expr]] = defaultdict(list)
+        for node in self.nodes:
+            if node.op == "load" and node.detail.tensor.has("x"):
+                tensor, channel, (_, dy, dz) = node.detail
+                y_offset = dy if self.is_swept else dy % tensor.step[1].numerator
+                loads[tensor, channel * tensor.planar, y_offset, dz].append(node)
+        for (tensor, plane, y_offset, z_offset), nodes in loads.items():
+            name = self.namer.fresh(tensor.name + f"_{plane}" * tensor.planar)
+            cell = tensor.step[0].numerator * self._pixel(tensor)
+            feed = Line(name, tensor.element, tensor, plane, cell, tensor.step[0].denominator, y_offset, z_offset)
+            self.feeds.append(feed)
+            elements = {node: self._element_of(feed, node.detail) for node in nodes}
+            is_whole = len(set(elements.values())) == len({element.part for element in elements.values()}) == cell
+            self._sources |= elements if feed.every == 1 and (cell == 1 or is_whole) else self._split(feed, elements)
+
+    def _element_of(self, feed: Line, access: Access) -> Element:
+        tensor, channel, (dx, dy, _) = access
+        column, phase = divmod(dx, tensor.step[0].numerator)
+        part = phase * self._pixel(tensor) + (0 if tensor.planar else channel)
+        return Element(feed, column, (dy - feed.y_offset) // tensor.step[1].numerator, part)
+
+    def _split(self, feed: Line, elements: dict[Expr, Element]) -> dict[Expr, Element]:
+        """Gives each part of a cell a line of its own, so that later passes read neighbouring elements."""
+        split = Pass(f"{feed.name}_parts", every=feed.every)
+        # gcc will not vectorise a short loop that skips some of each cell.
+        parts = range(feed.cell) if feed.cell <= 4 else sorted({element.part for element in elements.values()})
+        lines = {part: Line(self.namer.fresh(f"{feed.name}_{part}"), feed.element) for part in parts}
+        for part, line in lines.items():
+            value = Expr("load", feed.element, detail=next(iter(elements)).detail)
+            split.reads[value] = Element(feed, part=part)
+            split.writes += [(Element(line, dx), value) for dx in range(feed.every)]
+        self.stages += lines.values()
+        self.passes.append(split)
+        return {node: Element(lines[part], dx, dy) for node, (_, dx, dy, part) in elements.items()}
+
+    def _add_passes(self) -> None:
+        """Stages and reductions that do not depend on each other share a pass."""
+        depths: dict[Expr, int] = {}
+        stages = {node.operands[0] for node in self.nodes if node.op == "tap"}
+        for node in self.nodes:
+            depths[node] = max((depths[o] for o in node.operands), default=0) + (node.op in ("tap", "reduce"))
+        levels: defaultdict[int, Pass] = defaultdict(lambda: Pass(""))
+        for node in self.nodes:
+            if node.op == "reduce":
+                levels[depths[node] - 1].reductions.append(node)
+            elif node in stages:
+                self._keep(node, levels[depths[node]])
+        if self.is_swept and len(levels) > MAX_SWEEPS:
+            raise Error(self.kernel.text.location, f"at most {MAX_SWEEPS} row reductions may depend on each other")
+        passes = [*(levels[depth] for depth in sorted(levels)), self._output_pass(has_x=True)]
+        passes = [each for each in passes if each.roots]
+        for index, each in enumerate(passes):
+            if self.is_swept:
+                self._keep_costly(each, passes[index + 1 :])
+            self._connect(each)
+        self.passes += passes
+        if (row_pass := self._output_pass(has_x=False)).writes:
+            self.row_pass = row_pass
+
+    def _keep(self, value: Expr, producer: Pass) -> None:
+        line = Line(self.namer.fresh(value.name or "kept"), self.ranges.narrowest(value))
+        self.stages.append(line)
+        producer.writes.append((Element(line), value))
+
+    def _keep_costly(self, sweep: Pass, later: list[Pass]) -> None:
+        """What a later sweep would compute again at some cost is kept for it."""
+        leaves = {*self._sources, *(node for node in self.nodes if node.op == "reduce")}
+        varying = varying_along_row(sweep.roots) - leaves
+        costly = {node for node in in_order(sweep.roots, leaves) if node in varying and is_costly(node)}
+        for node in in_order((root for each in later for root in each.roots), leaves | costly):
+            if node in costly:
+                self._keep(node, sweep)
+
+    def _output_pass(self, has_x: bool) -> Pass:
+        sinks: dict[tuple[Tensor, int], Line] = {}
+        writes = []
+        for (tensor, channel), value in self.results.items():
+            if tensor.has("x") == has_x:
+                plane = channel * tensor.planar
+                if (tensor, plane) not in sinks:
+                    name = self.namer.fresh(tensor.name + f"_{plane}" * tensor.planar)
+                    sinks[tensor, plane] = Line(
+                        name, tensor.element, tensor, plane, self._pixel(tensor), is_direct=True
+                    )
+                writes.append((Element(sinks[tensor, plane], part=channel - plane), value))
+        self.sinks += sinks.values() if has_x else ()
+        return Pass(next((line.name for line in sinks.values()), ""), writes=writes)
+
+    def _connect(self, each: Pass) -> None:
+        """Finds what a pass reads, and offers what it writes to later ones."""
+        leaves = {*self._sources, *(node for node in self.nodes if node.op in ("tap", "reduce"))}
+        for node in in_order(each.roots, leaves):
+            if node in self._sources:
+                each.reads[node] = self._sources[node]
+            elif node.op == "tap":
+                each.reads[node] = Element(self._sources[node.operands[0]].line, *node.detail[:2])
+        self._sources |= {value: element for element, value in each.writes if not element.line.tensor}
+        if each.reductions:
+            each.name = self.namer.fresh(f"{each.reductions[0].detail}_terms")
+        each.name = each.name or each.writes[0][0].line.name
+
+    def _find_windows(self) -> None:
+        oldest: dict[Line, int] = {}  # the earliest row still needed, relative to the output row being made
+        for each in reversed(self.passes):
+            for line in each.lines_written:
+                each.window = each.window.joined(line.window)
+            left, right = (-(-side // each.every) * each.every for side in each.window[:2])
+            each.window = each.window._replace(left=left, right=right)
+            for line in each.lines_written:  # a turn of the loop writes `every` columns, wanted or not
+                line.window = each.window._replace(right=right + each.every - 1)
+            for line, dx, dy, _ in each.reads.values():
+                line.window = line.window.joined(each.window.moved(dx, dy))
+                oldest[line] = min(oldest.get(line, MAX_REACH), each.window.bottom + dy)
+        if max(self.reach) > MAX_REACH:
+            raise Error(self.kernel.text.location, f"all stages together may reach at most {MAX_REACH} elements")
+        for line, row in oldest.items():
+            line.rows = line.window.bottom - row + 1
+        for feed in self.feeds:
+            assert feed.tensor
+            may_be_border = (feed.y_offset or feed.z_offset) and self.kernel.border.mode == "constant"
+            feed.is_direct = not (any(feed.window) or feed.tensor.is_stepped or may_be_border)
+
+
+def is_costly(node: Expr) -> bool:
+    return node.op == "/" or (node.op in vocabulary.MATHS and vocabulary.MATHS[node.op].ulps > 0)

@@ -1,0 +1,71 @@
+"""The direct scheme on a CPU: how wide a strip of columns is, so that its rows stay in the cache."""
+
+from dataclasses import dataclass
+
+from ttlgen.errors import Error
+from ttlgen.kernels.compute.lines import Line, Pass
+from ttlgen.kernels.compute.pipeline import Pipeline
+
+CACHE_LINE = 64
+MAX_SCRATCH = 1 << 20  # OpenCL keeps it on a thread's stack
+_BUDGET = 96 << 10
+_WIDEST_STRIP, _NARROWEST_STRIP = 16384, 32
+
+
+@dataclass(frozen=True)
+class Rows:
+    buffered: list[Line]
+    strip: int  # columns
+    band: int  # rows of one strip, before moving on to the next
+
+    def pitch(self, line: Line) -> int:
+        per_cache_line = CACHE_LINE // line.element.size
+        return -(-line.length(self.strip) // per_cache_line) * per_cache_line
+
+    @property
+    def bytes(self) -> int:
+        return sum(line.rows * self.pitch(line) * line.element.size for line in self.buffered)
+
+
+def schedule(pipeline: Pipeline, widest: int = _WIDEST_STRIP) -> Rows:
+    written = pipeline.kernel.written
+    buffered = [line for line in pipeline.lines if not line.is_direct]
+    budget = min(written.local_memory or _BUDGET, _BUDGET) - CACHE_LINE
+    strip = widest
+    while True:
+        rows = Rows(buffered, -(-strip // pipeline.period) * pipeline.period, max(256, 16 * pipeline.lead_in))
+        if rows.bytes <= budget or strip <= (_NARROWEST_STRIP if written.local_memory else min(widest, 256)):
+            break
+        strip //= 2
+    limit = min(written.local_memory or MAX_SCRATCH, MAX_SCRATCH)
+    if rows.bytes and rows.bytes + CACHE_LINE > limit:
+        needed = rows.bytes + CACHE_LINE
+        raise Error(written.at("local_memory"), f"this kernel's rows need {needed} bytes, but may have only {limit}")
+    return rows
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """One walk along a whole row, and the feeds and passes that must run on each strip before its own pass."""
+
+    step: Pass
+    first: list[Line | Pass]  # for the first time
+    again: list[Line | Pass]  # unless the row is a single strip
+
+
+def sweeps(pipeline: Pipeline) -> list[Sweep]:
+    result: list[Sweep] = []
+    done: set[Line | Pass] = set()
+    for step in pipeline.passes:
+        if not step.reductions and not any(line.tensor for line in step.lines_written):
+            continue
+        lines = set(step.lines_read)
+        needed: list[Pass] = []
+        for earlier in reversed(pipeline.passes[: pipeline.passes.index(step)]):
+            if not lines.isdisjoint(earlier.lines_written):
+                lines.update(earlier.lines_read)
+                needed.insert(0, earlier)
+        steps: list[Line | Pass] = [*(feed for feed in pipeline.feeds if feed in lines), *needed]
+        result.append(Sweep(step, [s for s in steps if s not in done], [s for s in steps if s in done]))
+        done.update([*steps, step])
+    return result

@@ -1,0 +1,175 @@
+"""The buffered schemes: the tile that fits in local memory, and the part of each tensor that goes with it."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ttlgen.errors import Error
+from ttlgen.kernels.compute.lines import Line
+from ttlgen.kernels.compute.pipeline import Pipeline
+from ttlgen.kernels.compute.rows import CACHE_LINE
+from ttlgen.kernels.compute.signature import Signature
+from ttlgen.spec.kernel import Tensor
+
+DEFAULT_LOCAL_BYTES = 32 << 10  # what every OpenCL device has
+MAX_LOCAL_BYTES = 1 << 30
+_ALIGNMENT = 16
+_ROW_COST = 192  # starting to move a row takes about as long as moving this many bytes
+
+Size = tuple[int, int, int]
+
+
+class Reach(NamedTuple):
+    """Along one axis, a run of output positions needs the input from floor(first / over) * times on.
+
+    Where `over` is 1, `before` and `after` count input elements. Otherwise they count output positions.
+    """
+
+    times: int
+    over: int
+    before: int
+    after: int
+
+    def most(self, positions: int) -> int:
+        if self.over == 1:
+            return self.times * positions + self.before + self.after
+        return self.times * ((positions + self.before + self.after + self.over - 2) // self.over + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    """A tensor, or one plane of it, as TTL moves it."""
+
+    name: str
+    tensor: Tensor
+    plane: int
+    reaches: tuple[Reach | None, ...]  # None along an axis that it lacks
+
+    def shape(self, tile: Size) -> list[int]:
+        return [reach.most(size) if reach else 1 for reach, size in zip(self.reaches, tile, strict=True)]
+
+    def bytes(self, tile: Size) -> int:
+        return _aligned(math.prod(self.shape(tile)) * self.tensor.element.size)
+
+
+class Channel(NamedTuple):
+    """One of TTL's schemes, with its input, its output and the size of each buffer."""
+
+    streams: tuple[Stream | None, Stream | None]
+    bytes: tuple[int, ...]
+
+    @property
+    def starts(self) -> list[int]:
+        return [0, *itertools.accumulate(self.bytes[:-1])]
+
+
+@dataclass(frozen=True)
+class Tiles:
+    pipeline: Pipeline
+    inputs: list[Stream]
+    outputs: list[Stream]
+    size: Size
+
+    @property
+    def streams(self) -> list[Stream]:
+        return [*self.inputs, *self.outputs]
+
+    @property
+    def channels(self) -> list[Channel]:
+        scheme = self.pipeline.kernel.written.scheme
+        pairs: list[tuple[Stream | None, Stream | None]] = list(itertools.zip_longest(self.inputs, self.outputs))
+        if scheme == "double":
+            pairs = [*((stream, None) for stream in self.inputs), *((None, stream) for stream in self.outputs)]
+        channels = []
+        for pair in pairs:
+            sizes = tuple(stream.bytes(self.size) if stream else 0 for stream in pair)
+            channels.append(Channel(pair, sizes if scheme == "duplex" else (max(sizes),) * (2 + (scheme == "simplex"))))
+        return channels
+
+    @property
+    def bytes(self) -> int:
+        stages = ((self.size[1] + s.window.rows) * self.pitch(s) * s.element.size for s in self.pipeline.stages)
+        return sum(sum(channel.bytes) for channel in self.channels) + sum(stages)
+
+    @property
+    def traffic(self) -> float:
+        """What moving one output element costs, in bytes."""
+        shapes = [(stream.shape(self.size), stream.tensor.element.size) for stream in self.streams]
+        return sum((w * size + _ROW_COST) * h * d for (w, h, d), size in shapes) / math.prod(self.size)
+
+    def pitch(self, stage: Line) -> int:
+        return _aligned(stage.length(self.size[0]) * stage.element.size) // stage.element.size
+
+    def stream_of(self, line: Line) -> int:
+        return next(i for i, s in enumerate(self.streams) if (s.tensor, s.plane) == (line.tensor, line.plane))
+
+    def limited_sizes(self, signature: Signature) -> list[str]:
+        """C for every size that TTL has to hold."""
+        sizes = []
+        for tensor in dict.fromkeys(stream.tensor for stream in self.streams):
+            for axis, step in zip(signature.axes, tensor.step, strict=False):
+                pixel = tensor.pixel if axis == "x" else 1
+                sizes += [(signature.size(axis, tensor), pixel), (signature.size(axis), pixel * step.numerator)]
+        return [size + f" * {factor}" * (factor > 1) for size, factor in dict.fromkeys(sizes)]
+
+
+def schedule(pipeline: Pipeline) -> Tiles:
+    written = pipeline.kernel.written
+    if pipeline.is_swept:
+        raise Error(written.at("scheme"), "row reductions, and outputs with no x axis, need the direct scheme")
+    inputs, outputs = _streams(pipeline.feeds), _streams(pipeline.sinks)
+    budget = min(written.local_memory or (MAX_LOCAL_BYTES if written.tile else DEFAULT_LOCAL_BYTES), MAX_LOCAL_BYTES)
+    candidates = [Tiles(pipeline, inputs, outputs, size) for size in _sizes(pipeline)]
+    if fitting := [tiles for tiles in candidates if tiles.bytes + CACHE_LINE <= budget]:
+        return min(fitting, key=lambda tiles: tiles.traffic)
+    smallest = min(candidates, key=lambda tiles: tiles.bytes)
+    if written.local_memory or written.tile:
+        which = "this tile" if written.tile else "even the smallest tile"
+        message = f"{which} needs {smallest.bytes + CACHE_LINE} bytes of local memory, but may have only {budget}"
+        raise Error(written.at("local_memory" if written.local_memory else "tile"), message)
+    return smallest
+
+
+def _sizes(pipeline: Pipeline) -> list[Size]:
+    written, unit = pipeline.kernel.written, pipeline.period * pipeline.columns_per_pixel
+    if written.tile:
+        width, height, depth, *_ = *written.tile, 1, 1
+        if width % pipeline.period:
+            raise Error(
+                written.at("tile"), f"with these steps, the tile's width must be a multiple of {pipeline.period}"
+            )
+        return [(width * pipeline.columns_per_pixel, height, depth)]
+    depths = (1, 2, 4, 8) if any(feed.z_offset for feed in pipeline.feeds) else (1,)
+    heights = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128) if pipeline.lead_in else (1, 2, 4, 8, 16)
+    return list(itertools.product((unit << power for power in range(13)), heights, depths))
+
+
+def _streams(lines: list[Line]) -> list[Stream]:
+    groups: dict[tuple[Tensor, int], list[Line]] = {}
+    for line in lines:
+        assert line.tensor
+        groups.setdefault((line.tensor, line.plane), []).append(line)
+    return [Stream(group[0].name, tensor, plane, _reaches(tensor, group)) for (tensor, plane), group in groups.items()]
+
+
+def _reaches(tensor: Tensor, lines: list[Line]) -> tuple[Reach | None, ...]:
+    cell, every = lines[0].cell, lines[0].every
+    scale = cell if every == 1 else 1
+    left, right = max(line.window.left for line in lines), max(line.window.right for line in lines)
+    rows = tensor.step[1].numerator
+    spans = {
+        "y": [line.y_offset + rows * dy for line in lines for dy in (-line.window.top, line.window.bottom)],
+        "z": [line.z_offset for line in lines],
+    }
+    others = (
+        Reach(step.numerator, step.denominator, -min(span), max(span) + 1 - step.numerator)
+        if tensor.has(axis)
+        else None
+        for (axis, span), step in zip(spans.items(), tensor.step[1:], strict=True)
+    )
+    return Reach(cell, every, scale * left, scale * right), *others
+
+
+def _aligned(size: int) -> int:
+    return -(-size // _ALIGNMENT) * _ALIGNMENT

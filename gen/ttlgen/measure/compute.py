@@ -1,0 +1,98 @@
+"""The trials of a `compute` kernel."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ttlgen.kernels.compute.design import ComputeDesign
+from ttlgen.measure import values
+from ttlgen.measure.reference import Reference
+from ttlgen.measure.trial import Expected, Guarded, Trial
+from ttlgen.measure.values import Array
+from ttlgen.runtime.compute import ComputeBinder
+from ttlgen.spec.kernel import AXES, Tensor
+
+_NOISY_RUNS = 12
+_ALL_AXES = "bzyxc"
+
+
+class Case(NamedTuple):
+    size: tuple[int, int, int]
+    batches: int = 1
+    gap: int = 0  # elements after each row and plane; -1 pads rows to a multiple of 16 instead
+    start: int = 0
+    extreme: bool = False
+
+
+# Awkward for vectors, strips, bands, tiles and work-groups alike.
+CASES = (
+    Case((1, 1, 1)),
+    Case((0, 3, 2)),
+    Case((3, 2, 2), batches=3, gap=1, start=1),
+    Case((1, 37, 1), extreme=True),
+    Case((64, 16, 3)),
+    Case((67, 21, 2), batches=2, gap=3, start=5, extreme=True),
+    Case((37, 270, 1), gap=-1),
+    Case((1100, 9, 1), gap=2, start=3),
+    Case((17011, 2, 1), gap=-1),
+)
+
+
+def trials(design: ComputeDesign, cases: tuple[Case, ...] = CASES, seed: int = 0) -> Iterator[Trial]:
+    generator = np.random.default_rng(seed)
+    has_row_output = not all(output.has("x") for output in design.program.kernel.outputs)
+    for case in cases:
+        sizes = dict(zip(design.signature.axes, case.size, strict=False)) | design.signature.fixed
+        if sizes["x"] or not has_row_output:
+            yield _trial(design, case._replace(size=(sizes["x"], sizes["y"], sizes.get("z", 1))), generator)
+
+
+def _trial(design: ComputeDesign, case: Case, generator: np.random.Generator) -> Trial:
+    kernel, binder = design.program.kernel, ComputeBinder(design)
+    arguments: dict[str, Any] = {}
+    arrays, scalars = {}, {}
+
+    def as_given(tensor: Tensor, array: Array) -> Array:
+        """From the reference's axes to the kernel's."""
+        order = [_ALL_AXES.index(axis) for axis in "b" + binder.axes_of(tensor)]
+        full = np.broadcast_to(array[..., :1, :] if not tensor.has("x") else array, _shape(tensor, case))
+        return np.moveaxis(full, order, range(len(order))).reshape([full.shape[axis] for axis in order])
+
+    for tensor in kernel.tensors:
+        arguments[tensor.name] = values.random(generator, _shape(tensor, case), tensor.element, extreme=case.extreme)
+        content = values.stored(as_given(tensor, arguments[tensor.name]), tensor.element)
+        row = (content.shape[binder.axes_of(tensor).index("x") + 1] if tensor.has("x") else 1) * tensor.pixel
+        gap = -row % 16 if case.gap < 0 else case.gap
+        gaps = [
+            0 if (axis == "c" and not tensor.planar) or (case.gap < 0 and axis != "x") else gap
+            for axis in "b" + binder.axes_of(tensor)
+        ]
+        arrays[str(tensor.name)] = Guarded(generator, content, tuple(gaps), case.start)
+    for parameter in kernel.parameters:
+        value = values.random(generator, (parameter.size or 1,), parameter.element, extreme=case.extreme)
+        arguments[parameter.name] = value if parameter.size else value[0]
+        if parameter.size:
+            arrays[parameter.name] = Guarded(generator, values.stored(value, parameter.element), (0,), case.start)
+        else:
+            scalars[str(parameter.name)] = value.item()
+
+    expected = {}
+    if case.size[0]:
+        reference = Reference(design.program, arguments, case.size)
+        runs = [reference.outputs(noise) for noise in (None, *[generator] * (0 if reference.is_exact else _NOISY_RUNS))]
+        expected = {
+            str(t.name): Expected.around(t.element, [as_given(t, run[t]) for run in runs]) for t in kernel.outputs
+        }
+    size = " x ".join(map(str, case.size[: design.program.rank]))
+    return Trial(f"at {size}" + f" in {case.batches} batches" * (case.batches > 1), arrays, scalars, expected)
+
+
+def _shape(tensor: Tensor, case: Case) -> tuple[int, ...]:
+    """In odd cases a stepped input is short by a little, so that its own border shows."""
+    sizes = [
+        1 if not tensor.has(axis) else size if step == 1 else max(math.ceil(size * step) - case.start % 2, 1)
+        for axis, size, step in zip(AXES, case.size, tensor.step, strict=True)
+    ]
+    return case.batches, *reversed(sizes), tensor.channels or 1

@@ -1,0 +1,172 @@
+"""Evaluates `compute` text the plainest way: every value over the whole output and a margin, as a NumPy array.
+
+It starts from the text as written, before any simplification, narrowing or scheduling.
+"""
+
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ttlgen.compute import vocabulary
+from ttlgen.compute.graph import Expr, Table
+from ttlgen.compute.program import Program
+from ttlgen.measure import values
+from ttlgen.spec.kernel import Border, Tensor
+
+Array = NDArray[Any]
+
+_UFUNCS = {
+    "+": np.add, "-": np.subtract, "*": np.multiply, "neg": np.negative, "abs": np.abs, "min": np.fmin, "max": np.fmax,
+    "&": np.bitwise_and, "|": np.bitwise_or, "^": np.bitwise_xor, "~": np.invert,
+    "<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal, "==": np.equal, "!=": np.not_equal,
+    "&&": np.logical_and, "||": np.logical_or, "select": np.where, "pow": np.power,
+    "asin": np.arcsin, "acos": np.arccos, "atan": np.arctan, "atan2": np.arctan2, "erf": values.erf,
+}  # fmt: skip
+
+
+class Reference:
+    """Arrays have the axes (batch, z, y, x, channel), with a length of 1 for any that their tensor lacks."""
+
+    def __init__(self, program: Program, arguments: Mapping[str, Any], size: tuple[int, int, int]) -> None:
+        self.program, self.arguments, self.size, self.nodes = program, arguments, size, program.nodes
+        reach: dict[Expr, Any] = {}
+        for node in self.nodes:
+            own = np.abs(node.detail) if node.op == "tap" else 0
+            reach[node] = np.max([(0, 0, 0), *(reach[operand] for operand in node.operands)], axis=0) + own
+        self.margin = np.max(list(reach.values()), axis=0)
+        self.is_exact = not any(map(_ulps, self.nodes))
+
+    def outputs(self, noise: np.random.Generator | None = None) -> dict[Tensor, Array]:
+        """With `noise`, each inexact operation is out by about as much as it may be, one way or the other."""
+        known: dict[Expr, Array] = {}
+        with np.errstate(all="ignore"):
+            for node in self.nodes:
+                operands = [known[operand] for operand in node.operands]
+                value = self._value(node, operands)
+                if noise and (ulps := _ulps(node)):
+                    scale = self._sum_error(operands[0]) if node.op == "reduce" else np.abs(value)
+                    error = ulps * np.maximum(
+                        scale * np.finfo(node.type.numpy).eps, np.finfo(node.type.numpy).smallest_subnormal
+                    )
+                    factor = noise.choice((-1, 1), value.shape) * noise.uniform(1, 2, value.shape)
+                    value = np.where(np.isfinite(value + error), value + factor * error, value)
+                known[node] = values.rounded(np.array(value, ndmin=4), node.type)
+        channels: dict[Tensor, list[Array]] = {}
+        for (tensor, _), node in self.program.results.items():
+            channels.setdefault(tensor, []).append(self._inside(known[node], range(0 if tensor.has("x") else 1, 3)))
+        return {tensor: np.stack(np.broadcast_arrays(*parts), axis=-1) for tensor, parts in channels.items()}
+
+    def _positions(self, axis: int) -> Array:
+        positions = np.arange(-self.margin[axis], self.size[axis] + self.margin[axis], dtype=np.int64)
+        return np.expand_dims(positions, tuple(range(1, axis + 1)))
+
+    def _inside(self, array: Array, axes: range) -> Array:
+        for axis in axes:
+            whole = np.broadcast_arrays(array, self._positions(axis))[0]
+            array = whole.take(np.arange(self.size[axis]) + self.margin[axis], axis=-1 - axis)
+        return array
+
+    def _sum_error(self, terms: Array) -> Array:
+        total: Array = np.abs(self._inside(terms, range(1))).sum(axis=-1, keepdims=True, dtype=np.float64)
+        return total * (8 + self.size[0] ** 0.5 / 4)
+
+    def _value(self, node: Expr, operands: list[Array]) -> Any:
+        match node.op, operands:
+            case "const", _:
+                return np.array(node.detail, values.working_type(node.type))
+            case "param", _:
+                return self.arguments[node.detail.name]
+            case "position", _:
+                return self._positions(node.detail)
+            case "size", _:
+                return np.int64(self.size[node.detail])
+            case "load", _:
+                return self._load(*node.detail)
+            case "lookup", [index]:
+                table = node.detail.values if isinstance(node.detail, Table) else self.arguments[node.detail.name]
+                return np.array(table, values.working_type(node.type))[index]
+            case "tap", [stage]:
+                return np.roll(stage, [-distance for distance in node.detail], axis=(-1, -2, -3))
+            case "reduce", [terms]:
+                return _reduced(node.detail, self._inside(terms, range(1)))
+            case "cast", [value]:
+                return (
+                    values.truncated(value, node.type)
+                    if value.dtype.kind == "f" and node.type.kind != "float"
+                    else value
+                )
+        return (
+            _float_operation(node.op, operands) if node.type.kind == "float" else _integer_operation(node.op, operands)
+        )
+
+    def _load(self, tensor: Tensor, channel: int, offset: tuple[int, int, int]) -> Array:
+        array: Array = self.arguments[tensor.name][..., channel]
+        border, is_inside = self.program.kernel.border, np.array(True)
+        for axis, step in enumerate(tensor.step):
+            if tensor.has("xyz"[axis]):
+                length = array.shape[-1 - axis]
+                wanted = (self._positions(axis) * step.numerator + offset[axis]) // step.denominator
+                is_inside = is_inside & (wanted >= 0) & (wanted < length)
+                array = array.take(_bordered(wanted.ravel(), length, border), axis=-1 - axis)
+        if border.mode != "constant":
+            return array
+        return np.where(is_inside, array, np.array(self.program.fills[tensor], array.dtype))
+
+
+def _bordered(positions: Array, length: int, border: Border) -> Array:
+    pad = int(np.abs(positions).max(initial=0))
+    mode: Any = {"mirror": "reflect", "wrap": "wrap"}.get(border.mode, "edge")
+    indices: Array = np.pad(np.arange(length), pad, mode)[positions + pad]
+    return indices
+
+
+def _ulps(node: Expr) -> int:
+    if node.type.kind != "float" or (node.op in ("/", "sqrt") and node.type.size == 8):
+        return 0
+    if node.op in vocabulary.MATHS:
+        return vocabulary.MATHS[node.op].ulps
+    return 3 if node.op == "/" else int(node.op == "reduce" and node.detail == "sum")
+
+
+def _reduced(kind: str, terms: Array) -> Any:
+    if kind == "sum":
+        return terms.sum(axis=-1, keepdims=True, dtype=np.longdouble if terms.dtype.kind == "f" else terms.dtype)
+    if terms.dtype.kind != "f":
+        return getattr(terms, kind)(axis=-1, keepdims=True)
+    return _UFUNCS[kind].reduce(terms, axis=-1, keepdims=True, initial=np.inf if kind == "min" else -np.inf)  # type: ignore[attr-defined]
+
+
+def _float_operation(op: str, operands: list[Array]) -> Any:
+    match op, operands:
+        case "/", [a, b]:
+            return a / b
+        case "round", [a]:
+            return np.trunc(a) + np.copysign(np.abs(a - np.trunc(a)) >= 0.5, a)
+        case "fma", [a, b, c]:
+            exact = np.vectorize(lambda *v: float(Fraction(v[0]) * Fraction(v[1]) + Fraction(v[2])), otypes=[float])
+            rough = a.astype(np.longdouble) * b + c
+            is_tame = np.abs(rough) < np.finfo(float).max
+            return (
+                np.where(is_tame, exact(*(np.where(is_tame, v, 0) for v in operands)), rough)
+                if a.itemsize == 8
+                else rough
+            )
+    function: Any = _UFUNCS.get(op) or getattr(np, op)
+    is_inexact = op in vocabulary.MATHS and vocabulary.MATHS[op].ulps
+    return function(*(operand.astype(np.float64) if is_inexact else operand for operand in operands))
+
+
+def _integer_operation(op: str, operands: list[Array]) -> Any:
+    match op, operands:
+        case "/" | "%", [a, b]:
+            divisor = np.where(b == 0, 1, b).astype(b.dtype)
+            remainder = np.fmod(a, np.where(divisor == -1, 1, divisor).astype(b.dtype))
+            return np.where(b == 0, 0, remainder if op == "%" else (a - remainder) // divisor).astype(a.dtype)
+        case "<<" | ">>", [a, b]:
+            count = b & (8 * a.itemsize - 1)
+            return a << count if op == "<<" else a >> count
+    function: Any = _UFUNCS[op]
+    return function(*operands)

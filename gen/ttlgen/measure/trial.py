@@ -1,0 +1,97 @@
+"""One run of a kernel on arrays that are surrounded by guard bytes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ttlgen.measure import values
+from ttlgen.measure.values import Array
+from ttlgen.runtime.kernel import Kernel
+from ttlgen.spec.types import ElementType
+
+_GUARD_BYTES = 256
+
+
+class Expected(NamedTuple):
+    """The range in which each element may lie, and where it may be NaN."""
+
+    element: ElementType
+    least: Array
+    most: Array
+    may_be_nan: Array
+
+    @classmethod
+    def around(cls, element: ElementType, outcomes: list[Array]) -> "Expected":
+        least, most = np.fmin.reduce(outcomes), np.fmax.reduce(outcomes)
+        if element.kind == "float":
+            with np.errstate(all="ignore"):
+                spread = np.nan_to_num(most - least, posinf=0)
+                least, most = least - spread, most + spread
+        return cls(element, least, most, np.logical_or.reduce(np.isnan(outcomes)))
+
+
+class Guarded:
+    """An array inside random bytes. `gaps` are the elements that follow each run of each axis."""
+
+    def __init__(self, generator: np.random.Generator, content: Array, gaps: tuple[int, ...], start: int) -> None:
+        self.shape, self.dtype, size = content.shape, content.dtype, content.itemsize
+        strides: list[int] = []
+        for length, gap in zip(reversed(content.shape), reversed(gaps), strict=True):
+            strides.insert(0, size)
+            size = size * length + gap * content.itemsize
+        self.strides, self.offset = tuple(strides), _GUARD_BYTES + start * content.itemsize
+        self.memory = generator.integers(0, 256, self.offset + size + _GUARD_BYTES, np.uint8)
+        self.view(self.memory)[...] = content
+
+    def view(self, memory: Array) -> Array:
+        return np.ndarray(self.shape, self.dtype, memory, self.offset, self.strides)
+
+
+@dataclass(frozen=True)
+class Trial:
+    title: str
+    arrays: Mapping[str, Guarded]
+    scalars: Mapping[str, Any]
+    expected: Mapping[str, Expected]
+
+    def run(self, kernel: Kernel, queue: Any = None) -> str | None:
+        """What went wrong first, if anything did. With a queue, the arrays are on its device."""
+        after = self._on_device(kernel, queue) if queue else self._on_host(kernel)
+        for name, array in self.arrays.items():
+            memory = after[name]
+            if name in self.expected:
+                if problem := _first_wrong(name, array.view(memory), self.expected[name]):
+                    return f"{self.title}: {problem}"
+                array.view(memory)[...] = array.view(array.memory)
+            if (changed := np.flatnonzero(memory != array.memory)).size:
+                return f"{self.title}: byte {changed[0] - array.offset} of '{name}' is no output, but changed"
+        return None
+
+    def _on_host(self, kernel: Kernel) -> dict[str, Array]:
+        memories = {name: array.memory.copy() for name, array in self.arrays.items()}
+        kernel(**{name: array.view(memories[name]) for name, array in self.arrays.items()}, **self.scalars)
+        return memories
+
+    def _on_device(self, kernel: Kernel, queue: Any) -> dict[str, Array]:
+        from pyopencl import array as cl
+
+        memories = {name: cl.to_device(queue, array.memory) for name, array in self.arrays.items()}
+        views = {
+            name: cl.Array(queue, a.shape, a.dtype, strides=a.strides, data=memories[name].data, offset=a.offset)
+            for name, a in self.arrays.items()
+        }
+        kernel(**views, **self.scalars)
+        return {name: memory.get() for name, memory in memories.items()}
+
+
+def _first_wrong(name: str, array: Array, expected: Expected) -> str | None:
+    got = values.loaded(array, expected.element)
+    is_right = np.where(np.isnan(got), expected.may_be_nan, (expected.least <= got) & (got <= expected.most))
+    if is_right.all():
+        return None
+    at = tuple(np.argwhere(~is_right)[0])
+    least, most = expected.least[at], expected.most[at]
+    wanted = f"from {least!s} to {most!s}" if least < most else str(least)
+    return f"{name}[{', '.join(map(str, at))}] is {got[at]!s}, but should be {wanted}"

@@ -1,0 +1,1 @@
+"""Compiles generated code, and calls it from Python."""

@@ -1,0 +1,91 @@
+"""Compiles a kernel into a shared library, through a cache that several processes can share."""
+
+import ctypes
+import functools
+import hashlib
+import importlib
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+import platformdirs
+
+from ttlgen.errors import Error
+from ttlgen.kernels.families import Design
+from ttlgen.spec import schema
+
+_FLAGS = {"c": ["-O3", "-march=native", "-fopenmp"], "opencl": ["-O1", "-DTTLGEN_RULE_ONLY"]}
+_REQUIRED_FLAGS = ["-ffp-contract=off", "-fno-math-errno", "-fPIC"]
+
+
+class Recipe(NamedTuple):
+    design: Design
+    written: schema.Kernel
+
+
+class Built(NamedTuple):
+    library: ctypes.CDLL
+    folder: Path  # of the generated files
+
+
+def build(recipe: Recipe, target: schema.Target) -> Built:
+    compiler, flags = shlex.split(os.environ.get("CC") or "cc"), shlex.split(os.environ.get("CFLAGS", ""))
+    command = (*compiler, *_FLAGS[target], *flags, *_REQUIRED_FLAGS)
+    name = recipe.design.interface.name
+    inputs = (name, repr(recipe.written), target, _generator_identity(), command, _compiler_identity(command))
+    cache = Path(os.environ.get("TTLGEN_CACHE_DIR") or platformdirs.user_cache_dir("ttlgen")).absolute()
+    entry = cache / f"{name}-{hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]}"
+    if not (entry / "kernel.so").exists():
+        _fill(entry, recipe.design, target, command)
+    return Built(ctypes.CDLL(str(entry / "kernel.so")), entry)
+
+
+def _fill(entry: Path, design: Design, target: schema.Target, command: tuple[str, ...]) -> None:
+    """Each file arrives whole, and the library last. Whoever else is filling the entry writes the same."""
+    from ttlgen.emit.generate import generate  # a cached load needs no Jinja
+
+    texts = {Path(path).name: text for path, text in generate(list(design.outputs([target]))).items()}
+    entry.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=entry) as folder:
+        for name, text in texts.items():
+            Path(folder, name).write_text(text, encoding="utf-8")
+        sources = [str(Path(folder, name)) for name in texts if name.endswith(".c")]
+        _run(*command, "-shared", *sources, "-o", str(Path(folder, "kernel.so")), "-lm")
+        for name in (*texts, "kernel.so"):
+            Path(folder, name).replace(entry / name)
+
+
+@functools.cache
+def _generator_identity() -> str:
+    """Our own code and templates, since a version number misses edits."""
+    digest = hashlib.sha256()
+    for package in ("ttlgen", "ttlgen.templates"):
+        for file in sorted(Path(importlib.import_module(package).__path__[0]).rglob("*")):
+            if file.suffix in (".py", ".j2"):
+                digest.update(file.read_bytes())
+    return digest.hexdigest()
+
+
+def _compiler_identity(command: tuple[str, ...]) -> str:
+    program = shutil.which(command[0])
+    if not program:
+        raise Error("ttlgen", f"there is no C compiler called {command[0]!r}; set CC to one")
+    status = Path(program).stat()
+    return _probe(command, (program, status.st_size, status.st_mtime_ns))
+
+
+@functools.cache
+def _probe(command: tuple[str, ...], program: object) -> str:
+    """The compiler's version and macros, and what it takes -march=native to mean on this processor."""
+    return repr(program) + _run(*command, "-v", "-E", "-dD", "-xc", os.devnull).replace(str(Path.cwd()), "")
+
+
+def _run(*command: str) -> str:
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    if result.returncode:
+        raise Error("ttlgen", f"the compiler failed: {shlex.join(command)}\n{result.stderr}")
+    return result.stdout + result.stderr

@@ -1,0 +1,139 @@
+"""Calls a compiled kernel with arrays and numbers, given by name."""
+
+import numbers
+import struct
+from abc import ABC, abstractmethod
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from ttlgen.compute import arithmetic
+from ttlgen.kernels.families import Design
+from ttlgen.kernels.interface import Operand, Scalar
+from ttlgen.runtime.layout import Layout, Placed, binder_for
+from ttlgen.spec.types import ElementType
+
+_MOST_LAYOUTS = 256
+
+
+class Status(IntEnum):
+    """What generated functions return."""
+
+    OK, POINTER, SIZE, OVERLAP, MEMORY, BOUNDS = range(6)
+
+
+def dtype_of(element: ElementType) -> np.dtype[Any]:
+    """NumPy has no bfloat16 of its own, so those travel as their bits."""
+    return np.dtype("uint16" if element.name == "bfloat16" else element.numpy)
+
+
+class Kernel(ABC):
+    """Returns its output, or a tuple of them. Those that are left out of the call are allocated."""
+
+    def __init__(self, design: Design, index_format: str, offset_format: str, tail_format: str) -> None:
+        self.interface = interface = design.interface
+        self._binder = binder_for(design)
+        self._names = [str(operand.name) for operand in interface.operands]
+        self._outputs = [index for index, operand in enumerate(interface.operands) if operand.is_output]
+        self._allowed = {*self._names, *(scalar.name for scalar in interface.scalars)}
+        self._layouts: dict[object, Layout] = {}
+        self._struct = struct.Struct(
+            index_format * len(interface.sizes)
+            + "".join(f"P{offset_format}{index_format * len(operand.fields)}" for operand in interface.operands)
+            + "".join("H" if arithmetic.is_packed(s.element) else dtype_of(s.element).char for s in interface.scalars)
+            + tail_format
+        )
+
+    @abstractmethod
+    def _run(self, arrays: list[Any], layout: Layout, scalars: list[Any]) -> None:
+        """Runs the kernel, and puts any outputs that it allocates into the list."""
+
+    def __call__(self, /, **given: Any) -> Any:
+        if not given.keys() <= self._allowed:
+            extra = next(name for name in given if name not in self._allowed)
+            raise TypeError(
+                f"{self.interface.name} has no argument '{extra}'; it has {', '.join(sorted(self._allowed))}"
+            )
+        scalars = [_number(scalar, given) for scalar in self.interface.scalars]
+        arrays = [given.get(name) for name in self._names]
+        try:
+            layout = self._layout(arrays)
+        except AttributeError:
+            arrays = [_array(operand, value) for operand, value in zip(self.interface.operands, arrays, strict=True)]
+            layout = self._layout(arrays)
+        self._run(arrays, layout, scalars)
+        return arrays[self._outputs[0]] if len(self._outputs) == 1 else tuple(arrays[i] for i in self._outputs)
+
+    def _layout(self, arrays: list[Any]) -> Layout:
+        key = tuple([None if array is None else (array.dtype, array.shape, array.strides) for array in arrays])
+        if layout := self._layouts.get(key):
+            return layout
+        placed = {}
+        for operand, array in zip(self.interface.operands, arrays, strict=True):
+            if array is not None:
+                if array.dtype != dtype_of(operand.element) and str(array.dtype) != operand.element.numpy:
+                    raise TypeError(f"'{operand.name}' holds {array.dtype}; expected {operand.element.numpy}")
+                placed[operand.name] = Placed(array.shape, array.strides)
+            elif not operand.is_output:
+                raise TypeError(f"{self.interface.name} needs the argument '{operand.name}'")
+        if len(self._layouts) >= _MOST_LAYOUTS:
+            self._layouts.clear()
+        self._layouts[key] = layout = self._binder(placed)
+        return layout
+
+    def _refusal(self, status: int, layout: Layout) -> Exception:
+        if status == Status.MEMORY:
+            return MemoryError(f"{self.interface.name} could not get its scratch memory")
+        problem = {
+            Status.OVERLAP: "an output overlaps itself or another tensor",
+            Status.SIZE: "a size or stride is out of range, or an input is empty while the output is not",
+        }.get(Status(status), "an array is not aligned for its type, or lies outside its buffer")
+        shapes = ", ".join(f"'{name}' is {shape}" for name, shape in layout.shapes.items())
+        return ValueError(f"{self.interface.name}: {problem}; {shapes}")
+
+    def _check_writable(self, arrays: list[Any]) -> None:
+        """For NumPy outputs that will be filled from copies, out of sight of the kernel's own checks."""
+        outputs = [(self._names[i], arrays[i]) for i in self._outputs if isinstance(arrays[i], np.ndarray)]
+        for index, (name, array) in enumerate(outputs):
+            if not array.flags.writeable:
+                raise ValueError(f"the output '{name}' is read-only")
+            if _overlaps_itself(array):
+                raise ValueError(f"the output '{name}' overlaps itself")
+            for other_name, other in outputs[:index]:
+                if np.shares_memory(array, other):
+                    raise ValueError(f"the outputs '{other_name}' and '{name}' overlap")
+
+
+def _overlaps_itself(array: Any) -> bool:
+    covered = array.itemsize
+    for stride, size in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if size > 1 and stride < covered:
+            return bool(array.size)
+        covered += stride * (size - 1)
+    return False
+
+
+def _array(operand: Operand, value: Any) -> Any:
+    """A list is converted; any other array keeps its type, and shares its memory."""
+    if value is None or hasattr(value, "strides"):
+        return value
+    if isinstance(value, list | tuple) and not operand.is_output and operand.element.name != "bfloat16":
+        array = np.array(value, dtype_of(operand.element)) if arithmetic.is_float(operand.element) else np.array(value)
+        if np.array_equal(converted := array.astype(dtype_of(operand.element)), array, equal_nan=True):
+            return converted
+    raise TypeError(f"'{operand.name}' must be an array of {operand.element.numpy}, not this {type(value).__name__}")
+
+
+def _number(scalar: Scalar, given: dict[str, Any]) -> int | float:
+    name, element = scalar
+    value = given.get(name)
+    if arithmetic.is_float(element) and isinstance(value, float | int | numbers.Real):
+        return arithmetic.packed_bits(float(value), element) if element.size == 2 else float(value)
+    if not isinstance(value, int | np.integer):
+        found = "it is missing" if value is None else f"found {value!r}"
+        raise TypeError(f"'{name}' must be a number of type {element.name}; {found}")
+    least, most = arithmetic.limits(element)
+    if not least <= value <= most:
+        raise ValueError(f"'{name}' is {value}, but a {element.name} is from {least} to {most}")
+    return int(value)

@@ -1,0 +1,51 @@
+"""The kernels of one spec, ready to call."""
+
+from collections.abc import Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from ttlgen.kernels import families
+from ttlgen.runtime.build import Recipe
+from ttlgen.runtime.kernel import Kernel
+from ttlgen.spec import model, schema
+
+
+class Kernels(Mapping[str, Kernel]):
+    def __init__(self, spec: str | PathLike[str], target: schema.Target, queue: Any = None) -> None:
+        if target not in ("c", "opencl"):
+            raise ValueError(f"unknown target {target!r}; allowed: c, opencl")
+        self._target, self._queue = target, queue
+        self._recipes = {str(recipe.design.interface.name): recipe for recipe in recipes(model.load(Path(spec)))}
+        self._built: dict[str, Kernel] = {}
+
+    def __getitem__(self, name: str) -> Kernel:
+        if name not in self._built:
+            if name not in self._recipes:
+                raise KeyError(f"no kernel is called {name!r}; the spec has {', '.join(self._recipes) or 'none'}")
+            self._built[name] = kernel_for(self._recipes[name], self._target, self._queue)
+        return self._built[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._recipes
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._recipes)
+
+    def __len__(self) -> int:
+        return len(self._recipes)
+
+
+def recipes(spec: model.Spec) -> list[Recipe]:
+    designs = ((families.design(name, written), written) for name, written in spec.kernels.items())
+    return [Recipe(design, written) for design, written in designs if design]
+
+
+def kernel_for(recipe: Recipe, target: schema.Target, queue: Any = None) -> Kernel:
+    if target == "c":
+        from ttlgen.runtime.c import CKernel
+
+        return CKernel(recipe)
+    from ttlgen.runtime.opencl import OpenClKernel
+
+    return OpenClKernel(recipe, queue)

@@ -1,0 +1,141 @@
+"""The model of a kernel that a spec describes with `compute`."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+
+from ttlgen.errors import Error, Location
+from ttlgen.spec import each, names, schema, types
+from ttlgen.spec.text import Text
+from ttlgen.spec.types import ElementType
+
+AXES = "xyz"
+MAX_STEP = 16
+MAX_ARGUMENTS = 16  # tensors and parameters; OpenCL promises only 1024 bytes of kernel arguments
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    name: Text
+    element: ElementType
+    channels: int | None = None  # None: it has no channel axis
+    planar: bool = False
+    only_axes: str | None = None
+    step: tuple[Fraction, ...] = (Fraction(1),) * 3
+
+    def has(self, axis: str) -> bool:
+        return self.only_axes is None or axis in self.only_axes
+
+    @property
+    def pixel(self) -> int:
+        """Elements from one position of a row to the next."""
+        return 1 if self.planar else self.channels or 1
+
+    @property
+    def is_stepped(self) -> bool:
+        return any(step != 1 for step in self.step)
+
+
+@dataclass(frozen=True, eq=False)
+class Parameter:
+    name: Text
+    element: ElementType
+    size: int | None = None  # None: a scalar
+
+
+@dataclass(frozen=True)
+class Border:
+    mode: str  # constant, clamp, mirror or wrap
+    location: Location
+    value: int | float = 0
+
+
+@dataclass(frozen=True, eq=False)
+class ComputeKernel:
+    name: Text
+    description: str
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    parameters: tuple[Parameter, ...]
+    border: Border
+    text: Text
+    bindings: Mapping[str, Text]  # the values of `each`
+    written: schema.Compute  # for the scheme, tile, local memory and shape
+
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        return self.inputs + self.outputs
+
+    @property
+    def arguments(self) -> dict[str, Tensor | Parameter]:
+        """What the text can read, by name."""
+        return {tensor.name: tensor for tensor in self.inputs} | {given.name: given for given in self.parameters}
+
+
+def resolve(name: Text, written: schema.Compute) -> ComputeKernel:
+    if not written.outputs:
+        raise Error(written.at("outputs"), "a kernel needs at least one output")
+    if written.tile and written.scheme == "direct":
+        raise Error(written.at("tile"), "the direct scheme has no tile; choose double, simplex or duplex")
+    _check_arguments([*written.inputs, *written.outputs, *written.params], written)
+    bindings = {str(key): values[0] for key, values in written.each.items()}
+    return ComputeKernel(
+        name=name,
+        description=each.filled(written.description or "", bindings),
+        inputs=tuple(tensor(key, value, is_output=False) for key, value in written.inputs.items()),
+        outputs=tuple(tensor(key, value, is_output=True) for key, value in written.outputs.items()),
+        parameters=tuple(parameter(key, value) for key, value in written.params.items()),
+        border=border(written.border, written.at("border")),
+        text=written.compute,
+        bindings=bindings,
+        written=written,
+    )
+
+
+def _check_arguments(arguments: list[Text], written: schema.Compute) -> None:
+    if len(arguments) > MAX_ARGUMENTS:
+        raise Error(arguments[MAX_ARGUMENTS].location, f"a kernel may have at most {MAX_ARGUMENTS} tensors and params")
+    for index, name in enumerate(arguments):
+        names.check_identifier(name)
+        if name in arguments[:index] or name in written.each:
+            raise Error(name.location, f"this kernel already has something called '{name}'")
+
+
+def tensor(name: Text, written: Text | schema.Tensor, *, is_output: bool) -> Tensor:
+    if isinstance(written, Text):
+        return Tensor(name, types.scalar(written))
+    if written.planar and not written.channels:
+        raise Error(written.at("planar"), "a planar tensor needs 'channels'")
+    if written.step and is_output:
+        raise Error(written.at("step"), "only an input can have a step; the outputs set the domain")
+    axes = None if written.axes is None else "".join(axis for axis in AXES if axis in written.axes)
+    steps = [_step(str(step), written.at("step")) for step in written.step]
+    if any(step != 1 and axes is not None and axis not in axes for axis, step in zip(AXES, steps, strict=False)):
+        raise Error(written.at("step"), "the step must be 1 along an axis that the tensor lacks")
+    steps += [Fraction(1)] * (len(AXES) - len(steps))
+    return Tensor(name, types.scalar(written.type), written.channels, written.planar, axes, tuple(steps))
+
+
+def _step(text: str, location: Location) -> Fraction:
+    match = re.fullmatch(r"(1 */ *)?([0-9]{1,9})", text)
+    if not match or not 1 <= int(match[2]) <= MAX_STEP:
+        raise Error(location, f"found the step {text!r}; expected N or 1/N, with N from 1 to {MAX_STEP}")
+    return Fraction(1, int(match[2])) if match[1] else Fraction(int(match[2]))
+
+
+def parameter(name: Text, written: Text | schema.Parameter) -> Parameter:
+    if isinstance(written, Text):
+        return Parameter(name, types.scalar(written))
+    return Parameter(name, types.scalar(written.type), written.size)
+
+
+def border(written: schema.Border, location: Location) -> Border:
+    if isinstance(written, str):
+        return Border("constant" if written == "zero" else written, location)
+    value, location = written.constant, written.at("constant")
+    try:
+        number = value if isinstance(value, int) else float(re.sub(r"\.(?=inf|nan)", "", value.lower()))
+    except ValueError:
+        raise Error(location, f"found {value!r}; expected a number, inf, -inf or nan") from None
+    return Border("constant", location, number)
