@@ -39,8 +39,17 @@ typedef struct {
 #endif
 
 #if __TTL_ENGINE == __TTL_ENGINE_ROWS
-/* Copies at once, with moves whose size is chosen once for the whole box. Work-items take rows in turn.
+/* Copies at once, with moves whose sizes are chosen once for the whole box. Work-items take rows in turn.
  * A cache does not foresee a tile's many short rows, so each row also prefetches its place in the next box. */
+#ifdef __clang__
+#define __TTL_ROLLED _Pragma("nounroll")
+#else
+#define __TTL_ROLLED
+#endif
+
+/* gcc would split a memcpy of this size. */
+typedef unsigned char __TTL_block_t __attribute__((vector_size(32), aligned(1), may_alias));
+
 __TTL_INLINE void __TTL_prefetch(const __global unsigned char *row, size_t ahead) {
 #ifdef __SPIR__ /* Oclgrind */
     (void)row, (void)ahead;
@@ -49,33 +58,64 @@ __TTL_INLINE void __TTL_prefetch(const __global unsigned char *row, size_t ahead
 #endif
 }
 
-/* Rows of at least `move` bytes, and at most twice that unless `move` is 64. A row's last move may overlap. */
-__TTL_INLINE void __TTL_move_in(__local unsigned char *to, size_t to_pitch, const __global unsigned char *from,
-        size_t from_pitch, size_t bytes, size_t rows, size_t ahead, size_t move) {
-    for (; rows; rows--, to += to_pitch, from += from_pitch) {
-        size_t x = 0;
-        do {
-            if (move == 64) __TTL_prefetch(from, ahead + x);
-            __TTL_MEMCPY(to + x, from + x, move);
-            x += move;
-        } while (move == 64 && x + move < bytes);
-        __TTL_prefetch(from, ahead + bytes - 1);
-        __TTL_MEMCPY(to + bytes - move, from + bytes - move, move);
+typedef struct {
+    __local unsigned char *to;
+    const __global unsigned char *from;
+    size_t to_pitch, from_pitch, bytes, count, ahead;
+} __TTL_rows_in_t;
+
+/* `size` is a constant, here and below. */
+__TTL_INLINE void __TTL_move_in(__TTL_rows_in_t r, size_t at, size_t size) {
+    if (size < 32) __TTL_MEMCPY(r.to + at, r.from + at, size);
+    if (size >= 32) *(__local __TTL_block_t *)(r.to + at) = *(const __global __TTL_block_t *)(r.from + at);
+    if (size == 64) *(__local __TTL_block_t *)(r.to + at + 32) = *(const __global __TTL_block_t *)(r.from + at + 32);
+}
+
+/* One move at the start of each row, and one at its end, which may overlap the first. */
+__TTL_INLINE void __TTL_pairs_in(__TTL_rows_in_t r, size_t size, size_t last) {
+    __TTL_ROLLED for (; r.count; r.count--, r.to += r.to_pitch, r.from += r.from_pitch) {
+        if (size >= 32 && last) __TTL_prefetch(r.from, r.ahead + size - 32);
+        __TTL_prefetch(r.from, r.ahead + r.bytes - 1);
+        __TTL_move_in(r, 0, size);
+        if (last) __TTL_move_in(r, r.bytes - last, last);
     }
 }
 
-__TTL_FUNCTION void __TTL_rows_in(__local unsigned char *to, size_t to_pitch, const __global unsigned char *from,
-        size_t from_pitch, size_t bytes, size_t rows, size_t ahead) {
-#ifndef __clang__
-    __asm__("" : "+r"(to), "+r"(from)); /* or gcc warns that a small buffer cannot take the moves it never gets */
-#endif
-    if (bytes >= 64) __TTL_move_in(to, to_pitch, from, from_pitch, bytes, rows, ahead, 64);
-    else if (bytes >= 32) __TTL_move_in(to, to_pitch, from, from_pitch, bytes, rows, ahead, 32);
-    else if (bytes >= 16) __TTL_move_in(to, to_pitch, from, from_pitch, bytes, rows, ahead, 16);
-    else if (bytes >= 8) __TTL_move_in(to, to_pitch, from, from_pitch, bytes, rows, ahead, 8);
-    else if (bytes >= 4) __TTL_move_in(to, to_pitch, from, from_pitch, bytes, rows, ahead, 4);
-    else if (bytes >= 2) __TTL_move_in(to, to_pitch, from, from_pitch, bytes, rows, ahead, 2);
-    else __TTL_move_in(to, to_pitch, from, from_pitch, bytes, rows, ahead, 1);
+/* A small last move crosses fewer cache lines. */
+__TTL_INLINE void __TTL_short_rows_in(__TTL_rows_in_t r, size_t size) {
+    if (r.bytes == size) __TTL_pairs_in(r, size, 0);
+    else if (r.bytes <= size + 4) __TTL_pairs_in(r, size, 4);
+    else if (r.bytes <= size + 16) __TTL_pairs_in(r, size, 16);
+    else __TTL_pairs_in(r, size, 32);
+}
+
+__TTL_INLINE void __TTL_long_rows_in(__TTL_rows_in_t r) {
+    __TTL_ROLLED for (; r.count; r.count--, r.to += r.to_pitch, r.from += r.from_pitch) {
+        size_t x = 0;
+        __TTL_ROLLED for (; x + 64 <= r.bytes; x += 64) {
+            __TTL_prefetch(r.from, r.ahead + x);
+            __TTL_move_in(r, x, 64);
+        }
+        __TTL_prefetch(r.from, r.ahead + r.bytes - 1);
+        if (x + 32 < r.bytes) __TTL_move_in(r, x, 32), x += 32;
+        if (x + 16 < r.bytes) __TTL_move_in(r, r.bytes - 32, 32);
+        else if (x < r.bytes) __TTL_move_in(r, r.bytes - 16, 16);
+    }
+}
+
+__TTL_OUTLINE void __TTL_rows_in(__local unsigned char *to, const __global unsigned char *from, size_t to_pitch,
+        size_t from_pitch, size_t bytes, size_t count, size_t ahead) {
+    __TTL_HIDE(to); /* or gcc warns that a small buffer cannot take moves that it never gets */
+    __TTL_HIDE(from);
+    const __TTL_rows_in_t r = {to, from, to_pitch, from_pitch, bytes, count, ahead};
+    if (bytes > 96) __TTL_long_rows_in(r);
+    else if (bytes >= 64) __TTL_short_rows_in(r, 64);
+    else if (bytes >= 32) __TTL_short_rows_in(r, 32);
+    else if (bytes >= 16) __TTL_short_rows_in(r, 16);
+    else if (bytes >= 8) __TTL_pairs_in(r, 8, 8);
+    else if (bytes >= 4) __TTL_pairs_in(r, 4, 4);
+    else if (bytes >= 2) __TTL_pairs_in(r, 2, 2);
+    else __TTL_pairs_in(r, 1, 0);
 }
 
 __TTL_INLINE void __TTL_copy_in(__local unsigned char *to, const __global unsigned char *from, __TTL_box_t box,
@@ -84,38 +124,69 @@ __TTL_INLINE void __TTL_copy_in(__local unsigned char *to, const __global unsign
     const TTL_layout_t target = box.int_layout, source = box.ext_layout;
     (void)event;
     for (size_t z = 0; z < box.shape.depth && y < box.shape.height; z++)
-        __TTL_rows_in(to + (y * target.row_spacing + z * target.plane_spacing) * size, items * target.row_spacing * size,
-            from + (y * source.row_spacing + z * source.plane_spacing) * size, items * source.row_spacing * size,
-            box.shape.width * size, (box.shape.height - y + items - 1) / items, box.ahead);
+        __TTL_rows_in(to + (y * target.row_spacing + z * target.plane_spacing) * size,
+            from + (y * source.row_spacing + z * source.plane_spacing) * size, items * target.row_spacing * size,
+            items * source.row_spacing * size, box.shape.width * size, (box.shape.height - y + items - 1) / items, box.ahead);
 }
 
-/* Rows of at least `move` bytes, and at most twice that unless `move` is 64. A row's last move may overlap. */
-__TTL_INLINE void __TTL_move_out(__global unsigned char *to, size_t to_pitch, const __local unsigned char *from,
-        size_t from_pitch, size_t bytes, size_t rows, size_t ahead, size_t move) {
-    for (; rows; rows--, to += to_pitch, from += from_pitch) {
-        size_t x = 0;
-        do {
-            if (move == 64) __TTL_prefetch(to, ahead + x);
-            __TTL_MEMCPY(to + x, from + x, move);
-            x += move;
-        } while (move == 64 && x + move < bytes);
-        __TTL_prefetch(to, ahead + bytes - 1);
-        __TTL_MEMCPY(to + bytes - move, from + bytes - move, move);
+typedef struct {
+    __global unsigned char *to;
+    const __local unsigned char *from;
+    size_t to_pitch, from_pitch, bytes, count, ahead;
+} __TTL_rows_out_t;
+
+/* `size` is a constant, here and below. */
+__TTL_INLINE void __TTL_move_out(__TTL_rows_out_t r, size_t at, size_t size) {
+    if (size < 32) __TTL_MEMCPY(r.to + at, r.from + at, size);
+    if (size >= 32) *(__global __TTL_block_t *)(r.to + at) = *(const __local __TTL_block_t *)(r.from + at);
+    if (size == 64) *(__global __TTL_block_t *)(r.to + at + 32) = *(const __local __TTL_block_t *)(r.from + at + 32);
+}
+
+/* One move at the start of each row, and one at its end, which may overlap the first. */
+__TTL_INLINE void __TTL_pairs_out(__TTL_rows_out_t r, size_t size, size_t last) {
+    __TTL_ROLLED for (; r.count; r.count--, r.to += r.to_pitch, r.from += r.from_pitch) {
+        if (size >= 32 && last) __TTL_prefetch(r.to, r.ahead + size - 32);
+        __TTL_prefetch(r.to, r.ahead + r.bytes - 1);
+        __TTL_move_out(r, 0, size);
+        if (last) __TTL_move_out(r, r.bytes - last, last);
     }
 }
 
-__TTL_FUNCTION void __TTL_rows_out(__global unsigned char *to, size_t to_pitch, const __local unsigned char *from,
-        size_t from_pitch, size_t bytes, size_t rows, size_t ahead) {
-#ifndef __clang__
-    __asm__("" : "+r"(to), "+r"(from)); /* or gcc warns that a small buffer cannot take the moves it never gets */
-#endif
-    if (bytes >= 64) __TTL_move_out(to, to_pitch, from, from_pitch, bytes, rows, ahead, 64);
-    else if (bytes >= 32) __TTL_move_out(to, to_pitch, from, from_pitch, bytes, rows, ahead, 32);
-    else if (bytes >= 16) __TTL_move_out(to, to_pitch, from, from_pitch, bytes, rows, ahead, 16);
-    else if (bytes >= 8) __TTL_move_out(to, to_pitch, from, from_pitch, bytes, rows, ahead, 8);
-    else if (bytes >= 4) __TTL_move_out(to, to_pitch, from, from_pitch, bytes, rows, ahead, 4);
-    else if (bytes >= 2) __TTL_move_out(to, to_pitch, from, from_pitch, bytes, rows, ahead, 2);
-    else __TTL_move_out(to, to_pitch, from, from_pitch, bytes, rows, ahead, 1);
+/* A small last move crosses fewer cache lines. */
+__TTL_INLINE void __TTL_short_rows_out(__TTL_rows_out_t r, size_t size) {
+    if (r.bytes == size) __TTL_pairs_out(r, size, 0);
+    else if (r.bytes <= size + 4) __TTL_pairs_out(r, size, 4);
+    else if (r.bytes <= size + 16) __TTL_pairs_out(r, size, 16);
+    else __TTL_pairs_out(r, size, 32);
+}
+
+__TTL_INLINE void __TTL_long_rows_out(__TTL_rows_out_t r) {
+    __TTL_ROLLED for (; r.count; r.count--, r.to += r.to_pitch, r.from += r.from_pitch) {
+        size_t x = 0;
+        __TTL_ROLLED for (; x + 64 <= r.bytes; x += 64) {
+            __TTL_prefetch(r.to, r.ahead + x);
+            __TTL_move_out(r, x, 64);
+        }
+        __TTL_prefetch(r.to, r.ahead + r.bytes - 1);
+        if (x + 32 < r.bytes) __TTL_move_out(r, x, 32), x += 32;
+        if (x + 16 < r.bytes) __TTL_move_out(r, r.bytes - 32, 32);
+        else if (x < r.bytes) __TTL_move_out(r, r.bytes - 16, 16);
+    }
+}
+
+__TTL_OUTLINE void __TTL_rows_out(__global unsigned char *to, const __local unsigned char *from, size_t to_pitch,
+        size_t from_pitch, size_t bytes, size_t count, size_t ahead) {
+    __TTL_HIDE(to); /* or gcc warns that a small buffer cannot take moves that it never gets */
+    __TTL_HIDE(from);
+    const __TTL_rows_out_t r = {to, from, to_pitch, from_pitch, bytes, count, ahead};
+    if (bytes > 96) __TTL_long_rows_out(r);
+    else if (bytes >= 64) __TTL_short_rows_out(r, 64);
+    else if (bytes >= 32) __TTL_short_rows_out(r, 32);
+    else if (bytes >= 16) __TTL_short_rows_out(r, 16);
+    else if (bytes >= 8) __TTL_pairs_out(r, 8, 8);
+    else if (bytes >= 4) __TTL_pairs_out(r, 4, 4);
+    else if (bytes >= 2) __TTL_pairs_out(r, 2, 2);
+    else __TTL_pairs_out(r, 1, 0);
 }
 
 __TTL_INLINE void __TTL_copy_out(__global unsigned char *to, const __local unsigned char *from, __TTL_box_t box,
@@ -124,9 +195,9 @@ __TTL_INLINE void __TTL_copy_out(__global unsigned char *to, const __local unsig
     const TTL_layout_t target = box.ext_layout, source = box.int_layout;
     (void)event;
     for (size_t z = 0; z < box.shape.depth && y < box.shape.height; z++)
-        __TTL_rows_out(to + (y * target.row_spacing + z * target.plane_spacing) * size, items * target.row_spacing * size,
-            from + (y * source.row_spacing + z * source.plane_spacing) * size, items * source.row_spacing * size,
-            box.shape.width * size, (box.shape.height - y + items - 1) / items, box.ahead);
+        __TTL_rows_out(to + (y * target.row_spacing + z * target.plane_spacing) * size,
+            from + (y * source.row_spacing + z * source.plane_spacing) * size, items * target.row_spacing * size,
+            items * source.row_spacing * size, box.shape.width * size, (box.shape.height - y + items - 1) / items, box.ahead);
 }
 
 __TTL_INLINE void __TTL_await(TTL_event_t *event) { (void)event; }

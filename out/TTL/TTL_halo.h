@@ -19,9 +19,10 @@ typedef enum {
 typedef struct {
     __TTL_border_kind_t kind;
     const void *element;  /* k */
+    TTL_dim_t channels;   /* along x, this many elements stand together as one of a, b and c */
 } __TTL_border_t;
 
-__TTL_INLINE __TTL_border_t __TTL_zero_border(void) { return (__TTL_border_t){__TTL_BORDER_ZERO, 0}; }
+__TTL_INLINE __TTL_border_t __TTL_zero_border(void) { return (__TTL_border_t){__TTL_BORDER_ZERO, 0, 1}; }
 
 /* The position inside an axis of `size` elements that stands for `at`. */
 __TTL_INLINE size_t __TTL_border_source(__TTL_long_t at, __TTL_long_t size, __TTL_border_kind_t kind) {
@@ -49,7 +50,10 @@ __TTL_INLINE void __TTL_fill_run(TTL_int_tensor_t tile, TTL_const_ext_tensor_t w
             __TTL_border_source((__TTL_long_t)at.y + y, whole.shape.height, border.kind) * whole.layout.row_spacing +
             __TTL_border_source((__TTL_long_t)at.z + z, whole.shape.depth, border.kind) * whole.layout.plane_spacing;
         for (size_t x = begin; x < end; x++) {
-            const size_t source = first + __TTL_border_source(at.x + (__TTL_long_t)x, whole.shape.width, border.kind);
+            const __TTL_long_t n = border.channels, column = at.x + (__TTL_long_t)x;
+            const __TTL_long_t pixel = n == 1 ? column : (column < 0 ? column - (n - 1) : column) / n;
+            const size_t source = first + (size_t)(column - pixel * n) +
+                __TTL_border_source(pixel, whole.shape.width / border.channels, border.kind) * border.channels;
             for (size_t i = 0; i < size; i++)
                 row[x * size + i] = ((const __global unsigned char *)whole.base)[source * size + i];
         }
@@ -57,7 +61,7 @@ __TTL_INLINE void __TTL_fill_run(TTL_int_tensor_t tile, TTL_const_ext_tensor_t w
 }
 
 /* Fills all of a tile but its part `inside`, which a copy may be writing. Work-items take rows in turn. */
-__TTL_FUNCTION void __TTL_fill_halo(TTL_int_tensor_t tile, TTL_const_ext_tensor_t whole, TTL_offset_t at,
+__TTL_OUTLINE void __TTL_fill_halo(TTL_int_tensor_t tile, TTL_const_ext_tensor_t whole, TTL_offset_t at,
         TTL_tile_t inside, __TTL_border_t border, unsigned item, unsigned items) {
     const bool nothing_to_repeat = !whole.shape.width || !whole.shape.height || !whole.shape.depth;
     if (nothing_to_repeat && border.kind != __TTL_BORDER_CONSTANT) border.kind = __TTL_BORDER_ZERO;

@@ -100,7 +100,7 @@ __TTL_INLINE void __TTL_import_sub(const TTL_int_sub_tensor_t *tile, const __glo
     __TTL_import_tile(to, whole, tile->origin.sub_offset, __TTL_zero_border(), (size_t)to.shape.width * to.elem_size, event);
 }
 
-__TTL_FUNCTION __local void *TTL_local_memset(__local void *start, char value, size_t bytes) {
+__TTL_INLINE __local void *TTL_local_memset(__local void *start, char value, size_t bytes) {
     for (size_t i = 0; i < bytes; i++) ((__local char *)start)[i] = value;
     return start;
 }

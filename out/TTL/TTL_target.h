@@ -26,7 +26,6 @@
 #define __local
 #define __TTL_MEMCPY memcpy
 #define __TTL_CPU 1
-#define __TTL_FUNCTION static inline __attribute__((unused))
 
 typedef unsigned char TTL_event_t;
 typedef int64_t __TTL_long_t;
@@ -40,10 +39,8 @@ __TTL_INLINE void __TTL_barrier(void) {}
 #define __TTL_MEMCPY __builtin_memcpy
 #if defined(__x86_64__) || defined(__aarch64__)
 #define __TTL_CPU 1
-#define __TTL_FUNCTION static __attribute__((noinline, unused)) /* PoCL is slow to compile loops among barriers */
 #else
 #define __TTL_CPU 0
-#define __TTL_FUNCTION static inline __attribute__((unused))
 #endif
 
 typedef event_t TTL_event_t;
@@ -58,6 +55,16 @@ __TTL_INLINE unsigned __TTL_items(void) { return (unsigned)(get_local_size(0) * 
 __TTL_INLINE void __TTL_barrier(void) { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }
 #endif
 
+/* On a CPU, inlined copy loops take registers from the program's loop, and PoCL is very slow to compile them.
+ * __TTL_HIDE makes the optimiser forget where a pointer came from. */
+#if __TTL_CPU
+#define __TTL_OUTLINE static __attribute__((noinline, unused))
+#define __TTL_HIDE(pointer) __asm__("" : "+r"(pointer))
+#else
+#define __TTL_OUTLINE __TTL_INLINE
+#define __TTL_HIDE(pointer)
+#endif
+
 /* What programs that share their source with OpenCL expect of C. */
 #if !__TTL_OPENCL
 #include <stdio.h>
@@ -68,9 +75,9 @@ typedef unsigned int uint;
 typedef unsigned long ulong;
 typedef TTL_event_t event_t;
 
-__TTL_FUNCTION void wait_group_events(int count, event_t *events) { (void)count, (void)events; }
+__TTL_INLINE void wait_group_events(int count, event_t *events) { (void)count, (void)events; }
 
-__TTL_FUNCTION event_t async_work_group_copy_3D3D(void *to, size_t to_offset, const void *from, size_t from_offset,
+__TTL_INLINE event_t async_work_group_copy_3D3D(void *to, size_t to_offset, const void *from, size_t from_offset,
         size_t size, size_t width, size_t rows, size_t planes, size_t from_row, size_t from_plane, size_t to_row,
         size_t to_plane, event_t event) {
     for (size_t z = 0; z < planes; z++)

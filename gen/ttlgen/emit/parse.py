@@ -20,6 +20,7 @@ _OPENCL_TYPE = re.compile(
 
 # Extensions that pycparser rejects, defined away.
 _PRELUDE = """\
+#define _Pragma(x)
 #define __asm__(...)
 #define __attribute__(x)
 #define __extension__
