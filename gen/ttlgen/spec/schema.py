@@ -80,7 +80,7 @@ class Compute(Operator, frozen=True, kw_only=True, tag="compute"):
     params: Annotated[dict[Text, Text | Parameter], Meta(description="Values given at run time, by name.")] = {}
     border: Annotated[Border, Meta(description="What lies outside the inputs.")] = "zero"
     compute: Annotated[Text, Meta(description="C statements that assign one element of each output.")]
-    scheme: Annotated[Literal["direct"] | Scheme, Meta(description="How data reaches the arithmetic.")] = "direct"
+    scheme: Annotated[Literal["direct", Scheme], Meta(description="How data reaches the arithmetic.")] = "direct"
     tile: Annotated[Sizes | None, Meta(description="Output tile of a buffered scheme: [width, height].")] = None
     local_memory: Annotated[Count | None, Meta(description="The most bytes of local memory to use.")] = None
     shape: Annotated[Sizes | None, Meta(description="Fixes the output's [width, height, depth].")] = None
