@@ -204,21 +204,26 @@ __TTL_INLINE void __TTL_await(TTL_event_t *event) { (void)event; }
 
 #elif __TTL_ENGINE == __TTL_ENGINE_WORDS
 /* Copies at once. A row is a head, a body of 16-byte words that are aligned in external memory, and a tail.
- * It has a power of two of lanes, and each lane moves at most one word and one byte of the head or tail. */
+ * It has a power of two of lanes, and each lane moves at most one word and one unit of the head or tail.
+ * A unit is 1, 2 or 4 bytes: the most that divides the element size and both addresses. */
+typedef ushort __TTL_MAY_ALIAS __TTL_ushort_t;
 typedef uint __TTL_MAY_ALIAS __TTL_uint_t;
 typedef uint4 __TTL_MAY_ALIAS __TTL_word_t;
 
+__TTL_INLINE uint __TTL_unit(uint bits) { return bits & 1 ? 1 : bits & 2 ? 2 : 4; }
+
 /* A word in local memory may lie anywhere. It then holds three aligned uints, with four bytes around them. */
-__TTL_INLINE void __TTL_store_word(__local uchar *to, uint4 word) {
+__TTL_INLINE void __TTL_store_word(__local uchar *to, uint4 word, uint unit) {
     if ((uint)(uintptr_t)to % 16 == 0) {
         *(__local __TTL_word_t *)to = word;
         return;
     }
-    const uint skip = -(uint)(uintptr_t)to % 4;
+    const uint skip = unit == 4 ? 0 : -(uint)(uintptr_t)to % 4;
     const uint4 turned = convert_uint4(upsample(word.yzwx, word) >> 8 * skip);
     __local __TTL_uint_t *const middle = (__local __TTL_uint_t *)(to + skip);
     middle[0] = turned.x, middle[1] = turned.y, middle[2] = turned.z;
-    for (uint i = 0; i < 4; i++) to[(12 + skip + i) % 16] = (uchar)(turned.w >> 8 * i);
+    if (unit == 4) middle[3] = word.w;
+    else for (uint i = 0; i < 4; i++) to[(12 + skip + i) % 16] = (uchar)(turned.w >> 8 * i);
 }
 
 __TTL_INLINE uint4 __TTL_load_word(const __local uchar *from) {
@@ -233,15 +238,16 @@ __TTL_INLINE uint4 __TTL_load_word(const __local uchar *from) {
 
 __TTL_INLINE uint __TTL_head(const __global uchar *row, uint bytes) { return min(-(uint)(uintptr_t)row % 16, bytes); }
 
-__TTL_INLINE uint __TTL_log_lanes(const __global uchar *ext, __TTL_box_t box) {
+__TTL_INLINE uint __TTL_log_lanes(const __global uchar *ext, __TTL_box_t box, uint unit) {
     const uint bytes = box.shape.width * box.elem_size, head = __TTL_head(ext, bytes);
     const bool rows_alike = (box.ext_layout.row_spacing | box.ext_layout.plane_spacing) * box.elem_size % 16 == 0;
     const uint ends = rows_alike ? head + (bytes - head) % 16 : min(bytes, 16 + bytes % 16);
-    return 32 - clz(max(bytes / 16, ends) - 1);
+    return 32 - clz(max(bytes / 16, ends >> unit / 2) - 1);
 }
 
 __TTL_INLINE void __TTL_copy_in(__local uchar *to, const __global uchar *from, __TTL_box_t box, TTL_event_t *event) {
-    const uint bytes = box.shape.width * box.elem_size, log_lanes = __TTL_log_lanes(from, box);
+    const uint unit = __TTL_unit(box.elem_size | (uint)(uintptr_t)to | (uint)(uintptr_t)from);
+    const uint bytes = box.shape.width * box.elem_size, log_lanes = __TTL_log_lanes(from, box, unit);
     (void)event;
     for (uint i = __TTL_item(); i < box.shape.height * box.shape.depth << log_lanes; i += __TTL_items()) {
         const uint row = i >> log_lanes, lane = i - (row << log_lanes);
@@ -251,16 +257,22 @@ __TTL_INLINE void __TTL_copy_in(__local uchar *to, const __global uchar *from, _
         __local uchar *const near =
             to + (y * box.int_layout.row_spacing + z * box.int_layout.plane_spacing) * box.elem_size;
         const uint head = __TTL_head(far, bytes), body = (bytes - head) & ~15u;
-        const uint word_at = head + 16 * lane, byte_at = lane < head ? lane : lane + body;
-        /* Both loads go out before either is waited for. */
-        const uchar byte = byte_at < bytes ? far[byte_at] : 0;
-        if (16 * lane < body) __TTL_store_word(near + word_at, *(const __global __TTL_word_t *)(far + word_at));
-        if (byte_at < bytes) near[byte_at] = byte;
+        const uint word_at = head + 16 * lane, at = unit * lane < head ? unit * lane : unit * lane + body;
+        uint end = 0; /* loaded first, so that the two loads overlap */
+        if (at < bytes)
+            end = unit == 1 ? far[at]
+                : unit == 2 ? *(const __global __TTL_ushort_t *)(far + at) : *(const __global __TTL_uint_t *)(far + at);
+        if (16 * lane < body) __TTL_store_word(near + word_at, *(const __global __TTL_word_t *)(far + word_at), unit);
+        if (at >= bytes) continue;
+        if (unit == 1) near[at] = (uchar)end;
+        else if (unit == 2) *(__local __TTL_ushort_t *)(near + at) = (ushort)end;
+        else *(__local __TTL_uint_t *)(near + at) = end;
     }
 }
 
 __TTL_INLINE void __TTL_copy_out(__global uchar *to, const __local uchar *from, __TTL_box_t box, TTL_event_t *event) {
-    const uint bytes = box.shape.width * box.elem_size, log_lanes = __TTL_log_lanes(to, box);
+    const uint unit = __TTL_unit(box.elem_size | (uint)(uintptr_t)to | (uint)(uintptr_t)from);
+    const uint bytes = box.shape.width * box.elem_size, log_lanes = __TTL_log_lanes(to, box, unit);
     (void)event;
     for (uint i = __TTL_item(); i < box.shape.height * box.shape.depth << log_lanes; i += __TTL_items()) {
         const uint row = i >> log_lanes, lane = i - (row << log_lanes);
@@ -270,9 +282,16 @@ __TTL_INLINE void __TTL_copy_out(__global uchar *to, const __local uchar *from, 
         const __local uchar *const near =
             from + (y * box.int_layout.row_spacing + z * box.int_layout.plane_spacing) * box.elem_size;
         const uint head = __TTL_head(far, bytes), body = (bytes - head) & ~15u;
-        const uint word_at = head + 16 * lane, byte_at = lane < head ? lane : lane + body;
+        const uint word_at = head + 16 * lane, at = unit * lane < head ? unit * lane : unit * lane + body;
+        uint end = 0; /* loaded first, so that the two loads overlap */
+        if (at < bytes)
+            end = unit == 1 ? near[at]
+                : unit == 2 ? *(const __local __TTL_ushort_t *)(near + at) : *(const __local __TTL_uint_t *)(near + at);
         if (16 * lane < body) *(__global __TTL_word_t *)(far + word_at) = __TTL_load_word(near + word_at);
-        if (byte_at < bytes) far[byte_at] = near[byte_at];
+        if (at >= bytes) continue;
+        if (unit == 1) far[at] = (uchar)end;
+        else if (unit == 2) *(__global __TTL_ushort_t *)(far + at) = (ushort)end;
+        else *(__global __TTL_uint_t *)(far + at) = end;
     }
 }
 

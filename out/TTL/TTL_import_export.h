@@ -9,6 +9,9 @@
 #include "TTL_halo.h"
 #include "TTL_tensors.h"
 
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-function" /* cheaper to parse than an attribute on each overload */
+
 /* In OpenCL, every work-item of a group makes each call below, with the same arguments. */
 
 __TTL_INLINE TTL_event_t TTL_get_event(void) { return (TTL_event_t)0; }
@@ -215,5 +218,7 @@ static inline void __TTL_OVERLOAD(TTL_import_sub_tensor, double)(
     __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event);
 }
 #endif
+
+#pragma GCC diagnostic pop
 
 #endif

@@ -8,11 +8,11 @@
 
 /* Inlining keeps a scheme's state in registers and folds constant sizes. Debuggers and Oclgrind do better without. */
 #ifdef __OPTIMIZE__
-#define __TTL_INLINED __attribute__((always_inline, unused))
+#define __TTL_INLINED __attribute__((always_inline))
 #else
-#define __TTL_INLINED __attribute__((unused))
+#define __TTL_INLINED
 #endif
-#define __TTL_INLINE static inline __TTL_INLINED
+#define __TTL_INLINE static inline __TTL_INLINED __attribute__((unused))
 /* For structs that are also read through a twin with another element type. */
 #define __TTL_MAY_ALIAS __attribute__((may_alias))
 

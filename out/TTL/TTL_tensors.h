@@ -7,6 +7,9 @@
 #include "TTL_elements.h"
 #include "TTL_untyped.h"
 
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-function" /* cheaper to parse than an attribute on each overload */
+
 /** A tensor of what `base` points to, or of void if that is not an element type:
  *     base, shape[, layout][, elem_size]
  *     base, shape, layout, offset, elem_size      with `base` moved by `offset`
@@ -1146,5 +1149,7 @@ static inline void __TTL_OVERLOAD(TTL_write_tensor, part_double)(
     tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)] = value;
 }
 #endif
+
+#pragma GCC diagnostic pop
 
 #endif

@@ -6,6 +6,9 @@
 
 #include "TTL_target.h"
 
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-function" /* cheaper to parse than an attribute on each overload */
+
 /* Sizes, offsets and spacings count elements. */
 typedef unsigned int TTL_dim_t;
 typedef int TTL_offset_dim_t;
@@ -102,5 +105,7 @@ static inline TTL_augmentation_t __TTL_OVERLOAD(TTL_create_augmentation, 6)(
 #define __TTL_BY_COUNT_OR_NONE(name, text, ...) \
     _Generic((char (*)[sizeof text])0, char (*)[1]: name##_0, default: __TTL_COUNTED(name, __VA_ARGS__))(__VA_ARGS__)
 #endif
+
+#pragma GCC diagnostic pop
 
 #endif

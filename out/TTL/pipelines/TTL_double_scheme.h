@@ -6,6 +6,9 @@
 
 #include "TTL_schemes_common.h"
 
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-function" /* cheaper to parse than an attribute on each overload */
+
 /* Double buffering. The program has one buffer while the other is in flight. `prev_tile` is the tile of the
  * previous call, `index` is its buffer, and the tensor is `ext_tensor_in` in both directions. */
 typedef struct __TTL_MAY_ALIAS {
@@ -1183,5 +1186,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, export_double_double)(
     __TTL_finish_export_double((__TTL_export_double_t *)scheme);
 }
 #endif
+
+#pragma GCC diagnostic pop
 
 #endif

@@ -6,6 +6,9 @@
 
 #include "TTL_schemes_common.h"
 
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-function" /* cheaper to parse than an attribute on each overload */
+
 /* Duplex buffering. An import and an export run together, and nothing is in flight while the program computes. */
 typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local void *int_base[2]; TTL_ext_void_tensor_t ext_tensor_in, ext_tensor_out; } common;
@@ -664,5 +667,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, duplex_double)(
     __TTL_finish_duplex((__TTL_duplex_t *)scheme);
 }
 #endif
+
+#pragma GCC diagnostic pop
 
 #endif

@@ -6,6 +6,9 @@
 
 #include "TTL_schemes_common.h"
 
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-function" /* cheaper to parse than an attribute on each overload */
+
 /* Simplex buffering. Each of three buffers in turn takes an input, then an output, and is then exported and refilled.
  * `index` is the buffer of the input on its way. */
 typedef struct __TTL_MAY_ALIAS {
@@ -704,5 +707,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, simplex_double)(
     __TTL_finish_simplex((__TTL_simplex_t *)scheme);
 }
 #endif
+
+#pragma GCC diagnostic pop
 
 #endif
