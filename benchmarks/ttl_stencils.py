@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
+
 import timing
 
 HERE = Path(__file__).resolve().parent

@@ -39,7 +39,7 @@ typedef struct {
 #endif
 
 #if __TTL_ENGINE == __TTL_ENGINE_ROWS
-/* Copies at once, with moves whose sizes are chosen once for the whole box. Work-items take rows in turn.
+/* Copies at once, with moves whose sizes are chosen once a box. Work-items run in turn, so one does it all.
  * A cache does not foresee a tile's many short rows, so each row also prefetches its place in the next box. */
 #ifdef __clang__
 #define __TTL_ROLLED _Pragma("nounroll")
@@ -105,8 +105,9 @@ __TTL_INLINE void __TTL_long_rows_in(__TTL_rows_in_t r) {
 
 __TTL_OUTLINE void __TTL_rows_in(__local unsigned char *to, const __global unsigned char *from, size_t to_pitch,
         size_t from_pitch, size_t bytes, size_t count, size_t ahead) {
-    __TTL_HIDE(to); /* or gcc warns that a small buffer cannot take moves that it never gets */
-    __TTL_HIDE(from);
+#ifndef __clang__
+    __asm__("" : "+r"(to), "+r"(from)); /* or gcc warns that a small buffer cannot take moves that it never gets */
+#endif
     const __TTL_rows_in_t r = {to, from, to_pitch, from_pitch, bytes, count, ahead};
     if (bytes > 96) __TTL_long_rows_in(r);
     else if (bytes >= 64) __TTL_short_rows_in(r, 64);
@@ -120,13 +121,13 @@ __TTL_OUTLINE void __TTL_rows_in(__local unsigned char *to, const __global unsig
 
 __TTL_INLINE void __TTL_copy_in(__local unsigned char *to, const __global unsigned char *from, __TTL_box_t box,
         TTL_event_t *event) {
-    const size_t size = box.elem_size, y = __TTL_item(), items = __TTL_items();
+    const size_t size = box.elem_size;
     const TTL_layout_t target = box.int_layout, source = box.ext_layout;
     (void)event;
-    for (size_t z = 0; z < box.shape.depth && y < box.shape.height; z++)
-        __TTL_rows_in(to + (y * target.row_spacing + z * target.plane_spacing) * size,
-            from + (y * source.row_spacing + z * source.plane_spacing) * size, items * target.row_spacing * size,
-            items * source.row_spacing * size, box.shape.width * size, (box.shape.height - y + items - 1) / items, box.ahead);
+    if (__TTL_item() != 0) return;
+    for (size_t z = 0; z < box.shape.depth; z++)
+        __TTL_rows_in(to + z * target.plane_spacing * size, from + z * source.plane_spacing * size,
+            target.row_spacing * size, source.row_spacing * size, box.shape.width * size, box.shape.height, box.ahead);
 }
 
 typedef struct {
@@ -176,8 +177,9 @@ __TTL_INLINE void __TTL_long_rows_out(__TTL_rows_out_t r) {
 
 __TTL_OUTLINE void __TTL_rows_out(__global unsigned char *to, const __local unsigned char *from, size_t to_pitch,
         size_t from_pitch, size_t bytes, size_t count, size_t ahead) {
-    __TTL_HIDE(to); /* or gcc warns that a small buffer cannot take moves that it never gets */
-    __TTL_HIDE(from);
+#ifndef __clang__
+    __asm__("" : "+r"(to), "+r"(from)); /* or gcc warns that a small buffer cannot take moves that it never gets */
+#endif
     const __TTL_rows_out_t r = {to, from, to_pitch, from_pitch, bytes, count, ahead};
     if (bytes > 96) __TTL_long_rows_out(r);
     else if (bytes >= 64) __TTL_short_rows_out(r, 64);
@@ -191,13 +193,13 @@ __TTL_OUTLINE void __TTL_rows_out(__global unsigned char *to, const __local unsi
 
 __TTL_INLINE void __TTL_copy_out(__global unsigned char *to, const __local unsigned char *from, __TTL_box_t box,
         TTL_event_t *event) {
-    const size_t size = box.elem_size, y = __TTL_item(), items = __TTL_items();
+    const size_t size = box.elem_size;
     const TTL_layout_t target = box.ext_layout, source = box.int_layout;
     (void)event;
-    for (size_t z = 0; z < box.shape.depth && y < box.shape.height; z++)
-        __TTL_rows_out(to + (y * target.row_spacing + z * target.plane_spacing) * size,
-            from + (y * source.row_spacing + z * source.plane_spacing) * size, items * target.row_spacing * size,
-            items * source.row_spacing * size, box.shape.width * size, (box.shape.height - y + items - 1) / items, box.ahead);
+    if (__TTL_item() != 0) return;
+    for (size_t z = 0; z < box.shape.depth; z++)
+        __TTL_rows_out(to + z * target.plane_spacing * size, from + z * source.plane_spacing * size,
+            target.row_spacing * size, source.row_spacing * size, box.shape.width * size, box.shape.height, box.ahead);
 }
 
 __TTL_INLINE void __TTL_await(TTL_event_t *event) { (void)event; }

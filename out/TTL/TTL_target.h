@@ -35,6 +35,10 @@ typedef uint64_t __TTL_ulong_t;
 __TTL_INLINE unsigned __TTL_item(void) { return 0; }
 __TTL_INLINE unsigned __TTL_items(void) { return 1; }
 __TTL_INLINE void __TTL_barrier(void) {}
+
+/* Before it vectorises a loop over parts of one array, clang checks each access for overlap. With pointers of unknown
+ * origin it checks each row, and with separate arrays nothing. So hide buffers that are a constant distance apart. */
+#define __TTL_SEPARATE(a, b) if (__builtin_constant_p((uintptr_t)a - (uintptr_t)b)) __asm__("" : "+r"(a), "+r"(b))
 #else
 #define __TTL_MEMCPY __builtin_memcpy
 #if defined(__x86_64__) || defined(__aarch64__)
@@ -53,16 +57,15 @@ __TTL_INLINE unsigned __TTL_item(void) {
 }
 __TTL_INLINE unsigned __TTL_items(void) { return (unsigned)(get_local_size(0) * get_local_size(1) * get_local_size(2)); }
 __TTL_INLINE void __TTL_barrier(void) { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); }
+
+#define __TTL_SEPARATE(a, b)
 #endif
 
-/* On a CPU, inlined copy loops take registers from the program's loop, and PoCL is very slow to compile them.
- * __TTL_HIDE makes the optimiser forget where a pointer came from. */
+/* On a CPU, inlined copy loops take registers from the program's loop, and PoCL is very slow to compile them. */
 #if __TTL_CPU
 #define __TTL_OUTLINE static __attribute__((noinline, unused))
-#define __TTL_HIDE(pointer) __asm__("" : "+r"(pointer))
 #else
 #define __TTL_OUTLINE __TTL_INLINE
-#define __TTL_HIDE(pointer)
 #endif
 
 /* What programs that share their source with OpenCL expect of C. */

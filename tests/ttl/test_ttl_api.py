@@ -5,8 +5,10 @@ import subprocess
 
 import numpy as np
 import pytest
-from toolchain import OUT, WARNINGS, generate, require, run
 from ttl_hosts import COMPILERS, HERE, Device
+
+from toolchain import OUT, ROOT, WARNINGS, generate, require, run
+from ttlgen.cli import main
 
 INTEGERS = ["char", "uchar", "short", "ushort", "int", "uint", "long", "ulong"]
 # Each type's C name, and how to make and to read a value.
@@ -21,11 +23,11 @@ types:
 schemes: [double, simplex, duplex]
 """
 CUSTOM = {
-    "float3": ("float3", "((union { float f[4]; float3 v; }){{n, 0, 0, 0}}).v", "(int)((union { float3 v; float f; }){value}).f"),
+    "float3": ("float3", "((union { float f[4]; float3 v; }){{n}}).v", "((union { float3 v; float f; }){value}).f"),
     "half4": ("TTL_half4_t", "((TTL_half4_t){{0, 0, 0, n}})", "(value).s[3]"),
     "tile": ("struct_tile", "((struct_tile){.small = n})", "(value).small"),
     "rgb": ("rgb", "((rgb){0, 0, n})", "(value).b"),
-}  # fmt: skip
+}
 OPENCL = ["-x", "cl", "-target", "spir64"]
 
 
@@ -130,6 +132,13 @@ def test_vectors_and_structs(tmp_path):
     run("g++", "-x", "c++", *WARNINGS, "-fsyntax-only", "-I", out, "-", input=prefix)
 
 
+@pytest.mark.parametrize("name", ["sub", "int_sub", "arms"])
+def test_a_struct_cannot_take_the_librarys_names(tmp_path, capsys, name):
+    (tmp_path / "spec.yaml").write_text(f"types: [{{name: {name}, fields: {{x: int}}}}]")
+    assert main(["generate", str(tmp_path / "spec.yaml"), "-o", str(tmp_path / "out")]) == 2
+    assert "would clash" in capsys.readouterr().err
+
+
 def test_only_what_is_listed(tmp_path):
     out = generate(tmp_path, "types: [short]\nschemes: [double]")
     assert {path.name for path in out.glob("TTL/pipelines/*")} == {"TTL_double_scheme.h", "TTL_schemes_common.h"}
@@ -189,6 +198,11 @@ def test_units_link(tmp_path, language, program, entry):
     assert run("nm", "--defined-only", "--extern-only", "--format=just-symbols", tmp_path / "unit.o").split() == [entry]
 
 
+def test_the_manual_has_a_working_example(tmp_path):
+    example = re.search(r"```c\n(.*?)```", (ROOT / "docs/ttl.md").read_text(), re.DOTALL)[1]
+    assert output_of(tmp_path, "gcc", example) == "3 6 9 12 15 18 21 24 27 19 \n"
+
+
 def test_trace(tmp_path):
     printed = output_of(tmp_path, "gcc", host_program({"short": SHIPPED["short"]}), "-D__TTL_DEBUG=1")
     assert printed.endswith("\n0 ")
@@ -203,11 +217,12 @@ def test_trace(tmp_path):
 
 
 ROUND_TRIP = """#include "TTL/TTL.h"
+#define ROW(base) TTL_create_int_tensor((T *)base, TTL_create_shape(count))
 void narrow(const float *from, void *to, int count) {
-    for (int i = 0; i < count; i++) TTL_write_tensor(TTL_create_int_tensor((T *)to, TTL_create_shape(count)), from[i], i);
+    for (int i = 0; i < count; i++) TTL_write_tensor(ROW(to), from[i], i);
 }
 void widen(void *from, float *to, int count) {
-    for (int i = 0; i < count; i++) to[i] = TTL_read_tensor(TTL_create_int_tensor((T *)from, TTL_create_shape(count)), i);
+    for (int i = 0; i < count; i++) to[i] = TTL_read_tensor(ROW(from), i);
 }"""
 
 

@@ -1,8 +1,8 @@
 """The untyped core, as kernels render it into their own files."""
 
 import pytest
-from toolchain import WARNINGS, run
 
+from toolchain import WARNINGS, run
 from ttlgen.emit.render import Renderer
 
 SHIFT = """

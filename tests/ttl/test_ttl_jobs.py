@@ -7,6 +7,7 @@ import sys
 import pytest
 import ttl_hosts
 import ttl_jobs
+
 from toolchain import OUT, WARNINGS, run
 
 SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]

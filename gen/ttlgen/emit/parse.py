@@ -1,5 +1,6 @@
 """Parses every generated file, so that a broken template never reaches a user's compiler."""
 
+import gc
 import io
 import os
 import re
@@ -31,13 +32,29 @@ _OPENCL_PRELUDE = "#define __OPENCL_C_VERSION__ 120\n" + "".join(
     f"#define __{qualifier}\n" for qualifier in ("kernel", "global", "local", "constant", "private")
 )
 
+# pcpp's lexer tries some sixty patterns in turn, and the commonest tokens come last. These go before them all.
+_COMMON_TOKENS = {
+    "CPP_WS": " +",
+    "CPP_ID": r"[A-Za-z_]\w*",
+    "CPP_COMMA": ",",
+    "CPP_LPAREN": r"\(",
+    "CPP_RPAREN": r"\)",
+    "CPP_SEMICOLON": ";",
+    "CPP_LCURLY": "{",
+    "CPP_RCURLY": "}",
+}
+
 
 def parse(outputs: Iterable[Output], texts: Mapping[str, str]) -> None:
     """Parse each file once: sources first, then the headers that nothing parsed so far has included."""
     parsed: set[str] = set()
-    for output in sorted(outputs, key=lambda output: output.path.endswith(".h")):
-        if output.path not in parsed:
-            parsed |= _parse_unit(output, texts)
+    gc.disable()  # it would scan the tokens and the tree over and over
+    try:
+        for output in sorted(outputs, key=lambda output: output.path.endswith(".h")):
+            if output.path not in parsed:
+                parsed |= _parse_unit(output, texts)
+    finally:
+        gc.enable()
 
 
 def _parse_unit(output: Output, texts: Mapping[str, str]) -> set[str]:
@@ -59,6 +76,8 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
 
     def __init__(self, texts: Mapping[str, str]) -> None:
         super().__init__()
+        common = re.compile("|".join(f"({pattern})" for pattern in _COMMON_TOKENS.values()))
+        self.lexer.lexre = [(common, [None, *((None, kind) for kind in _COMMON_TOKENS)]), *self.lexer.lexre]
         self.texts = texts
         self.included: set[str] = set()
 

@@ -25,6 +25,7 @@ typedef struct __TTL_MAY_ALIAS {
 
 __TTL_INLINE __TTL_import_double_t __TTL_start_import_double(__local void *buffer1, __local void *buffer2,
         TTL_const_ext_tensor_t tensor, TTL_event_t *event, TTL_tile_t first, __TTL_border_t border) {
+    __TTL_SEPARATE(buffer1, buffer2);
     __TTL_import_held(buffer1, first, first.offset, tensor, border, event);
     return (__TTL_import_double_t){ {0, {buffer1, buffer2}, tensor, tensor}, event, first };
 }
@@ -46,6 +47,7 @@ __TTL_INLINE void __TTL_finish_import_double(__TTL_import_double_t *scheme) { __
 
 __TTL_INLINE __TTL_export_double_t __TTL_start_export_double(__local void *buffer1, __local void *buffer2,
         TTL_ext_tensor_t tensor, TTL_event_t *event) {
+    __TTL_SEPARATE(buffer1, buffer2);
     return (__TTL_export_double_t){ {0, {buffer1, buffer2}, tensor, tensor}, event, TTL_create_empty_tile() };
 }
 

@@ -18,6 +18,7 @@ typedef struct __TTL_MAY_ALIAS {
 
 __TTL_INLINE __TTL_duplex_t __TTL_start_duplex(TTL_ext_tensor_t in, __local void *buffer_in, TTL_ext_tensor_t out,
         __local void *buffer_out, TTL_event_t (*events)[2]) {
+    __TTL_SEPARATE(buffer_in, buffer_out);
     const TTL_const_int_tensor_t nothing = {buffer_out, out.elem_size, {0, 0}, {0, 1, 1}};
     return (__TTL_duplex_t){ {0, {buffer_in, buffer_out}, in, out}, events, {out, nothing} };
 }

@@ -13,7 +13,6 @@ __TTL_INLINE TTL_const_ext_tensor_t __TTL_read_only(TTL_ext_tensor_t tensor) {
 }
 
 __TTL_INLINE TTL_int_sub_tensor_t __TTL_held(__local void *buffer, TTL_tile_t tile, TTL_const_ext_tensor_t whole) {
-    __TTL_HIDE(buffer); /* clang checks each access for overlap, not each row, if the buffers are parts of one array */
     return (TTL_int_sub_tensor_t){ {buffer, whole.elem_size, __TTL_dense(tile.shape), tile.shape}, {whole.shape, tile.offset} };
 }
 

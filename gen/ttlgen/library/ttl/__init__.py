@@ -20,8 +20,8 @@ def outputs(spec: Spec) -> Iterator[Output]:
         return
     kinds = spec.types or _DEFAULT_TYPES
     for kind in kinds:
-        if f"_{kind.name}".endswith("_sub"):
-            raise Error(origin, f"the tensors of a type called '{kind.name}' would be named like sub-tensors")
+        if f"_{kind.name}".endswith("_sub") or kind.name == "arms":
+            raise Error(origin, f"the names made from the type '{kind.name}' would clash with TTL's own; rename it")
     listed = [elements.element(kind) for kind in kinds]
     every = listed if types.VOID in kinds else [elements.element(types.VOID), *listed]
     every = sorted(every, key=lambda element: element.name != "void")
