@@ -28,3 +28,7 @@ def design(name: Text, written: schema.Kernel) -> Design | None:
             from ttlgen.kernels.compute.design import ComputeDesign
 
             return ComputeDesign(name, written)
+        case schema.Gemm():
+            from ttlgen.kernels.gemm.design import GemmDesign
+
+            return GemmDesign(name, written)

@@ -28,11 +28,13 @@ class Operand:
     fields: tuple[str, ...]  # its own sizes and strides; in C, an operand with none is a bare pointer
     dimensions: tuple[Dimension, ...]
     note: str
+    is_read_if: str | None = None  # for an output: the scalar that, unless it is 0, makes its old values count
 
 
 class Scalar(NamedTuple):
     name: str
     element: ElementType
+    default: int | None = None  # in Python
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ def outputs(interface: Interface, family: str, target: Target, context: Mapping[
 
     def output(suffix: str, template: str, embeds: str | None = None, **more: object) -> Output:
         everything = {"interface": interface, "name": interface.name, "dialect": C, **context, **more}
-        path, defines = f"kernels/{interface.name}{suffix}", {"TTLGEN_GPU": "1", "_OPENMP": "1"}
+        path, defines = f"kernels/{interface.name}{suffix}", {"TTLGEN_GPU": "1", "_OPENMP": "1", "cl_khr_fp64": "1"}
         return Output(path, template, interface.origin, everything, interface.symbols, embeds, defines)
 
     if target == "c":

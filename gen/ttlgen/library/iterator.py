@@ -16,3 +16,11 @@ def outputs(spec: Spec) -> Iterator[Output]:
         for suffix in "h", "c":
             template = f"iterator/iterator.{suffix}.j2"
             yield Output(f"{name}/{name}.{suffix}", template, name.location, context, foreign_types=foreign_types)
+
+
+def walk(
+    rows: int, cols: int, *, trans: bool = False, backward_rows: bool = False, backward_cols: bool = False
+) -> list[tuple[int, int]]:
+    """The (row, col) of each step that the C iterator takes with a `vecLen` of 1, for unrolling a tile."""
+    ys, xs = range(rows)[:: -1 if backward_rows else 1], range(cols)[:: -1 if backward_cols else 1]
+    return [(y, x) for x in xs for y in ys] if trans else [(y, x) for y in ys for x in xs]

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from ttlgen.errors import Error
 from ttlgen.kernels.compute.design import ComputeDesign
 from ttlgen.kernels.families import Design
-from ttlgen.measure import compute
+from ttlgen.kernels.gemm.design import GemmDesign
+from ttlgen.measure import compute, gemm
 from ttlgen.measure.trial import Trial
 from ttlgen.runtime.kernels import kernel_for, recipes
 from ttlgen.spec.model import Spec
@@ -29,6 +30,8 @@ def verify_all(specs: Iterable[Spec], only: Target | None = None) -> Iterator[Er
 
 
 def trials_of(design: Design) -> Iterator[Trial]:
+    if isinstance(design, GemmDesign):
+        return gemm.trials(design)
     assert isinstance(design, ComputeDesign)
     return compute.trials(design)
 

@@ -42,7 +42,7 @@ class CKernel(Kernel):
         self._check_writable(arrays)
         copies = [np.empty(layout.shapes[name], array.dtype) for name, array in zip(self._names, arrays, strict=True)]
         for index, (copy, array) in enumerate(zip(copies, arrays, strict=True)):
-            if index not in self._outputs:
+            if index not in self._outputs or index in self._updated:
                 copy[...] = array
         if status := self._call(copies, self._layout(copies), scalars):
             raise self._refusal(status, layout)

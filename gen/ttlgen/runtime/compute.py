@@ -3,11 +3,9 @@
 import math
 from collections.abc import Mapping
 
-import numpy as np
-
 from ttlgen.kernels.compute.design import ComputeDesign
 from ttlgen.kernels.compute.signature import SIZES, STRIDES
-from ttlgen.runtime.layout import Layout, Placed, Shape, dense, single_stride
+from ttlgen.runtime.layout import Layout, Placed, Shape, batch_shape, dense, parameter_fields, single_stride
 from ttlgen.spec.kernel import AXES, Tensor
 
 
@@ -29,7 +27,8 @@ class ComputeBinder:
         axes = {tensor: self.axes_of(tensor, has_rows) for tensor in self.kernel.tensors}
         own_sizes = {tensor: self._sizes_of(tensor, axes[tensor], array.shape) for tensor, array in given.items()}
         sizes = self._output_sizes(own_sizes, has_rows)
-        batch = self._batch_shape({t: a.shape[: len(a.shape) - len(axes[t])] for t, a in given.items()})
+        leading = {str(t.name): a.shape[: len(a.shape) - len(axes[t])] for t, a in given.items()}
+        batch = batch_shape(leading, (output.name for output in self.kernel.outputs))
         shapes, fields = {}, {}
         for tensor in self.kernel.tensors:
             own = own_sizes.get(tensor) or sizes | {"c": tensor.channels or 1}
@@ -38,12 +37,8 @@ class ComputeBinder:
             fields[str(tensor.name)] = self._fields(tensor, axes[tensor], array, batch)
         for parameter in self.kernel.parameters:
             if parameter.size:
-                array = arrays[parameter.name]
-                if math.prod(array.shape) != parameter.size:
-                    raise ValueError(f"'{parameter.name}' has shape {array.shape}; expected {parameter.size} elements")
-                shapes[parameter.name] = array.shape
-                is_dense = parameter.size == 1 or single_stride(*array) == parameter.element.size
-                fields[parameter.name] = () if is_dense else None
+                shapes[parameter.name] = arrays[parameter.name].shape
+                fields[parameter.name] = parameter_fields(parameter, arrays[parameter.name])
         return Layout(tuple(sizes[axis] for axis in self.signature.members), math.prod(batch), shapes, fields)
 
     def _sizes_of(self, tensor: Tensor, axes: str, shape: Shape) -> dict[str, int]:
@@ -71,18 +66,6 @@ class ComputeBinder:
         if unknown := [SIZES[axis] for axis in self.signature.axes if axis not in sizes]:
             raise ValueError(f"no input gives the {unknown[0]}, so pass the output '{self.kernel.outputs[0].name}'")
         return sizes
-
-    def _batch_shape(self, leading: dict[Tensor, Shape]) -> Shape:
-        batch: Shape = ()
-        for tensor, shape in leading.items():
-            try:
-                batch = np.broadcast_shapes(batch, shape)
-            except ValueError:
-                raise ValueError(f"'{tensor.name}' has the batch axes {shape}, but the others have {batch}") from None
-        for tensor in self.kernel.outputs:
-            if leading.get(tensor, batch) != batch:
-                raise ValueError(f"'{tensor.name}' has the batch axes {leading[tensor]}, but the inputs have {batch}")
-        return batch
 
     def _fields(self, tensor: Tensor, axes: str, array: Placed, batch: Shape) -> tuple[int, ...] | None:
         size, split = tensor.element.size, len(array.shape) - len(axes)

@@ -36,6 +36,7 @@ class Kernel(ABC):
         self._binder = binder_for(design)
         self._names = [str(operand.name) for operand in interface.operands]
         self._outputs = [index for index, operand in enumerate(interface.operands) if operand.is_output]
+        self._updated = {index: by for index, operand in enumerate(interface.operands) if (by := operand.is_read_if)}
         self._allowed = {*self._names, *(scalar.name for scalar in interface.scalars)}
         self._layouts: dict[object, Layout] = {}
         self._struct = struct.Struct(
@@ -57,6 +58,9 @@ class Kernel(ABC):
             )
         scalars = [_number(scalar, given) for scalar in self.interface.scalars]
         arrays = [given.get(name) for name in self._names]
+        for index, scalar in self._updated.items():
+            if arrays[index] is None and given.get(scalar):
+                raise TypeError(f"'{scalar}' is not 0, so {self.interface.name} needs '{self._names[index]}'")
         try:
             layout = self._layout(arrays)
         except AttributeError:
@@ -126,8 +130,8 @@ def _array(operand: Operand, value: Any) -> Any:
 
 
 def _number(scalar: Scalar, given: dict[str, Any]) -> int | float:
-    name, element = scalar
-    value = given.get(name)
+    name, element, default = scalar
+    value = given.get(name, default)
     if arithmetic.is_float(element) and isinstance(value, float | int | numbers.Real):
         return arithmetic.packed_bits(float(value), element) if element.size == 2 else float(value)
     if not isinstance(value, int | np.integer):

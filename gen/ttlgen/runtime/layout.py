@@ -1,10 +1,14 @@
 """What a kernel is told about the arrays of one call."""
 
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from ttlgen.kernels.families import Design
+from ttlgen.spec.kernel import Parameter
 
 Shape = tuple[int, ...]
 
@@ -28,8 +32,12 @@ Binder = Callable[[Mapping[str, Placed]], Layout]
 
 def binder_for(design: Design) -> Binder:
     from ttlgen.kernels.compute.design import ComputeDesign
+    from ttlgen.kernels.gemm.design import GemmDesign
     from ttlgen.runtime.compute import ComputeBinder
+    from ttlgen.runtime.gemm import GemmBinder
 
+    if isinstance(design, GemmDesign):
+        return GemmBinder(design)
     assert isinstance(design, ComputeDesign)
     return ComputeBinder(design)
 
@@ -47,3 +55,23 @@ def single_stride(shape: Shape, strides: Shape) -> int | None:
     if any(outer != size * inner for (_, outer), (size, inner) in zip(axes, axes[1:], strict=False)):  # noqa: RUF007
         return None
     return axes[-1][1] if axes else 0
+
+
+def batch_shape(leading: Mapping[str, Shape], outputs: Iterable[str]) -> Shape:
+    """What the arrays' leading axes broadcast to. Outputs must have all of it."""
+    batch: Shape = ()
+    for name, shape in leading.items():
+        try:
+            batch = np.broadcast_shapes(batch, shape)
+        except ValueError:
+            raise ValueError(f"'{name}' has the batch axes {shape}, but the others have {batch}") from None
+    for name in outputs:
+        if leading.get(name, batch) != batch:
+            raise ValueError(f"'{name}' has the batch axes {leading[name]}, but the inputs have {batch}")
+    return batch
+
+
+def parameter_fields(parameter: Parameter, array: Placed) -> tuple[()] | None:
+    if math.prod(array.shape) != parameter.size:
+        raise ValueError(f"'{parameter.name}' has shape {array.shape}; expected {parameter.size} elements")
+    return () if parameter.size == 1 or single_stride(*array) == parameter.element.size else None

@@ -67,7 +67,7 @@ class OpenClKernel(Kernel):
             if layout.fields[name] is None or array.offset % dtype.itemsize:
                 raise ValueError(f"'{name}' has strides {array.strides}, but the kernel needs dense, aligned rows")
             return array
-        if index in self._outputs:
+        if index in self._outputs and (array is None or index not in self._updated):
             return Array(queue, layout.shapes[name], dtype)
         shape = layout.shapes[name] if layout.fields[name] is None else array.shape
         return to_device(queue, np.require(np.broadcast_to(array, shape), requirements="C").view(dtype))

@@ -86,11 +86,40 @@ class Compute(Operator, frozen=True, kw_only=True, tag="compute"):
     shape: Annotated[Sizes | None, Meta(description="Fixes the output's [width, height, depth].")] = None
 
 
+class ProductShape(Section, frozen=True):
+    """Sizes that are fixed when the code is generated."""
+
+    m: Annotated[Count | None, Meta(description="The rows of a and c.")] = None
+    n: Annotated[Count | None, Meta(description="The columns of b and c.")] = None
+    k: Annotated[Count | None, Meta(description="The columns of a, and the rows of b.")] = None
+
+
+class RegisterTile(Section, frozen=True):
+    """The sums that stay in registers. Sizes apply to CPUs, and those left out suit the CPU."""
+
+    rows: Annotated[Annotated[int, Meta(ge=1, le=16)] | None, Meta(description="Its height.")] = None
+    vectors: Annotated[Annotated[int, Meta(ge=1, le=8)] | None, Meta(description="Its width, in vectors.")] = None
+    walk: Annotated[Literal["rows", "columns"], Meta(description="Multiply row by row, or column by column.")] = "rows"
+    backward: Annotated[tuple[Literal["rows", "columns"], ...], Meta(description="Take these last to first.")] = ()
+
+
+class Gemm(Operator, frozen=True, kw_only=True, tag="gemm"):
+    """c = alpha * a * b + beta * c, for matrices."""
+
+    type: Annotated[Text, Meta(description="Of a and b: float, double, half, bfloat16, char or uchar.")]
+    output: Annotated[Text | None, Meta(description="The type of c. By default the same, or int or uint.")] = None
+    compute: Annotated[Text | None, Meta(description="C statements that assign c from `product`.")] = None
+    inputs: Annotated[dict[Text, Text | Tensor], Meta(description="Tensors that `compute` reads, by name.")] = {}
+    params: Annotated[dict[Text, Text | Parameter], Meta(description="Values for `compute`, by name.")] = {}
+    shape: ProductShape | None = None
+    tile: RegisterTile | None = None
+
+
 class AclCopy(Operator, frozen=True, tag="acl_copy"):
     """The two copy kernels of the Arm Compute Library, as acl/NAME.cl."""
 
 
-Kernel = Compute | AclCopy
+Kernel = Compute | Gemm | AclCopy
 
 
 class Document(Section, frozen=True):

@@ -33,7 +33,7 @@ class Signature:
             sizes=tuple(self.members.values()),
             operands=(
                 *(self._tensor(tensor, tensor in kernel.outputs) for tensor in kernel.tensors),
-                *(_array(parameter) for parameter in kernel.parameters if parameter.size),
+                *(array_operand(parameter) for parameter in kernel.parameters if parameter.size),
             ),
             scalars=tuple(Scalar(p.name, p.element) for p in kernel.parameters if not p.size),
             scratch=namer.fresh("scratch"),
@@ -69,6 +69,6 @@ class Signature:
         return Operand(tensor.name, tensor.element, is_output, (*sizes, *strides), dimensions, note)
 
 
-def _array(parameter: Parameter) -> Operand:
+def array_operand(parameter: Parameter) -> Operand:
     note = f"An array of {parameter.size} {parameter.element.name}"
     return Operand(parameter.name, parameter.element, False, (), (Dimension(str(parameter.size), "1"),), note)

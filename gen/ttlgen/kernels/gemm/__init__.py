@@ -1,0 +1,1 @@
+"""Matrix products: interleave, multiply in register tiles, and merge."""

@@ -1,0 +1,64 @@
+"""Prints the function that turns one element of the product into one of c."""
+
+from ttlgen.compute.arithmetic import DOUBLE, is_packed
+from ttlgen.compute.dialect import Dialect
+from ttlgen.compute.graph import Expr, Table, in_order
+from ttlgen.compute.namer import Namer
+from ttlgen.compute.printer import LIBRARY_CALLS, Needs, Printer
+from ttlgen.compute.ranges import Ranges
+from ttlgen.compute.simplify import simplified
+from ttlgen.kernels.gemm.product import Product
+from ttlgen.spec.kernel import AXES, Tensor
+from ttlgen.spec.types import ElementType
+
+
+class Epilogue:
+    def __init__(self, product: Product, dialect: Dialect) -> None:
+        self._product, self._dialect = product, dialect
+        program, ranges = product.epilogue, Ranges()
+        (result,) = simplified(program.graph, list(program.results.values()), ranges)
+        nodes = in_order([result])
+        self.needs = Needs()
+        self.unpack_input, self.unpack_output = self._unpacker(product.element), self._unpacker(product.output)
+        declared = [given.element for given in program.kernel.arguments.values()]
+        self.uses_double = DOUBLE in (product.output, *declared, *(node.type for node in nodes))
+
+        lookups, table_names = {node.detail: node.type for node in nodes if node.op == "lookup"}, Namer()
+        arrays = {
+            array: f"ttlgen_table_{table_names.fresh(array.name)}"
+            if isinstance(array, Table)
+            else f"args->{array.name}"
+            for array in lookups
+        }
+        self.tables = [
+            (arrays[array], element, [dialect.literal(value, element) for value in array.values])
+            for array, element in lookups.items()
+            if isinstance(array, Table)
+        ]
+        namer = Namer(["args", "product", "batch", "y", "x", *LIBRARY_CALLS])
+        self._printer = printer = Printer(dialect, ranges, namer, self.needs, arrays)
+        leaves = [node for node in nodes if node.op in ("load", "param", "position", "size")]
+        printer.compute([result], {node: (self._leaf(node), node.type) for node in leaves})
+        printer.emit(f"return {printer.stored(result, product.output)};")
+        self.statements = printer.statements
+
+    def _unpacker(self, element: ElementType) -> str:
+        return self.needs.helper("unpack", element) if is_packed(element) else ""
+
+    def _leaf(self, node: Expr) -> str:
+        match node.op:
+            case "position":
+                return AXES[node.detail]
+            case "size":
+                return f"({self._dialect.type(node.type)}){self._product.sizes['nm'[node.detail]]}"
+            case "param":
+                return f"args->{node.detail.name}"
+        tensor = node.detail.tensor
+        return self._loaded(tensor) if tensor in self._product.extras else "product"
+
+    def _loaded(self, tensor: Tensor) -> str:
+        member, name = f"args->{tensor.name}", self._printer.namer.fresh(tensor.name)
+        terms = {"y": f"y * {member}.row_stride", "x": "x"}
+        index = " + ".join([f"batch * {member}.batch_stride", *(terms[axis] for axis in terms if tensor.has(axis))])
+        self._printer.emit(f"const {self._dialect.type(tensor.element)} {name} = {member}.data[{index}];")
+        return name

@@ -1,0 +1,101 @@
+"""The trials of a `gemm` kernel."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ttlgen.kernels.gemm.design import GemmDesign
+from ttlgen.kernels.gemm.product import SIZES, Product
+from ttlgen.measure import values
+from ttlgen.measure.reference import Reference
+from ttlgen.measure.trial import Expected, Guarded, Trial
+from ttlgen.measure.values import Array
+from ttlgen.spec.types import ElementType
+
+_NOISY_RUNS = 12
+
+
+class Case(NamedTuple):
+    size: tuple[int, int, int]  # m, n and k
+    alpha: int = 1
+    beta: int = 0
+    batches: int = 1
+    transposed: str = ""
+    gap: int = 0  # elements after each row
+
+
+# Awkward for vectors, tiles, blocks and work-groups alike.
+CASES = (
+    Case((1, 1, 1)),
+    Case((0, 3, 2)),
+    Case((5, 7, 0), beta=2),
+    Case((3, 5, 2), alpha=2, beta=3, batches=3, transposed="b", gap=1),
+    Case((16, 64, 32)),
+    Case((37, 29, 67), alpha=3, beta=1, batches=2, transposed="a", gap=3),
+    Case((13, 275, 1031), beta=2, transposed="ab"),
+    Case((127, 61, 270), gap=2),
+    Case((1045, 530, 19), alpha=2, beta=1),
+)
+
+
+class Transposed(Guarded):
+    """Stored with its last two axes exchanged."""
+
+    def __init__(self, generator: np.random.Generator, content: Array, gaps: tuple[int, ...], start: int) -> None:
+        super().__init__(generator, content.swapaxes(1, 2), gaps, start)
+        self.shape, self.strides = content.shape, (self.strides[0], self.strides[2], self.strides[1])
+
+
+def trials(design: GemmDesign, cases: tuple[Case, ...] = CASES, seed: int = 0) -> Iterator[Trial]:
+    generator, product = np.random.default_rng(seed), design.product
+    for case in cases:
+        m, n, k = (dict(zip(SIZES, case.size, strict=True)) | product.fixed).values()
+        yield _trial(product, case._replace(size=(m, n, k), beta=case.beta * product.has_beta), generator)
+
+
+def _trial(product: Product, case: Case, generator: np.random.Generator) -> Trial:
+    (m, n, k), kernel = case.size, product.epilogue.kernel
+    arrays: dict[str, Guarded] = {}
+    scalars: dict[str, Any] = {"alpha": case.alpha} | ({"beta": case.beta} if product.has_beta else {})
+
+    def give(name: str, content: Array, element: ElementType) -> None:
+        kind = Transposed if name in set(case.transposed) else Guarded
+        arrays[name] = kind(generator, values.stored(content, element), (case.gap,) * content.ndim, case.gap)
+
+    a, b = (_factor(generator, (case.batches, *shape), product.element) for shape in ((m, k), (k, n)))
+    c = values.random(generator, (case.batches, m, n), product.output, extreme=not case.beta)
+    for name, content, element in ("a", a, product.element), ("b", b, product.element), ("c", c, product.output):
+        give(name, content, element)
+    kind = product.accumulator.numpy
+    total = case.alpha * (a @ b).astype(kind if product.accumulator.kind == "float" else np.int64).astype(kind)
+    arguments = {"product": (total + case.beta * c.astype(kind) if case.beta else total)[:, None, :, :, None]}
+
+    for tensor in product.extras:
+        shape = [size for axis, size in (("y", m), ("x", n)) if tensor.has(axis)]
+        content = values.random(generator, (case.batches, *shape), tensor.element, extreme=False)
+        give(tensor.name, content, tensor.element)
+        arguments[tensor.name] = content.reshape(case.batches, 1, m ** tensor.has("y"), n ** tensor.has("x"), 1)
+    for parameter in kernel.parameters:
+        value = values.random(generator, (parameter.size or 1,), parameter.element, extreme=False)
+        arguments[parameter.name] = value if parameter.size else value[0]
+        if parameter.size:
+            give(parameter.name, value, parameter.element)
+        else:
+            scalars[parameter.name] = value.item()
+
+    expected = {}
+    if m and n:
+        reference = Reference(product.epilogue, arguments, (n, m, 1))
+        noises = None, *[generator] * (0 if reference.is_exact else _NOISY_RUNS)
+        runs = [np.broadcast_to(reference.outputs(noise)[kernel.outputs[0]][:, 0, ..., 0], c.shape) for noise in noises]
+        expected["c"] = Expected.around(product.output, runs)
+    title = f"at m = {m}, n = {n}, k = {k}" + f" in {case.batches} batches" * (case.batches > 1)
+    return Trial(title, arrays, scalars, expected)
+
+
+def _factor(generator: np.random.Generator, shape: tuple[int, ...], element: ElementType) -> Array:
+    """Values whose products have one sum in any order, so that no tolerance can hide a lost term."""
+    if element.kind != "float":
+        return values.random(generator, shape, element, extreme=True).astype(np.float64)
+    return generator.integers(-16, 16, shape, endpoint=True) / 8

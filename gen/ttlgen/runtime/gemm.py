@@ -1,0 +1,59 @@
+"""Reads the sizes and strides of a `gemm` kernel off its arrays."""
+
+import math
+from collections.abc import Mapping
+
+from ttlgen.kernels.gemm.design import GemmDesign
+from ttlgen.kernels.interface import Operand
+from ttlgen.runtime.layout import Layout, Placed, Shape, batch_shape, dense, parameter_fields, single_stride
+
+
+class GemmBinder:
+    def __init__(self, design: GemmDesign) -> None:
+        self.product, self.interface = design.product, design.interface
+        # The sizes of each array's last axes. Any axes in front of them are batches.
+        self.axes = {"a": "mk", "b": "kn", "c": "mn"} | {
+            str(tensor.name): "m" * tensor.has("y") + "n" * tensor.has("x") for tensor in self.product.extras
+        }
+
+    def __call__(self, arrays: Mapping[str, Placed]) -> Layout:
+        given = {name: arrays[name].shape for name in self.axes if name in arrays}
+        sizes = self._sizes(given)
+        batch = batch_shape({name: shape[: len(shape) - len(self.axes[name])] for name, shape in given.items()}, ["c"])
+        shapes, fields = {}, {}
+        for operand in self.interface.operands:
+            if (name := str(operand.name)) in self.axes:
+                shapes[name] = (*batch, *(sizes[axis] for axis in self.axes[name]))
+                fields[name] = self._fields(
+                    operand, arrays.get(name) or dense(shapes[name], operand.element.size), batch
+                )
+        for parameter in self.product.epilogue.kernel.parameters:
+            if parameter.size:
+                shapes[parameter.name] = arrays[parameter.name].shape
+                fields[parameter.name] = parameter_fields(parameter, arrays[parameter.name])
+        return Layout(tuple(sizes[name] for name in self.interface.sizes), math.prod(batch), shapes, fields)
+
+    def _sizes(self, shapes: dict[str, Shape]) -> dict[str, int]:
+        sizes = self.product.fixed
+        for name, shape in shapes.items():
+            axes = self.axes[name]
+            own = dict(zip(reversed(axes), reversed(shape), strict=False))
+            if len(own) < len(axes) or any(sizes.get(axis, size) != size for axis, size in own.items()):
+                expected = ", ".join(f"{axis} = {sizes[axis]}" if axis in sizes else axis for axis in axes)
+                raise ValueError(f"'{name}' has shape {shape}; expected (..., {expected})")
+            sizes |= own
+        return sizes
+
+    def _fields(self, operand: Operand, array: Placed, batch: Shape) -> tuple[int, ...] | None:
+        if 0 in array.shape or 0 in batch:
+            return (0,) * len(operand.fields)
+        size, axes = operand.element.size, self.axes[operand.name]
+        split = len(array.shape) - len(axes)
+        steps = [stride if length > 1 else 0 for length, stride in zip(*array, strict=True)]
+        batch_stride = single_stride(batch, (0,) * (len(batch) - split) + tuple(steps[:split]))
+        strides = [stride if length > 1 else size for length, stride in zip(*array, strict=True)][split:]
+        has_adjacent_columns = axes.endswith("n") and "column_stride" not in operand.fields
+        if batch_stride is None or (has_adjacent_columns and strides.pop() != size):
+            return None
+        strides.append(batch_stride)
+        return None if any(stride % size for stride in strides) else tuple(stride // size for stride in strides)
