@@ -18,7 +18,7 @@ LOOSE, SUM, PRODUCT, TIGHT = range(4)
 _LONGEST_EXPRESSION = 90
 
 # What printed code calls, and so what no variable may be called.
-LIBRARY_CALLS = frozenset(name + suffix for name in (*vocabulary.MATHS, "fabs") for suffix in ("", "f"))
+LIBRARY_CALLS = frozenset(name + suffix for name in (*vocabulary.MATHS, "fabs", "abs") for suffix in ("", "f"))
 
 
 class Code(NamedTuple):
@@ -54,7 +54,7 @@ class Needs:
     library: dict[str, ElementType] = field(default_factory=dict)  # <math.h> functions, by name
 
     def helper(self, operation: str, element: ElementType, source: ElementType | None = None) -> str:
-        if operation in ("exp", "log", "pack", "unpack", "saturate"):
+        if operation in ("exp", "log", "pack", "unpack", "saturate", "truncate"):
             self.helper("bits", source or FLOAT)
         if source:
             self.helper("min", source)

@@ -17,7 +17,6 @@ WORD = 4
 _WIDEST_ACCESS = 16
 _COMFORTABLE_REGISTERS, _MOST_REGISTERS = 150, 600
 _MOST_OPERATIONS = 40_000  # unrolled; compilers are slow beyond this
-_MOST_LOCAL_BYTES = 32 << 10  # what every device has
 
 
 class Segment(NamedTuple):
@@ -48,11 +47,11 @@ class Load:
     @property
     def margin(self) -> int:
         """How many more elements the words of an unaligned row can take in, at either end."""
-        return WORD // self.line.element.size
+        return WORD // self.line.stored.size
 
     @property
     def words(self) -> int:
-        return sum(segment.words for segment in self.segments) + (self.line.element.size < WORD)
+        return sum(segment.words for segment in self.segments) + (self.line.stored.size < WORD)
 
 
 class Store(NamedTuple):
@@ -69,35 +68,28 @@ class Blocks:
     group: int
     loads: list[Load]
     stores: list[Store]
-    partial_count: int
+    local_bytes: int  # for joining the values of a row's work-items
 
     @property
     def elements(self) -> list[ElementType]:
         lines = [*(load.line for load in self.loads), *(store.line for store in self.stores)]
-        return list({line.element.opencl: line.element for line in lines}.values())
-
-    @property
-    def staging_words(self) -> int:
-        return self.group * max((store.words for store in self.stores), default=0) + 1
-
-    @property
-    def local_bytes(self) -> int:
-        return WORD * self.staging_words + 8 * self.partial_count + 16
+        return list({line.stored.opencl: line.stored for line in lines}.values())
 
     @property
     def alignments(self) -> dict[Tensor, int]:
         """The multiple of elements at which each tensor's rows must start, for the faster kernel."""
         widths = [(load.line, segment.wide) for load in self.loads for segment in load.segments if not segment.is_halo]
         widths += [(store.line, store.wide) for store in self.stores]
-        return {line.tensor: max(WORD * wide // line.element.size, 1) for line, wide in widths if line.tensor}
+        return {line.tensor: max(WORD * wide // line.stored.size, 1) for line, wide in widths if line.tensor}
 
 
 def schedule(pipeline: Pipeline, fills: dict[Tensor, Number]) -> Blocks | None:
     """None if the kernel is too large to unroll into registers."""
     moved = [*pipeline.feeds, *pipeline.sinks]
-    # Neighbouring work-items should each write one whole access, or else read one.
-    widest = max((line.element.size for line in moved if line.tensor and line.tensor.has("y")), default=WORD)
-    narrowest = math.lcm(*(line.every * WORD // math.gcd(WORD, line.cell * line.element.size) for line in moved))
+    # Each work-item should write one whole access, and read no more than two.
+    sizes = [*(2 * sink.stored.size for sink in pipeline.sinks), *(feed.stored.size for feed in pipeline.feeds)]
+    widest = max([2, *sizes]) // 2
+    narrowest = math.lcm(*(line.every * WORD // math.gcd(WORD, line.cell * line.stored.size) for line in moved))
     columns = math.lcm(narrowest, max(_WIDEST_ACCESS // widest, 1))
     rows = 1 if not pipeline.lead_in else 4 if pipeline.lead_in <= 2 else 8
     while True:
@@ -116,7 +108,7 @@ def schedule(pipeline: Pipeline, fills: dict[Tensor, Number]) -> Blocks | None:
         * (rows + step.window.rows)
         for step in pipeline.passes
     )
-    room = min(pipeline.kernel.written.local_memory or _MOST_LOCAL_BYTES, _MOST_LOCAL_BYTES)
+    room = pipeline.kernel.written.local_memory or blocks.local_bytes
     is_small = _registers(pipeline, blocks) <= _MOST_REGISTERS and operations * blocks.chunks <= _MOST_OPERATIONS
     return blocks if is_small and blocks.local_bytes <= room else None
 
@@ -127,15 +119,15 @@ def _blocks(pipeline: Pipeline, fills: dict[Tensor, Number], columns: int, rows:
     if not pipeline.is_swept:
         return Blocks(columns, rows, 1, 128, loads, stores, 0)
     held = sum(load.line.cell for load in loads if load.line.tensor and load.line.tensor.has("y"))
-    return Blocks(columns, rows, max(32 // columns // max(held, 1), 1), 256, loads, stores, 256 + 16)
+    return Blocks(columns, rows, max(32 // columns // max(held, 1), 1), 256, loads, stores, 2 * 256 * 8)
 
 
 def _words(line: Line, elements: int) -> int:
-    return -(-elements * line.element.size // WORD)
+    return -(-elements * line.stored.size // WORD)
 
 
 def _load(feed: Line, columns: int, rows: int, fill: Number) -> Load:
-    size, body = feed.element.size, feed.elements(columns)
+    size, body = feed.stored.size, feed.elements(columns)
     before, middle, after = (_words(feed, elements) for elements in (feed.before, body, feed.after))
     wide = math.gcd(middle, 4)
     segments = [
@@ -143,7 +135,7 @@ def _load(feed: Line, columns: int, rows: int, fill: Number) -> Load:
         Segment(0, body, before, middle, wide, False),
         Segment(body, body + after * WORD // size, before + middle, after, math.gcd(after, wide), True),
     ]
-    low, high = struct.unpack("<II", arithmetic.stored_bytes(fill, feed.element) * (8 // size))
+    low, high = struct.unpack("<II", arithmetic.stored_bytes(fill, feed.stored) * (8 // size))
     return Load(
         feed, rows + feed.window.rows, [s for s in segments if s.words], body, low, high if high != low else None
     )
@@ -151,5 +143,5 @@ def _load(feed: Line, columns: int, rows: int, fill: Number) -> Load:
 
 def _registers(pipeline: Pipeline, blocks: Blocks) -> int:
     alive = [*pipeline.feeds, *pipeline.stages]
-    spread = sum(line.rows * line.length(blocks.columns) * max(line.element.size // WORD, 1) for line in alive)
+    spread = sum(line.rows * line.length(blocks.columns) * max(line.stored.size // WORD, 1) for line in alive)
     return spread + blocks.chunks * sum(load.rows * load.words for load in blocks.loads)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ttlgen.compute.arithmetic import DOUBLE, is_float, limits
+from ttlgen.compute.arithmetic import DOUBLE, is_float, is_packed, limits
 from ttlgen.compute.dialect import Dialect
 from ttlgen.compute.graph import Expr, Table, in_order
 from ttlgen.compute.namer import Namer
@@ -79,6 +79,11 @@ class Bodies:
             for array, element in lookups.items()
             if isinstance(array, Table)
         ]
+        # How each feed's elements are converted as they are fetched, as a format.
+        self.conversions = {
+            feed: self.needs.helper("unpack", feed.stored) + "(%s)" if feed.element.size > 2 and is_packed(feed.stored) else "%s"
+            for feed in pipeline.feeds
+        }
         self.passes = [self._body(step) for step in pipeline.passes]
         self.row_pass = self._body(pipeline.row_pass) if pipeline.row_pass else None
         interface = signature.interface

@@ -44,6 +44,11 @@ class Line:
     is_direct: bool = False  # used where it lies, with no copy
 
     @property
+    def stored(self) -> ElementType:
+        """The type in the tensor, which may be narrower than the line's."""
+        return self.tensor.element if self.tensor else self.element
+
+    @property
     def before(self) -> int:
         """Elements to the left of the strip."""
         return self.elements(self.window.left)

@@ -7,6 +7,7 @@ import math
 from collections import defaultdict
 
 from ttlgen.compute import vocabulary
+from ttlgen.compute.arithmetic import FLOAT
 from ttlgen.compute.graph import Access, Expr, in_order, varying_along_row
 from ttlgen.compute.namer import Namer
 from ttlgen.compute.printer import LIBRARY_CALLS
@@ -16,13 +17,14 @@ from ttlgen.errors import Error
 from ttlgen.kernels.compute.lines import Element, Line, Pass, Window
 from ttlgen.kernels.compute.normalise import is_swept, normalised
 from ttlgen.spec.kernel import Tensor
+from ttlgen.spec.types import SCALARS
 
 MAX_REACH = 256  # of all stages together
 MAX_SWEEPS = 16
 
 # The variables and functions that the templates use around the passes.
 _TEMPLATE_NAMES = """args scratch batch batches x y z i r row rows top bottom count turn lane lanes width height depth
-    chunk chunks fits held scheme aligned staging partial first last at start block end stream tile barrier"""
+    chunk chunks fits held scheme aligned down partial first last at start block end stream tile barrier"""
 
 
 class Pipeline:
@@ -31,6 +33,10 @@ class Pipeline:
         self.is_swept = is_swept(program)
         self.results, self.columns_per_pixel = normalised(program, self.ranges)
         self.nodes = in_order(self.results.values())
+        self._users: defaultdict[Expr, list[Expr]] = defaultdict(list)
+        for node in self.nodes:
+            for operand in node.operands:
+                self._users[operand].append(node)
         self.namer = Namer([*_TEMPLATE_NAMES.split(), *LIBRARY_CALLS])
         self.feeds: list[Line] = []
         self.stages: list[Line] = []
@@ -82,7 +88,23 @@ class Pipeline:
             self.feeds.append(feed)
             elements = {node: self._element_of(feed, node.detail) for node in nodes}
             is_whole = len(set(elements.values())) == len({element.part for element in elements.values()}) == cell
-            self._sources |= elements if feed.every == 1 and (cell == 1 or is_whole) else self._split(feed, elements)
+            if feed.every > 1 or (cell > 1 and not is_whole):
+                elements = self._split(feed, elements)
+            elif len(nodes) > 2 * cell and self.kernel.written.scheme == "direct" and not self.is_swept:
+                elements = self._widened(feed, elements)
+            self._sources |= elements
+
+    def _widened(self, feed: Line, elements: dict[Expr, Element]) -> dict[Expr, Element]:
+        """An input that is read many times is converted once, as it is fetched."""
+        users = [user for node in elements for user in self._users[node]]
+        if any(user.op != "cast" for user in users) or not elements.keys().isdisjoint(self.results.values()):
+            return elements
+        if all(user.type is FLOAT for user in users) and feed.element.size < FLOAT.size:
+            feed.element = FLOAT
+            return {user: elements[user.operands[0]] for user in users}
+        if feed.element.size == 1 and all(later.op in ("+", "-", "*") for user in users for later in self._users[user]):
+            feed.element = SCALARS["short"]
+        return elements
 
     def _element_of(self, feed: Line, access: Access) -> Element:
         tensor, channel, (dx, dy, _) = access
@@ -189,7 +211,8 @@ class Pipeline:
         for feed in self.feeds:
             assert feed.tensor
             may_be_border = (feed.y_offset or feed.z_offset) and self.kernel.border.mode == "constant"
-            feed.is_direct = not (any(feed.window) or feed.tensor.is_stepped or may_be_border)
+            is_converted = feed.element is not feed.stored
+            feed.is_direct = not (any(feed.window) or feed.tensor.is_stepped or may_be_border or is_converted)
 
 
 def is_costly(node: Expr) -> bool:
