@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from ttlgen.errors import Error
 from ttlgen.kernels import acl, families
+from ttlgen.kernels.move import views
 from ttlgen.library import iterator, ttl
 from ttlgen.output import Output
 from ttlgen.spec.model import Spec
@@ -28,6 +29,7 @@ def _outputs(spec: Spec) -> Iterator[Output]:
     yield from ttl.outputs(spec)
     yield from iterator.outputs(spec)
     yield from acl.outputs(spec)
+    yield from views.outputs(spec)
     for name, written in spec.kernels.items():
         if design := families.design(name, written):
             yield from design.outputs(spec.targets)

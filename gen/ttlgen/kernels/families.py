@@ -20,7 +20,7 @@ class Design(Protocol):
 
 def design(name: Text, written: schema.Kernel) -> Design | None:
     """None for a kernel that is only a file. Each family is imported when needed, so that commands start fast."""
-    if isinstance(written, schema.AclCopy):
+    if isinstance(written, schema.AclCopy | schema.Views):
         return None
     names.check_function_name(name)
     match written:
@@ -32,3 +32,15 @@ def design(name: Text, written: schema.Kernel) -> Design | None:
             from ttlgen.kernels.gemm.design import GemmDesign
 
             return GemmDesign(name, written)
+        case schema.Copy():
+            from ttlgen.kernels.move.copy import CopyDesign
+
+            return CopyDesign(name, written)
+        case schema.Pad():
+            from ttlgen.kernels.move.pad import PadDesign
+
+            return PadDesign(name, written)
+        case schema.Scale():
+            from ttlgen.kernels.scale import ScaleDesign
+
+            return ScaleDesign(name, written)

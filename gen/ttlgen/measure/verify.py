@@ -6,7 +6,10 @@ from ttlgen.errors import Error
 from ttlgen.kernels.compute.design import ComputeDesign
 from ttlgen.kernels.families import Design
 from ttlgen.kernels.gemm.design import GemmDesign
-from ttlgen.measure import compute, gemm
+from ttlgen.kernels.move.copy import CopyDesign
+from ttlgen.kernels.move.pad import PadDesign
+from ttlgen.kernels.scale import ScaleDesign
+from ttlgen.measure import compute, gemm, move, scale
 from ttlgen.measure.trial import Trial
 from ttlgen.runtime.kernels import kernel_for, recipes
 from ttlgen.spec.model import Spec
@@ -32,6 +35,12 @@ def verify_all(specs: Iterable[Spec], only: Target | None = None) -> Iterator[Er
 def trials_of(design: Design) -> Iterator[Trial]:
     if isinstance(design, GemmDesign):
         return gemm.trials(design)
+    if isinstance(design, CopyDesign):
+        return move.copy_trials(design)
+    if isinstance(design, PadDesign):
+        return move.pad_trials(design)
+    if isinstance(design, ScaleDesign):
+        return scale.trials(design)
     assert isinstance(design, ComputeDesign)
     return compute.trials(design)
 

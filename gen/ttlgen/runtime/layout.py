@@ -33,11 +33,18 @@ Binder = Callable[[Mapping[str, Placed]], Layout]
 def binder_for(design: Design) -> Binder:
     from ttlgen.kernels.compute.design import ComputeDesign
     from ttlgen.kernels.gemm.design import GemmDesign
+    from ttlgen.kernels.move.copy import CopyDesign
+    from ttlgen.kernels.move.resized import Resized
     from ttlgen.runtime.compute import ComputeBinder
     from ttlgen.runtime.gemm import GemmBinder
+    from ttlgen.runtime.move import CopyBinder, ResizedBinder
 
     if isinstance(design, GemmDesign):
         return GemmBinder(design)
+    if isinstance(design, CopyDesign):
+        return CopyBinder(design)
+    if isinstance(design, Resized):
+        return ResizedBinder(design)
     assert isinstance(design, ComputeDesign)
     return ComputeBinder(design)
 

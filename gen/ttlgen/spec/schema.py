@@ -115,11 +115,49 @@ class Gemm(Operator, frozen=True, kw_only=True, tag="gemm"):
     tile: RegisterTile | None = None
 
 
+class Copy(Operator, frozen=True, kw_only=True, tag="copy"):
+    """Copies any strided view of up to six dimensions to any other."""
+
+    type: Annotated[Text, Meta(description="The element type.")]
+
+
+class Views(Operator, frozen=True, tag="views"):
+    """Slices, permutations and other views for C programs to copy, as kernels/NAME.h."""
+
+
+class Resizing(Operator, frozen=True, kw_only=True):
+    """What pad and scale may both say."""
+
+    type: Annotated[Text, Meta(description="The element type of src.")]
+    channels: Annotated[Channels | None, Meta(description="Values for each position.")] = None
+    planar: Annotated[bool, Meta(description="One plane for each channel, instead of interleaved.")] = False
+
+
+class Pad(Resizing, frozen=True, kw_only=True, tag="pad"):
+    """Places src in dst, and fills the rest with a border."""
+
+    border: Annotated[Border, Meta(description="What lies outside src.")] = "zero"
+    rank: Annotated[int, Meta(ge=2, le=3, description="2 pads x and y; 3 pads z too.")] = 2
+
+
+class Scale(Resizing, frozen=True, kw_only=True, tag="scale"):
+    """Resizes x and y of src to those of dst."""
+
+    interpolation: Literal["nearest", "bilinear", "area"] = "bilinear"
+    sampling: Annotated[
+        Literal["centre", "top_left", "corners"], Meta(description="How dst's positions line up with src's.")
+    ] = "centre"
+    border: Annotated[Border, Meta(description="What bilinear finds outside src.")] = "clamp"
+    output: Annotated[Text | Tensor | None, Meta(description="What dst is, if it is not like src.")] = None
+    params: Annotated[dict[Text, Text | Parameter], Meta(description="Values for `compute`, by name.")] = {}
+    compute: Annotated[Text | None, Meta(description="C statements that assign dst from the sample `src`.")] = None
+
+
 class AclCopy(Operator, frozen=True, tag="acl_copy"):
     """The two copy kernels of the Arm Compute Library, as acl/NAME.cl."""
 
 
-Kernel = Compute | Gemm | AclCopy
+Kernel = Compute | Gemm | Copy | Views | Pad | Scale | AclCopy
 
 
 class Document(Section, frozen=True):

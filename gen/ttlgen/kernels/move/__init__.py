@@ -1,0 +1,1 @@
+"""The operators that move elements and compute nothing."""

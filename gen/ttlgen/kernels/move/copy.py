@@ -1,0 +1,76 @@
+"""`op: copy`: any strided view to any other."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from ttlgen.kernels import interface
+from ttlgen.kernels.interface import Dimension, Interface, Operand
+from ttlgen.kernels.move import units
+from ttlgen.output import Output
+from ttlgen.spec import schema, types
+from ttlgen.spec.text import Text
+
+ENTRIES = ("cpu", "gather", "rows", "transpose", "channels")
+
+
+class Tile(NamedTuple):
+    """Of a transposition, in elements: along the source's rows, and along the destination's."""
+
+    width: int
+    height: int
+
+
+# By element size. A GPU's tile is 16 words for each work-item of a group.
+_GPU_TILES = {1: Tile(128, 128), 2: Tile(64, 128), 4: Tile(64, 64), 8: Tile(32, 64)}
+_CPU_TILES = {1: Tile(256, 512), 2: Tile(256, 256), 4: Tile(128, 256), 8: Tile(128, 128)}
+_MOST_CHANNELS = 32  # that a GPU interleaves without square tiles
+
+
+class CopyDesign:
+    def __init__(self, name: Text, written: schema.Copy) -> None:
+        self.element = types.scalar(written.type)
+        sizes, strides = (tuple(f"{field}{axis}" for axis in range(units.RANK)) for field in ("size", "stride"))
+
+        def operand(tensor: str, is_output: bool) -> Operand:
+            fields = (*strides, "batch_stride")
+            lengths = (*(f"args->{size}" for size in sizes), "batches")
+            dimensions = (Dimension(n, f"args->{tensor}.{field}") for n, field in zip(lengths, fields, strict=True))
+            note = f"{'Output' if is_output else 'Input'} of {self.element.name}; a stride may be negative"
+            return Operand(tensor, self.element, is_output, fields, tuple(dimensions), note)
+
+        self.interface = Interface(
+            name=name,
+            origin=name.location,
+            description=units.description(
+                written, "Copies src to dst, bit for bit. Give a size of 1 to the axes that you do not use."
+            ),
+            sizes=sizes,
+            operands=(operand("src", is_output=False), operand("dst", is_output=True)),
+            scalars=(),
+            scratch="scratch",
+            entries=ENTRIES,
+        )
+
+    def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
+        size = self.element.size
+        cpu_tile, gpu_tile = _CPU_TILES[size], _GPU_TILES[size]
+        pitch = cpu_tile.height + units.CACHE_LINE // size
+        context = units.context(self.element) | {
+            "cpu_tile": cpu_tile,
+            "pitch": pitch,
+            "gpu_tile": gpu_tile,
+            "most_channels": _MOST_CHANNELS,
+            "zips": {width: _zips(width // size, 16 // size) for width in (16, 32)},
+            "scratch_bytes": cpu_tile.width * pitch * size + units.CACHE_LINE,
+            "local_bytes": {"cpu": 0, "gpu": (gpu_tile.height * size + 8) * gpu_tile.width},
+        }
+        for target in targets:
+            yield from interface.outputs(self.interface, "move/copy", target, context)
+
+
+def _zips(lanes: int, group: int) -> dict[str, list[int]]:
+    """The shuffles that interleave the low and the high halves of two vectors, within each group of lanes."""
+    return {
+        half: [first + start + k // 2 + k % 2 * lanes for first in range(0, lanes, group) for k in range(group)]
+        for half, start in (("low", 0), ("high", group // 2))
+    }

@@ -1,0 +1,147 @@
+"""`op: scale`: resamples x and y, and then applies an epilogue to each sample."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from ttlgen.compute import arithmetic
+from ttlgen.compute.arithmetic import DOUBLE, FLOAT
+from ttlgen.compute.dialect import OPENCL, C, Dialect
+from ttlgen.compute.graph import Expr, Table, in_order
+from ttlgen.compute.namer import Namer
+from ttlgen.compute.printer import LIBRARY_CALLS, Needs, Printer, Statement
+from ttlgen.compute.ranges import Ranges
+from ttlgen.errors import Error
+from ttlgen.kernels import interface
+from ttlgen.kernels.compute.normalise import normalised
+from ttlgen.kernels.move import units
+from ttlgen.kernels.move.resized import Resized
+from ttlgen.output import Output
+from ttlgen.spec import schema, types
+from ttlgen.spec.kernel import AXES
+from ttlgen.spec.text import Text
+from ttlgen.spec.types import ElementType
+
+_STRIP_ELEMENTS = 2048  # of an output row, that a CPU works on at a time
+_GPU_TILE = 128, 32  # columns and rows of a work-group
+_THREAD_SAMPLES = 50_000  # about ten microseconds, which repays waking a thread
+_TAP_BYTES = 16
+_WINDOW_BYTES = {"nearest": 24, "bilinear": 40, "area": 56}
+_OWN_NAMES = ("args", "samples", "to", "x", "y", "i")
+_SAMPLINGS = {"centre": "at centres", "top_left": "at top left corners", "corners": "with the corners aligned"}
+
+
+@dataclass(frozen=True)
+class Epilogue:
+    """The C that turns one column's `samples` into elements of `to`."""
+
+    statements: list[Statement]
+    needs: Needs
+    tables: list[tuple[str, ElementType, list[str]]]
+    arrays: list[tuple[str, ElementType, str]]  # each array parameter's variable, type and member
+
+
+class ScaleDesign(Resized):
+    def __init__(self, name: Text, written: schema.Scale) -> None:
+        element = types.scalar(written.type)
+        _check(written, element)
+        self.interpolation, self.sampling = written.interpolation, written.sampling
+        self.sample = element if written.interpolation == "nearest" else FLOAT
+        summary = f"Resizes src to the size of dst: {written.interpolation}, sampled {_SAMPLINGS[written.sampling]}."
+        if written.compute:
+            lines = (f"    {line}" for line in written.compute.strip().splitlines())
+            summary = "\n".join((f"{summary} Then, for each sample:", "", *lines))
+        super().__init__(
+            name,
+            written,
+            units.description(written, summary),
+            params=written.params,
+            text=written.compute or Text("dst = saturate(src);", written.at("output")),
+            sample=self.sample,
+            output=written.output,
+        )
+        if self.dst.only_axes is not None:
+            raise Error(written.at("output"), "the output of 'scale' has every axis")
+        if self.program.rank > 2 or any(map(_looks_around, self.program.nodes)):
+            raise Error(
+                written.at("compute"), "an epilogue sees one sample at a time: it has no offsets, reductions or z"
+            )
+
+    def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
+        ranges = Ranges()
+        results, columns_per_pixel = normalised(self.program, ranges)
+        planes, pixel = (self.src.channels or 1) // self.src.pixel, self.src.pixel
+        strip = max(_STRIP_ELEMENTS // (planes * pixel) // 32, 1) * 32
+        pitch = strip * pixel + 64
+        # At worst, each element has a window of its own.
+        windows = (strip * pixel + 2) * _WINDOW_BYTES[self.interpolation]
+        scratch = 3 * planes * pitch * self.sample.size + strip * _TAP_BYTES + windows
+        width, height = map(self.signature.size, "xy")
+        declared = (*(operand.element for operand in self.interface.operands), *(n.type for n in self.program.nodes))
+        context = units.context(self.element) | {
+            "design": self,
+            "columns_per_pixel": columns_per_pixel,
+            "width": width,
+            "height": height,
+            "columns": f"{columns_per_pixel} * " * (columns_per_pixel > 1) + width,
+            "thread_pixels": _THREAD_SAMPLES // (planes * pixel),
+            "planes": planes,
+            "strip": strip,
+            "pitch": pitch,
+            "gpu_tile": _GPU_TILE,
+            "limits": arithmetic.limits,
+            "uses_double": DOUBLE in (*declared, *(scalar.element for scalar in self.interface.scalars)),
+            "scratch_bytes": scratch + 4 * units.CACHE_LINE,
+            "local_bytes": {"cpu": 0, "gpu": _TAP_BYTES * _GPU_TILE[1]},
+            "exact_division": True,
+        }
+        for target in targets:
+            dialect = C if target == "c" else OPENCL
+            epilogue = self._epilogue({key[1]: value for key, value in results.items()}, ranges, dialect)
+            own = {"epilogue": epilogue, "fill": dialect.literal(self.fill, self.element)}
+            yield from interface.outputs(self.interface, "scale", target, context | own)
+
+    def _epilogue(self, results: dict[int, Expr], ranges: Ranges, dialect: Dialect) -> Epilogue:
+        namer, needs = Namer({*_OWN_NAMES, *LIBRARY_CALLS}), Needs()
+        if self.sample is not self.element and arithmetic.is_packed(self.element):
+            needs.helper("unpack", self.element)
+        nodes = in_order(results.values())
+        lookups = {node.detail: node.type for node in nodes if node.op == "lookup"}
+        names = {array: "ttlgen_table_" * isinstance(array, Table) + namer.fresh(array.name) for array in lookups}
+        given = {node: (code, node.type) for node in nodes if (code := self._given(node))}
+        printer = Printer(dialect, ranges, namer, needs, names)
+        printer.compute(list(results.values()), given)
+        for channel, value in results.items():
+            place = f"{channel} * args->dst.channel_stride" if self.dst.planar and channel else channel
+            printer.assign(f"to[{place}]", self.dst.element, value)
+        tables = [
+            (names[array], element, [dialect.literal(value, element) for value in array.values])
+            for array, element in lookups.items()
+            if isinstance(array, Table)
+        ]
+        arrays = [(names[array], kind, array.name) for array, kind in lookups.items() if not isinstance(array, Table)]
+        return Epilogue(printer.statements, needs, tables, arrays)
+
+    def _given(self, node: Expr) -> str | None:
+        match node.op:
+            case "load":
+                return f"samples[{node.detail.channel + node.detail.offset[0]}]"
+            case "param":
+                return f"args->{node.detail.name}"
+            case "position":
+                return AXES[node.detail]
+            case "size":
+                return self.signature.size(AXES[node.detail])
+        return None
+
+
+def _check(written: schema.Scale, element: ElementType) -> None:
+    if written.interpolation != "nearest" and element.size > 2 and element is not FLOAT:
+        raise Error(
+            written.at("type"), f"samples are floats, which cannot hold every {element.name}; only nearest takes it"
+        )
+    if written.interpolation == "area" and written.sampling != "centre":
+        raise Error(written.at("sampling"), "area covers the whole input, so its sampling is always 'centre'")
+
+
+def _looks_around(node: Expr) -> bool:
+    return node.op in ("tap", "reduce") or (node.op == "load" and any(node.detail.offset))

@@ -1,0 +1,81 @@
+"""The trials of a scale. Samples are worked out in double precision, and may be out by a float's rounding."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ttlgen.kernels.scale import ScaleDesign
+from ttlgen.measure import values
+from ttlgen.measure.move import as_given, guarded, taken
+from ttlgen.measure.reference import Reference
+from ttlgen.measure.trial import Expected, Guarded, Trial
+from ttlgen.measure.values import Array
+
+_TOLERANCE = 1e-6  # of the largest input
+# The heights and widths of the source and of the result, and the gap after each row.
+_CASES = (
+    ((1, 1), (1, 1), 0),
+    ((1, 2), (5, 41), 1),
+    ((3, 5), (2, 0), 0),
+    ((14, 96), (46, 64), 0),
+    ((75, 301), (37, 131), 3),
+    ((40, 1000), (3, 77), 1),
+    ((9, 700), (1, 1), 0),
+    ((5, 1500), (7, 2301), 2),
+)
+
+
+def trials(design: ScaleDesign, seed: int = 0) -> Iterator[Trial]:
+    generator = np.random.default_rng(seed)
+    for source_size, size, gap in _CASES:
+        shape = 2, *source_size, design.src.channels or 1
+        source = values.random(generator, shape, design.element, extreme=design.element.kind != "float")
+        blank = np.zeros((2, *size, design.dst.channels or 1))
+        arrays = {"src": guarded(generator, source, design.src, gap), "dst": guarded(generator, blank, design.dst, gap)}
+        arguments: dict[str, Any] = {}
+        scalars = {}
+        for parameter in design.program.kernel.parameters:
+            value = values.random(generator, (parameter.size or 1,), parameter.element, extreme=False)
+            arguments[parameter.name] = value if parameter.size else value[0]
+            if parameter.size:
+                arrays[parameter.name] = Guarded(generator, values.stored(value, parameter.element), (0,), gap)
+            else:
+                scalars[str(parameter.name)] = value.item()
+        expected = {"dst": _expected(design, source, size, arguments, generator)} if all(size) else {}
+        yield Trial(f"from {source_size} to {size}", arrays, scalars, expected)
+
+
+def _expected(
+    design: ScaleDesign, source: Array, size: tuple[int, int], arguments: dict[str, Any], noise: np.random.Generator
+) -> Expected:
+    samples = _resampled(design, _resampled(design, source, 1, size[0]), 2, size[1])
+    outcomes = [samples]
+    if design.interpolation != "nearest":
+        error = _TOLERANCE * max(np.abs(source.astype(float)).max(), abs(design.fill))
+        signs = (-1, 0, 1, *(noise.choice((-1, 1), samples.shape) for _ in range(2 * samples.shape[-1])))
+        outcomes = [(samples + sign * error).astype(np.float32) for sign in signs]
+    runs = []
+    for outcome in outcomes:
+        reference = Reference(design.program, arguments | {"src": outcome[:, np.newaxis]}, (size[1], size[0], 1))
+        for inexactness in (None, *[noise] * (0 if reference.is_exact else 4)):
+            result = reference.outputs(inexactness)[design.dst][:, 0]
+            runs.append(as_given(np.broadcast_to(result, (*samples.shape[:3], result.shape[-1])), design.dst))
+    return Expected.around(design.dst.element, runs)
+
+
+def _resampled(design: ScaleDesign, array: Array, axis: int, m: int) -> Array:
+    n, i = array.shape[axis], np.arange(m)
+    if design.interpolation == "area":
+        edges, cells = np.arange(m + 1) * n / m, np.arange(n)[:, np.newaxis]
+        overlaps = np.maximum(np.minimum(cells + 1, edges[1:]) - np.maximum(cells, edges[:-1]), 0)
+        return np.moveaxis(np.tensordot(array, overlaps * m / n, (axis, 0)), -1, axis)
+    if design.interpolation == "nearest":
+        corners = (2 * i * (n - 1) + m - 1) // max(2 * m - 2, 1)
+        indices = {"centre": (2 * i + 1) * n // (2 * m), "top_left": i * n // m, "corners": corners}
+        return array.take(indices[design.sampling], axis)
+    positions = {"centre": (i + 0.5) * n / m - 0.5, "top_left": i * n / m, "corners": i * (n - 1) / max(m - 1, 1)}
+    weights, first = np.modf(positions[design.sampling] + 1)
+    a, b = (taken(array.astype(float), first.astype(int) + k, axis, design.border, design.fill) for k in (-1, 0))
+    blended: Array = a + np.expand_dims(weights, tuple(range(1, array.ndim - axis))) * (b - a)
+    return blended
