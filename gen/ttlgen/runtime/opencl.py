@@ -16,7 +16,7 @@ from ttlgen.runtime.build import Recipe, build
 from ttlgen.runtime.kernel import Kernel, dtype_of
 from ttlgen.runtime.layout import Layout
 
-_DEVICE, _BUFFER, _LAUNCH = struct.Struct("5q"), struct.Struct("Pqq"), struct.Struct("8q")
+_DEVICE, _BUFFER, _LAUNCH = struct.Struct("6q"), struct.Struct("Pqq"), struct.Struct("8q")
 
 
 class Program(NamedTuple):
@@ -107,11 +107,14 @@ class OpenClKernel(Kernel):
         )
         is_exact = bool(device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT)
         facts = is_gpu, is_exact, device.max_compute_units, device.local_mem_size
-        if (needed := self._local_bytes(_DEVICE.pack(*facts, 1))) > device.local_mem_size:
+        is_nv = "cl_nv_device_attribute_query" in device.extensions
+        capability = 10 * device.compute_capability_major_nv + device.compute_capability_minor_nv if is_nv else 0
+        described = _DEVICE.pack(*facts, 1, capability)
+        if (needed := self._local_bytes(described)) > device.local_mem_size:
             has = f"{device.name} has {device.local_mem_size}"
             raise MemoryError(f"{self.interface.name} needs {needed} bytes of local memory, and {has}")
         try:
-            program = cl.Program(context, self._source).build(self._options(_DEVICE.pack(*facts, 1)).decode(), [device])
+            program = cl.Program(context, self._source).build(self._options(described).decode(), [device])
         except cl.Error as error:
             raise Error(self.interface.origin, f"OpenCL could not build '{self.interface.name}': {error}") from None
         built = {
@@ -121,7 +124,7 @@ class OpenClKernel(Kernel):
             kernel.set_scalar_arg_dtypes(self._argument_types())
         limits = [k.get_work_group_info(cl.kernel_work_group_info.WORK_GROUP_SIZE, device) for k in built.values()]
         entries = {self.interface.entries.index(entry): kernel for entry, kernel in built.items()}
-        return Program(entries, _DEVICE.pack(*facts, min(*limits, *device.max_work_item_sizes[:2])))
+        return Program(entries, _DEVICE.pack(*facts, min(*limits, *device.max_work_item_sizes[:2]), capability))
 
     def _argument_types(self) -> list[Any]:
         types: list[Any] = [np.int64] * (len(self.interface.sizes) + 1)
