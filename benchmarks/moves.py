@@ -169,14 +169,20 @@ def scales(batches: int) -> Iterator[Callable[[], Case]]:
     yield lambda: preprocess((1080, 1920), (640, 640), batches)
 
 
+def warm_timer(run: Callable[[], object]) -> Timer:
+    """So that no contender finds the cache as another left it."""
+    timer = wall_timer(run)
+    return lambda: min(timer(), timer())
+
+
 def own_timers(case: Case, kernel: Any, queue: Any) -> tuple[dict[str, Timer], np.ndarray]:
     """Timers of ttlgen and of a plain copy that moves as many bytes; and ttlgen's result."""
     plain = np.ones(((case.touched or case.src.nbytes) + case.dst.nbytes) // 2, np.uint8)
     if not queue:
         other, dst = np.ones_like(plain), np.empty_like(case.dst)
         timers = {
-            "ttlgen": wall_timer(lambda: kernel(src=case.src, dst=dst, **case.more)),
-            "copy": wall_timer(lambda: np.copyto(other, plain)),
+            "ttlgen": warm_timer(lambda: kernel(src=case.src, dst=dst, **case.more)),
+            "copy": warm_timer(lambda: np.copyto(other, plain)),
         }
         timers["ttlgen"]()
         return timers, dst
@@ -219,7 +225,7 @@ def measured(case: Case, kernel: Any, queue: Any, options: argparse.Namespace) -
     if options.torch:
         timers |= torch_timers(case)
     elif not (queue and queue.device.type & cl.device_type.GPU):
-        timers |= {name: wall_timer(peer) for name, peer in case.peers.items()}
+        timers |= {name: warm_timer(peer) for name, peer in case.peers.items()}
     times = best_times(timers, options.rounds)
     own, plain = times.pop("ttlgen"), times.pop("copy")
     peer = min(times, key=times.__getitem__, default=None)

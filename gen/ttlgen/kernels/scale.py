@@ -22,7 +22,7 @@ from ttlgen.spec.text import Text
 from ttlgen.spec.types import ElementType
 
 _STRIP_ELEMENTS = 2048  # of an output row, that a CPU works on at a time
-_GPU_TILE = 128, 32  # columns and rows of a work-group
+_GPU_TILE_HEIGHT = 128
 _THREAD_SAMPLES = 50_000  # about ten microseconds, which repays waking a thread
 _TAP_BYTES = 16
 _WINDOW_BYTES = {"nearest": 24, "bilinear": 40, "area": 56}
@@ -75,6 +75,8 @@ class ScaleDesign(Resized):
         # At worst, each element has a window of its own.
         windows = (strip * pixel + 2) * _WINDOW_BYTES[self.interpolation]
         scratch = 3 * planes * pitch * self.sample.size + strip * _TAP_BYTES + windows
+        samples = planes * pixel // columns_per_pixel  # for each column
+        gpu_tile = 32 * (4 if samples == 1 else 2 if samples <= 4 else 1), _GPU_TILE_HEIGHT
         width, height = map(self.signature.size, "xy")
         declared = (*(operand.element for operand in self.interface.operands), *(n.type for n in self.program.nodes))
         context = units.context(self.element) | {
@@ -87,11 +89,11 @@ class ScaleDesign(Resized):
             "planes": planes,
             "strip": strip,
             "pitch": pitch,
-            "gpu_tile": _GPU_TILE,
+            "gpu_tile": gpu_tile,
             "limits": arithmetic.limits,
             "uses_double": DOUBLE in (*declared, *(scalar.element for scalar in self.interface.scalars)),
             "scratch_bytes": scratch + 4 * units.CACHE_LINE,
-            "local_bytes": {"cpu": 0, "gpu": _TAP_BYTES * _GPU_TILE[1]},
+            "local_bytes": {"cpu": 0, "gpu": _TAP_BYTES * sum(gpu_tile)},
             "exact_division": True,
         }
         for target in targets:

@@ -21,8 +21,9 @@ class Tile(NamedTuple):
 
 
 # By element size. A GPU's tile is 16 words for each work-item of a group.
-_GPU_TILES = {1: Tile(128, 128), 2: Tile(64, 128), 4: Tile(64, 64), 8: Tile(32, 64)}
+_GPU_TILES = {1: Tile(64, 256), 2: Tile(64, 128), 4: Tile(32, 128), 8: Tile(32, 64)}
 _CPU_TILES = {1: Tile(256, 512), 2: Tile(256, 256), 4: Tile(128, 256), 8: Tile(128, 128)}
+_GATHER_DEPTH = 16  # elements that a work-item loads before it stores any
 _MOST_CHANNELS = 32  # that a GPU interleaves without square tiles
 
 
@@ -59,6 +60,7 @@ class CopyDesign:
             "cpu_tile": cpu_tile,
             "pitch": pitch,
             "gpu_tile": gpu_tile,
+            "gather_depth": _GATHER_DEPTH,
             "most_channels": _MOST_CHANNELS,
             "zips": {width: _zips(width // size, 16 // size) for width in (16, 32)},
             "scratch_bytes": cpu_tile.width * pitch * size + units.CACHE_LINE,

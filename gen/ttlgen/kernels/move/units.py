@@ -5,6 +5,7 @@ from ttlgen.spec.types import SCALARS, ElementType
 
 RANK = 6  # of a copy, and of a view
 CACHE_LINE = 64
+_LONGEST_ROW = 1 << 30  # in elements, so that a GPU can work in ints
 _THREAD_BYTES = 256 << 10  # about ten microseconds, which repays waking a thread
 
 
@@ -17,6 +18,7 @@ def context(element: ElementType) -> dict[str, object]:
         "unit": unit_of(element),
         "per_word": max(4 // element.size, 1),
         "uses_double": element.name == "double",
+        "longest_row": _LONGEST_ROW,
         "thread_bytes": _THREAD_BYTES,
         "exact_division": False,
     }
