@@ -1,0 +1,234 @@
+"""Runs random kernels on random shapes, strides and offsets, and compares them with an independent evaluation.
+
+A long campaign:         python tests/compute/differential.py 0 250
+The GPU schedules:       oclgrind --data-races python tests/compute/differential.py 0 250 --builds gpu --widest 80
+The least of a failure:  python tests/compute/differential.py SEED 1 --builds BUILD --reduce
+"""
+
+import argparse
+import faulthandler
+import math
+import multiprocessing
+import os
+import sys
+import tempfile
+from collections import Counter
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import builds
+import evaluation
+import hypothesis
+import numpy as np
+from hypothesis import strategies as st
+from pyopencl import array as cl_array
+from random_programs import FLOATS, random_kernel, simpler_kernels, spec_of
+
+import ttlgen
+from ttlgen.runtime.opencl import default_queue
+
+_SPECIAL = (0, -0.0, np.inf, -np.inf, np.nan, 0.5, 1.5, -2.5, 254.5, 255.5, 65520, 2**31, -(2**31), 2**63, 3e19, 1e-7)
+
+
+class Case(NamedTuple):
+    width: int
+    height: int
+    depth: int
+    batches: int
+    gap: int  # the most elements after a row or plane, and before the first
+    is_reversed: bool  # some strides may be negative, and some of the inputs' zero
+    seed: int
+
+
+def cases(widest):
+    widths = st.integers(0, 9) | st.integers(10, min(widest, 140)) | st.integers(1, widest)
+    heights = st.integers(1, 4) | st.integers(0, 20)
+    small = st.integers(1, 3)
+    return st.builds(Case, widths, heights, small, small, st.integers(0, 9), st.booleans(), st.integers(0, 2**32))
+
+
+def _random_values(random, shape, kind):
+    is_special = random.random(shape) < random.choice((0, 0.02, 0.3))
+    if kind in FLOATS:
+        values = random.standard_normal(shape) * random.choice((1, 100, 1e5))
+        with np.errstate(all="ignore"):
+            return evaluation.cast(np.where(is_special, random.choice(_SPECIAL, shape), values), kind)
+    limits = np.iinfo(evaluation.DTYPES[kind])
+    bound = min(limits.max, (5, 300, 2**64, 2**64)[random.integers(4)])
+    values = random.integers(max(limits.min, -bound), bound, shape, limits.dtype, endpoint=True)
+    special = np.array([0, 1, limits.min, limits.max, -1 if limits.min else 2], limits.dtype)
+    return np.where(is_special, random.choice(special, shape), values)
+
+
+class _Placed:
+    """A tensor in memory that holds nothing after its last element. `content` has the evaluation's axes."""
+
+    def __init__(self, random, tensor, rank, content, case, may_reverse):
+        spatial = [4 - axis for axis in reversed(range(rank)) if "xyz"[axis] in tensor.axes]
+        order = [1, *[0] * tensor.planar, *spatial, *[0] * bool(tensor.channels and not tensor.planar)]
+        arranged = np.moveaxis(content, order, range(len(order))).reshape([content.shape[axis] for axis in order])
+        self.content = evaluation.to_memory(np.ascontiguousarray(arranged), tensor.type)
+        item, extent, self.strides = self.content.itemsize, 1, []
+        self.offset = item * int(random.integers(case.gap + 1))
+        size = self.offset + item
+        for axis in reversed(order):
+            is_free = axis != 4 and (axis != 0 or tensor.planar)
+            stride = extent + int(random.integers(case.gap + 1)) * is_free
+            extent, reach = stride * content.shape[axis], item * stride * max(content.shape[axis] - 1, 0)
+            if is_free and may_reverse and content.strides[axis] == 0:
+                stride = reach = 0
+            elif is_free and may_reverse and random.random() < 0.3:
+                stride, self.offset = -stride, self.offset + reach
+            self.strides.insert(0, item * stride)
+            size += reach
+        self.memory = random.integers(0, 256, size, np.uint8)
+
+    def view(self, memory):
+        return np.ndarray(self.content.shape, self.content.dtype, memory, self.offset, self.strides)
+
+
+def _problem(kernel, case):
+    """The tensors in memory, with the inputs filled in, and the params."""
+    random = np.random.default_rng(case.seed)
+    size = [case.width, case.height if case.width < 2000 else min(case.height, 2), case.depth if kernel.rank == 3 else 1]
+    size[: len(kernel.options.get("shape", ()))] = kernel.options.get("shape", ())
+    may_reverse = case.is_reversed and "scheme" not in kernel.options
+    arguments, placed, params = {}, {}, {}
+    for tensor in kernel.inputs:
+        own = [
+            1 if axis not in tensor.axes else n if step == 1 else max(math.ceil(n * step) + random.integers(-2, 3), 1)
+            for axis, n, step in zip("xyz", size, tensor.step, strict=True)
+        ]
+        shape = tensor.channels or 1, case.batches, *reversed(own)
+        drawn = [1 if axis in (1, 2, 3) and random.random() < 0.1 else n for axis, n in enumerate(shape)]
+        arguments[tensor.name] = np.broadcast_to(_random_values(random, drawn, tensor.type), shape)
+        placed[tensor.name] = array = _Placed(random, tensor, kernel.rank, arguments[tensor.name], case, may_reverse)
+        array.view(array.memory)[...] = array.content
+    for name, (kind, length) in kernel.params.items():
+        arguments[name] = values = _random_values(random, length or 1, kind)
+        params[name] = evaluation.to_memory(values, kind) if length else values.item()
+    meaning = evaluation.Evaluation(kernel, arguments, size, case.batches)
+    for tensor in kernel.outputs:
+        placed[tensor.name] = _Placed(random, tensor, kernel.rank, meaning.output(tensor).copy(), case, may_reverse)
+    return placed, params
+
+
+def _on_host(function, placed, params, at_end):
+    memories = {name: builds.fenced(array.memory.size, at_end) for name, array in placed.items()}
+    for name, array in placed.items():
+        memories[name][:] = array.memory
+    function(**{name: array.view(memories[name]) for name, array in placed.items()}, **params)
+    return memories
+
+
+def _on_device(function, placed, params, _):
+    queue = default_queue()
+    memories = {name: cl_array.to_device(queue, array.memory) for name, array in placed.items()}
+    views = {
+        name: cl_array.Array(
+            queue, a.content.shape, a.content.dtype, strides=tuple(a.strides), data=memories[name].data, offset=a.offset
+        )
+        for name, a in placed.items()
+    }
+    function(**views, **params)
+    return {name: memory.get() for name, memory in memories.items()}
+
+
+def _compare(kernel, functions, case):
+    placed, params = _problem(kernel, case)
+    for how, function in functions.items():
+        memories = (_on_host if how in builds.COMPILERS else _on_device)(function, placed, params, case.seed % 3)
+        for tensor in (*kernel.inputs, *kernel.outputs):
+            array, memory = placed[tensor.name], memories[tensor.name].copy()
+            got, wanted = (evaluation.from_memory(a, tensor.type) for a in (array.view(memory), array.content))
+            if (is_wrong := (got != wanted) & ((got == got) | (wanted == wanted))).any():
+                at = tuple(map(int, np.argwhere(is_wrong)[0]))
+                raise AssertionError(f"{how}: {tensor.name}{list(at)} is {got[at]}, not {wanted[at]}, in {case}")
+            array.view(memory)[...] = array.view(array.memory)
+            assert np.array_equal(memory, array.memory), f"{how}: a stray write near {tensor.name}, in {case}"
+
+
+def check(kernel, hows, seed, count, widest):
+    """Returns how many different cases ran on every build: none if the kernel is rightly too large."""
+    with tempfile.TemporaryDirectory() as folder:
+        spec = Path(folder, "random.yaml")
+        spec.write_text(spec_of(kernel))
+        try:
+            functions = {how: builds.build(spec, "subject", how) for how in hows}
+        except ttlgen.Error as error:
+            if "but may have only" in str(error):
+                return 0
+            raise
+    seen = set()
+
+    @hypothesis.seed(seed)
+    @hypothesis.settings(
+        max_examples=count,
+        deadline=None,
+        database=None,
+        report_multiple_bugs=False,
+        suppress_health_check=list(hypothesis.HealthCheck),
+        phases=[hypothesis.Phase.generate],
+    )
+    @hypothesis.given(cases(widest))
+    def run(case):
+        _compare(kernel, functions, case)
+        seen.add(case)
+
+    run()
+    return len(seen)
+
+
+def _outcome(*arguments):
+    faulthandler.enable()
+    try:
+        return check(*arguments)
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
+
+
+def _apart(*arguments):
+    """A count or a complaint, from a process that is free to crash."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        try:
+            return pool.submit(_outcome, *arguments).result()
+        except BrokenExecutor:
+            return "Crash: the process died"
+
+
+def _reduced(kernel, complaint, *arguments):
+    for simpler in simpler_kernels(kernel):
+        outcome = str(_apart(simpler, *arguments))
+        if outcome.split(":")[:2] == complaint.split(":")[:2]:
+            return _reduced(simpler, outcome, *arguments)
+    return kernel, complaint
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("first", type=int, help="the first kernel's seed")
+    parser.add_argument("kernels", type=int)
+    parser.add_argument("--builds", nargs="+", default=[*builds.COMPILERS, "opencl"])
+    parser.add_argument("--programs", type=int, default=8, help="in each kernel")
+    parser.add_argument("--cases", type=int, default=50, help="for each kernel")
+    parser.add_argument("--widest", type=int, default=20000)
+    parser.add_argument("--reduce", action="store_true", help="make failing kernels as small as possible")
+    options, totals = parser.parse_args(), Counter(failures=0)
+    for seed in range(options.first, options.first + options.kernels):
+        kernel = random_kernel(seed, options.programs)
+        arguments = options.builds, seed, options.cases, options.widest
+        with tempfile.TemporaryDirectory() as os.environ["TTLGEN_CACHE_DIR"]:
+            if isinstance(outcome := _apart(kernel, *arguments), str):
+                kernel, outcome = _reduced(kernel, outcome, *arguments) if options.reduce else (kernel, outcome)
+                print(f"seed {seed} fails: {outcome}\n{spec_of(kernel)}", flush=True)
+                totals["failures"] += 1
+            elif outcome:
+                programs = sum(name[0] == "o" for name in kernel.body)
+                totals.update(kernels=1, programs=programs, calls=outcome, cases=programs * outcome)
+    print(", ".join(f"{count} {what}" for what, count in totals.items()))
+    return bool(totals["failures"])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,187 @@
+"""What a tree from random_programs means, by the rules in docs/kernels.md. Nothing here comes from ttlgen."""
+
+import operator
+from fractions import Fraction
+
+import numpy as np
+from random_programs import FLOATS
+
+DTYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4", "long": "i8"}
+DTYPES |= {"ulong": "u8", "half": "f2", "bfloat16": "u2", "float": "f4", "double": "f8"}
+_OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "&": operator.and_, "|": operator.or_}
+_OPERATORS |= {"^": operator.xor, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_OPERATORS |= {"==": operator.eq, "!=": operator.ne, "&&": np.logical_and, "||": np.logical_or}
+
+
+def to_memory(values, kind):
+    """For values that the type holds exactly."""
+    return (values.view("u4") >> 16).astype("u2") if kind == "bfloat16" else values.astype(DTYPES[kind])
+
+
+def from_memory(stored, kind):
+    if kind == "bfloat16":
+        return (stored.astype("u4") << 16).view("f4")
+    return stored.astype("f4") if kind == "half" else stored
+
+
+def cast(values, kind):
+    """A 16-bit float is held as a float."""
+    if kind == "bool":
+        return (values != 0).astype("u1")
+    if kind == "half":
+        return values.astype("f4").astype("f2").astype("f4")
+    if kind == "bfloat16":
+        wide = values.astype("f4").astype("f8")
+        last_place = np.ldexp(1.0, np.maximum(np.frexp(wide)[1], -125) - 8)
+        return (np.rint(wide / last_place) * last_place).astype("f4")
+    if kind in FLOATS or values.dtype.kind != "f":
+        return values.astype(DTYPES[kind])
+    limits, wide = np.iinfo(DTYPES[kind]), np.nan_to_num(values.astype("f8"))
+    is_high = wide >= float(limits.max)
+    return np.where(is_high, limits.max, np.where(is_high, 0, np.maximum(wide, limits.min)).astype(limits.dtype))
+
+
+def _saturated(values, kind):
+    if kind in FLOATS or kind == "bool":
+        return cast(values, kind)
+    if values.dtype.kind == "f":
+        return cast(np.rint(values), kind)
+    wanted, own = np.iinfo(DTYPES[kind]), np.iinfo(values.dtype)
+    return np.clip(values, max(wanted.min, own.min), min(wanted.max, own.max)).astype(wanted.dtype)
+
+
+def _balanced(*operands):
+    """C's usual arithmetic conversions."""
+    present = {operand.dtype for operand in operands}
+    dtype = next((name for name in ("f8", "f4", "u8", "i8", "u4") if np.dtype(name) in present), "i4")
+    return [operand.astype(dtype) for operand in operands]
+
+
+def _binary(op, a, b):
+    if op in ("<<", ">>"):
+        (a,) = _balanced(a)
+        count = (b.astype("u8") % (8 * a.itemsize)).astype(a.dtype)
+        return a << count if op == "<<" else a >> count
+    if op not in ("&&", "||"):
+        a, b = _balanced(a, b)
+    if op in _OPERATORS:
+        result = _OPERATORS[op](a, b)
+        return result.astype("i4") if result.dtype == bool else result
+    if a.dtype.kind == "f":
+        return a / b
+    size_a, size_b = (np.abs(operand).astype(f"u{a.itemsize}") for operand in (a, b))
+    size = (size_a // size_b if op == "/" else size_a % size_b).astype(a.dtype)  # NumPy's is 0 for a divisor of 0
+    return np.where((a < 0) != (b < 0) if op == "/" else a < 0, -size, size)
+
+
+def _function(name, operands):
+    a, *rest = _balanced(*operands)
+    if name in ("min", "max", "clamp"):
+        return np.fmin(np.fmax(a, rest[0]), rest[1]) if name == "clamp" else getattr(np, f"f{name}")(a, *rest)
+    if name == "abs":
+        return np.abs(a)
+    a = a if a.dtype.kind == "f" else a.astype("f8")
+    if name == "round":
+        fraction, whole = np.modf(a)
+        return np.where(np.abs(fraction) >= 0.5, whole + np.sign(a), whole)
+    result = getattr(np, name)(a)
+    return result.astype("i4") if result.dtype == bool else result
+
+
+def _reduced(name, terms):
+    if name == "row_sum":
+        return terms.sum(axis=-1, keepdims=True, dtype=terms.dtype)
+    least, most = (-np.inf, np.inf) if terms.dtype.kind == "f" else (np.iinfo(terms.dtype).min, np.iinfo(terms.dtype).max)
+    function, start = (np.fmin, most) if name == "row_min" else (np.fmax, least)
+    return function.reduce(terms, axis=-1, keepdims=True, initial=start)
+
+
+def bordered(positions, length, border):
+    if border == "wrap":
+        return positions % length
+    if border == "mirror" and length > 1:
+        return length - 1 - np.abs(positions % (2 * length - 2) - (length - 1))
+    return np.clip(positions, 0, length - 1)
+
+
+class Evaluation:
+    """Arrays have the axes (channel, batch, z, y, x). `at` moves the whole output by (dx, dy, dz)."""
+
+    def __init__(self, kernel, arguments, size, batches):
+        self.kernel, self.arguments, self.size, self.batches = kernel, arguments, size, batches
+        self.channels = max(tensor.channels or 1 for tensor in kernel.outputs)
+        self.known = {}
+
+    def output(self, tensor):
+        names = [name for name in self.kernel.body if name.split("[")[0] == tensor.name]
+        shape = (tensor.channels or 1) // len(names), self.batches, *self.size[:0:-1]
+        shape += (self.size[0] if "x" in tensor.axes else 1,)
+        with np.errstate(all="ignore"):
+            return np.concatenate([np.broadcast_to(self._variable(name, (0, 0, 0)), shape) for name in names])
+
+    def _variable(self, name, at):
+        if (name, at) not in self.known:
+            kind, first, updates = self.kernel.body[name]
+            value = cast(self._value(first, at, None), kind)
+            for test, count, op, operand in updates:
+                new = value
+                for k in range(-1, (count or 1) - 1):
+                    given = self._value(operand, at, k)
+                    new = cast(_binary(op, new, given) if op else given, kind)
+                value = np.where(self._value(test, at, None) != 0, new, value) if test else new
+            self.known[name, at] = value
+        return self.known[name, at]
+
+    def _positions(self, axis, at):
+        return (np.arange(self.size[axis], dtype="i8") + at[axis]).reshape(-1, *[1] * axis)
+
+    def _load(self, name, channel, offset, at):
+        tensor = next(tensor for tensor in self.kernel.inputs if tensor.name == name)
+        values = self.arguments[name] if channel is None else self.arguments[name][channel : channel + 1]
+        for axis, step in enumerate(map(Fraction, tensor.step[: self.kernel.rank])):
+            if "xyz"[axis] in tensor.axes:
+                length, border = values.shape[-1 - axis], self.kernel.border
+                wanted = self._positions(axis, at) * step.numerator // step.denominator + offset[axis]
+                values = values.take(bordered(wanted.ravel(), length, border), axis=-1 - axis)
+                if border in ("zero", 7):
+                    values = np.where((wanted >= 0) & (wanted < length), values, 7 * (border == 7))
+        return values
+
+    def _value(self, node, at, k):
+        match node:
+            case "literal", value, kind:
+                return np.array([value], DTYPES[kind])
+            case "param", name:
+                return self.arguments[name]
+            case "name", "channel":
+                return np.arange(self.channels, dtype="i4").reshape(-1, 1, 1, 1, 1)
+            case "name", "x" | "y" | "z" as axis:
+                return self._positions("xyz".index(axis), at)
+            case "name", name:
+                return np.array([self.size[("width", "height", "depth").index(name)]], "i8")
+            case "local", name, offset:
+                offset = [k if distance == "k" else distance for distance in offset or ()] + [0] * 3
+                return self._variable(name, tuple(map(operator.add, at, offset)))
+            case "load", name, channel, offset:
+                return self._load(name, channel, [k if distance == "k" else distance for distance in offset], at)
+            case "call", name, terms if name.startswith("row_"):
+                (terms,) = _balanced(self._value(terms, (0, *at[1:]), k))
+                return _reduced(name, np.broadcast_arrays(terms, self._positions(0, at))[0])
+        op, detail, operands = *node[:2], [self._value(operand, at, k) for operand in node[2:]]
+        match op:
+            case "index":
+                kind, table = self.kernel.tables.get(detail, (None, None))
+                table = np.array(table, DTYPES[kind]) if table else self.arguments[detail]
+                return table[np.clip(*_balanced(*operands), 0, len(table) - 1)]
+            case "cast":
+                return cast(*operands, detail)
+            case "saturate":
+                return _saturated(*operands, detail)
+            case "unary":
+                (a,) = _balanced(*operands)
+                return (a == 0).astype("i4") if detail == "!" else -a if detail == "-" else ~a
+            case "binary":
+                return _binary(detail, *operands)
+            case "select":
+                return np.where(operands[0] != 0, *_balanced(*operands[1:]))
+        return _function(detail, operands)
