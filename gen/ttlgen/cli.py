@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import ttlgen
+from ttlgen import shipped
 from ttlgen.errors import Error
 
 SUCCESS, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
@@ -22,16 +23,26 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except Error as error:
         print(error, file=sys.stderr)
     except ModuleNotFoundError as error:
-        advice = "install ttlgen with its 'run' extra for C, or its 'opencl' extra for both targets"
+        advice = "run `pip install 'ttlgen[run]'` for C, or `pip install 'ttlgen[opencl]'` for both targets"
         print(Error("ttlgen", f"this command needs {error.name}; {advice}"), file=sys.stderr)
     except OSError as error:
         print(Error(error.filename or "ttlgen", error.strerror or str(error)), file=sys.stderr)
     return BAD_INPUT
 
 
+class _Print(argparse.Action):
+    """Like the action of --version, which would wrap a long path."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> None:
+        print(self.const.as_posix())
+        parser.exit()
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="ttlgen", description=ttlgen.__doc__)
     parser.add_argument("--version", action="version", version=f"ttlgen {ttlgen.__version__}")
+    for option, folder in ("--cmake-dir", shipped.CMAKE), ("--template-dir", shipped.TEMPLATES):
+        parser.add_argument(option, action=_Print, nargs=0, const=folder, help="print that folder and exit")
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
     specs = argparse.ArgumentParser(add_help=False)
     specs.add_argument("specs", nargs="+", type=Path, metavar="SPEC", help="a file, or the specs directly in a folder")
@@ -42,8 +53,14 @@ def _parser() -> argparse.ArgumentParser:
     mode = generate.add_mutually_exclusive_group()
     mode.add_argument("--check", action="store_true", help="write nothing; fail if DIR is not up to date")
     mode.add_argument("--list", action="store_true", help="write nothing; print the paths of the outputs")
+    mode.add_argument("--list-inputs", action="store_true", help="write nothing; print the specs that decide them")
     mode.add_argument("--depfile", type=Path, metavar="FILE", help="also write the files read, as a Make rule")
     generate.add_argument("--depfile-target", type=Path, metavar="FILE", help="that rule's target (default: outputs)")
+
+    init = commands.add_parser("init", help="write a first spec")
+    init.set_defaults(run=_init)
+    init.add_argument("spec", nargs="?", type=Path, default=Path("spec.yaml"), help="a new file (default: spec.yaml)")
+    commands.add_parser("schema", help="print the JSON Schema of a spec, for editors").set_defaults(run=_schema)
 
     verify = commands.add_parser("verify", parents=[specs], help="run every kernel against its reference")
     verify.set_defaults(run=_verify)
@@ -59,9 +76,10 @@ def _generate(options: argparse.Namespace) -> int:
         raise Error("ttlgen", "--depfile-target needs --depfile")
     specs = load_all(options.specs)
     outputs = plan(specs)
-    paths = [options.output / output.path for output in outputs]
-    if options.list:
-        sys.stdout.writelines(f"{path.as_posix()}\n" for path in paths)
+    paths = list(dict.fromkeys(options.output / output.path for output in outputs))
+    inputs = list(dict.fromkeys([*options.specs, *(file for spec in specs for file in spec.files)]))
+    if options.list or options.list_inputs:
+        sys.stdout.writelines(f"{path.as_posix()}\n" for path in (paths if options.list else inputs))
         return SUCCESS
 
     from ttlgen.emit.depfile import check_destination, depfile
@@ -70,8 +88,7 @@ def _generate(options: argparse.Namespace) -> int:
     from ttlgen.emit.write import Update
 
     renderer = Renderer()
-    spec_files = [spec.path for spec in specs]
-    update = Update(options.output, generate(outputs, renderer), options.specs, spec_files)
+    update = Update(options.output, generate(outputs, renderer), options.specs, [spec.path for spec in specs])
     if options.check:
         if not (differences := "".join(update.differences())):
             return SUCCESS
@@ -80,11 +97,30 @@ def _generate(options: argparse.Namespace) -> int:
         return FAILED
     extras = {}
     if options.depfile:
-        # A folder changes when a spec is added to it, and the package's first file holds the version.
-        inputs = [*options.specs, *spec_files, *renderer.templates_read(), Path(ttlgen.__file__)]
+        # A folder changes when a file is added to it, and the package's first file holds the version.
+        inputs += [folder for spec in specs for folder in spec.style.folders()]
+        inputs += [*renderer.templates_read(), Path(ttlgen.__file__)]
         check_destination(options.depfile, [*inputs, *paths])
         extras[options.depfile] = depfile([options.depfile_target] if options.depfile_target else paths, inputs)
     update.apply(extras)
+    sys.stderr.writelines(update.warnings())
+    return SUCCESS
+
+
+def _init(options: argparse.Namespace) -> int:
+    options.spec.parent.mkdir(parents=True, exist_ok=True)
+    with options.spec.open("xb") as file:
+        file.write((shipped.TEMPLATES / "first_spec.yaml").read_bytes())
+    print(f"Wrote {options.spec}. Next, run: ttlgen generate {shlex.quote(str(options.spec))} -o generated")
+    return SUCCESS
+
+
+def _schema(_: argparse.Namespace) -> int:
+    import json
+
+    from ttlgen.spec.json_schema import json_schema
+
+    print(json.dumps(json_schema(), indent=2))
     return SUCCESS
 
 

@@ -24,9 +24,9 @@ class Error(Exception):
         super().__init__(f"{where}: error: {message}")
 
 
-def unknown(where: Location, kind: str, found: str, allowed: Iterable[str]) -> Error:
-    """The error for a word that is none of those allowed."""
+def unknown(where: Location, kind: str, found: str, allowed: Iterable[str], summary: str = "") -> Error:
+    """The error for a word that is none of those allowed. A summary stands in for a long list."""
     found, choices = found[:100], list(allowed)
     closest = difflib.get_close_matches(found, choices, n=1)
     hint = f" (did you mean '{closest[0]}'?)" if closest else ""
-    return Error(where, f"unknown {kind} {found!r}{hint}; allowed: {', '.join(choices) or 'none'}")
+    return Error(where, f"unknown {kind} {found!r}{hint}; allowed: {summary or ', '.join(choices) or 'none'}")

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ttlgen.errors import Location
+from ttlgen.spec.style import Style
 
 
 @dataclass(frozen=True)
@@ -17,4 +18,6 @@ class Output:
     # For the parser: the macros that its users define, and the types that come from headers which are not ours.
     defines: Mapping[str, str] = field(default_factory=dict)
     foreign_types: tuple[str, ...] = ()
+    parsed_with: tuple[str, ...] = ()  # the paths of headers to include after it, which would each parse it again
     opencl: bool = False  # a header in OpenCL C; a .cl file need not say so
+    style: Style = field(default_factory=Style)

@@ -1,8 +1,9 @@
 """The record of what a command wrote into an output folder, so that only our own files are ever removed."""
 
 import hashlib
+import itertools
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Literal
 
@@ -24,9 +25,11 @@ class Manifest(msgspec.Struct, frozen=True):
     def of(cls, arguments: Iterable[Path], contents: Mapping[str, bytes]) -> "Manifest":
         return cls(1, sorted(names(arguments)), {path: digest(contents[path]) for path in sorted(contents)})
 
-    @property
-    def path(self) -> str:
-        return f"{FOLDER}/{self.specs[0]}.json"
+    def paths(self, folder: Path) -> Iterator[Path]:
+        """Where it may be kept. The later places are for other specs of the same name."""
+        yield folder / FOLDER / f"{self.specs[0]}.json"
+        for number in itertools.count(2):
+            yield folder / FOLDER / f"{self.specs[0]}.{number}.json"
 
     def encode(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self)) + b"\n"

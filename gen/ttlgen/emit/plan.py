@@ -1,8 +1,10 @@
 """The list of files that some specs ask for. Writing, checking and listing all start from it."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
 
-from ttlgen.errors import Error
+from ttlgen.errors import Error, Location
 from ttlgen.kernels import acl, families
 from ttlgen.kernels.move import views
 from ttlgen.library import iterator, ttl
@@ -11,18 +13,27 @@ from ttlgen.spec.model import Spec
 
 
 def plan(specs: Iterable[Spec]) -> list[Output]:
+    """A file that two specs have from one include is listed twice; rendering sees that they agree on it."""
+    planned: list[Output] = []
     outputs: dict[str, Output] = {}
     owners: dict[str, Output] = {}
     for spec in specs:
         for output in _outputs(spec):
+            planned.append(replace(output, style=spec.style))
             # Some file systems ignore letter case.
             first = outputs.setdefault(output.path.lower(), output)
             if first is not output:
+                if first.path == output.path and _is_read_twice(first.origin, output.origin):
+                    continue
                 raise Error(output.origin, f"this yields {output.path}, and {first.origin} yields {first.path}")
             for symbol in output.symbols:
                 if (owner := owners.setdefault(symbol, output)).origin is not output.origin:
                     raise Error(output.origin, f"this declares '{symbol}', and so does {owner.origin}")
-    return list(outputs.values())
+    return planned
+
+
+def _is_read_twice(one: Location, other: Location) -> bool:
+    return (one.line, one.column) == (other.line, other.column) and Path(one.file).samefile(other.file)
 
 
 def _outputs(spec: Spec) -> Iterator[Output]:

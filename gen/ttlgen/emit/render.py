@@ -1,46 +1,66 @@
 """Renders planned files to text."""
 
+import traceback
 from collections.abc import Iterable
 from pathlib import Path
 
 import jinja2
 
+from ttlgen import shipped
 from ttlgen.emit.filters import FILTERS
 from ttlgen.errors import Error
 from ttlgen.output import Output
 
 
 class Renderer:
-    def __init__(self, loader: jinja2.BaseLoader | None = None) -> None:
-        self.environment = jinja2.Environment(
-            loader=loader or jinja2.PackageLoader("ttlgen.templates", ""),
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            keep_trailing_newline=True,
-            cache_size=-1,
-            auto_reload=False,
-        )
-        self.environment.filters |= FILTERS
+    def __init__(self) -> None:
+        self.environment = _environment(None)
+        self._environments: dict[Path | None, jinja2.Environment] = {None: self.environment}
 
     def render(self, outputs: Iterable[Output]) -> dict[str, str]:
         """Each output's text, by path."""
         texts: dict[str, str] = {}
         for output in outputs:
-            texts[output.path] = self._file(output, texts[output.embeds] if output.embeds else "")
+            text = self._file(output, texts[output.embeds] if output.embeds else "")
+            if texts.setdefault(output.path, text) != text:
+                raise Error(output.origin, f"the specs that share this yield different texts for {output.path}")
         return texts
 
     def templates_read(self) -> list[Path]:
-        assert self.environment.cache is not None
-        return sorted(Path(template.filename) for template in self.environment.cache.values() if template.filename)
+        caches = (environment.cache or {} for environment in self._environments.values())
+        return sorted({Path(template.filename) for cache in caches for template in cache.values() if template.filename})
 
     def _file(self, output: Output, embedded: str) -> str:
+        banner, overrides = output.style
+        if overrides not in self._environments:
+            self._environments[overrides] = _environment(overrides)
+        template = self._environments[overrides].get_template
         try:
-            banner = self.environment.get_template("banner.j2").render(
-                spec=Path(output.origin.file).name, template=output.template
-            )
-            return banner + self.environment.get_template(output.template).render(output.context, embedded=embedded)
+            spec = Path(output.origin.file).name
+            head = template("banner.j2").render(spec=spec, template=output.template, licence=banner)
+            return head + template(output.template).render(output.context, embedded=embedded)
+        except Error:
+            raise
         except jinja2.TemplateSyntaxError as error:
             raise Error(f"{error.filename}:{error.lineno}:1", str(error.message)) from None
-        except jinja2.TemplateError as error:
-            raise Error(output.template, f"cannot render {output.path}: {error}") from None
+        except Exception as error:  # a user's template can raise anything
+            frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.endswith(".j2")]
+            where = f"{frames[-1].filename}:{frames[-1].lineno}:1" if frames else output.template
+            raise Error(where, f"cannot render {output.path}: {type(error).__name__}: {error}") from None
+
+
+def _environment(overrides: Path | None) -> jinja2.Environment:
+    """An override hides the shipped template of its name, which it can still reach as ttlgen/NAME."""
+    originals = jinja2.FileSystemLoader(shipped.TEMPLATES)
+    own = [jinja2.FileSystemLoader(overrides, encoding="utf-8-sig")] if overrides else []
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([*own, originals, jinja2.PrefixLoader({"ttlgen": originals})]),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        cache_size=-1,
+        auto_reload=False,
+    )
+    environment.filters |= FILTERS
+    return environment

@@ -12,6 +12,7 @@ def outputs(spec: Spec) -> Iterator[Output]:
         if iterator.tile_header == f"{name}.h":
             raise Error(iterator.at("tile_header"), "this is the iterator's own header; name the one that defines Tile")
         context = {"name": name, "guard": f"{name.upper()}_H", "tile_header": iterator.tile_header}
+        context["prefix"] = spec.prefix
         foreign_types = ("Tile",) if iterator.tile_header else ()
         for suffix in "h", "c":
             template = f"iterator/iterator.{suffix}.j2"

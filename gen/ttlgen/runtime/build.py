@@ -9,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,14 +18,16 @@ import platformdirs
 from ttlgen.errors import Error
 from ttlgen.kernels.families import Design
 from ttlgen.spec import schema
+from ttlgen.spec.style import Style
 
-_FLAGS = {"c": ["-O3", "-march=native", "-fopenmp"], "opencl": ["-O1", "-DTTLGEN_RULE_ONLY"]}
+_FLAGS = {"c": ["-O3", "-march=native", "-fopenmp", "-DTTL_NO_ENGINE"], "opencl": ["-O1", "-DTTLGEN_RULE_ONLY"]}
 _REQUIRED_FLAGS = ["-ffp-contract=off", "-fno-math-errno", "-fPIC"]
 
 
 class Recipe(NamedTuple):
     design: Design
     written: schema.Kernel
+    style: Style = Style()
 
 
 class Built(NamedTuple):
@@ -37,18 +40,20 @@ def build(recipe: Recipe, target: schema.Target) -> Built:
     command = (*compiler, *_FLAGS[target], *flags, *_REQUIRED_FLAGS)
     name = recipe.design.interface.name
     inputs = (name, repr(recipe.written), target, _generator_identity(), command, _compiler_identity(command))
+    look = (recipe.style.banner, {path: file.read_bytes() for path, file in recipe.style.overrides().items()})
     cache = Path(os.environ.get("TTLGEN_CACHE_DIR") or platformdirs.user_cache_dir("ttlgen")).absolute()
-    entry = cache / f"{name}-{hashlib.sha256(repr(inputs).encode()).hexdigest()[:32]}"
+    entry = cache / f"{name}-{hashlib.sha256(repr((inputs, look)).encode()).hexdigest()[:32]}"
     if not (entry / "kernel.so").exists():
-        _fill(entry, recipe.design, target, command)
+        _fill(entry, recipe, target, command)
     return Built(ctypes.CDLL(str(entry / "kernel.so")), entry)
 
 
-def _fill(entry: Path, design: Design, target: schema.Target, command: tuple[str, ...]) -> None:
+def _fill(entry: Path, recipe: Recipe, target: schema.Target, command: tuple[str, ...]) -> None:
     """Each file arrives whole, and the library last. Whoever else is filling the entry writes the same."""
     from ttlgen.emit.generate import generate  # a cached load needs no Jinja
 
-    texts = {Path(path).name: text for path, text in generate(list(design.outputs([target]))).items()}
+    outputs = [replace(output, style=recipe.style) for output in recipe.design.outputs([target])]
+    texts = {Path(path).name: text for path, text in generate(outputs).items()}
     entry.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=entry) as folder:
         for name, text in texts.items():

@@ -16,7 +16,8 @@ class Kernels(Mapping[str, Kernel]):
         if target not in ("c", "opencl"):
             raise ValueError(f"unknown target {target!r}; allowed: c, opencl")
         self._target, self._queue = target, queue
-        self._recipes = {str(recipe.design.interface.name): recipe for recipe in recipes(model.load(Path(spec)))}
+        loaded = model.load(Path(spec))
+        self._recipes = {str(each.design.interface.name).removeprefix(loaded.prefix): each for each in recipes(loaded)}
         self._built: dict[str, Kernel] = {}
 
     def __getitem__(self, name: str) -> Kernel:
@@ -38,7 +39,7 @@ class Kernels(Mapping[str, Kernel]):
 
 def recipes(spec: model.Spec) -> list[Recipe]:
     designs = ((families.design(name, written), written) for name, written in spec.kernels.items())
-    return [Recipe(design, written) for design, written in designs if design]
+    return [Recipe(design, written, spec.style) for design, written in designs if design]
 
 
 def kernel_for(recipe: Recipe, target: schema.Target, queue: Any = None) -> Kernel:

@@ -1,48 +1,68 @@
 """A spec, loaded and checked."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from ttlgen.errors import Error, Location
-from ttlgen.spec import document, each, names, schema, types
-from ttlgen.spec.decode import decode
+from ttlgen.spec import engine, include, names, schema, style, types
 from ttlgen.spec.text import Text
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Spec:
     path: Path
+    files: tuple[Path, ...]  # this one, and those that it includes
+    prefix: str  # already part of the names of the iterators and kernels
+    style: style.Style
     ttl: Location | None  # where the spec asks for the TTL headers, if it does
     types: tuple[types.ElementType, ...]
     schemes: tuple[schema.Scheme, ...]
+    engine: schema.Engine | None
     targets: tuple[schema.Target, ...]
     iterators: Mapping[Text, schema.Iterator]
     kernels: Mapping[Text, schema.Kernel]
 
 
 def load(path: Path) -> Spec:
-    written = decode(each.expand(document.read(path)), schema.Document)
-    for name in (*written.iterators, *written.kernels):
-        names.check_identifier(name)
+    written, files = include.read(path)
+    prefix = written.prefix or ""
+    if written.prefix:
+        names.check_identifier(written.prefix)
     for iterator in written.iterators.values():
         if iterator.tile_header:
             names.check_header(iterator.tile_header)
     return Spec(
         path=path,
+        files=files,
+        prefix=prefix,
+        style=style.resolve(written),
         ttl=written.at("types" if written.types else "schemes") if written.types or written.schemes else None,
         types=types.resolve(written.types),
         schemes=tuple(dict.fromkeys(written.schemes)),
+        engine=engine.checked(written.engine),
         targets=tuple(dict.fromkeys(written.targets)),
-        iterators=written.iterators,
-        kernels=written.kernels,
+        iterators=_named(prefix, written.iterators),
+        kernels=_named(prefix, {name: engine.given_to(k, written.engine) for name, k in written.kernels.items()}),
     )
 
 
-def load_all(paths: Iterable[Path]) -> list[Spec]:
-    """Load each file, and the specs directly in each folder, once."""
+def _named(prefix: str, entries: Mapping[Text, T]) -> dict[Text, T]:
+    named = {Text(prefix + name, name.location): value for name, value in entries.items()}
+    for name in named:
+        names.check_identifier(name)
+    return named
+
+
+def load_all(paths: Sequence[Path]) -> list[Spec]:
+    """Load each file, and the specs directly in each folder, once. A folder's included specs do not stand alone."""
     files = {file.resolve(): file for path in paths for file in (_specs_in(path) if path.is_dir() else [path])}
-    return [load(file) for file in files.values()]
+    specs = {real: load(file) for real, file in files.items()}
+    parts = {file.resolve() for spec in specs.values() for file in spec.files[1:]} - {path.resolve() for path in paths}
+    return [spec for real, spec in specs.items() if real not in parts]
 
 
 def _specs_in(folder: Path) -> list[Path]:

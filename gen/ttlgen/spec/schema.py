@@ -11,11 +11,31 @@ if TYPE_CHECKING:
 else:
     Text = str  # msgspec allows only its own types in a union
 
-Scheme = Literal["double", "simplex", "duplex"]
 Target = Literal["c", "opencl"]
 Count = Annotated[int, Meta(ge=1, le=1 << 40)]
 Channels = Annotated[int, Meta(ge=1, le=64)]
 Sizes = Annotated[tuple[Count, ...], Meta(min_length=1, max_length=3)]
+
+
+class Ring(Section, frozen=True):
+    """Ring buffering: the program has one buffer, and all the others may be in flight."""
+
+    ring: Annotated[int, Meta(ge=2, le=64, description="The number of buffers.")]
+
+    def __str__(self) -> str:
+        return "ring"
+
+
+FixedScheme = Literal["double", "simplex", "duplex"]
+Scheme = FixedScheme | Ring
+
+
+class Engine(Section, frozen=True):
+    """Your own DMA engine, for C."""
+
+    header: Annotated[Text, Meta(description="The header that declares the two functions.")]
+    start: Annotated[Text, Meta(description="The function that starts to copy some rows.")]
+    wait: Annotated[Text, Meta(description="The function that waits for an event.")]
 
 
 class StructType(Section, frozen=True):
@@ -80,7 +100,8 @@ class Compute(Operator, frozen=True, kw_only=True, tag="compute"):
     params: Annotated[dict[Text, Text | Parameter], Meta(description="Values given at run time, by name.")] = {}
     border: Annotated[Border, Meta(description="What lies outside the inputs.")] = "zero"
     compute: Annotated[Text, Meta(description="C statements that assign one element of each output.")]
-    scheme: Annotated[Literal["direct", Scheme], Meta(description="How data reaches the arithmetic.")] = "direct"
+    scheme: Annotated[Literal["direct", FixedScheme] | Ring, Meta(description="How data gets to `compute`.")] = "direct"
+    engine: Annotated[Engine | None, Meta(description="Moves the tiles in C. By default, the spec's.")] = None
     tile: Annotated[Sizes | None, Meta(description="Output tile of a buffered scheme: [width, height].")] = None
     local_memory: Annotated[Count | None, Meta(description="The most bytes of local memory to use.")] = None
     shape: Annotated[Sizes | None, Meta(description="Fixes the output's [width, height, depth].")] = None
@@ -165,9 +186,14 @@ class Document(Section, frozen=True):
 
     types: Annotated[tuple[Text | StructType, ...], Meta(description="Element types of the TTL headers.")] = ()
     schemes: Annotated[tuple[Scheme, ...], Meta(description="Buffering schemes of the TTL headers.")] = ()
+    engine: Engine | None = None
     targets: Annotated[tuple[Target, ...], Meta(min_length=1, description="Languages of the kernels.")] = (
         "c",
         "opencl",
     )
     iterators: Annotated[dict[Text, Iterator], Meta(description="Tile iterators, by name.")] = {}
     kernels: Annotated[dict[Text, Kernel], Meta(description="Kernels, by name.")] = {}
+    include: Annotated[tuple[Text, ...], Meta(description="Specs to merge into this: paths, or shipped names.")] = ()
+    prefix: Annotated[Text | None, Meta(description="Goes before the name of each kernel and iterator.")] = None
+    banner: Annotated[Text | None, Meta(description="The licence text at the top of each generated file.")] = None
+    templates: Annotated[Text | None, Meta(description="A folder of templates that override the shipped ones.")] = None

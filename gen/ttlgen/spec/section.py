@@ -6,7 +6,12 @@ from ttlgen.errors import Location
 
 
 class Section(msgspec.Struct, frozen=True, kw_only=True, dict=True, forbid_unknown_fields=True):
+    @property
+    def places(self) -> dict[str, Location]:
+        """Where the value of each key that was given is written. The empty key is the section itself."""
+        places: dict[str, Location] = vars(self)["places"]
+        return places
+
     def at(self, key: str = "") -> Location:
         """Where this key's value is written; where the section starts, if the key was left out."""
-        places: dict[str, Location] = vars(self)["places"]
-        return places.get(key, places[""])
+        return self.places.get(key, self.places[""])

@@ -46,7 +46,12 @@ VOID = ElementType("void", "void", 1)
 _ALIASES = {element.numpy: element for element in SCALARS.values()} | {
     element.c: element for element in SCALARS.values() if element.kind != "float"
 }
-_VECTOR = re.compile(r"(u?(?:char|short|int|long)|half|float|double)(x?)(2|3|4|8|16)")
+VECTOR = re.compile(r"(u?(?:char|short|int|long)|half|float|double)(x?)(2|3|4|8|16)")
+
+
+def spellings() -> list[str]:
+    """Every name of a type, but for vectors and structs."""
+    return [VOID.name, *(SCALARS | _ALIASES)]
 
 
 def is_scalar(name: str) -> bool:
@@ -78,7 +83,7 @@ def _named(name: Text, listed: dict[str, ElementType]) -> ElementType:
     if name in listed and listed[name] is not VOID:
         return listed[name]
     word = name.lower()
-    if match := _VECTOR.fullmatch(word):
+    if match := VECTOR.fullmatch(word):
         base, lanes = SCALARS[match[1]], int(match[3])
         if word in _ALIASES:
             raise Error(
