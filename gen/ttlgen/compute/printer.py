@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ttlgen.compute import arithmetic, vocabulary
-from ttlgen.compute.arithmetic import COMPARISONS, DOUBLE, FLOAT, INT, is_float, is_packed, limits, promoted
+from ttlgen.compute.arithmetic import COMPARISONS, DOUBLE, FLOAT, INT, UCHAR, is_float, is_packed, limits, promoted
 from ttlgen.compute.dialect import Dialect
 from ttlgen.compute.graph import Expr, in_order, varying_along_row
 from ttlgen.compute.namer import Namer
@@ -200,7 +200,7 @@ class Printer:
                 return self._call(self.needs.helper("saturate", node.type, value.type), value.operands[0])
             return self._call(self.needs.helper("truncate", node.type, value.type), value)
         if is_float(node.type) and not is_float(value.type) and self.ranges[value].fits(INT) and value.type.size > 2:
-            code = self._code[value]  # processors convert an int faster than any other integer
+            code = self._narrow(value)  # processors convert an int faster than any other integer
             return self._cast(node.type, code if value.type is INT else self._cast(INT, code))
         return self._cast(node.type, self._code[value])
 
@@ -212,6 +212,8 @@ class Printer:
             sides[1] = self._plain(node.operands[1], sides[1])
         elif len(sides) == 2 and op not in ("<<", ">>"):
             sides[0] = self._plain(node.operands[0], sides[0])
+        if op == "&" and element.size == 8 and node.operands[1].is_constant and self.ranges[node].fits(UCHAR):
+            return self._cast(element, _joined(op, [self._cast(UCHAR, sides[0]), sides[1]]))  # as in `x & 1`
         if op in ("<<", ">>"):
             sides[1] = self._shift_count(node.operands[1], sides[1])
         if element.kind == "signed" and self._may_overflow(node):

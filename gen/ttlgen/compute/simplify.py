@@ -4,7 +4,7 @@ import math
 
 from ttlgen.compute import arithmetic
 from ttlgen.compute.arithmetic import INT, is_float
-from ttlgen.compute.graph import Expr, Graph
+from ttlgen.compute.graph import Expr, Graph, labelled
 from ttlgen.compute.ranges import Ranges
 
 # Operations that return their left operand when the right is this.
@@ -20,7 +20,7 @@ def _simpler(graph: Graph, node: Expr, ranges: Ranges) -> Expr:
     if node.op in ("cast", "tap") and operands[0].is_constant:
         return graph.cast(operands[0], node.type)
     if node.op == "cast" and operands[0].op == "cast" and _keeps_value(operands[0], ranges):
-        return graph.cast(operands[0].operands[0], node.type)
+        return graph.cast(labelled(operands[0].operands[0], operands[0].name, operands[0].comment), node.type)
     if node.op == "cast" and operands[0].op == "trunc" and not is_float(node.type):
         return graph.cast(operands[0].operands[0], node.type)
     if node.op == "round":

@@ -9,6 +9,11 @@ from ttlgen.runtime.build import Recipe, build
 from ttlgen.runtime.kernel import Kernel, Status, dtype_of
 from ttlgen.runtime.layout import Layout
 
+# NumPy's ABI puts the data pointer right after the object's header. Asking NumPy for it would double a call's overhead.
+_DATA_OFFSET = object.__basicsize__
+_pointer_at = ctypes.c_void_p.from_address
+_REFUSED = int(Status.POINTER)
+
 
 class CKernel(Kernel):
     def __init__(self, recipe: Recipe) -> None:
@@ -21,7 +26,7 @@ class CKernel(Kernel):
         for index in self._outputs:
             if arrays[index] is None:
                 arrays[index] = np.empty(layout.shapes[self._names[index]], self._dtypes[index])
-        if self._call(arrays, layout, scalars) != Status.OK:
+        if self._call(arrays, layout, scalars):
             self._run_on_copies(arrays, layout, scalars)
 
     def _call(self, arrays: list[Any], layout: Layout, scalars: list[Any]) -> int:
@@ -29,11 +34,11 @@ class CKernel(Kernel):
         for index, (name, array) in enumerate(zip(self._names, arrays, strict=True)):
             if not isinstance(array, np.ndarray):
                 raise TypeError(f"'{name}' is a {type(array).__name__}; the c target takes NumPy arrays")
-            address, is_read_only = array.__array_interface__["data"]
             fields = layout.fields[name]
-            if fields is None or (is_read_only and index in self._outputs):
-                return Status.POINTER
-            values += address, *fields
+            if fields is None or (index in self._outputs and not array.flags.writeable):
+                return _REFUSED
+            values.append(_pointer_at(id(array) + _DATA_OFFSET).value or 0)
+            values += fields
         status: int = self._function(self._struct.pack(*values, *scalars, 0, 0), layout.batches)
         return status
 

@@ -132,9 +132,9 @@ def _array(operand: Operand, value: Any) -> Any:
 def _number(scalar: Scalar, given: dict[str, Any]) -> int | float:
     name, element, default = scalar
     value = given.get(name, default)
-    if arithmetic.is_float(element) and isinstance(value, float | int | numbers.Real):
+    if arithmetic.is_float(element) and isinstance(value, (float, int, numbers.Real)):
         return arithmetic.packed_bits(float(value), element) if element.size == 2 else float(value)
-    if not isinstance(value, int | np.integer):
+    if not isinstance(value, (int, np.integer)):
         found = "it is missing" if value is None else f"found {value!r}"
         raise TypeError(f"'{name}' must be a number of type {element.name}; {found}")
     least, most = arithmetic.limits(element)

@@ -118,7 +118,7 @@ def _blocks(pipeline: Pipeline, fills: dict[Tensor, Number], columns: int, rows:
     stores = [Store(sink, words := _words(sink, sink.elements(columns)), math.gcd(words, 4)) for sink in pipeline.sinks]
     if not pipeline.is_swept:
         return Blocks(columns, rows, 1, 128, loads, stores, 0)
-    held = sum(load.line.cell for load in loads if load.line.tensor and load.line.tensor.has("y"))
+    held = sum(load.line.cell for load in loads if load.line.has_rows)
     return Blocks(columns, rows, max(32 // columns // max(held, 1), 1), 256, loads, stores, 2 * 256 * 8)
 
 

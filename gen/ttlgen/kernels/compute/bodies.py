@@ -56,6 +56,10 @@ class Body:
         )
 
     @property
+    def length(self) -> int:
+        return sum(len(statement.code) for statement in self.statements)
+
+    @property
     def uses_row(self) -> bool:
         return any(value.source == "row" or " row," in value.source for value in self.values)
 
@@ -81,7 +85,9 @@ class Bodies:
         ]
         # How each feed's elements are converted as they are fetched, as a format.
         self.conversions = {
-            feed: self.needs.helper("unpack", feed.stored) + "(%s)" if feed.element.size > 2 and is_packed(feed.stored) else "%s"
+            feed: self.needs.helper("unpack", feed.stored) + "(%s)"
+            if feed.element.size > 2 and is_packed(feed.stored)
+            else "%s"
             for feed in pipeline.feeds
         }
         self.passes = [self._body(step) for step in pipeline.passes]

@@ -38,6 +38,7 @@ def _context(program: Program, signature: Signature, pipeline: Pipeline) -> dict
     on_cpu = rows.schedule(pipeline) if is_direct else None
     on_gpu = blocks.schedule(pipeline, program.fills) if is_direct else None
     tiled = None if is_direct else tiles.schedule(pipeline)
+    gpu_tiled = None if is_direct else tiles.schedule(pipeline, on_gpu=True)
     scratch = tiled.bytes if tiled else on_cpu.bytes if on_cpu else 0
     loaded = {node.detail.tensor for node in pipeline.nodes if node.op == "load"}
     has_float_division = any(node.op == "/" and node.type is arithmetic.FLOAT for node in pipeline.nodes)
@@ -50,6 +51,8 @@ def _context(program: Program, signature: Signature, pipeline: Pipeline) -> dict
         "narrow_rows": rows.schedule(pipeline, widest=32) if is_direct and not on_gpu else None,
         "blocks": on_gpu,
         "tiles": tiled,
+        "gpu_tiles": gpu_tiled,
+        **({"nv_capability": tiles.CP_ASYNC_CAPABILITY, "engine": kernel.written.engine} if tiled else {}),
         "sweeps": rows.sweeps(pipeline),
         "direct_feeds": [feed for feed in pipeline.feeds if feed.is_direct],
         "tensors_used": {*loaded, *kernel.outputs},
@@ -64,7 +67,7 @@ def _context(program: Program, signature: Signature, pipeline: Pipeline) -> dict
         "scratch_bytes": scratch and scratch + rows.CACHE_LINE,
         "local_bytes": {
             "cpu": scratch if tiled else 0,
-            "gpu": scratch if tiled else on_gpu.local_bytes if on_gpu else 0,
+            "gpu": gpu_tiled.bytes if gpu_tiled else on_gpu.local_bytes if on_gpu else 0,
         },
         "exact_division": has_float_division and not all(arithmetic.is_float(t.element) for t in kernel.outputs),
     }

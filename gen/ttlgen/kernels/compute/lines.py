@@ -49,6 +49,10 @@ class Line:
         return self.tensor.element if self.tensor else self.element
 
     @property
+    def has_rows(self) -> bool:
+        return self.tensor is not None and self.tensor.has("y")
+
+    @property
     def before(self) -> int:
         """Elements to the left of the strip."""
         return self.elements(self.window.left)

@@ -8,7 +8,8 @@ from ttlgen.kernels.compute.pipeline import Pipeline
 
 CACHE_LINE = 64
 MAX_SCRATCH = 1 << 20  # OpenCL keeps it on a thread's stack
-_BUDGET = 96 << 10
+_BUDGET = 28 << 10  # most of a first-level cache
+_SWEPT_BUDGET = 256 << 10  # a row that does not fit is computed twice
 _WIDEST_STRIP, _NARROWEST_STRIP = 16384, 32
 
 
@@ -17,6 +18,20 @@ class Rows:
     buffered: list[Line]
     strip: int  # columns
     band: int  # rows of one strip, before moving on to the next
+    output_bytes: int  # of one column
+
+    @property
+    def piece(self) -> int:
+        """The columns that a streamed output is computed in at a time; 0 if its stack would grow too large."""
+        return (
+            0
+            if not 0 < self.output_bytes <= 64
+            else 512
+            if self.output_bytes <= 2
+            else 256
+            if self.output_bytes <= 4
+            else 128
+        )
 
     def pitch(self, line: Line) -> int:
         per_cache_line = CACHE_LINE // line.element.size
@@ -30,14 +45,15 @@ class Rows:
 def schedule(pipeline: Pipeline, widest: int = _WIDEST_STRIP) -> Rows:
     written = pipeline.kernel.written
     buffered = [line for line in pipeline.lines if not line.is_direct]
-    budget = min(written.local_memory or _BUDGET, _BUDGET) - CACHE_LINE
-    strip = widest
+    limit = min(written.local_memory or MAX_SCRATCH, MAX_SCRATCH)
+    budget = min(limit, _SWEPT_BUDGET if pipeline.is_swept else _BUDGET) - CACHE_LINE
+    strip, band = widest, max(256, 16 * pipeline.lead_in)
+    output_bytes = sum(sink.cell * sink.element.size for sink in pipeline.sinks)
     while True:
-        rows = Rows(buffered, -(-strip // pipeline.period) * pipeline.period, max(256, 16 * pipeline.lead_in))
-        if rows.bytes <= budget or strip <= (_NARROWEST_STRIP if written.local_memory else min(widest, 256)):
+        rows = Rows(buffered, -(-strip // pipeline.period) * pipeline.period, band, output_bytes)
+        if rows.bytes <= budget or strip <= (512 if rows.bytes + CACHE_LINE <= limit else _NARROWEST_STRIP):
             break
         strip //= 2
-    limit = min(written.local_memory or MAX_SCRATCH, MAX_SCRATCH)
     if rows.bytes and rows.bytes + CACHE_LINE > limit:
         needed = rows.bytes + CACHE_LINE
         raise Error(written.at("local_memory"), f"this kernel's rows need {needed} bytes, but may have only {limit}")

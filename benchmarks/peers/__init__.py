@@ -1,0 +1,1 @@
+"""The libraries that the kernels are timed against."""

@@ -1,0 +1,84 @@
+"""OpenCV, NumPy and SciPy, each writing into outputs that exist already where it can."""
+
+import cv2
+import numpy as np
+from scipy import ndimage, special
+
+from peers import in_halide
+from timing import wall_timer
+
+CLAMP = {"borderType": cv2.BORDER_REPLICATE}
+
+
+def gradients(src, gx, gy, size, depth=cv2.CV_16S):
+    if size == 3 and depth == cv2.CV_16S:
+        return cv2.spatialGradient(src, gx, gy, 3, **CLAMP)
+    return cv2.Sobel(src, depth, 1, 0, gx, size, **CLAMP), cv2.Sobel(src, depth, 0, 1, gy, size, **CLAMP)
+
+
+def opencv(name, out, src=None, **given):
+    dst, like = out[0], lambda dtype: np.zeros(src.shape, dtype)
+    match name:
+        case "sobel3" | "sobel5" | "scharr":
+            return lambda: gradients(src, *out, -1 if name == "scharr" else int(name[-1]))
+        case "sobel7":
+            gx, gy = like(np.float32), like(np.float32)
+            return lambda: gradients(src, gx, gy, 7, cv2.CV_32F)
+        case "magnitude":
+            gx, gy = like(np.float32), like(np.float32)
+            return lambda: cv2.magnitude(*gradients(src, gx, gy, 3, cv2.CV_32F), dst)
+        case "harris":
+            return lambda: cv2.cornerHarris(src, 3, 3, given["k"], dst, **CLAMP)
+        case "gaussian3" | "gaussian5" | "gaussian3_rgb":
+            return lambda: cv2.GaussianBlur(src, (int(name[8]),) * 2, 0, dst)
+        case "box3":
+            return lambda: cv2.blur(src, (3, 3), dst)
+        case "unsharp":
+            blurred, amount = like(np.uint8), given["amount"]
+            return lambda: cv2.addWeighted(src, 1 + amount, cv2.GaussianBlur(src, (5, 5), 0, blurred), -amount, 0, dst)
+        case "depthwise3":
+            planes = list(zip(src, given["weights"].reshape(-1, 3, 3), dst, strict=True))
+            return lambda: [cv2.filter2D(s, -1, w, d, borderType=cv2.BORDER_CONSTANT) for s, w, d in planes] and dst
+        case "rgb_to_grey":
+            return lambda: cv2.cvtColor(src, cv2.COLOR_RGB2GRAY, dst)
+        case "select_uchar":
+            return lambda: np.copyto(dst, given["b"]) or cv2.copyTo(given["a"], given["condition"], dst)
+        case "cast_float_to_uchar":
+            return lambda: cv2.add(src, 0, dst, dtype=cv2.CV_8U)
+        case "lookup":
+            return lambda: cv2.LUT(src, given["table"], dst)
+        case "nv12_to_rgb":
+            return lambda: cv2.cvtColorTwoPlane(given["luma"], given["chroma"], cv2.COLOR_YUV2RGB_NV12, dst)
+        case "pyramid_down":
+            return lambda: cv2.pyrDown(src, dst)
+        case "demosaic":
+            return lambda: cv2.cvtColor(src, cv2.COLOR_BayerRGGB2RGB, dst)
+
+
+def numpy(name, out, src=None, **given):
+    dst = out[0]
+    match name:
+        case "seven_point":
+            weights = ndimage.generate_binary_structure(3, 1) * given["side"]
+            weights[1, 1, 1] = given["centre"]
+            return lambda: ndimage.correlate(src, weights, dst, mode="constant")
+        case "cast_float_to_half":
+            return lambda: np.copyto(dst, src) or dst
+        case "dequantise":
+            offset, scale = np.float32(given["offset"]), np.float32(given["scale"])
+            return lambda: np.multiply(np.subtract(src, offset, dst), scale, dst)
+        case "softmax" | "log_softmax":
+            return lambda: getattr(special, name)(src, axis=-1)
+
+
+def peers(name, given, outputs, threads):
+    """A timer and a result for each peer that has this kernel. What follows a colon tells a peer's variants apart."""
+    cv2.setNumThreads(threads)
+    out = [np.zeros_like(output) for output in outputs]
+    runs = {"OpenCV": opencv(name, out, **given), "NumPy/SciPy": numpy(name, out, **given)}
+    runs |= in_halide.variants(name, given, out, threads)
+    return {
+        peer: (wall_timer(run), np.array(run()) if len(out) == 1 else list(map(np.array, run())))
+        for peer, run in runs.items()
+        if run
+    }
