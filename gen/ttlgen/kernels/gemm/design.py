@@ -28,8 +28,8 @@ class GemmDesign:
 
     def _context(self, target: schema.Target) -> dict[str, object]:
         product, dialect = self.product, OPENCL if target == "opencl" else C
-        cpus, groups = profiles(product, dialect), schedule.groups(product)
-        blocks = schedule.blocks(product, cpus, is_private=dialect.is_opencl)
+        blocks = schedule.blocks(product, profiles(product, dialect), is_private=dialect.is_opencl)
+        groups = schedule.groups(product)
         is_integer = not arithmetic.is_float(product.accumulator)
         divides = any(node.op == "/" and node.type is arithmetic.FLOAT for node in product.epilogue.nodes)
         return {
@@ -39,7 +39,6 @@ class GemmDesign:
             "word": arithmetic.UINT if is_integer else product.accumulator,  # unsigned, so that sums may wrap
             "epilogue": Epilogue(product, dialect),
             "limits": arithmetic.limits,
-            "profiles": cpus,
             "blocks": blocks,
             "groups": groups,
             "copies_async": product.element is product.accumulator,

@@ -1,5 +1,6 @@
 """What each kind of CPU offers a product. The compiler's own macros choose among them."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,8 +8,7 @@ from ttlgen.compute.arithmetic import is_float
 from ttlgen.compute.dialect import Dialect
 from ttlgen.kernels.gemm.product import Product
 
-WIDEST_VECTOR = 64  # bytes
-_NARROWEST_VECTOR = 16
+_NARROWEST_VECTOR = 16  # bytes
 
 
 class Profile(NamedTuple):
@@ -23,7 +23,7 @@ class Profile(NamedTuple):
 
 def profiles(product: Product, dialect: Dialect) -> list[Profile]:
     """The best first, without those whose vectors are longer than a fixed row needs."""
-    row_bytes = product.fixed.get("n", WIDEST_VECTOR) * product.accumulator.size
+    row_bytes = product.fixed.get("n", math.inf) * product.accumulator.size
     found: dict[str, Profile] = {}
     for profile in (_opencl if dialect.is_opencl else _floats if is_float(product.element) else _bytes)(product):
         if profile.vector_bytes < 2 * row_bytes or profile.vector_bytes == _NARROWEST_VECTOR:

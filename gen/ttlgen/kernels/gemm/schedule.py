@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ttlgen.errors import Error
 from ttlgen.kernels.gemm.product import Product
-from ttlgen.kernels.gemm.profiles import WIDEST_VECTOR, Profile
+from ttlgen.kernels.gemm.profiles import Profile
 from ttlgen.library import iterator
 from ttlgen.spec import schema
 
@@ -39,8 +39,7 @@ class Tile:
 class Blocks:
     """The schedule of a CPU. Sizes count words, each of which is one lane of a vector."""
 
-    tiles: dict[int, Tile]  # by the number of vector registers
-    short_rows: int  # a lower tile, for the last rows
+    tiles: dict[Profile, Tile]
     rows: int
     columns: int
     depth: int
@@ -60,31 +59,37 @@ class Blocks:
 
 def blocks(product: Product, profiles: list[Profile], *, is_private: bool) -> Blocks:
     """A block of b stays in the second-level cache. `is_private` keeps everything small enough for a stack."""
-    written, fixed, word_bytes = product.written.tile or schema.RegisterTile(), product.fixed, product.accumulator.size
-    rows = written.rows or min(6, fixed.get("m", 6))
-    if rows * (written.vectors or 1) > _MOST_SUMS:
-        raise Error(product.written.at("tile"), f"a tile may hold at most {_MOST_SUMS} vectors, and no CPU has more")
-    tiles = {}
-    for registers in sorted({profile.registers for profile in profiles}, reverse=True):
-        # Beside the sums, a tile needs a register for each vector of b, and two for a.
-        fitting = min(max((registers - 2) // (rows + 1), 1), 4)
-        tiles[registers] = Tile(rows, written.vectors or fitting, written)
+    fixed, word_bytes = product.fixed, product.accumulator.size
+    tiles = {profile: _tile(product, profile) for profile in profiles}
+    rows = math.lcm(*(tile.rows for tile in tiles.values()))
+    panel = math.lcm(*(tile.vectors * profile.vector_bytes // word_bytes for profile, tile in tiles.items()))
 
     def at_most(size: str, most: int, unit: int) -> int:
         return _rounded_up(min(fixed.get(size, most), most), unit)
 
-    panel = math.lcm(*(tile.vectors for tile in tiles.values())) * WIDEST_VECTOR // word_bytes
     block_rows, depth = at_most("m", 256 if is_private else 1024, rows), at_most("k", 256, 1)
     return Blocks(
         tiles,
-        short_rows=fixed["m"] % rows if "m" in fixed else 2 * rows // 3,
         rows=block_rows,
         columns=at_most("n", (768 if is_private else 1024) // word_bytes, panel),
         depth=depth,
         strip_rows=at_most("m", 48, rows),
-        kept_rows=rows if fixed.get("k") == depth else block_rows,
+        kept_rows=max(tile.rows for tile in tiles.values()) if fixed.get("k") == depth else block_rows,
         word_bytes=word_bytes,
     )
+
+
+def _tile(product: Product, profile: Profile) -> Tile:
+    written, fixed = product.written.tile or schema.RegisterTile(), product.fixed
+    lanes = profile.vector_bytes // product.accumulator.size
+    widest = min(math.ceil(fixed["n"] / lanes), 4) if "n" in fixed else 4
+    # Eight sums are the fewest that keep two pipelined multipliers busy.
+    rows = written.rows or min(8 if (written.vectors or widest) == 1 else 6, fixed.get("m", 8))
+    # Beside the sums, a tile needs a register for each vector of b, and two for a.
+    vectors = written.vectors or min(max((profile.registers - 2) // (rows + 1), 1), widest)
+    if rows * vectors > _MOST_SUMS:
+        raise Error(product.written.at("tile"), f"a tile may hold at most {_MOST_SUMS} vectors, and no CPU has more")
+    return Tile(rows, vectors, written)
 
 
 def _rounded_up(value: int, unit: int) -> int:
