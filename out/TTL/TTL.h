@@ -2,14 +2,18 @@
  * Do not edit: change the spec and run `ttlgen generate` again.
  * This file is free for any use; ttlgen's licence puts no conditions on it. */
 /** @file
- * The Tensor Tiling Library, for C11, C++ and OpenCL C. Programs include this header alone.
+ * The Tensor Tiling Library, for C11, C++ and OpenCL C. Printing and ring buffering have headers of their own.
  *
  * Element types: void, char, uchar, short, ushort, int, uint, long, ulong, half, bfloat16, float, double.
  *
  * Define these first, if at all:
- *   TTL_TARGET   c or opencl. Unset, it follows the compiler.
- *   TTL_COPY_3D  Do without async_work_group_copy_3D3D, even on a device that has it.
- *   __TTL_DEBUG  Above 0, print each import, export and wait.
+ *   TTL_TARGET           c or opencl. Unset, it follows the compiler.
+ *   TTL_CHECKED          In C, delay each copy until it is waited for, and report misuse.
+ *   TTL_ROW_ALIGNMENT    Bytes to which the rows of a scheme's buffers are aligned; TTL_PLANE_ALIGNMENT likewise.
+ *   TTL_COPIES           In OpenCL, native or work_items. Unset, it suits the device.
+ *   TTL_COPY_3D          Do without async_work_group_copy_3D3D, even on a device that has it.
+ *   TTL_CP_ASYNC         The device is an NVIDIA GPU of compute capability 8.0 or more.
+ *   __TTL_DEBUG          Above 0, print each import, export and wait.
  */
 #ifndef __TTL_H
 #define __TTL_H
@@ -20,7 +24,7 @@
 extern "C++" {
 #endif
 
-#include "TTL_import_export.h"
+#include "pipelines/TTL_schemes_common.h"
 #include "pipelines/TTL_double_scheme.h"
 #include "pipelines/TTL_simplex_scheme.h"
 #include "pipelines/TTL_duplex_scheme.h"

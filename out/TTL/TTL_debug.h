@@ -14,9 +14,12 @@
  * __TTL_TRACE takes the arguments of printf, in their own parentheses. */
 #if __TTL_DEBUG > 0
 #define __TTL_TRACE(arguments) ((void)(__TTL_item() == 0 ? printf arguments : 0))
-#define __TTL_TRACED(name, call) (__TTL_TRACE(("%s:%d: " #name "\n", __FILE__, __LINE__)), call)
 #else
 #define __TTL_TRACE(arguments) ((void)0)
+#endif
+#if __TTL_DEBUG > 0 || defined(TTL_CHECKED)
+#define __TTL_TRACED(name, call) (__TTL_TRACE(("%s:%d: " #name "\n", __FILE__, __LINE__)), __TTL_CALLED(#name), call)
+#else
 #define __TTL_TRACED(name, call) call
 #endif
 

@@ -16,6 +16,12 @@ typedef struct {
     size_t ahead; /* a guess: the next box starts this many bytes further on in external memory */
 } __TTL_box_t;
 
+#ifdef TTL_CHECKED
+#include "TTL_checked.h"
+#define __TTL_PORT_START __TTL_checked_start
+#define __TTL_PORT_WAIT __TTL_checked_wait
+#endif
+
 #define __TTL_ENGINE_ROWS 1  /* CPUs */
 #define __TTL_ENGINE_WORDS 2 /* NVIDIA's GPUs, whose async copies move one byte at a time */
 #define __TTL_ENGINE_ASYNC 3 /* any other device, since it may have a DMA engine */
@@ -24,6 +30,15 @@ typedef struct {
 #define __TTL_HAS_COPY_3D 1
 #else
 #define __TTL_HAS_COPY_3D 0
+#endif
+
+#define __TTL_COPIES_native __TTL_ENGINE_ASYNC
+#define __TTL_COPIES_work_items __TTL_ENGINE_WORDS
+#if __TTL_OPENCL && defined(TTL_COPIES)
+#define __TTL_ENGINE __TTL_JOIN(__TTL_COPIES_, TTL_COPIES)
+#if !__TTL_ENGINE
+#error "TTL_COPIES must be native or work_items"
+#endif
 #endif
 
 #ifndef __TTL_ENGINE
@@ -38,7 +53,30 @@ typedef struct {
 #endif
 #endif
 
-#if __TTL_ENGINE == __TTL_ENGINE_ROWS
+#ifdef __TTL_PORT_START
+/* An engine that is two functions: one starts to copy some rows, and the other waits for an event that is not 0. */
+__TTL_INLINE void __TTL_copy_in(unsigned char *to, const unsigned char *from, __TTL_box_t box, TTL_event_t *event) {
+    const size_t size = box.elem_size;
+    const TTL_layout_t target = box.int_layout, source = box.ext_layout;
+    for (size_t z = 0; z < box.shape.depth; z++)
+        *event = __TTL_PORT_START(to + z * target.plane_spacing * size, from + z * source.plane_spacing * size,
+            box.shape.width * size, box.shape.height, target.row_spacing * size, source.row_spacing * size, true, *event);
+}
+
+__TTL_INLINE void __TTL_copy_out(unsigned char *to, const unsigned char *from, __TTL_box_t box, TTL_event_t *event) {
+    const size_t size = box.elem_size;
+    const TTL_layout_t target = box.ext_layout, source = box.int_layout;
+    for (size_t z = 0; z < box.shape.depth; z++)
+        *event = __TTL_PORT_START(to + z * target.plane_spacing * size, from + z * source.plane_spacing * size,
+            box.shape.width * size, box.shape.height, target.row_spacing * size, source.row_spacing * size, false, *event);
+}
+
+__TTL_INLINE void __TTL_await(TTL_event_t *event) {
+    if (*event) __TTL_PORT_WAIT(*event);
+    *event = 0;
+}
+
+#elif __TTL_ENGINE == __TTL_ENGINE_ROWS
 /* Copies at once, with moves whose sizes are chosen once a box. Work-items run in turn, so one does it all.
  * A cache does not foresee a tile's many short rows, so each row also prefetches its place in the next box. */
 #ifdef __clang__
@@ -66,7 +104,7 @@ typedef struct {
 
 /* `size` is a constant, here and below. */
 __TTL_INLINE void __TTL_move_in(__TTL_rows_in_t r, size_t at, size_t size) {
-    if (size < 32) __TTL_MEMCPY(r.to + at, r.from + at, size);
+    if (size < 32) __builtin_memcpy(r.to + at, r.from + at, size);
     if (size >= 32) *(__local __TTL_block_t *)(r.to + at) = *(const __global __TTL_block_t *)(r.from + at);
     if (size == 64) *(__local __TTL_block_t *)(r.to + at + 32) = *(const __global __TTL_block_t *)(r.from + at + 32);
 }
@@ -138,7 +176,7 @@ typedef struct {
 
 /* `size` is a constant, here and below. */
 __TTL_INLINE void __TTL_move_out(__TTL_rows_out_t r, size_t at, size_t size) {
-    if (size < 32) __TTL_MEMCPY(r.to + at, r.from + at, size);
+    if (size < 32) __builtin_memcpy(r.to + at, r.from + at, size);
     if (size >= 32) *(__global __TTL_block_t *)(r.to + at) = *(const __local __TTL_block_t *)(r.from + at);
     if (size == 64) *(__global __TTL_block_t *)(r.to + at + 32) = *(const __local __TTL_block_t *)(r.from + at + 32);
 }
@@ -205,7 +243,8 @@ __TTL_INLINE void __TTL_copy_out(__global unsigned char *to, const __local unsig
 __TTL_INLINE void __TTL_await(TTL_event_t *event) { (void)event; }
 
 #elif __TTL_ENGINE == __TTL_ENGINE_WORDS
-/* Copies at once. A row is a head, a body of 16-byte words that are aligned in external memory, and a tail.
+/* Copies at once, but for aligned imports with TTL_CP_ASYNC. A row is a head, a body of 16-byte words that are
+ * aligned in external memory, and a tail.
  * It has a power of two of lanes, and each lane moves at most one word and one unit of the head or tail.
  * A unit is 1, 2 or 4 bytes: the most that divides the element size and both addresses. */
 typedef ushort __TTL_MAY_ALIAS __TTL_ushort_t;
@@ -247,7 +286,50 @@ __TTL_INLINE uint __TTL_log_lanes(const __global uchar *ext, __TTL_box_t box, ui
     return 32 - clz(max(bytes / 16, ends >> unit / 2) - 1);
 }
 
+/* Where every row starts and ends on a whole word on both sides, there is a faster path. */
+__TTL_INLINE uint __TTL_low_bits(uintptr_t to, uintptr_t from, __TTL_box_t box) {
+    const uint planes = box.shape.depth > 1 ? box.int_layout.plane_spacing | box.ext_layout.plane_spacing : 0;
+    return (uint)(to | from) | (box.shape.width | box.int_layout.row_spacing | box.ext_layout.row_spacing | planes) * box.elem_size;
+}
+
+#ifdef TTL_CP_ASYNC
+#define __TTL_CP_ASYNC(cache, to, from, size) \
+    __asm__ __volatile__("cp.async." cache ".shared.global [%0], [%1], " #size ";" : : "r"((uint)(uintptr_t)(to)), "l"(from) : "memory")
+#define __TTL_LAND_IMPORTS(pending) __asm__ __volatile__("cp.async.commit_group; cp.async.wait_group %0;" : : "n"((pending) < 32 ? (pending) : 32) : "memory")
+#endif
+
+__TTL_INLINE void __TTL_aligned_in(__local uchar *to, const __global uchar *from, __TTL_box_t box, uint size) {
+    const uint words = box.shape.width * box.elem_size / size, far_pitch = box.ext_layout.row_spacing;
+    const uint log_lanes = min(32 - clz(words - 1), 31 - clz(__TTL_items())), lanes = 1u << log_lanes, rows = __TTL_items() >> log_lanes;
+    const uint first = __TTL_item() >> log_lanes < rows ? __TTL_item() >> log_lanes : box.shape.height;
+    _Pragma("unroll 1") for (uint z = 0; z < box.shape.depth; z++)
+        _Pragma("unroll 1") for (uint x = __TTL_item() & (lanes - 1); x < words; x += lanes) {
+            const __global uchar *far = from + ((size_t)first * far_pitch + (size_t)z * box.ext_layout.plane_spacing) * box.elem_size + x * size;
+            __local uchar *near = to + (first * box.int_layout.row_spacing + z * box.int_layout.plane_spacing) * box.elem_size + x * size;
+            _Pragma("unroll 1") for (uint y = first; y < box.shape.height; y += rows) {
+#ifdef TTL_CP_ASYNC
+                if (size == 16) __TTL_CP_ASYNC("cg", near, far, 16);
+                else __TTL_CP_ASYNC("ca", near, far, 4);
+#else
+                *(__local __TTL_word_t *)near = *(const __global __TTL_word_t *)far;
+#endif
+                far += (size_t)rows * far_pitch * box.elem_size, near += rows * box.int_layout.row_spacing * box.elem_size;
+            }
+        }
+}
+
 __TTL_INLINE void __TTL_copy_in(__local uchar *to, const __global uchar *from, __TTL_box_t box, TTL_event_t *event) {
+    const uint low_bits = __TTL_low_bits((uintptr_t)to, (uintptr_t)from, box);
+    if (low_bits % 16 == 0) {
+        __TTL_aligned_in(to, from, box, 16);
+        return;
+    }
+#ifdef TTL_CP_ASYNC
+    if (low_bits % 4 == 0) {
+        __TTL_aligned_in(to, from, box, 4);
+        return;
+    }
+#endif
     const uint unit = __TTL_unit(box.elem_size | (uint)(uintptr_t)to | (uint)(uintptr_t)from);
     const uint bytes = box.shape.width * box.elem_size, log_lanes = __TTL_log_lanes(from, box, unit);
     (void)event;
@@ -272,7 +354,27 @@ __TTL_INLINE void __TTL_copy_in(__local uchar *to, const __global uchar *from, _
     }
 }
 
+__TTL_INLINE void __TTL_aligned_out(__global uchar *to, const __local uchar *from, __TTL_box_t box, uint size) {
+    const uint words = box.shape.width * box.elem_size / size, far_pitch = box.ext_layout.row_spacing;
+    const uint log_lanes = min(32 - clz(words - 1), 31 - clz(__TTL_items())), lanes = 1u << log_lanes, rows = __TTL_items() >> log_lanes;
+    const uint first = __TTL_item() >> log_lanes < rows ? __TTL_item() >> log_lanes : box.shape.height;
+    _Pragma("unroll 1") for (uint z = 0; z < box.shape.depth; z++)
+        _Pragma("unroll 1") for (uint x = __TTL_item() & (lanes - 1); x < words; x += lanes) {
+            __global uchar *far = to + ((size_t)first * far_pitch + (size_t)z * box.ext_layout.plane_spacing) * box.elem_size + x * size;
+            const __local uchar *near = from + (first * box.int_layout.row_spacing + z * box.int_layout.plane_spacing) * box.elem_size + x * size;
+            _Pragma("unroll 1") for (uint y = first; y < box.shape.height; y += rows) {
+                *(__global __TTL_word_t *)far = *(const __local __TTL_word_t *)near;
+                far += (size_t)rows * far_pitch * box.elem_size, near += rows * box.int_layout.row_spacing * box.elem_size;
+            }
+        }
+}
+
 __TTL_INLINE void __TTL_copy_out(__global uchar *to, const __local uchar *from, __TTL_box_t box, TTL_event_t *event) {
+    const uint low_bits = __TTL_low_bits((uintptr_t)to, (uintptr_t)from, box);
+    if (low_bits % 16 == 0) {
+        __TTL_aligned_out(to, from, box, 16);
+        return;
+    }
     const uint unit = __TTL_unit(box.elem_size | (uint)(uintptr_t)to | (uint)(uintptr_t)from);
     const uint bytes = box.shape.width * box.elem_size, log_lanes = __TTL_log_lanes(to, box, unit);
     (void)event;
@@ -354,12 +456,29 @@ __TTL_INLINE void __TTL_copy_out(__global uchar *to, const __local uchar *from, 
         }
 }
 
+#ifdef cl_khr_async_work_group_copy_fence
+#define __TTL_FENCE() async_work_group_copy_fence(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#endif
+
 /* A device must not wait on a null event, and events cannot be compared. An empty copy makes any event live. */
 __TTL_INLINE void __TTL_await(TTL_event_t *event) {
     *event = async_work_group_copy((__local uchar *)0, (const __global uchar *)0, 0, *event);
     wait_group_events(1, event);
     *event = (event_t)0;
 }
+#endif
+
+/* An engine may keep its imports in one queue and not in events. This closes a batch of them, and completes all
+ * batches but the newest `pending`. */
+#ifndef __TTL_LAND_IMPORTS
+#define __TTL_LAND_IMPORTS(pending) ((void)0)
+#endif
+
+#ifdef TTL_CHECKED
+#define __TTL_CHECK_SCHEME __TTL_check_scheme
+#else
+#define __TTL_CHECK_SCHEME(event, buffer, starts) ((void)0)
+#define __TTL_CALLED(name) ((void)0)
 #endif
 
 #endif

@@ -7,49 +7,54 @@
 #include "TTL_tiles.h"
 #include "TTL_untyped.h"
 
-/* What an import puts in the elements of a tile that lie outside the tensor. Around a b c: */
+/** What an import puts in the elements of a tile that lie outside the tensor. Around a b c: */
 typedef enum {
-    __TTL_BORDER_ZERO,     /* 0 0 a b c 0 0 */
-    __TTL_BORDER_CONSTANT, /* k k a b c k k */
-    __TTL_BORDER_CLAMP,    /* a a a b c c c */
-    __TTL_BORDER_MIRROR,   /* c b a b c b a */
-    __TTL_BORDER_WRAP      /* b c a b c a b */
-} __TTL_border_kind_t;
+    TTL_BORDER_ZERO,     /* 0 0 a b c 0 0 */
+    TTL_BORDER_CONSTANT, /* k k a b c k k */
+    TTL_BORDER_CLAMP,    /* a a a b c c c */
+    TTL_BORDER_MIRROR,   /* c b a b c b a */
+    TTL_BORDER_WRAP      /* b c a b c a b */
+} TTL_border_kind_t;
 
 typedef struct {
-    __TTL_border_kind_t kind;
+    TTL_border_kind_t kind;
     const void *element;  /* k */
     TTL_dim_t channels;   /* along x, this many elements stand together as one of a, b and c */
-} __TTL_border_t;
+} TTL_border_t;
 
-__TTL_INLINE __TTL_border_t __TTL_zero_border(void) { return (__TTL_border_t){__TTL_BORDER_ZERO, 0, 1}; }
+__TTL_INLINE TTL_border_t TTL_create_border(TTL_border_kind_t kind) { return (TTL_border_t){kind, 0, 1}; }
+
+/** `element` is one element of the tensor, in private memory, and must outlive the border. */
+__TTL_INLINE TTL_border_t TTL_create_constant_border(const void *element) {
+    return (TTL_border_t){TTL_BORDER_CONSTANT, element, 1};
+}
 
 /* The position inside an axis of `size` elements that stands for `at`. */
-__TTL_INLINE size_t __TTL_border_source(__TTL_long_t at, __TTL_long_t size, __TTL_border_kind_t kind) {
+__TTL_INLINE size_t __TTL_border_source(__TTL_long_t at, __TTL_long_t size, TTL_border_kind_t kind) {
     if (at >= 0 && at < size) return (size_t)at;
-    if (kind == __TTL_BORDER_CLAMP || size == 1) return (size_t)(at < 0 ? 0 : size - 1);
-    const __TTL_long_t period = kind == __TTL_BORDER_WRAP ? size : 2 * size - 2;
+    if (kind == TTL_BORDER_CLAMP || size == 1) return (size_t)(at < 0 ? 0 : size - 1);
+    const __TTL_long_t period = kind == TTL_BORDER_WRAP ? size : 2 * size - 2;
     if (at < -period || at >= 2 * period) at %= period;
     at += at < 0 ? period : at >= period ? -period : 0;
     return (size_t)(at < size ? at : period - at);
 }
 
-/* Fills elements `begin` up to `end` of row (y, z) in a tile whose corner is `at`. */
+/* Fills a lane's share of elements `begin` up to `end` of row (y, z), in a tile whose corner is `at`. */
 __TTL_INLINE void __TTL_fill_run(TTL_int_tensor_t tile, TTL_const_ext_tensor_t whole, TTL_offset_t at,
-        __TTL_border_t border, TTL_dim_t begin, TTL_dim_t end, TTL_dim_t y, TTL_dim_t z) {
+        TTL_border_t border, TTL_dim_t begin, TTL_dim_t end, TTL_dim_t y, TTL_dim_t z, unsigned lane, unsigned lanes) {
     const size_t size = tile.elem_size;
     __local unsigned char *const row = (__local unsigned char *)tile.base +
         ((size_t)y * tile.layout.row_spacing + (size_t)z * tile.layout.plane_spacing) * size;
-    if (border.kind == __TTL_BORDER_ZERO) {
-        for (size_t i = begin * size; i < end * size; i++) row[i] = 0;
-    } else if (border.kind == __TTL_BORDER_CONSTANT) {
-        for (size_t x = begin; x < end; x++)
+    if (border.kind == TTL_BORDER_ZERO) {
+        for (size_t i = begin * size + lane; i < end * size; i += lanes) row[i] = 0;
+    } else if (border.kind == TTL_BORDER_CONSTANT) {
+        for (size_t x = begin + lane; x < end; x += lanes)
             for (size_t i = 0; i < size; i++) row[x * size + i] = ((const unsigned char *)border.element)[i];
-    } else if (begin < end) {
+    } else if (begin + lane < end) {
         const size_t first =
             __TTL_border_source((__TTL_long_t)at.y + y, whole.shape.height, border.kind) * whole.layout.row_spacing +
             __TTL_border_source((__TTL_long_t)at.z + z, whole.shape.depth, border.kind) * whole.layout.plane_spacing;
-        for (size_t x = begin; x < end; x++) {
+        for (size_t x = begin + lane; x < end; x += lanes) {
             const __TTL_long_t n = border.channels, column = at.x + (__TTL_long_t)x;
             const __TTL_long_t pixel = n == 1 ? column : (column < 0 ? column - (n - 1) : column) / n;
             const size_t source = first + (size_t)(column - pixel * n) +
@@ -60,18 +65,20 @@ __TTL_INLINE void __TTL_fill_run(TTL_int_tensor_t tile, TTL_const_ext_tensor_t w
     }
 }
 
-/* Fills all of a tile but its part `inside`, which a copy may be writing. Work-items take rows in turn. */
+/* Fills all of a tile but its part `inside`, which a copy may be writing. On a GPU, work-items share each row. */
 __TTL_OUTLINE void __TTL_fill_halo(TTL_int_tensor_t tile, TTL_const_ext_tensor_t whole, TTL_offset_t at,
-        TTL_tile_t inside, __TTL_border_t border, unsigned item, unsigned items) {
+        TTL_tile_t inside, TTL_border_t border, unsigned item, unsigned items) {
     const bool nothing_to_repeat = !whole.shape.width || !whole.shape.height || !whole.shape.depth;
-    if (nothing_to_repeat && border.kind != __TTL_BORDER_CONSTANT) border.kind = __TTL_BORDER_ZERO;
+    if (border.kind == TTL_BORDER_CONSTANT ? !border.element : nothing_to_repeat) border.kind = TTL_BORDER_ZERO;
+    const bool only_sides = inside.shape.height == tile.shape.height && inside.shape.depth == tile.shape.depth;
+    const unsigned lanes = __TTL_CPU || items % 32 ? 1 : only_sides ? 8 : 32;
     for (TTL_dim_t z = 0; z < tile.shape.depth; z++)
-        for (TTL_dim_t y = item; y < tile.shape.height; y += items) {
+        for (TTL_dim_t y = item / lanes; y < tile.shape.height; y += items / lanes) {
             const bool copied = y - (TTL_dim_t)inside.offset.y < inside.shape.height &&
                                 z - (TTL_dim_t)inside.offset.z < inside.shape.depth;
             const TTL_dim_t left = copied ? (TTL_dim_t)inside.offset.x : 0;
-            __TTL_fill_run(tile, whole, at, border, 0, left, y, z);
-            __TTL_fill_run(tile, whole, at, border, copied ? left + inside.shape.width : 0, tile.shape.width, y, z);
+            __TTL_fill_run(tile, whole, at, border, 0, left, y, z, item % lanes, lanes);
+            __TTL_fill_run(tile, whole, at, border, copied ? left + inside.shape.width : 0, tile.shape.width, y, z, item % lanes, lanes);
         }
 }
 

@@ -16,10 +16,16 @@
 
 __TTL_INLINE TTL_event_t TTL_get_event(void) { return (TTL_event_t)0; }
 
-__TTL_INLINE void __TTL_wait(int count, TTL_event_t *events) {
+/* Leaves the imports of __TTL_LAND_IMPORTS in flight. */
+__TTL_INLINE void __TTL_wait_only(int count, TTL_event_t *events) {
     __TTL_TRACE(("    wait for %d event(s)\n", count));
     for (int i = 0; i < count; i++) __TTL_await(events + i);
     __TTL_barrier();
+}
+
+__TTL_INLINE void __TTL_wait(int count, TTL_event_t *events) {
+    __TTL_LAND_IMPORTS(0);
+    __TTL_wait_only(count, events);
 }
 
 __TTL_INLINE bool __TTL_box_empty(__TTL_box_t box) {
@@ -45,6 +51,11 @@ __TTL_INLINE bool __TTL_within(TTL_offset_dim_t at, TTL_dim_t length, TTL_dim_t 
     return at >= 0 && (__TTL_ulong_t)at + length <= size;
 }
 
+__TTL_INLINE bool __TTL_inside(TTL_offset_t at, TTL_shape_t tile, TTL_shape_t whole) {
+    return __TTL_within(at.x, tile.width, whole.width) && __TTL_within(at.y, tile.height, whole.height) &&
+           __TTL_within(at.z, tile.depth, whole.depth);
+}
+
 /* Cuts a run of `length` elements that starts `at` to an axis of `size`, and returns how many it lost in front. */
 __TTL_INLINE TTL_offset_dim_t __TTL_clip(TTL_offset_dim_t *at, TTL_dim_t *length, TTL_dim_t size) {
     const __TTL_long_t start = *at, stop = start + *length, begin = start > 0 ? start : 0, end = stop < size ? stop : size;
@@ -55,10 +66,9 @@ __TTL_INLINE TTL_offset_dim_t __TTL_clip(TTL_offset_dim_t *at, TTL_dim_t *length
 
 /* Imports the tile of `whole` whose corner is `at`. What lies outside `whole` comes from `border`. */
 __TTL_INLINE void __TTL_import_tile(TTL_int_tensor_t to, TTL_const_ext_tensor_t whole, TTL_offset_t at,
-        __TTL_border_t border, size_t ahead, TTL_event_t *event) {
+        TTL_border_t border, size_t ahead, TTL_event_t *event) {
     if (TTL_shape_empty(to.shape)) return;
-    if (!__TTL_within(at.x, to.shape.width, whole.shape.width) || !__TTL_within(at.y, to.shape.height, whole.shape.height) ||
-        !__TTL_within(at.z, to.shape.depth, whole.shape.depth)) {
+    if (!__TTL_inside(at, to.shape, whole.shape)) {
         const TTL_offset_t corner = at;
         TTL_tile_t inside = {to.shape, {0, 0, 0}};
         inside.offset.x = __TTL_clip(&at.x, &inside.shape.width, whole.shape.width);
@@ -96,11 +106,11 @@ __TTL_INLINE void __TTL_blocking_export(__TTL_view_t internal, __TTL_view_t exte
 }
 
 __TTL_INLINE void __TTL_import_sub(const TTL_int_sub_tensor_t *tile, const __global void *corner, TTL_layout_t layout,
-        TTL_event_t *event) {
+        TTL_event_t *event, TTL_border_t border) {
     const TTL_int_tensor_t to = tile->tensor;
     const uintptr_t first = (uintptr_t)corner - __TTL_bytes_to(tile->origin.sub_offset, layout, to.elem_size);
     const TTL_const_ext_tensor_t whole = {(const __global void *)first, to.elem_size, layout, tile->origin.shape};
-    __TTL_import_tile(to, whole, tile->origin.sub_offset, __TTL_zero_border(), (size_t)to.shape.width * to.elem_size, event);
+    __TTL_import_tile(to, whole, tile->origin.sub_offset, border, (size_t)to.shape.width * to.elem_size, event);
 }
 
 __TTL_INLINE __local void *TTL_local_memset(__local void *start, char value, size_t bytes) {
@@ -130,92 +140,121 @@ __TTL_INLINE __local void *TTL_local_memset(__local void *start, char value, siz
 /** Completes the transfers of `count` events, which may be null or spent, and can then be used again. */
 #define TTL_wait(count, events) __TTL_TRACED(TTL_wait, __TTL_wait(count, events))
 
-/** Starts to import a tile, with zeros for what lies outside its origin. `external` begins at the tile's corner. */
+/** Later copies start only after those of `count` events. These must still be waited for. */
+#ifdef __TTL_FENCE
+#define TTL_fence(count, events) __TTL_TRACED(TTL_fence, ((void)(count), (void)(events), __TTL_FENCE()))
+#else
+#define TTL_fence(count, events) __TTL_TRACED(TTL_fence, __TTL_wait(count, events))
+#endif
+
+/** With TTL_CHECKED, reports any transfer or scheme that is still under way, as the program's exit does. */
+#ifdef TTL_CHECKED
+#define TTL_check_idle() __TTL_check_idle()
+#else
+#define TTL_check_idle() ((void)0)
+#endif
+
+/** Starts to import a tile, with zeros or a border outside its origin. `external` begins at the tile's corner. */
 #define TTL_import_sub_tensor(internal, external, event) \
-    __TTL_TRACED(TTL_import_sub_tensor, __TTL_SELECT(TTL_import_sub_tensor, internal)(internal, external, event))
+    TTL_import_sub_tensor_with_border(internal, external, event, TTL_create_border(TTL_BORDER_ZERO))
+#define TTL_import_sub_tensor_with_border(internal, external, event, border) \
+    __TTL_TRACED(TTL_import_sub_tensor, __TTL_SELECT(__TTL_import_part, internal)(internal, external, event, border))
 
 #if __TTL_GENERIC
-#define TTL_import_sub_tensor_arms(T, type) \
-    , TTL_int_##T##_sub_tensor_t: TTL_import_sub_tensor_##T
+#define __TTL_import_part_arms(T, type) \
+    , TTL_int_##T##_sub_tensor_t: __TTL_import_part_##T
 #endif
 
 /* void */
-static inline void __TTL_OVERLOAD(TTL_import_sub_tensor, void)(
-        TTL_int_void_sub_tensor_t internal, TTL_const_ext_void_tensor_t external, TTL_event_t *event) {
-    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event);
+static inline void __TTL_OVERLOAD(__TTL_import_part, void)(
+        TTL_int_void_sub_tensor_t internal, TTL_const_ext_void_tensor_t external, TTL_event_t *event,
+        TTL_border_t border) {
+    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event, border);
 }
 
 /* char */
-static inline void __TTL_OVERLOAD(TTL_import_sub_tensor, char)(
-        TTL_int_char_sub_tensor_t internal, TTL_const_ext_char_tensor_t external, TTL_event_t *event) {
-    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event);
+static inline void __TTL_OVERLOAD(__TTL_import_part, char)(
+        TTL_int_char_sub_tensor_t internal, TTL_const_ext_char_tensor_t external, TTL_event_t *event,
+        TTL_border_t border) {
+    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event, border);
 }
 
 /* uchar */
-static inline void __TTL_OVERLOAD(TTL_import_sub_tensor, uchar)(
-        TTL_int_uchar_sub_tensor_t internal, TTL_const_ext_uchar_tensor_t external, TTL_event_t *event) {
-    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event);
+static inline void __TTL_OVERLOAD(__TTL_import_part, uchar)(
+        TTL_int_uchar_sub_tensor_t internal, TTL_const_ext_uchar_tensor_t external, TTL_event_t *event,
+        TTL_border_t border) {
+    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event, border);
 }
 
 /* short */
-static inline void __TTL_OVERLOAD(TTL_import_sub_tensor, short)(
-        TTL_int_short_sub_tensor_t internal, TTL_const_ext_short_tensor_t external, TTL_event_t *event) {
-    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event);
+static inline void __TTL_OVERLOAD(__TTL_import_part, short)(
+        TTL_int_short_sub_tensor_t internal, TTL_const_ext_short_tensor_t external, TTL_event_t *event,
+        TTL_border_t border) {
+    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event, border);
 }
 
 /* ushort */
-static inline void __TTL_OVERLOAD(TTL_import_sub_tensor, ushort)(
-        TTL_int_ushort_sub_tensor_t internal, TTL_const_ext_ushort_tensor_t external, TTL_event_t *event) {
-    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event);
+static inline void __TTL_OVERLOAD(__TTL_import_part, ushort)(
+        TTL_int_ushort_sub_tensor_t internal, TTL_const_ext_ushort_tensor_t external, TTL_event_t *event,
+        TTL_border_t border) {
+    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event, border);
 }
 
 /* int */
-static inline void __TTL_OVERLOAD(TTL_import_sub_tensor, int)(
-        TTL_int_int_sub_tensor_t internal, TTL_const_ext_int_tensor_t external, TTL_event_t *event) {
-    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event);
+static inline void __TTL_OVERLOAD(__TTL_import_part, int)(
+        TTL_int_int_sub_tensor_t internal, TTL_const_ext_int_tensor_t external, TTL_event_t *event,
+        TTL_border_t border) {
+    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event, border);
 }
 
 /* uint */
-static inline void __TTL_OVERLOAD(TTL_import_sub_tensor, uint)(
-        TTL_int_uint_sub_tensor_t internal, TTL_const_ext_uint_tensor_t external, TTL_event_t *event) {
-    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event);
+static inline void __TTL_OVERLOAD(__TTL_import_part, uint)(
+        TTL_int_uint_sub_tensor_t internal, TTL_const_ext_uint_tensor_t external, TTL_event_t *event,
+        TTL_border_t border) {
+    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event, border);
 }
 
 /* long */
-static inline void __TTL_OVERLOAD(TTL_import_sub_tensor, long)(
-        TTL_int_long_sub_tensor_t internal, TTL_const_ext_long_tensor_t external, TTL_event_t *event) {
-    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event);
+static inline void __TTL_OVERLOAD(__TTL_import_part, long)(
+        TTL_int_long_sub_tensor_t internal, TTL_const_ext_long_tensor_t external, TTL_event_t *event,
+        TTL_border_t border) {
+    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event, border);
 }
 
 /* ulong */
-static inline void __TTL_OVERLOAD(TTL_import_sub_tensor, ulong)(
-        TTL_int_ulong_sub_tensor_t internal, TTL_const_ext_ulong_tensor_t external, TTL_event_t *event) {
-    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event);
+static inline void __TTL_OVERLOAD(__TTL_import_part, ulong)(
+        TTL_int_ulong_sub_tensor_t internal, TTL_const_ext_ulong_tensor_t external, TTL_event_t *event,
+        TTL_border_t border) {
+    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event, border);
 }
 
 /* half */
-static inline void __TTL_OVERLOAD(TTL_import_sub_tensor, half)(
-        TTL_int_half_sub_tensor_t internal, TTL_const_ext_half_tensor_t external, TTL_event_t *event) {
-    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event);
+static inline void __TTL_OVERLOAD(__TTL_import_part, half)(
+        TTL_int_half_sub_tensor_t internal, TTL_const_ext_half_tensor_t external, TTL_event_t *event,
+        TTL_border_t border) {
+    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event, border);
 }
 
 /* bfloat16 */
-static inline void __TTL_OVERLOAD(TTL_import_sub_tensor, bfloat16)(
-        TTL_int_bfloat16_sub_tensor_t internal, TTL_const_ext_bfloat16_tensor_t external, TTL_event_t *event) {
-    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event);
+static inline void __TTL_OVERLOAD(__TTL_import_part, bfloat16)(
+        TTL_int_bfloat16_sub_tensor_t internal, TTL_const_ext_bfloat16_tensor_t external, TTL_event_t *event,
+        TTL_border_t border) {
+    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event, border);
 }
 
 /* float */
-static inline void __TTL_OVERLOAD(TTL_import_sub_tensor, float)(
-        TTL_int_float_sub_tensor_t internal, TTL_const_ext_float_tensor_t external, TTL_event_t *event) {
-    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event);
+static inline void __TTL_OVERLOAD(__TTL_import_part, float)(
+        TTL_int_float_sub_tensor_t internal, TTL_const_ext_float_tensor_t external, TTL_event_t *event,
+        TTL_border_t border) {
+    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event, border);
 }
 
 /* double */
 #if __TTL_HAS_DOUBLE
-static inline void __TTL_OVERLOAD(TTL_import_sub_tensor, double)(
-        TTL_int_double_sub_tensor_t internal, TTL_const_ext_double_tensor_t external, TTL_event_t *event) {
-    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event);
+static inline void __TTL_OVERLOAD(__TTL_import_part, double)(
+        TTL_int_double_sub_tensor_t internal, TTL_const_ext_double_tensor_t external, TTL_event_t *event,
+        TTL_border_t border) {
+    __TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event, border);
 }
 #endif
 

@@ -22,6 +22,9 @@
 #else
 #error "TTL_TARGET must be c or opencl"
 #endif
+#if __TTL_OPENCL && defined(TTL_CHECKED)
+#error "TTL_CHECKED is for the C target; Oclgrind checks OpenCL"
+#endif
 
 #define TTL_global(type) __global type
 #define TTL_local(type) __local type

@@ -20,14 +20,19 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#if __STDC_HOSTED__
 #include <string.h>
+#endif
 
 #define __global
 #define __local
-#define __TTL_MEMCPY memcpy
 #define __TTL_CPU 1
 
+#ifdef TTL_CHECKED
+typedef uintptr_t TTL_event_t;
+#else
 typedef unsigned char TTL_event_t;
+#endif
 typedef int64_t __TTL_long_t;
 typedef uint64_t __TTL_ulong_t;
 
@@ -40,7 +45,6 @@ __TTL_INLINE void __TTL_barrier(void) {}
  * origin it checks each row, and with separate arrays nothing. So hide buffers that are a constant distance apart. */
 #define __TTL_SEPARATE(a, b) if (__builtin_constant_p((uintptr_t)a - (uintptr_t)b)) __asm__("" : "+r"(a), "+r"(b))
 #else
-#define __TTL_MEMCPY __builtin_memcpy
 #if defined(__x86_64__) || defined(__aarch64__)
 #define __TTL_CPU 1
 #else
@@ -70,7 +74,9 @@ __TTL_INLINE void __TTL_barrier(void) { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL
 
 /* What programs that share their source with OpenCL expect of C. */
 #if !__TTL_OPENCL
+#if __STDC_HOSTED__
 #include <stdio.h>
+#endif
 
 typedef unsigned char uchar;
 typedef unsigned short ushort;
@@ -85,8 +91,8 @@ __TTL_INLINE event_t async_work_group_copy_3D3D(void *to, size_t to_offset, cons
         size_t to_plane, event_t event) {
     for (size_t z = 0; z < planes; z++)
         for (size_t y = 0; y < rows; y++)
-            memcpy((uchar *)to + (to_offset + y * to_row + z * to_plane) * size,
-                   (const uchar *)from + (from_offset + y * from_row + z * from_plane) * size, width * size);
+            __builtin_memcpy((uchar *)to + (to_offset + y * to_row + z * to_plane) * size,
+                             (const uchar *)from + (from_offset + y * from_row + z * from_plane) * size, width * size);
     return event;
 }
 #endif

@@ -72,15 +72,17 @@
 
 #define TTL_create_io_tensors(in, out) __TTL_SELECT(TTL_create_io_tensors, in)(in, out)
 
-/** Element (x[, y[, z]]) of an internal tensor or sub-tensor, counted from its own corner and not checked. */
+/** Element (x[, y[, z]]) of an internal tensor or sub-tensor, counted from its own corner. Only TTL_CHECKED checks it. */
 #if __TTL_OPENCL
-#define TTL_read_tensor(tensor, rest...) __TTL_SELECT_VALUE(TTL_read_tensor, tensor)(tensor, __TTL_BY_COUNT(__TTL_XYZ, rest))
+#define TTL_read_tensor(tensor, rest...) \
+    __TTL_SELECT_VALUE(TTL_read_tensor, tensor)(tensor, __TTL_BY_COUNT(__TTL_XYZ, rest) __TTL_AND_CALL("TTL_read_tensor"))
 #define TTL_write_tensor(tensor, value, rest...) \
-    __TTL_SELECT_VALUE(TTL_write_tensor, tensor)(tensor, value, __TTL_BY_COUNT(__TTL_XYZ, rest))
+    __TTL_SELECT_VALUE(TTL_write_tensor, tensor)(tensor, value, __TTL_BY_COUNT(__TTL_XYZ, rest) __TTL_AND_CALL("TTL_write_tensor"))
 #else
-#define TTL_read_tensor(tensor, ...) __TTL_SELECT_VALUE(TTL_read_tensor, tensor)(tensor, __TTL_BY_COUNT(__TTL_XYZ, __VA_ARGS__))
+#define TTL_read_tensor(tensor, ...) \
+    __TTL_SELECT_VALUE(TTL_read_tensor, tensor)(tensor, __TTL_BY_COUNT(__TTL_XYZ, __VA_ARGS__) __TTL_AND_CALL("TTL_read_tensor"))
 #define TTL_write_tensor(tensor, value, ...) \
-    __TTL_SELECT_VALUE(TTL_write_tensor, tensor)(tensor, value, __TTL_BY_COUNT(__TTL_XYZ, __VA_ARGS__))
+    __TTL_SELECT_VALUE(TTL_write_tensor, tensor)(tensor, value, __TTL_BY_COUNT(__TTL_XYZ, __VA_ARGS__) __TTL_AND_CALL("TTL_write_tensor"))
 #endif
 
 /* The rest of this header implements those. Each is composed of untyped parts, so a type needs few functions. */
@@ -180,6 +182,18 @@ typedef int __TTL_index_t;
 __TTL_INLINE __TTL_index_t __TTL_index(TTL_layout_t layout, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
     return x + y * (__TTL_index_t)layout.row_spacing + z * (__TTL_index_t)layout.plane_spacing;
 }
+
+/* The parameters that say where an element is, and its address. */
+#ifdef TTL_CHECKED
+#define __TTL_AND_CALL(name) , __TTL_HERE(name)
+#define __TTL_PLACE __TTL_index_t x, __TTL_index_t y, __TTL_index_t z, __TTL_call_t call
+#define __TTL_AT(t, is_write) (__TTL_check_access(t.base, sizeof *t.base, t.layout, t.shape, x, y, z, is_write, call), \
+                               t.base + __TTL_index(t.layout, x, y, z))
+#else
+#define __TTL_AND_CALL(name)
+#define __TTL_PLACE __TTL_index_t x, __TTL_index_t y, __TTL_index_t z
+#define __TTL_AT(t, is_write) &t.base[__TTL_index(t.layout, x, y, z)]
+#endif
 #define __TTL_XYZ_1(x) x, 0, 0
 #define __TTL_XYZ_2(x, y) x, y, 0
 #define __TTL_XYZ_3(x, y, z) x, y, z
@@ -349,21 +363,18 @@ static inline TTL_io_char_tensor_t __TTL_OVERLOAD(TTL_create_io_tensors, char)(
         TTL_int_char_sub_tensor_t in, TTL_int_char_sub_tensor_t out) {
     return (TTL_io_char_tensor_t){in, out};
 }
-static inline char __TTL_OVERLOAD(TTL_read_tensor, whole_char)(
-        TTL_int_char_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return tile.base[__TTL_index(tile.layout, x, y, z)];
+static inline char __TTL_OVERLOAD(TTL_read_tensor, whole_char)(TTL_int_char_tensor_t tile, __TTL_PLACE) {
+    return *__TTL_AT(tile, false);
 }
-static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_char)(
-        TTL_int_char_tensor_t tile, char value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    tile.base[__TTL_index(tile.layout, x, y, z)] = value;
+static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_char)(TTL_int_char_tensor_t tile, char value, __TTL_PLACE) {
+    *__TTL_AT(tile, true) = value;
 }
-static inline char __TTL_OVERLOAD(TTL_read_tensor, part_char)(
-        TTL_int_char_sub_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)];
+static inline char __TTL_OVERLOAD(TTL_read_tensor, part_char)(TTL_int_char_sub_tensor_t tile, __TTL_PLACE) {
+    return *__TTL_AT(tile.tensor, false);
 }
 static inline void __TTL_OVERLOAD(TTL_write_tensor, part_char)(
-        TTL_int_char_sub_tensor_t tile, char value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)] = value;
+        TTL_int_char_sub_tensor_t tile, char value, __TTL_PLACE) {
+    *__TTL_AT(tile.tensor, true) = value;
 }
 
 /* uchar */
@@ -420,21 +431,19 @@ static inline TTL_io_uchar_tensor_t __TTL_OVERLOAD(TTL_create_io_tensors, uchar)
         TTL_int_uchar_sub_tensor_t in, TTL_int_uchar_sub_tensor_t out) {
     return (TTL_io_uchar_tensor_t){in, out};
 }
-static inline uchar __TTL_OVERLOAD(TTL_read_tensor, whole_uchar)(
-        TTL_int_uchar_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return tile.base[__TTL_index(tile.layout, x, y, z)];
+static inline uchar __TTL_OVERLOAD(TTL_read_tensor, whole_uchar)(TTL_int_uchar_tensor_t tile, __TTL_PLACE) {
+    return *__TTL_AT(tile, false);
 }
 static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_uchar)(
-        TTL_int_uchar_tensor_t tile, uchar value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    tile.base[__TTL_index(tile.layout, x, y, z)] = value;
+        TTL_int_uchar_tensor_t tile, uchar value, __TTL_PLACE) {
+    *__TTL_AT(tile, true) = value;
 }
-static inline uchar __TTL_OVERLOAD(TTL_read_tensor, part_uchar)(
-        TTL_int_uchar_sub_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)];
+static inline uchar __TTL_OVERLOAD(TTL_read_tensor, part_uchar)(TTL_int_uchar_sub_tensor_t tile, __TTL_PLACE) {
+    return *__TTL_AT(tile.tensor, false);
 }
 static inline void __TTL_OVERLOAD(TTL_write_tensor, part_uchar)(
-        TTL_int_uchar_sub_tensor_t tile, uchar value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)] = value;
+        TTL_int_uchar_sub_tensor_t tile, uchar value, __TTL_PLACE) {
+    *__TTL_AT(tile.tensor, true) = value;
 }
 
 /* short */
@@ -491,21 +500,19 @@ static inline TTL_io_short_tensor_t __TTL_OVERLOAD(TTL_create_io_tensors, short)
         TTL_int_short_sub_tensor_t in, TTL_int_short_sub_tensor_t out) {
     return (TTL_io_short_tensor_t){in, out};
 }
-static inline short __TTL_OVERLOAD(TTL_read_tensor, whole_short)(
-        TTL_int_short_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return tile.base[__TTL_index(tile.layout, x, y, z)];
+static inline short __TTL_OVERLOAD(TTL_read_tensor, whole_short)(TTL_int_short_tensor_t tile, __TTL_PLACE) {
+    return *__TTL_AT(tile, false);
 }
 static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_short)(
-        TTL_int_short_tensor_t tile, short value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    tile.base[__TTL_index(tile.layout, x, y, z)] = value;
+        TTL_int_short_tensor_t tile, short value, __TTL_PLACE) {
+    *__TTL_AT(tile, true) = value;
 }
-static inline short __TTL_OVERLOAD(TTL_read_tensor, part_short)(
-        TTL_int_short_sub_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)];
+static inline short __TTL_OVERLOAD(TTL_read_tensor, part_short)(TTL_int_short_sub_tensor_t tile, __TTL_PLACE) {
+    return *__TTL_AT(tile.tensor, false);
 }
 static inline void __TTL_OVERLOAD(TTL_write_tensor, part_short)(
-        TTL_int_short_sub_tensor_t tile, short value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)] = value;
+        TTL_int_short_sub_tensor_t tile, short value, __TTL_PLACE) {
+    *__TTL_AT(tile.tensor, true) = value;
 }
 
 /* ushort */
@@ -563,21 +570,19 @@ static inline TTL_io_ushort_tensor_t __TTL_OVERLOAD(TTL_create_io_tensors, ushor
         TTL_int_ushort_sub_tensor_t in, TTL_int_ushort_sub_tensor_t out) {
     return (TTL_io_ushort_tensor_t){in, out};
 }
-static inline ushort __TTL_OVERLOAD(TTL_read_tensor, whole_ushort)(
-        TTL_int_ushort_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return tile.base[__TTL_index(tile.layout, x, y, z)];
+static inline ushort __TTL_OVERLOAD(TTL_read_tensor, whole_ushort)(TTL_int_ushort_tensor_t tile, __TTL_PLACE) {
+    return *__TTL_AT(tile, false);
 }
 static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_ushort)(
-        TTL_int_ushort_tensor_t tile, ushort value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    tile.base[__TTL_index(tile.layout, x, y, z)] = value;
+        TTL_int_ushort_tensor_t tile, ushort value, __TTL_PLACE) {
+    *__TTL_AT(tile, true) = value;
 }
-static inline ushort __TTL_OVERLOAD(TTL_read_tensor, part_ushort)(
-        TTL_int_ushort_sub_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)];
+static inline ushort __TTL_OVERLOAD(TTL_read_tensor, part_ushort)(TTL_int_ushort_sub_tensor_t tile, __TTL_PLACE) {
+    return *__TTL_AT(tile.tensor, false);
 }
 static inline void __TTL_OVERLOAD(TTL_write_tensor, part_ushort)(
-        TTL_int_ushort_sub_tensor_t tile, ushort value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)] = value;
+        TTL_int_ushort_sub_tensor_t tile, ushort value, __TTL_PLACE) {
+    *__TTL_AT(tile.tensor, true) = value;
 }
 
 /* int */
@@ -633,21 +638,17 @@ static inline TTL_io_int_tensor_t __TTL_OVERLOAD(TTL_create_io_tensors, int)(
         TTL_int_int_sub_tensor_t in, TTL_int_int_sub_tensor_t out) {
     return (TTL_io_int_tensor_t){in, out};
 }
-static inline int __TTL_OVERLOAD(TTL_read_tensor, whole_int)(
-        TTL_int_int_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return tile.base[__TTL_index(tile.layout, x, y, z)];
+static inline int __TTL_OVERLOAD(TTL_read_tensor, whole_int)(TTL_int_int_tensor_t tile, __TTL_PLACE) {
+    return *__TTL_AT(tile, false);
 }
-static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_int)(
-        TTL_int_int_tensor_t tile, int value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    tile.base[__TTL_index(tile.layout, x, y, z)] = value;
+static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_int)(TTL_int_int_tensor_t tile, int value, __TTL_PLACE) {
+    *__TTL_AT(tile, true) = value;
 }
-static inline int __TTL_OVERLOAD(TTL_read_tensor, part_int)(
-        TTL_int_int_sub_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)];
+static inline int __TTL_OVERLOAD(TTL_read_tensor, part_int)(TTL_int_int_sub_tensor_t tile, __TTL_PLACE) {
+    return *__TTL_AT(tile.tensor, false);
 }
-static inline void __TTL_OVERLOAD(TTL_write_tensor, part_int)(
-        TTL_int_int_sub_tensor_t tile, int value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)] = value;
+static inline void __TTL_OVERLOAD(TTL_write_tensor, part_int)(TTL_int_int_sub_tensor_t tile, int value, __TTL_PLACE) {
+    *__TTL_AT(tile.tensor, true) = value;
 }
 
 /* uint */
@@ -703,21 +704,18 @@ static inline TTL_io_uint_tensor_t __TTL_OVERLOAD(TTL_create_io_tensors, uint)(
         TTL_int_uint_sub_tensor_t in, TTL_int_uint_sub_tensor_t out) {
     return (TTL_io_uint_tensor_t){in, out};
 }
-static inline uint __TTL_OVERLOAD(TTL_read_tensor, whole_uint)(
-        TTL_int_uint_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return tile.base[__TTL_index(tile.layout, x, y, z)];
+static inline uint __TTL_OVERLOAD(TTL_read_tensor, whole_uint)(TTL_int_uint_tensor_t tile, __TTL_PLACE) {
+    return *__TTL_AT(tile, false);
 }
-static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_uint)(
-        TTL_int_uint_tensor_t tile, uint value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    tile.base[__TTL_index(tile.layout, x, y, z)] = value;
+static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_uint)(TTL_int_uint_tensor_t tile, uint value, __TTL_PLACE) {
+    *__TTL_AT(tile, true) = value;
 }
-static inline uint __TTL_OVERLOAD(TTL_read_tensor, part_uint)(
-        TTL_int_uint_sub_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)];
+static inline uint __TTL_OVERLOAD(TTL_read_tensor, part_uint)(TTL_int_uint_sub_tensor_t tile, __TTL_PLACE) {
+    return *__TTL_AT(tile.tensor, false);
 }
 static inline void __TTL_OVERLOAD(TTL_write_tensor, part_uint)(
-        TTL_int_uint_sub_tensor_t tile, uint value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)] = value;
+        TTL_int_uint_sub_tensor_t tile, uint value, __TTL_PLACE) {
+    *__TTL_AT(tile.tensor, true) = value;
 }
 
 /* long */
@@ -773,21 +771,18 @@ static inline TTL_io_long_tensor_t __TTL_OVERLOAD(TTL_create_io_tensors, long)(
         TTL_int_long_sub_tensor_t in, TTL_int_long_sub_tensor_t out) {
     return (TTL_io_long_tensor_t){in, out};
 }
-static inline long __TTL_OVERLOAD(TTL_read_tensor, whole_long)(
-        TTL_int_long_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return tile.base[__TTL_index(tile.layout, x, y, z)];
+static inline long __TTL_OVERLOAD(TTL_read_tensor, whole_long)(TTL_int_long_tensor_t tile, __TTL_PLACE) {
+    return *__TTL_AT(tile, false);
 }
-static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_long)(
-        TTL_int_long_tensor_t tile, long value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    tile.base[__TTL_index(tile.layout, x, y, z)] = value;
+static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_long)(TTL_int_long_tensor_t tile, long value, __TTL_PLACE) {
+    *__TTL_AT(tile, true) = value;
 }
-static inline long __TTL_OVERLOAD(TTL_read_tensor, part_long)(
-        TTL_int_long_sub_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)];
+static inline long __TTL_OVERLOAD(TTL_read_tensor, part_long)(TTL_int_long_sub_tensor_t tile, __TTL_PLACE) {
+    return *__TTL_AT(tile.tensor, false);
 }
 static inline void __TTL_OVERLOAD(TTL_write_tensor, part_long)(
-        TTL_int_long_sub_tensor_t tile, long value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)] = value;
+        TTL_int_long_sub_tensor_t tile, long value, __TTL_PLACE) {
+    *__TTL_AT(tile.tensor, true) = value;
 }
 
 /* ulong */
@@ -844,21 +839,19 @@ static inline TTL_io_ulong_tensor_t __TTL_OVERLOAD(TTL_create_io_tensors, ulong)
         TTL_int_ulong_sub_tensor_t in, TTL_int_ulong_sub_tensor_t out) {
     return (TTL_io_ulong_tensor_t){in, out};
 }
-static inline ulong __TTL_OVERLOAD(TTL_read_tensor, whole_ulong)(
-        TTL_int_ulong_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return tile.base[__TTL_index(tile.layout, x, y, z)];
+static inline ulong __TTL_OVERLOAD(TTL_read_tensor, whole_ulong)(TTL_int_ulong_tensor_t tile, __TTL_PLACE) {
+    return *__TTL_AT(tile, false);
 }
 static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_ulong)(
-        TTL_int_ulong_tensor_t tile, ulong value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    tile.base[__TTL_index(tile.layout, x, y, z)] = value;
+        TTL_int_ulong_tensor_t tile, ulong value, __TTL_PLACE) {
+    *__TTL_AT(tile, true) = value;
 }
-static inline ulong __TTL_OVERLOAD(TTL_read_tensor, part_ulong)(
-        TTL_int_ulong_sub_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)];
+static inline ulong __TTL_OVERLOAD(TTL_read_tensor, part_ulong)(TTL_int_ulong_sub_tensor_t tile, __TTL_PLACE) {
+    return *__TTL_AT(tile.tensor, false);
 }
 static inline void __TTL_OVERLOAD(TTL_write_tensor, part_ulong)(
-        TTL_int_ulong_sub_tensor_t tile, ulong value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)] = value;
+        TTL_int_ulong_sub_tensor_t tile, ulong value, __TTL_PLACE) {
+    *__TTL_AT(tile.tensor, true) = value;
 }
 
 /* half */
@@ -916,21 +909,18 @@ static inline TTL_io_half_tensor_t __TTL_OVERLOAD(TTL_create_io_tensors, half)(
         TTL_int_half_sub_tensor_t in, TTL_int_half_sub_tensor_t out) {
     return (TTL_io_half_tensor_t){in, out};
 }
-static inline float __TTL_OVERLOAD(TTL_read_tensor, whole_half)(
-        TTL_int_half_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return __TTL_load_half(&tile.base[__TTL_index(tile.layout, x, y, z)]);
+static inline float __TTL_OVERLOAD(TTL_read_tensor, whole_half)(TTL_int_half_tensor_t tile, __TTL_PLACE) {
+    return __TTL_load_half(__TTL_AT(tile, false));
 }
-static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_half)(
-        TTL_int_half_tensor_t tile, float value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    __TTL_store_half(&tile.base[__TTL_index(tile.layout, x, y, z)], value);
+static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_half)(TTL_int_half_tensor_t tile, float value, __TTL_PLACE) {
+    __TTL_store_half(__TTL_AT(tile, true), value);
 }
-static inline float __TTL_OVERLOAD(TTL_read_tensor, part_half)(
-        TTL_int_half_sub_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return __TTL_load_half(&tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)]);
+static inline float __TTL_OVERLOAD(TTL_read_tensor, part_half)(TTL_int_half_sub_tensor_t tile, __TTL_PLACE) {
+    return __TTL_load_half(__TTL_AT(tile.tensor, false));
 }
 static inline void __TTL_OVERLOAD(TTL_write_tensor, part_half)(
-        TTL_int_half_sub_tensor_t tile, float value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    __TTL_store_half(&tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)], value);
+        TTL_int_half_sub_tensor_t tile, float value, __TTL_PLACE) {
+    __TTL_store_half(__TTL_AT(tile.tensor, true), value);
 }
 
 /* bfloat16 */
@@ -988,21 +978,19 @@ static inline TTL_io_bfloat16_tensor_t __TTL_OVERLOAD(TTL_create_io_tensors, bfl
         TTL_int_bfloat16_sub_tensor_t in, TTL_int_bfloat16_sub_tensor_t out) {
     return (TTL_io_bfloat16_tensor_t){in, out};
 }
-static inline float __TTL_OVERLOAD(TTL_read_tensor, whole_bfloat16)(
-        TTL_int_bfloat16_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return __TTL_load_bfloat16(&tile.base[__TTL_index(tile.layout, x, y, z)]);
+static inline float __TTL_OVERLOAD(TTL_read_tensor, whole_bfloat16)(TTL_int_bfloat16_tensor_t tile, __TTL_PLACE) {
+    return __TTL_load_bfloat16(__TTL_AT(tile, false));
 }
 static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_bfloat16)(
-        TTL_int_bfloat16_tensor_t tile, float value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    __TTL_store_bfloat16(&tile.base[__TTL_index(tile.layout, x, y, z)], value);
+        TTL_int_bfloat16_tensor_t tile, float value, __TTL_PLACE) {
+    __TTL_store_bfloat16(__TTL_AT(tile, true), value);
 }
-static inline float __TTL_OVERLOAD(TTL_read_tensor, part_bfloat16)(
-        TTL_int_bfloat16_sub_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return __TTL_load_bfloat16(&tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)]);
+static inline float __TTL_OVERLOAD(TTL_read_tensor, part_bfloat16)(TTL_int_bfloat16_sub_tensor_t tile, __TTL_PLACE) {
+    return __TTL_load_bfloat16(__TTL_AT(tile.tensor, false));
 }
 static inline void __TTL_OVERLOAD(TTL_write_tensor, part_bfloat16)(
-        TTL_int_bfloat16_sub_tensor_t tile, float value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    __TTL_store_bfloat16(&tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)], value);
+        TTL_int_bfloat16_sub_tensor_t tile, float value, __TTL_PLACE) {
+    __TTL_store_bfloat16(__TTL_AT(tile.tensor, true), value);
 }
 
 /* float */
@@ -1059,21 +1047,19 @@ static inline TTL_io_float_tensor_t __TTL_OVERLOAD(TTL_create_io_tensors, float)
         TTL_int_float_sub_tensor_t in, TTL_int_float_sub_tensor_t out) {
     return (TTL_io_float_tensor_t){in, out};
 }
-static inline float __TTL_OVERLOAD(TTL_read_tensor, whole_float)(
-        TTL_int_float_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return tile.base[__TTL_index(tile.layout, x, y, z)];
+static inline float __TTL_OVERLOAD(TTL_read_tensor, whole_float)(TTL_int_float_tensor_t tile, __TTL_PLACE) {
+    return *__TTL_AT(tile, false);
 }
 static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_float)(
-        TTL_int_float_tensor_t tile, float value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    tile.base[__TTL_index(tile.layout, x, y, z)] = value;
+        TTL_int_float_tensor_t tile, float value, __TTL_PLACE) {
+    *__TTL_AT(tile, true) = value;
 }
-static inline float __TTL_OVERLOAD(TTL_read_tensor, part_float)(
-        TTL_int_float_sub_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)];
+static inline float __TTL_OVERLOAD(TTL_read_tensor, part_float)(TTL_int_float_sub_tensor_t tile, __TTL_PLACE) {
+    return *__TTL_AT(tile.tensor, false);
 }
 static inline void __TTL_OVERLOAD(TTL_write_tensor, part_float)(
-        TTL_int_float_sub_tensor_t tile, float value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)] = value;
+        TTL_int_float_sub_tensor_t tile, float value, __TTL_PLACE) {
+    *__TTL_AT(tile.tensor, true) = value;
 }
 
 /* double */
@@ -1132,21 +1118,19 @@ static inline TTL_io_double_tensor_t __TTL_OVERLOAD(TTL_create_io_tensors, doubl
         TTL_int_double_sub_tensor_t in, TTL_int_double_sub_tensor_t out) {
     return (TTL_io_double_tensor_t){in, out};
 }
-static inline double __TTL_OVERLOAD(TTL_read_tensor, whole_double)(
-        TTL_int_double_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return tile.base[__TTL_index(tile.layout, x, y, z)];
+static inline double __TTL_OVERLOAD(TTL_read_tensor, whole_double)(TTL_int_double_tensor_t tile, __TTL_PLACE) {
+    return *__TTL_AT(tile, false);
 }
 static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_double)(
-        TTL_int_double_tensor_t tile, double value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    tile.base[__TTL_index(tile.layout, x, y, z)] = value;
+        TTL_int_double_tensor_t tile, double value, __TTL_PLACE) {
+    *__TTL_AT(tile, true) = value;
 }
-static inline double __TTL_OVERLOAD(TTL_read_tensor, part_double)(
-        TTL_int_double_sub_tensor_t tile, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    return tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)];
+static inline double __TTL_OVERLOAD(TTL_read_tensor, part_double)(TTL_int_double_sub_tensor_t tile, __TTL_PLACE) {
+    return *__TTL_AT(tile.tensor, false);
 }
 static inline void __TTL_OVERLOAD(TTL_write_tensor, part_double)(
-        TTL_int_double_sub_tensor_t tile, double value, __TTL_index_t x, __TTL_index_t y, __TTL_index_t z) {
-    tile.tensor.base[__TTL_index(tile.tensor.layout, x, y, z)] = value;
+        TTL_int_double_sub_tensor_t tile, double value, __TTL_PLACE) {
+    *__TTL_AT(tile.tensor, true) = value;
 }
 #endif
 

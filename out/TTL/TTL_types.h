@@ -30,6 +30,34 @@ __TTL_INLINE TTL_layout_t __TTL_dense(TTL_shape_t shape) {
     return (TTL_layout_t){shape.width, shape.width * shape.height};
 }
 
+#ifndef TTL_ROW_ALIGNMENT
+#define TTL_ROW_ALIGNMENT 1
+#endif
+#ifndef TTL_PLANE_ALIGNMENT
+#define TTL_PLANE_ALIGNMENT 1
+#endif
+#if (TTL_ROW_ALIGNMENT) < 1 || (TTL_PLANE_ALIGNMENT) < 1 || \
+    ((TTL_ROW_ALIGNMENT) & ((TTL_ROW_ALIGNMENT) - 1)) || ((TTL_PLANE_ALIGNMENT) & ((TTL_PLANE_ALIGNMENT) - 1))
+#error "TTL_ROW_ALIGNMENT and TTL_PLANE_ALIGNMENT must be powers of two"
+#endif
+#define __TTL_ROW_ALIGNMENT (TTL_ROW_ALIGNMENT)
+#define __TTL_PLANE_ALIGNMENT (TTL_PLANE_ALIGNMENT)
+
+/** The bytes of a buffer for tiles up to this shape, as a constant expression. Buffers this far apart stay aligned. */
+#define TTL_BUFFER_BYTES(width, height, depth, elem_size) \
+    ((size_t)__TTL_PLANE_SPACING(width, height, elem_size) * (depth) * (elem_size))
+
+/* The fewest elements, `count` or more, whose bytes are a multiple of a power of two. */
+#define __TTL_PADDED(count, size, alignment) \
+    ((((count) - 1) | ((size) % (alignment) ? (alignment) / ((size) & (0 - (size))) - 1 : 0)) + 1)
+#define __TTL_ROW_SPACING(width, size) __TTL_PADDED(width, size, __TTL_ROW_ALIGNMENT)
+#define __TTL_PLANE_SPACING(width, height, size) __TTL_PADDED(__TTL_ROW_SPACING(width, size) * (height), size, __TTL_PLANE_ALIGNMENT)
+
+/** The layout of a tile in a scheme's buffer: dense, but for the alignment of rows and planes. */
+__TTL_INLINE TTL_layout_t TTL_create_aligned_layout(TTL_shape_t shape, TTL_dim_t elem_size) {
+    return (TTL_layout_t){__TTL_ROW_SPACING(shape.width, elem_size), __TTL_PLANE_SPACING(shape.width, shape.height, elem_size)};
+}
+
 /** How many elements `offset` lies after the first. */
 __TTL_INLINE __TTL_long_t TTL_linearize(TTL_offset_t offset, TTL_layout_t layout) {
     /* Unsigned, because a tile far outside its tensor may wrap. */

@@ -75,8 +75,9 @@ TRANSFER(import_blocking, TTL_blocking_import(near.tensor, far))
 TRANSFER(export_blocking, TTL_blocking_export(near.tensor, far))
 TRANSFER(import_clipped, TTL_import_sub_tensor(near, *TTL_to_const_tensor(&far), &event); TTL_wait(1, &event))
 TRANSFER(import_border, const uchar element[16] = {9, 8, 7, 6, 5, 4, 3, 2, 1, 10, 11, 12, 13, 14, 15, 16};
-         const __TTL_border_t border = {(__TTL_border_kind_t)job.border, element, 1};
-         __TTL_import_tile(near.tensor, *TTL_to_const_tensor(&whole), job.tile.offset, border, 0, &event);
+         const TTL_border_t border =
+             job.border == TTL_BORDER_CONSTANT ? TTL_create_constant_border(element) : TTL_create_border((TTL_border_kind_t)job.border);
+         TTL_import_sub_tensor_with_border(near, *TTL_to_const_tensor(&far), &event, border);
          TTL_wait(1, &event))
 
 typedef struct {

@@ -10,10 +10,10 @@ int main(void) {
     short source[] = {1, 2, 3}, held[2][3];
     const TTL_const_ext_tensor_t whole = {source, sizeof(short), {3, 3}, {3, 1, 1}};
     const TTL_tile_t tile = { {3, 1, 1}, {-2, 0, 0} };
-    const __TTL_border_t mirror = {__TTL_BORDER_MIRROR, 0, 1};
+    const TTL_border_t mirror = {TTL_BORDER_MIRROR, 0, 1};
     TTL_event_t event = TTL_get_event();
     __TTL_import_double_t scheme = __TTL_start_import_double(held[0], held[1], whole, &event, tile, mirror);
-    const short *got = __TTL_step_import_double(&scheme, TTL_create_empty_tile(), mirror).tensor.base;
+    const short *got = __TTL_step_import_double(&scheme, TTL_create_empty_tile()).tensor.base;
     __TTL_finish_import_double(&scheme);
     return got[0] * 100 + got[1] * 10 + got[2] != 321;
 }
@@ -21,10 +21,10 @@ int main(void) {
 
 
 def core(dialect, scheme):
-    return Renderer().environment.get_template("TTL/core.j2").render(dialect=dialect, scheme=scheme)
+    return Renderer().environment.get_template("TTL/core.j2").render(dialect=dialect, scheme=scheme, engine=None)
 
 
-@pytest.mark.parametrize("scheme", ["double", "simplex", "duplex"])
+@pytest.mark.parametrize("scheme", ["double", "simplex", "duplex", "ring"])
 @pytest.mark.parametrize(
     ("dialect", "compiler", "options"),
     [("c", "gcc", "-x c -std=c11 -pedantic"), ("c", "clang", "-x c -std=c11"), ("opencl", "clang", "-x cl")],
@@ -32,7 +32,7 @@ def core(dialect, scheme):
 def test_compiles_alone_in_silence(scheme, dialect, compiler, options):
     text = core(dialect, scheme)
     assert '#include "' not in text
-    run(compiler, *options.split(), *WARNINGS, "-fsyntax-only", "-", input=text)
+    run(compiler, *options.split(), *WARNINGS, "-DTTL_RING_DEPTH=3", "-fsyntax-only", "-", input=text)
 
 
 def test_runs_alone(tmp_path):

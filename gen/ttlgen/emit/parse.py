@@ -26,6 +26,7 @@ _PRELUDE = """\
 #define __attribute__(x)
 #define __extension__
 #define __restrict restrict
+#define __thread
 #define __typeof__(x) int
 """
 _OPENCL_PRELUDE = "#define __OPENCL_C_VERSION__ 120\n" + "".join(
@@ -61,7 +62,8 @@ def _parse_unit(output: Output, texts: Mapping[str, str]) -> set[str]:
     opencl = output.opencl or output.path.endswith(".cl")
     defines = "".join(f"#define {name} {value}\n" for name, value in output.defines.items())
     preprocessor = _Preprocessor(texts)
-    source = preprocessor.run(_PRELUDE + _OPENCL_PRELUDE * opencl + defines + f'#include "{output.path}"\n')
+    includes = "".join(f'#include "{path}"\n' for path in (output.path, *output.parsed_with))
+    source = preprocessor.run(_PRELUDE + _OPENCL_PRELUDE * opencl + defines + includes)
     types = {*output.foreign_types, *_SYSTEM_TYPE.findall(source), *(_OPENCL_TYPE.findall(source) if opencl else ())}
     try:
         pycparser.CParser().parse("".join(f"typedef int {name};" for name in types) + "\n" + source, output.path)

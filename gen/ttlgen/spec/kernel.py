@@ -77,7 +77,7 @@ def resolve(name: Text, written: schema.Compute) -> ComputeKernel:
     if not written.outputs:
         raise Error(written.at("outputs"), "a kernel needs at least one output")
     if written.tile and written.scheme == "direct":
-        raise Error(written.at("tile"), "the direct scheme has no tile; choose double, simplex or duplex")
+        raise Error(written.at("tile"), "the direct scheme has no tile; choose double, simplex, duplex or a ring")
     _check_arguments([*written.inputs, *written.outputs, *written.params], written)
     bindings = {str(key): values[0] for key, values in written.each.items()}
     return ComputeKernel(

@@ -15,6 +15,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local void *int_base[2]; TTL_const_ext_void_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t *event;
     TTL_tile_t prev_tile;
+    TTL_border_t border;
 } __TTL_import_double_t;
 
 typedef struct __TTL_MAY_ALIAS {
@@ -24,30 +25,34 @@ typedef struct __TTL_MAY_ALIAS {
 } __TTL_export_double_t;
 
 __TTL_INLINE __TTL_import_double_t __TTL_start_import_double(__local void *buffer1, __local void *buffer2,
-        TTL_const_ext_tensor_t tensor, TTL_event_t *event, TTL_tile_t first, __TTL_border_t border) {
+        TTL_const_ext_tensor_t tensor, TTL_event_t *event, TTL_tile_t first, TTL_border_t border) {
     __TTL_SEPARATE(buffer1, buffer2);
+    __TTL_CHECK_SCHEME(event, buffer1, true);
     __TTL_import_held(buffer1, first, first.offset, tensor, border, event);
-    return (__TTL_import_double_t){ {0, {buffer1, buffer2}, tensor, tensor}, event, first };
+    return (__TTL_import_double_t){ {0, {buffer1, buffer2}, tensor, tensor}, event, first, border };
 }
 
-__TTL_INLINE TTL_int_sub_tensor_t __TTL_step_import_double(__TTL_import_double_t *scheme, TTL_tile_t next,
-        __TTL_border_t border) {
+__TTL_INLINE TTL_int_sub_tensor_t __TTL_step_import_double(__TTL_import_double_t *scheme, TTL_tile_t next) {
     __local void *const first = scheme->common.int_base[0], *const second = scheme->common.int_base[1];
     const TTL_const_ext_tensor_t tensor = scheme->common.ext_tensor_in;
     const TTL_tile_t arrived = scheme->prev_tile;
     const int index = scheme->common.index;
     __TTL_wait(1, scheme->event);
-    __TTL_import_held(index ? first : second, next, arrived.offset, tensor, border, scheme->event);
+    __TTL_import_held(index ? first : second, next, arrived.offset, tensor, scheme->border, scheme->event);
     scheme->common.index = !index;
     scheme->prev_tile = next;
     return __TTL_held(index ? second : first, arrived, tensor);
 }
 
-__TTL_INLINE void __TTL_finish_import_double(__TTL_import_double_t *scheme) { __TTL_wait(1, scheme->event); }
+__TTL_INLINE void __TTL_finish_import_double(__TTL_import_double_t *scheme) {
+    __TTL_wait(1, scheme->event);
+    __TTL_CHECK_SCHEME(scheme->event, scheme->common.int_base[0], false);
+}
 
 __TTL_INLINE __TTL_export_double_t __TTL_start_export_double(__local void *buffer1, __local void *buffer2,
         TTL_ext_tensor_t tensor, TTL_event_t *event) {
     __TTL_SEPARATE(buffer1, buffer2);
+    __TTL_CHECK_SCHEME(event, buffer1, true);
     return (__TTL_export_double_t){ {0, {buffer1, buffer2}, tensor, tensor}, event, TTL_create_empty_tile() };
 }
 
@@ -55,7 +60,7 @@ __TTL_INLINE TTL_int_sub_tensor_t __TTL_step_export_double(__TTL_export_double_t
     __local void *const first = scheme->common.int_base[0], *const second = scheme->common.int_base[1];
     const TTL_ext_tensor_t tensor = scheme->common.ext_tensor_in;
     const int index = scheme->common.index;
-    __TTL_wait(1, scheme->event);
+    __TTL_wait_only(1, scheme->event);
     __TTL_export_held(index ? second : first, scheme->prev_tile, tile.offset, tensor, scheme->event);
     scheme->common.index = !index;
     scheme->prev_tile = tile;
@@ -64,16 +69,21 @@ __TTL_INLINE TTL_int_sub_tensor_t __TTL_step_export_double(__TTL_export_double_t
 
 __TTL_INLINE void __TTL_finish_export_double(__TTL_export_double_t *scheme) {
     __TTL_step_export_double(scheme, TTL_create_empty_tile());
-    __TTL_wait(1, scheme->event);
+    __TTL_wait_only(1, scheme->event);
+    __TTL_CHECK_SCHEME(scheme->event, scheme->common.int_base[0], false);
 }
 
 #if __TTL_OPENCL
 #define TTL_start_import_double_buffering(buffer1, buffer2, in, rest...) __TTL_TRACED(TTL_start_import_double_buffering, \
+    __TTL_SELECT_SCHEME(TTL_start_import_double_buffering, in)(buffer1, buffer2, in, rest, TTL_create_border(TTL_BORDER_ZERO)))
+#define TTL_start_import_double_buffering_with_border(buffer1, buffer2, in, rest...) __TTL_TRACED(TTL_start_import_double_buffering, \
     __TTL_SELECT_SCHEME(TTL_start_import_double_buffering, in)(buffer1, buffer2, in, rest))
 #define TTL_start_export_double_buffering(buffer1, buffer2, out, rest...) __TTL_TRACED(TTL_start_export_double_buffering, \
     __TTL_SELECT_SCHEME(TTL_start_export_double_buffering, out)(buffer1, buffer2, out, rest))
 #else
 #define TTL_start_import_double_buffering(buffer1, buffer2, in, ...) __TTL_TRACED(TTL_start_import_double_buffering, \
+    __TTL_SELECT_SCHEME(TTL_start_import_double_buffering, in)(buffer1, buffer2, in, __VA_ARGS__, TTL_create_border(TTL_BORDER_ZERO)))
+#define TTL_start_import_double_buffering_with_border(buffer1, buffer2, in, ...) __TTL_TRACED(TTL_start_import_double_buffering, \
     __TTL_SELECT_SCHEME(TTL_start_import_double_buffering, in)(buffer1, buffer2, in, __VA_ARGS__))
 #define TTL_start_export_double_buffering(buffer1, buffer2, out, ...) __TTL_TRACED(TTL_start_export_double_buffering, \
     __TTL_SELECT_SCHEME(TTL_start_export_double_buffering, out)(buffer1, buffer2, out, __VA_ARGS__))
@@ -99,6 +109,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local void *int_base[2]; TTL_const_ext_void_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t *event;
     TTL_tile_t prev_tile;
+    TTL_border_t border;
 } TTL_import_double_const_void_tensor_buffering_t;
 typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local void *int_base[2]; TTL_ext_void_tensor_t ext_tensor_in, ext_tensor_out; } common;
@@ -113,12 +124,13 @@ typedef struct __TTL_MAY_ALIAS {
  * @param in The tensor to import.
  * @param event Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_import_double_const_void_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, void)(
         __local void *buffer1, __local void *buffer2, TTL_const_ext_void_tensor_t in, TTL_event_t *event,
-        TTL_tile_t first) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, __TTL_zero_border());
+        TTL_tile_t first, TTL_border_t border) {
+    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
     return *(TTL_import_double_const_void_tensor_buffering_t *)&untyped;
 }
 
@@ -130,7 +142,7 @@ static inline TTL_import_double_const_void_tensor_buffering_t __TTL_OVERLOAD(TTL
  */
 static inline TTL_int_void_sub_tensor_t __TTL_OVERLOAD(TTL_step_buffering, import_double_void)(
         TTL_import_double_const_void_tensor_buffering_t *scheme, TTL_tile_t next) {
-    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next, __TTL_zero_border());
+    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next);
     return *(TTL_int_void_sub_tensor_t *)&untyped;
 }
 
@@ -183,6 +195,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local char *int_base[2]; TTL_const_ext_char_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t *event;
     TTL_tile_t prev_tile;
+    TTL_border_t border;
 } TTL_import_double_const_char_tensor_buffering_t;
 typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local char *int_base[2]; TTL_ext_char_tensor_t ext_tensor_in, ext_tensor_out; } common;
@@ -197,12 +210,13 @@ typedef struct __TTL_MAY_ALIAS {
  * @param in The tensor to import.
  * @param event Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_import_double_const_char_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, char)(
         __local char *buffer1, __local char *buffer2, TTL_const_ext_char_tensor_t in, TTL_event_t *event,
-        TTL_tile_t first) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, __TTL_zero_border());
+        TTL_tile_t first, TTL_border_t border) {
+    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
     return *(TTL_import_double_const_char_tensor_buffering_t *)&untyped;
 }
 
@@ -214,7 +228,7 @@ static inline TTL_import_double_const_char_tensor_buffering_t __TTL_OVERLOAD(TTL
  */
 static inline TTL_int_char_sub_tensor_t __TTL_OVERLOAD(TTL_step_buffering, import_double_char)(
         TTL_import_double_const_char_tensor_buffering_t *scheme, TTL_tile_t next) {
-    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next, __TTL_zero_border());
+    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next);
     return *(TTL_int_char_sub_tensor_t *)&untyped;
 }
 
@@ -267,6 +281,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local uchar *int_base[2]; TTL_const_ext_uchar_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t *event;
     TTL_tile_t prev_tile;
+    TTL_border_t border;
 } TTL_import_double_const_uchar_tensor_buffering_t;
 typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local uchar *int_base[2]; TTL_ext_uchar_tensor_t ext_tensor_in, ext_tensor_out; } common;
@@ -281,12 +296,13 @@ typedef struct __TTL_MAY_ALIAS {
  * @param in The tensor to import.
  * @param event Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_import_double_const_uchar_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, uchar)(
         __local uchar *buffer1, __local uchar *buffer2, TTL_const_ext_uchar_tensor_t in, TTL_event_t *event,
-        TTL_tile_t first) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, __TTL_zero_border());
+        TTL_tile_t first, TTL_border_t border) {
+    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
     return *(TTL_import_double_const_uchar_tensor_buffering_t *)&untyped;
 }
 
@@ -298,7 +314,7 @@ static inline TTL_import_double_const_uchar_tensor_buffering_t __TTL_OVERLOAD(TT
  */
 static inline TTL_int_uchar_sub_tensor_t __TTL_OVERLOAD(TTL_step_buffering, import_double_uchar)(
         TTL_import_double_const_uchar_tensor_buffering_t *scheme, TTL_tile_t next) {
-    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next, __TTL_zero_border());
+    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next);
     return *(TTL_int_uchar_sub_tensor_t *)&untyped;
 }
 
@@ -351,6 +367,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local short *int_base[2]; TTL_const_ext_short_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t *event;
     TTL_tile_t prev_tile;
+    TTL_border_t border;
 } TTL_import_double_const_short_tensor_buffering_t;
 typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local short *int_base[2]; TTL_ext_short_tensor_t ext_tensor_in, ext_tensor_out; } common;
@@ -365,12 +382,13 @@ typedef struct __TTL_MAY_ALIAS {
  * @param in The tensor to import.
  * @param event Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_import_double_const_short_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, short)(
         __local short *buffer1, __local short *buffer2, TTL_const_ext_short_tensor_t in, TTL_event_t *event,
-        TTL_tile_t first) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, __TTL_zero_border());
+        TTL_tile_t first, TTL_border_t border) {
+    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
     return *(TTL_import_double_const_short_tensor_buffering_t *)&untyped;
 }
 
@@ -382,7 +400,7 @@ static inline TTL_import_double_const_short_tensor_buffering_t __TTL_OVERLOAD(TT
  */
 static inline TTL_int_short_sub_tensor_t __TTL_OVERLOAD(TTL_step_buffering, import_double_short)(
         TTL_import_double_const_short_tensor_buffering_t *scheme, TTL_tile_t next) {
-    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next, __TTL_zero_border());
+    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next);
     return *(TTL_int_short_sub_tensor_t *)&untyped;
 }
 
@@ -435,6 +453,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local ushort *int_base[2]; TTL_const_ext_ushort_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t *event;
     TTL_tile_t prev_tile;
+    TTL_border_t border;
 } TTL_import_double_const_ushort_tensor_buffering_t;
 typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local ushort *int_base[2]; TTL_ext_ushort_tensor_t ext_tensor_in, ext_tensor_out; } common;
@@ -449,12 +468,13 @@ typedef struct __TTL_MAY_ALIAS {
  * @param in The tensor to import.
  * @param event Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_import_double_const_ushort_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, ushort)(
         __local ushort *buffer1, __local ushort *buffer2, TTL_const_ext_ushort_tensor_t in, TTL_event_t *event,
-        TTL_tile_t first) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, __TTL_zero_border());
+        TTL_tile_t first, TTL_border_t border) {
+    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
     return *(TTL_import_double_const_ushort_tensor_buffering_t *)&untyped;
 }
 
@@ -466,7 +486,7 @@ static inline TTL_import_double_const_ushort_tensor_buffering_t __TTL_OVERLOAD(T
  */
 static inline TTL_int_ushort_sub_tensor_t __TTL_OVERLOAD(TTL_step_buffering, import_double_ushort)(
         TTL_import_double_const_ushort_tensor_buffering_t *scheme, TTL_tile_t next) {
-    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next, __TTL_zero_border());
+    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next);
     return *(TTL_int_ushort_sub_tensor_t *)&untyped;
 }
 
@@ -519,6 +539,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local int *int_base[2]; TTL_const_ext_int_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t *event;
     TTL_tile_t prev_tile;
+    TTL_border_t border;
 } TTL_import_double_const_int_tensor_buffering_t;
 typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local int *int_base[2]; TTL_ext_int_tensor_t ext_tensor_in, ext_tensor_out; } common;
@@ -533,12 +554,13 @@ typedef struct __TTL_MAY_ALIAS {
  * @param in The tensor to import.
  * @param event Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_import_double_const_int_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, int)(
-        __local int *buffer1, __local int *buffer2, TTL_const_ext_int_tensor_t in, TTL_event_t *event,
-        TTL_tile_t first) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, __TTL_zero_border());
+        __local int *buffer1, __local int *buffer2, TTL_const_ext_int_tensor_t in, TTL_event_t *event, TTL_tile_t first,
+        TTL_border_t border) {
+    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
     return *(TTL_import_double_const_int_tensor_buffering_t *)&untyped;
 }
 
@@ -550,7 +572,7 @@ static inline TTL_import_double_const_int_tensor_buffering_t __TTL_OVERLOAD(TTL_
  */
 static inline TTL_int_int_sub_tensor_t __TTL_OVERLOAD(TTL_step_buffering, import_double_int)(
         TTL_import_double_const_int_tensor_buffering_t *scheme, TTL_tile_t next) {
-    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next, __TTL_zero_border());
+    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next);
     return *(TTL_int_int_sub_tensor_t *)&untyped;
 }
 
@@ -603,6 +625,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local uint *int_base[2]; TTL_const_ext_uint_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t *event;
     TTL_tile_t prev_tile;
+    TTL_border_t border;
 } TTL_import_double_const_uint_tensor_buffering_t;
 typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local uint *int_base[2]; TTL_ext_uint_tensor_t ext_tensor_in, ext_tensor_out; } common;
@@ -617,12 +640,13 @@ typedef struct __TTL_MAY_ALIAS {
  * @param in The tensor to import.
  * @param event Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_import_double_const_uint_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, uint)(
         __local uint *buffer1, __local uint *buffer2, TTL_const_ext_uint_tensor_t in, TTL_event_t *event,
-        TTL_tile_t first) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, __TTL_zero_border());
+        TTL_tile_t first, TTL_border_t border) {
+    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
     return *(TTL_import_double_const_uint_tensor_buffering_t *)&untyped;
 }
 
@@ -634,7 +658,7 @@ static inline TTL_import_double_const_uint_tensor_buffering_t __TTL_OVERLOAD(TTL
  */
 static inline TTL_int_uint_sub_tensor_t __TTL_OVERLOAD(TTL_step_buffering, import_double_uint)(
         TTL_import_double_const_uint_tensor_buffering_t *scheme, TTL_tile_t next) {
-    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next, __TTL_zero_border());
+    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next);
     return *(TTL_int_uint_sub_tensor_t *)&untyped;
 }
 
@@ -687,6 +711,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local long *int_base[2]; TTL_const_ext_long_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t *event;
     TTL_tile_t prev_tile;
+    TTL_border_t border;
 } TTL_import_double_const_long_tensor_buffering_t;
 typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local long *int_base[2]; TTL_ext_long_tensor_t ext_tensor_in, ext_tensor_out; } common;
@@ -701,12 +726,13 @@ typedef struct __TTL_MAY_ALIAS {
  * @param in The tensor to import.
  * @param event Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_import_double_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, long)(
         __local long *buffer1, __local long *buffer2, TTL_const_ext_long_tensor_t in, TTL_event_t *event,
-        TTL_tile_t first) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, __TTL_zero_border());
+        TTL_tile_t first, TTL_border_t border) {
+    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
     return *(TTL_import_double_const_long_tensor_buffering_t *)&untyped;
 }
 
@@ -718,7 +744,7 @@ static inline TTL_import_double_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL
  */
 static inline TTL_int_long_sub_tensor_t __TTL_OVERLOAD(TTL_step_buffering, import_double_long)(
         TTL_import_double_const_long_tensor_buffering_t *scheme, TTL_tile_t next) {
-    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next, __TTL_zero_border());
+    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next);
     return *(TTL_int_long_sub_tensor_t *)&untyped;
 }
 
@@ -771,6 +797,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local ulong *int_base[2]; TTL_const_ext_ulong_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t *event;
     TTL_tile_t prev_tile;
+    TTL_border_t border;
 } TTL_import_double_const_ulong_tensor_buffering_t;
 typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local ulong *int_base[2]; TTL_ext_ulong_tensor_t ext_tensor_in, ext_tensor_out; } common;
@@ -785,12 +812,13 @@ typedef struct __TTL_MAY_ALIAS {
  * @param in The tensor to import.
  * @param event Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_import_double_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, ulong)(
         __local ulong *buffer1, __local ulong *buffer2, TTL_const_ext_ulong_tensor_t in, TTL_event_t *event,
-        TTL_tile_t first) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, __TTL_zero_border());
+        TTL_tile_t first, TTL_border_t border) {
+    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
     return *(TTL_import_double_const_ulong_tensor_buffering_t *)&untyped;
 }
 
@@ -802,7 +830,7 @@ static inline TTL_import_double_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TT
  */
 static inline TTL_int_ulong_sub_tensor_t __TTL_OVERLOAD(TTL_step_buffering, import_double_ulong)(
         TTL_import_double_const_ulong_tensor_buffering_t *scheme, TTL_tile_t next) {
-    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next, __TTL_zero_border());
+    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next);
     return *(TTL_int_ulong_sub_tensor_t *)&untyped;
 }
 
@@ -855,6 +883,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local TTL_half_t *int_base[2]; TTL_const_ext_half_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t *event;
     TTL_tile_t prev_tile;
+    TTL_border_t border;
 } TTL_import_double_const_half_tensor_buffering_t;
 typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local TTL_half_t *int_base[2]; TTL_ext_half_tensor_t ext_tensor_in, ext_tensor_out; } common;
@@ -869,12 +898,13 @@ typedef struct __TTL_MAY_ALIAS {
  * @param in The tensor to import.
  * @param event Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_import_double_const_half_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, half)(
         __local TTL_half_t *buffer1, __local TTL_half_t *buffer2, TTL_const_ext_half_tensor_t in, TTL_event_t *event,
-        TTL_tile_t first) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, __TTL_zero_border());
+        TTL_tile_t first, TTL_border_t border) {
+    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
     return *(TTL_import_double_const_half_tensor_buffering_t *)&untyped;
 }
 
@@ -886,7 +916,7 @@ static inline TTL_import_double_const_half_tensor_buffering_t __TTL_OVERLOAD(TTL
  */
 static inline TTL_int_half_sub_tensor_t __TTL_OVERLOAD(TTL_step_buffering, import_double_half)(
         TTL_import_double_const_half_tensor_buffering_t *scheme, TTL_tile_t next) {
-    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next, __TTL_zero_border());
+    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next);
     return *(TTL_int_half_sub_tensor_t *)&untyped;
 }
 
@@ -939,6 +969,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local TTL_bfloat16_t *int_base[2]; TTL_const_ext_bfloat16_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t *event;
     TTL_tile_t prev_tile;
+    TTL_border_t border;
 } TTL_import_double_const_bfloat16_tensor_buffering_t;
 typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local TTL_bfloat16_t *int_base[2]; TTL_ext_bfloat16_tensor_t ext_tensor_in, ext_tensor_out; } common;
@@ -953,12 +984,13 @@ typedef struct __TTL_MAY_ALIAS {
  * @param in The tensor to import.
  * @param event Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_import_double_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, bfloat16)(
         __local TTL_bfloat16_t *buffer1, __local TTL_bfloat16_t *buffer2, TTL_const_ext_bfloat16_tensor_t in,
-        TTL_event_t *event, TTL_tile_t first) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, __TTL_zero_border());
+        TTL_event_t *event, TTL_tile_t first, TTL_border_t border) {
+    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
     return *(TTL_import_double_const_bfloat16_tensor_buffering_t *)&untyped;
 }
 
@@ -970,7 +1002,7 @@ static inline TTL_import_double_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD
  */
 static inline TTL_int_bfloat16_sub_tensor_t __TTL_OVERLOAD(TTL_step_buffering, import_double_bfloat16)(
         TTL_import_double_const_bfloat16_tensor_buffering_t *scheme, TTL_tile_t next) {
-    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next, __TTL_zero_border());
+    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next);
     return *(TTL_int_bfloat16_sub_tensor_t *)&untyped;
 }
 
@@ -1024,6 +1056,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local float *int_base[2]; TTL_const_ext_float_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t *event;
     TTL_tile_t prev_tile;
+    TTL_border_t border;
 } TTL_import_double_const_float_tensor_buffering_t;
 typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local float *int_base[2]; TTL_ext_float_tensor_t ext_tensor_in, ext_tensor_out; } common;
@@ -1038,12 +1071,13 @@ typedef struct __TTL_MAY_ALIAS {
  * @param in The tensor to import.
  * @param event Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_import_double_const_float_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, float)(
         __local float *buffer1, __local float *buffer2, TTL_const_ext_float_tensor_t in, TTL_event_t *event,
-        TTL_tile_t first) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, __TTL_zero_border());
+        TTL_tile_t first, TTL_border_t border) {
+    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
     return *(TTL_import_double_const_float_tensor_buffering_t *)&untyped;
 }
 
@@ -1055,7 +1089,7 @@ static inline TTL_import_double_const_float_tensor_buffering_t __TTL_OVERLOAD(TT
  */
 static inline TTL_int_float_sub_tensor_t __TTL_OVERLOAD(TTL_step_buffering, import_double_float)(
         TTL_import_double_const_float_tensor_buffering_t *scheme, TTL_tile_t next) {
-    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next, __TTL_zero_border());
+    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next);
     return *(TTL_int_float_sub_tensor_t *)&untyped;
 }
 
@@ -1109,6 +1143,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local double *int_base[2]; TTL_const_ext_double_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t *event;
     TTL_tile_t prev_tile;
+    TTL_border_t border;
 } TTL_import_double_const_double_tensor_buffering_t;
 typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local double *int_base[2]; TTL_ext_double_tensor_t ext_tensor_in, ext_tensor_out; } common;
@@ -1123,12 +1158,13 @@ typedef struct __TTL_MAY_ALIAS {
  * @param in The tensor to import.
  * @param event Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_import_double_const_double_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, double)(
         __local double *buffer1, __local double *buffer2, TTL_const_ext_double_tensor_t in, TTL_event_t *event,
-        TTL_tile_t first) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, __TTL_zero_border());
+        TTL_tile_t first, TTL_border_t border) {
+    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
     return *(TTL_import_double_const_double_tensor_buffering_t *)&untyped;
 }
 
@@ -1140,7 +1176,7 @@ static inline TTL_import_double_const_double_tensor_buffering_t __TTL_OVERLOAD(T
  */
 static inline TTL_int_double_sub_tensor_t __TTL_OVERLOAD(TTL_step_buffering, import_double_double)(
         TTL_import_double_const_double_tensor_buffering_t *scheme, TTL_tile_t next) {
-    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next, __TTL_zero_border());
+    TTL_int_sub_tensor_t untyped = __TTL_step_import_double((__TTL_import_double_t *)scheme, next);
     return *(TTL_int_double_sub_tensor_t *)&untyped;
 }
 

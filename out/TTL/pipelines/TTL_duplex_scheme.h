@@ -14,23 +14,24 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local void *int_base[2]; TTL_ext_void_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t (*events)[2];
     struct { TTL_ext_void_tensor_t to_export_to; TTL_const_int_void_tensor_t to_export_from; } prev_out_tensors;
+    TTL_border_t border;
 } __TTL_duplex_t;
 
 __TTL_INLINE __TTL_duplex_t __TTL_start_duplex(TTL_ext_tensor_t in, __local void *buffer_in, TTL_ext_tensor_t out,
-        __local void *buffer_out, TTL_event_t (*events)[2]) {
+        __local void *buffer_out, TTL_event_t (*events)[2], TTL_border_t border) {
     __TTL_SEPARATE(buffer_in, buffer_out);
+    __TTL_CHECK_SCHEME(events, buffer_in, true);
     const TTL_const_int_tensor_t nothing = {buffer_out, out.elem_size, {0, 0}, {0, 1, 1}};
-    return (__TTL_duplex_t){ {0, {buffer_in, buffer_out}, in, out}, events, {out, nothing} };
+    return (__TTL_duplex_t){ {0, {buffer_in, buffer_out}, in, out}, events, {out, nothing}, border };
 }
 
-__TTL_INLINE TTL_io_void_tensor_t __TTL_step_duplex(__TTL_duplex_t *scheme, TTL_tile_t tile_in, TTL_tile_t tile_out,
-        __TTL_border_t border) {
+__TTL_INLINE TTL_io_void_tensor_t __TTL_step_duplex(__TTL_duplex_t *scheme, TTL_tile_t tile_in, TTL_tile_t tile_out) {
     const TTL_const_ext_tensor_t in = __TTL_read_only(scheme->common.ext_tensor_in);
     const TTL_ext_tensor_t out = scheme->common.ext_tensor_out, previous = scheme->prev_out_tensors.to_export_to;
     const TTL_int_sub_tensor_t input = __TTL_held(scheme->common.int_base[0], tile_in, in);
     const TTL_int_sub_tensor_t output = __TTL_held(scheme->common.int_base[1], tile_out, __TTL_read_only(out));
     const uintptr_t place = (uintptr_t)out.base + __TTL_bytes_to(tile_out.offset, out.layout, out.elem_size);
-    __TTL_import_tile(input.tensor, in, tile_in.offset, border, (size_t)tile_in.shape.width * in.elem_size, *scheme->events);
+    __TTL_import_tile(input.tensor, in, tile_in.offset, scheme->border, (size_t)tile_in.shape.width * in.elem_size, *scheme->events);
     __TTL_export(scheme->prev_out_tensors.to_export_from, previous, place - (uintptr_t)previous.base, *scheme->events + 1);
     __TTL_wait(2, *scheme->events);
     scheme->prev_out_tensors.to_export_to = (TTL_ext_tensor_t){(__global void *)place, out.elem_size, out.layout, tile_out.shape};
@@ -40,14 +41,19 @@ __TTL_INLINE TTL_io_void_tensor_t __TTL_step_duplex(__TTL_duplex_t *scheme, TTL_
 }
 
 __TTL_INLINE void __TTL_finish_duplex(__TTL_duplex_t *scheme) {
-    __TTL_step_duplex(scheme, TTL_create_empty_tile(), TTL_create_empty_tile(), __TTL_zero_border());
+    __TTL_step_duplex(scheme, TTL_create_empty_tile(), TTL_create_empty_tile());
+    __TTL_CHECK_SCHEME(scheme->events, scheme->common.int_base[0], false);
 }
 
 #if __TTL_OPENCL
 #define TTL_start_duplex_buffering(in, rest...) __TTL_TRACED(TTL_start_duplex_buffering, \
+    __TTL_SELECT_SCHEME(TTL_start_duplex_buffering, in)(in, rest, TTL_create_border(TTL_BORDER_ZERO)))
+#define TTL_start_duplex_buffering_with_border(in, rest...) __TTL_TRACED(TTL_start_duplex_buffering, \
     __TTL_SELECT_SCHEME(TTL_start_duplex_buffering, in)(in, rest))
 #else
 #define TTL_start_duplex_buffering(in, ...) __TTL_TRACED(TTL_start_duplex_buffering, \
+    __TTL_SELECT_SCHEME(TTL_start_duplex_buffering, in)(in, __VA_ARGS__, TTL_create_border(TTL_BORDER_ZERO)))
+#define TTL_start_duplex_buffering_with_border(in, ...) __TTL_TRACED(TTL_start_duplex_buffering, \
     __TTL_SELECT_SCHEME(TTL_start_duplex_buffering, in)(in, __VA_ARGS__))
 #endif
 
@@ -67,6 +73,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local void *int_base[2]; TTL_ext_void_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t (*events)[2];
     struct { TTL_ext_void_tensor_t to_export_to; TTL_const_int_void_tensor_t to_export_from; } prev_out_tensors;
+    TTL_border_t border;
 } TTL_duplex_const_void_tensor_buffering_t;
 
 /**
@@ -77,13 +84,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param buffer_out Room for the largest output tile.
  * @param events Must outlive the scheme.
  * @param first Not used: the first step imports its own tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_duplex_const_void_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, void)(
         TTL_ext_void_tensor_t in, __local void *buffer_in, TTL_ext_void_tensor_t out, __local void *buffer_out,
-        TTL_event_t (*events)[2], TTL_tile_t first) {
+        TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events);
+    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
     return *(TTL_duplex_const_void_tensor_buffering_t *)&untyped;
 }
 
@@ -96,7 +104,7 @@ static inline TTL_duplex_const_void_tensor_buffering_t __TTL_OVERLOAD(TTL_start_
  */
 static inline TTL_io_void_tensor_t __TTL_OVERLOAD(TTL_step_buffering, duplex_void)(
         TTL_duplex_const_void_tensor_buffering_t *scheme, TTL_tile_t input, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output);
     return *(TTL_io_void_tensor_t *)&untyped;
 }
 
@@ -113,6 +121,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local char *int_base[2]; TTL_ext_char_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t (*events)[2];
     struct { TTL_ext_char_tensor_t to_export_to; TTL_const_int_char_tensor_t to_export_from; } prev_out_tensors;
+    TTL_border_t border;
 } TTL_duplex_const_char_tensor_buffering_t;
 
 /**
@@ -123,13 +132,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param buffer_out Room for the largest output tile.
  * @param events Must outlive the scheme.
  * @param first Not used: the first step imports its own tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_duplex_const_char_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, char)(
         TTL_ext_char_tensor_t in, __local char *buffer_in, TTL_ext_char_tensor_t out, __local char *buffer_out,
-        TTL_event_t (*events)[2], TTL_tile_t first) {
+        TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events);
+    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
     return *(TTL_duplex_const_char_tensor_buffering_t *)&untyped;
 }
 
@@ -142,7 +152,7 @@ static inline TTL_duplex_const_char_tensor_buffering_t __TTL_OVERLOAD(TTL_start_
  */
 static inline TTL_io_char_tensor_t __TTL_OVERLOAD(TTL_step_buffering, duplex_char)(
         TTL_duplex_const_char_tensor_buffering_t *scheme, TTL_tile_t input, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output);
     return *(TTL_io_char_tensor_t *)&untyped;
 }
 
@@ -159,6 +169,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local uchar *int_base[2]; TTL_ext_uchar_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t (*events)[2];
     struct { TTL_ext_uchar_tensor_t to_export_to; TTL_const_int_uchar_tensor_t to_export_from; } prev_out_tensors;
+    TTL_border_t border;
 } TTL_duplex_const_uchar_tensor_buffering_t;
 
 /**
@@ -169,13 +180,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param buffer_out Room for the largest output tile.
  * @param events Must outlive the scheme.
  * @param first Not used: the first step imports its own tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_duplex_const_uchar_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, uchar)(
         TTL_ext_uchar_tensor_t in, __local uchar *buffer_in, TTL_ext_uchar_tensor_t out, __local uchar *buffer_out,
-        TTL_event_t (*events)[2], TTL_tile_t first) {
+        TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events);
+    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
     return *(TTL_duplex_const_uchar_tensor_buffering_t *)&untyped;
 }
 
@@ -188,7 +200,7 @@ static inline TTL_duplex_const_uchar_tensor_buffering_t __TTL_OVERLOAD(TTL_start
  */
 static inline TTL_io_uchar_tensor_t __TTL_OVERLOAD(TTL_step_buffering, duplex_uchar)(
         TTL_duplex_const_uchar_tensor_buffering_t *scheme, TTL_tile_t input, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output);
     return *(TTL_io_uchar_tensor_t *)&untyped;
 }
 
@@ -206,6 +218,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local short *int_base[2]; TTL_ext_short_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t (*events)[2];
     struct { TTL_ext_short_tensor_t to_export_to; TTL_const_int_short_tensor_t to_export_from; } prev_out_tensors;
+    TTL_border_t border;
 } TTL_duplex_const_short_tensor_buffering_t;
 
 /**
@@ -216,13 +229,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param buffer_out Room for the largest output tile.
  * @param events Must outlive the scheme.
  * @param first Not used: the first step imports its own tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_duplex_const_short_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, short)(
         TTL_ext_short_tensor_t in, __local short *buffer_in, TTL_ext_short_tensor_t out, __local short *buffer_out,
-        TTL_event_t (*events)[2], TTL_tile_t first) {
+        TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events);
+    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
     return *(TTL_duplex_const_short_tensor_buffering_t *)&untyped;
 }
 
@@ -235,7 +249,7 @@ static inline TTL_duplex_const_short_tensor_buffering_t __TTL_OVERLOAD(TTL_start
  */
 static inline TTL_io_short_tensor_t __TTL_OVERLOAD(TTL_step_buffering, duplex_short)(
         TTL_duplex_const_short_tensor_buffering_t *scheme, TTL_tile_t input, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output);
     return *(TTL_io_short_tensor_t *)&untyped;
 }
 
@@ -253,6 +267,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local ushort *int_base[2]; TTL_ext_ushort_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t (*events)[2];
     struct { TTL_ext_ushort_tensor_t to_export_to; TTL_const_int_ushort_tensor_t to_export_from; } prev_out_tensors;
+    TTL_border_t border;
 } TTL_duplex_const_ushort_tensor_buffering_t;
 
 /**
@@ -263,13 +278,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param buffer_out Room for the largest output tile.
  * @param events Must outlive the scheme.
  * @param first Not used: the first step imports its own tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_duplex_const_ushort_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, ushort)(
         TTL_ext_ushort_tensor_t in, __local ushort *buffer_in, TTL_ext_ushort_tensor_t out, __local ushort *buffer_out,
-        TTL_event_t (*events)[2], TTL_tile_t first) {
+        TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events);
+    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
     return *(TTL_duplex_const_ushort_tensor_buffering_t *)&untyped;
 }
 
@@ -282,7 +298,7 @@ static inline TTL_duplex_const_ushort_tensor_buffering_t __TTL_OVERLOAD(TTL_star
  */
 static inline TTL_io_ushort_tensor_t __TTL_OVERLOAD(TTL_step_buffering, duplex_ushort)(
         TTL_duplex_const_ushort_tensor_buffering_t *scheme, TTL_tile_t input, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output);
     return *(TTL_io_ushort_tensor_t *)&untyped;
 }
 
@@ -300,6 +316,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local int *int_base[2]; TTL_ext_int_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t (*events)[2];
     struct { TTL_ext_int_tensor_t to_export_to; TTL_const_int_int_tensor_t to_export_from; } prev_out_tensors;
+    TTL_border_t border;
 } TTL_duplex_const_int_tensor_buffering_t;
 
 /**
@@ -310,13 +327,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param buffer_out Room for the largest output tile.
  * @param events Must outlive the scheme.
  * @param first Not used: the first step imports its own tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_duplex_const_int_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, int)(
         TTL_ext_int_tensor_t in, __local int *buffer_in, TTL_ext_int_tensor_t out, __local int *buffer_out,
-        TTL_event_t (*events)[2], TTL_tile_t first) {
+        TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events);
+    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
     return *(TTL_duplex_const_int_tensor_buffering_t *)&untyped;
 }
 
@@ -329,7 +347,7 @@ static inline TTL_duplex_const_int_tensor_buffering_t __TTL_OVERLOAD(TTL_start_d
  */
 static inline TTL_io_int_tensor_t __TTL_OVERLOAD(TTL_step_buffering, duplex_int)(
         TTL_duplex_const_int_tensor_buffering_t *scheme, TTL_tile_t input, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output);
     return *(TTL_io_int_tensor_t *)&untyped;
 }
 
@@ -346,6 +364,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local uint *int_base[2]; TTL_ext_uint_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t (*events)[2];
     struct { TTL_ext_uint_tensor_t to_export_to; TTL_const_int_uint_tensor_t to_export_from; } prev_out_tensors;
+    TTL_border_t border;
 } TTL_duplex_const_uint_tensor_buffering_t;
 
 /**
@@ -356,13 +375,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param buffer_out Room for the largest output tile.
  * @param events Must outlive the scheme.
  * @param first Not used: the first step imports its own tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_duplex_const_uint_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, uint)(
         TTL_ext_uint_tensor_t in, __local uint *buffer_in, TTL_ext_uint_tensor_t out, __local uint *buffer_out,
-        TTL_event_t (*events)[2], TTL_tile_t first) {
+        TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events);
+    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
     return *(TTL_duplex_const_uint_tensor_buffering_t *)&untyped;
 }
 
@@ -375,7 +395,7 @@ static inline TTL_duplex_const_uint_tensor_buffering_t __TTL_OVERLOAD(TTL_start_
  */
 static inline TTL_io_uint_tensor_t __TTL_OVERLOAD(TTL_step_buffering, duplex_uint)(
         TTL_duplex_const_uint_tensor_buffering_t *scheme, TTL_tile_t input, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output);
     return *(TTL_io_uint_tensor_t *)&untyped;
 }
 
@@ -392,6 +412,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local long *int_base[2]; TTL_ext_long_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t (*events)[2];
     struct { TTL_ext_long_tensor_t to_export_to; TTL_const_int_long_tensor_t to_export_from; } prev_out_tensors;
+    TTL_border_t border;
 } TTL_duplex_const_long_tensor_buffering_t;
 
 /**
@@ -402,13 +423,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param buffer_out Room for the largest output tile.
  * @param events Must outlive the scheme.
  * @param first Not used: the first step imports its own tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_duplex_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, long)(
         TTL_ext_long_tensor_t in, __local long *buffer_in, TTL_ext_long_tensor_t out, __local long *buffer_out,
-        TTL_event_t (*events)[2], TTL_tile_t first) {
+        TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events);
+    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
     return *(TTL_duplex_const_long_tensor_buffering_t *)&untyped;
 }
 
@@ -421,7 +443,7 @@ static inline TTL_duplex_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL_start_
  */
 static inline TTL_io_long_tensor_t __TTL_OVERLOAD(TTL_step_buffering, duplex_long)(
         TTL_duplex_const_long_tensor_buffering_t *scheme, TTL_tile_t input, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output);
     return *(TTL_io_long_tensor_t *)&untyped;
 }
 
@@ -438,6 +460,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local ulong *int_base[2]; TTL_ext_ulong_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t (*events)[2];
     struct { TTL_ext_ulong_tensor_t to_export_to; TTL_const_int_ulong_tensor_t to_export_from; } prev_out_tensors;
+    TTL_border_t border;
 } TTL_duplex_const_ulong_tensor_buffering_t;
 
 /**
@@ -448,13 +471,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param buffer_out Room for the largest output tile.
  * @param events Must outlive the scheme.
  * @param first Not used: the first step imports its own tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_duplex_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, ulong)(
         TTL_ext_ulong_tensor_t in, __local ulong *buffer_in, TTL_ext_ulong_tensor_t out, __local ulong *buffer_out,
-        TTL_event_t (*events)[2], TTL_tile_t first) {
+        TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events);
+    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
     return *(TTL_duplex_const_ulong_tensor_buffering_t *)&untyped;
 }
 
@@ -467,7 +491,7 @@ static inline TTL_duplex_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TTL_start
  */
 static inline TTL_io_ulong_tensor_t __TTL_OVERLOAD(TTL_step_buffering, duplex_ulong)(
         TTL_duplex_const_ulong_tensor_buffering_t *scheme, TTL_tile_t input, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output);
     return *(TTL_io_ulong_tensor_t *)&untyped;
 }
 
@@ -485,6 +509,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local TTL_half_t *int_base[2]; TTL_ext_half_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t (*events)[2];
     struct { TTL_ext_half_tensor_t to_export_to; TTL_const_int_half_tensor_t to_export_from; } prev_out_tensors;
+    TTL_border_t border;
 } TTL_duplex_const_half_tensor_buffering_t;
 
 /**
@@ -495,13 +520,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param buffer_out Room for the largest output tile.
  * @param events Must outlive the scheme.
  * @param first Not used: the first step imports its own tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_duplex_const_half_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, half)(
         TTL_ext_half_tensor_t in, __local TTL_half_t *buffer_in, TTL_ext_half_tensor_t out,
-        __local TTL_half_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first) {
+        __local TTL_half_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events);
+    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
     return *(TTL_duplex_const_half_tensor_buffering_t *)&untyped;
 }
 
@@ -514,7 +540,7 @@ static inline TTL_duplex_const_half_tensor_buffering_t __TTL_OVERLOAD(TTL_start_
  */
 static inline TTL_io_half_tensor_t __TTL_OVERLOAD(TTL_step_buffering, duplex_half)(
         TTL_duplex_const_half_tensor_buffering_t *scheme, TTL_tile_t input, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output);
     return *(TTL_io_half_tensor_t *)&untyped;
 }
 
@@ -531,6 +557,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local TTL_bfloat16_t *int_base[2]; TTL_ext_bfloat16_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t (*events)[2];
     struct { TTL_ext_bfloat16_tensor_t to_export_to; TTL_const_int_bfloat16_tensor_t to_export_from; } prev_out_tensors;
+    TTL_border_t border;
 } TTL_duplex_const_bfloat16_tensor_buffering_t;
 
 /**
@@ -541,13 +568,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param buffer_out Room for the largest output tile.
  * @param events Must outlive the scheme.
  * @param first Not used: the first step imports its own tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_duplex_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, bfloat16)(
         TTL_ext_bfloat16_tensor_t in, __local TTL_bfloat16_t *buffer_in, TTL_ext_bfloat16_tensor_t out,
-        __local TTL_bfloat16_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first) {
+        __local TTL_bfloat16_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events);
+    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
     return *(TTL_duplex_const_bfloat16_tensor_buffering_t *)&untyped;
 }
 
@@ -560,7 +588,7 @@ static inline TTL_duplex_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(TTL_st
  */
 static inline TTL_io_bfloat16_tensor_t __TTL_OVERLOAD(TTL_step_buffering, duplex_bfloat16)(
         TTL_duplex_const_bfloat16_tensor_buffering_t *scheme, TTL_tile_t input, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output);
     return *(TTL_io_bfloat16_tensor_t *)&untyped;
 }
 
@@ -578,6 +606,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local float *int_base[2]; TTL_ext_float_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t (*events)[2];
     struct { TTL_ext_float_tensor_t to_export_to; TTL_const_int_float_tensor_t to_export_from; } prev_out_tensors;
+    TTL_border_t border;
 } TTL_duplex_const_float_tensor_buffering_t;
 
 /**
@@ -588,13 +617,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param buffer_out Room for the largest output tile.
  * @param events Must outlive the scheme.
  * @param first Not used: the first step imports its own tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_duplex_const_float_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, float)(
         TTL_ext_float_tensor_t in, __local float *buffer_in, TTL_ext_float_tensor_t out, __local float *buffer_out,
-        TTL_event_t (*events)[2], TTL_tile_t first) {
+        TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events);
+    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
     return *(TTL_duplex_const_float_tensor_buffering_t *)&untyped;
 }
 
@@ -607,7 +637,7 @@ static inline TTL_duplex_const_float_tensor_buffering_t __TTL_OVERLOAD(TTL_start
  */
 static inline TTL_io_float_tensor_t __TTL_OVERLOAD(TTL_step_buffering, duplex_float)(
         TTL_duplex_const_float_tensor_buffering_t *scheme, TTL_tile_t input, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output);
     return *(TTL_io_float_tensor_t *)&untyped;
 }
 
@@ -626,6 +656,7 @@ typedef struct __TTL_MAY_ALIAS {
     struct { int index; __local double *int_base[2]; TTL_ext_double_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t (*events)[2];
     struct { TTL_ext_double_tensor_t to_export_to; TTL_const_int_double_tensor_t to_export_from; } prev_out_tensors;
+    TTL_border_t border;
 } TTL_duplex_const_double_tensor_buffering_t;
 
 /**
@@ -636,13 +667,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param buffer_out Room for the largest output tile.
  * @param events Must outlive the scheme.
  * @param first Not used: the first step imports its own tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_duplex_const_double_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, double)(
         TTL_ext_double_tensor_t in, __local double *buffer_in, TTL_ext_double_tensor_t out, __local double *buffer_out,
-        TTL_event_t (*events)[2], TTL_tile_t first) {
+        TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events);
+    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
     return *(TTL_duplex_const_double_tensor_buffering_t *)&untyped;
 }
 
@@ -655,7 +687,7 @@ static inline TTL_duplex_const_double_tensor_buffering_t __TTL_OVERLOAD(TTL_star
  */
 static inline TTL_io_double_tensor_t __TTL_OVERLOAD(TTL_step_buffering, duplex_double)(
         TTL_duplex_const_double_tensor_buffering_t *scheme, TTL_tile_t input, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_duplex((__TTL_duplex_t *)scheme, input, output);
     return *(TTL_io_double_tensor_t *)&untyped;
 }
 

@@ -6,14 +6,15 @@
 
 #include "../TTL_import_export.h"
 
-/* What the buffering schemes share. A buffer holds one tile, in the dense layout of that tile. */
+/* What the buffering schemes share. A buffer holds one tile, in the aligned layout of that tile. */
 
 __TTL_INLINE TTL_const_ext_tensor_t __TTL_read_only(TTL_ext_tensor_t tensor) {
     return (TTL_const_ext_tensor_t){tensor.base, tensor.elem_size, tensor.layout, tensor.shape};
 }
 
 __TTL_INLINE TTL_int_sub_tensor_t __TTL_held(__local void *buffer, TTL_tile_t tile, TTL_const_ext_tensor_t whole) {
-    return (TTL_int_sub_tensor_t){ {buffer, whole.elem_size, __TTL_dense(tile.shape), tile.shape}, {whole.shape, tile.offset} };
+    const TTL_layout_t layout = TTL_create_aligned_layout(tile.shape, whole.elem_size);
+    return (TTL_int_sub_tensor_t){ {buffer, whole.elem_size, layout, tile.shape}, {whole.shape, tile.offset} };
 }
 
 /* The bytes from one tile to the next: the best guess at the distance to the tile after that. */
@@ -22,7 +23,7 @@ __TTL_INLINE size_t __TTL_stride(TTL_offset_t from, TTL_offset_t to, TTL_const_e
 }
 
 __TTL_INLINE void __TTL_import_held(__local void *buffer, TTL_tile_t tile, TTL_offset_t previous,
-        TTL_const_ext_tensor_t whole, __TTL_border_t border, TTL_event_t *event) {
+        TTL_const_ext_tensor_t whole, TTL_border_t border, TTL_event_t *event) {
     __TTL_import_tile(__TTL_held(buffer, tile, whole).tensor, whole, tile.offset, border,
                       __TTL_stride(previous, tile.offset, whole), event);
 }
@@ -30,7 +31,7 @@ __TTL_INLINE void __TTL_import_held(__local void *buffer, TTL_tile_t tile, TTL_o
 __TTL_INLINE void __TTL_export_held(__local void *buffer, TTL_tile_t tile, TTL_offset_t next, TTL_ext_tensor_t whole,
         TTL_event_t *event) {
     if (TTL_tile_empty(tile)) return;
-    const TTL_const_int_tensor_t from = {buffer, whole.elem_size, __TTL_dense(tile.shape), tile.shape};
+    const TTL_const_int_tensor_t from = {buffer, whole.elem_size, TTL_create_aligned_layout(tile.shape, whole.elem_size), tile.shape};
     whole.base = (__global unsigned char *)whole.base + __TTL_bytes_to(tile.offset, whole.layout, whole.elem_size);
     __TTL_export(from, whole, __TTL_stride(tile.offset, next, __TTL_read_only(whole)), event);
 }
@@ -40,6 +41,8 @@ __TTL_INLINE void __TTL_export_held(__local void *buffer, TTL_tile_t tile, TTL_o
  *     export double   output i
  *     simplex         input i + 1, output i
  *     duplex          input i, output i
+ *     import ring     input i + TTL_RING_DEPTH - 1, from i = 1 - TTL_RING_DEPTH on
+ *     export ring     output i
  * With several work-items, put a barrier between computing and the next step or finish. */
 #if __TTL_OPENCL
 #define TTL_step_buffering(scheme, rest...) \
@@ -55,14 +58,16 @@ __TTL_INLINE void __TTL_export_held(__local void *buffer, TTL_tile_t tile, TTL_o
 
 /* Each scheme's header replaces its own arms. */
 #if __TTL_GENERIC
-#define TTL_step_buffering_arms(T, type) TTL_step_buffering_double_arms(T, type) TTL_step_buffering_simplex_arms(T, type) TTL_step_buffering_duplex_arms(T, type)
+#define TTL_step_buffering_arms(T, type) TTL_step_buffering_double_arms(T, type) TTL_step_buffering_simplex_arms(T, type) TTL_step_buffering_duplex_arms(T, type) TTL_step_buffering_ring_arms(T, type)
 #define TTL_step_buffering_double_arms(T, type)
 #define TTL_step_buffering_simplex_arms(T, type)
 #define TTL_step_buffering_duplex_arms(T, type)
-#define TTL_finish_buffering_arms(T, type) TTL_finish_buffering_double_arms(T, type) TTL_finish_buffering_simplex_arms(T, type) TTL_finish_buffering_duplex_arms(T, type)
+#define TTL_step_buffering_ring_arms(T, type)
+#define TTL_finish_buffering_arms(T, type) TTL_finish_buffering_double_arms(T, type) TTL_finish_buffering_simplex_arms(T, type) TTL_finish_buffering_duplex_arms(T, type) TTL_finish_buffering_ring_arms(T, type)
 #define TTL_finish_buffering_double_arms(T, type)
 #define TTL_finish_buffering_simplex_arms(T, type)
 #define TTL_finish_buffering_duplex_arms(T, type)
+#define TTL_finish_buffering_ring_arms(T, type)
 #endif
 
 #endif

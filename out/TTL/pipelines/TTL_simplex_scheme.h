@@ -16,18 +16,19 @@ typedef struct __TTL_MAY_ALIAS {
     TTL_event_t *event_in, *event_out;
     TTL_tile_t next_exported_tile;
     TTL_int_void_sub_tensor_t int_prev_imported;
+    TTL_border_t border;
 } __TTL_simplex_t;
 
 __TTL_INLINE __TTL_simplex_t __TTL_start_simplex(__local void *buffer1, __local void *buffer2, __local void *buffer3,
         TTL_ext_tensor_t in, TTL_ext_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
-        __TTL_border_t border) {
+        TTL_border_t border) {
+    __TTL_CHECK_SCHEME(event_in, buffer1, true);
     __TTL_import_held(buffer1, first, first.offset, __TTL_read_only(in), border, event_in);
     return (__TTL_simplex_t){ {0, {buffer1, buffer2, buffer3}, in, out}, event_in, event_out, TTL_create_empty_tile(),
-                              __TTL_held(buffer1, first, __TTL_read_only(in)) };
+                              __TTL_held(buffer1, first, __TTL_read_only(in)), border };
 }
 
-__TTL_INLINE TTL_io_void_tensor_t __TTL_step_simplex(__TTL_simplex_t *scheme, TTL_tile_t next_in, TTL_tile_t tile_out,
-        __TTL_border_t border) {
+__TTL_INLINE TTL_io_void_tensor_t __TTL_step_simplex(__TTL_simplex_t *scheme, TTL_tile_t next_in, TTL_tile_t tile_out) {
     __local void *const first = scheme->common.int_base[0], *const second = scheme->common.int_base[1];
     __local void *const third = scheme->common.int_base[2];
     const int index = scheme->common.index;
@@ -38,8 +39,14 @@ __TTL_INLINE TTL_io_void_tensor_t __TTL_step_simplex(__TTL_simplex_t *scheme, TT
     const TTL_int_sub_tensor_t arrived = scheme->int_prev_imported;
     __TTL_wait(1, scheme->event_in);
     __TTL_export_held(computed, scheme->next_exported_tile, tile_out.offset, out, scheme->event_out);
-    __TTL_wait(1, scheme->event_out); /* copies are unordered, and the import reuses this buffer */
-    __TTL_import_held(computed, next_in, arrived.origin.sub_offset, in, border, scheme->event_in);
+    /* The import reuses this buffer. A fence orders copies, but not the filling of a halo. */
+#ifdef __TTL_FENCE
+    if (next_in.shape.width && next_in.shape.height && next_in.shape.depth &&
+        __TTL_inside(next_in.offset, next_in.shape, in.shape)) __TTL_FENCE();
+    else
+#endif
+    __TTL_wait(1, scheme->event_out);
+    __TTL_import_held(computed, next_in, arrived.origin.sub_offset, in, scheme->border, scheme->event_in);
     scheme->common.index = index == 2 ? 0 : index + 1;
     scheme->next_exported_tile = tile_out;
     scheme->int_prev_imported = __TTL_held(computed, next_in, in);
@@ -47,14 +54,19 @@ __TTL_INLINE TTL_io_void_tensor_t __TTL_step_simplex(__TTL_simplex_t *scheme, TT
 }
 
 __TTL_INLINE void __TTL_finish_simplex(__TTL_simplex_t *scheme) {
-    __TTL_step_simplex(scheme, TTL_create_empty_tile(), TTL_create_empty_tile(), __TTL_zero_border());
+    __TTL_step_simplex(scheme, TTL_create_empty_tile(), TTL_create_empty_tile());
+    __TTL_CHECK_SCHEME(scheme->event_in, scheme->common.int_base[0], false);
 }
 
 #if __TTL_OPENCL
 #define TTL_start_simplex_buffering(buffer1, buffer2, buffer3, in, rest...) __TTL_TRACED(TTL_start_simplex_buffering, \
+    __TTL_SELECT_SCHEME(TTL_start_simplex_buffering, in)(buffer1, buffer2, buffer3, in, rest, TTL_create_border(TTL_BORDER_ZERO)))
+#define TTL_start_simplex_buffering_with_border(buffer1, buffer2, buffer3, in, rest...) __TTL_TRACED(TTL_start_simplex_buffering, \
     __TTL_SELECT_SCHEME(TTL_start_simplex_buffering, in)(buffer1, buffer2, buffer3, in, rest))
 #else
 #define TTL_start_simplex_buffering(buffer1, buffer2, buffer3, in, ...) __TTL_TRACED(TTL_start_simplex_buffering, \
+    __TTL_SELECT_SCHEME(TTL_start_simplex_buffering, in)(buffer1, buffer2, buffer3, in, __VA_ARGS__, TTL_create_border(TTL_BORDER_ZERO)))
+#define TTL_start_simplex_buffering_with_border(buffer1, buffer2, buffer3, in, ...) __TTL_TRACED(TTL_start_simplex_buffering, \
     __TTL_SELECT_SCHEME(TTL_start_simplex_buffering, in)(buffer1, buffer2, buffer3, in, __VA_ARGS__))
 #endif
 
@@ -75,6 +87,7 @@ typedef struct __TTL_MAY_ALIAS {
     TTL_event_t *event_in, *event_out;
     TTL_tile_t next_exported_tile;
     TTL_int_void_sub_tensor_t int_prev_imported;
+    TTL_border_t border;
 } TTL_simplex_const_void_tensor_buffering_t;
 
 /**
@@ -87,12 +100,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param event_in Must outlive the scheme.
  * @param event_out Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_simplex_const_void_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, void)(
         __local void *buffer1, __local void *buffer2, __local void *buffer3, TTL_ext_void_tensor_t in,
-        TTL_ext_void_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, __TTL_zero_border());
+        TTL_ext_void_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
+        TTL_border_t border) {
+    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
     return *(TTL_simplex_const_void_tensor_buffering_t *)&untyped;
 }
 
@@ -105,7 +120,7 @@ static inline TTL_simplex_const_void_tensor_buffering_t __TTL_OVERLOAD(TTL_start
  */
 static inline TTL_io_void_tensor_t __TTL_OVERLOAD(TTL_step_buffering, simplex_void)(
         TTL_simplex_const_void_tensor_buffering_t *scheme, TTL_tile_t next, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output);
     return *(TTL_io_void_tensor_t *)&untyped;
 }
 
@@ -124,6 +139,7 @@ typedef struct __TTL_MAY_ALIAS {
     TTL_event_t *event_in, *event_out;
     TTL_tile_t next_exported_tile;
     TTL_int_char_sub_tensor_t int_prev_imported;
+    TTL_border_t border;
 } TTL_simplex_const_char_tensor_buffering_t;
 
 /**
@@ -136,12 +152,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param event_in Must outlive the scheme.
  * @param event_out Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_simplex_const_char_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, char)(
         __local char *buffer1, __local char *buffer2, __local char *buffer3, TTL_ext_char_tensor_t in,
-        TTL_ext_char_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, __TTL_zero_border());
+        TTL_ext_char_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
+        TTL_border_t border) {
+    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
     return *(TTL_simplex_const_char_tensor_buffering_t *)&untyped;
 }
 
@@ -154,7 +172,7 @@ static inline TTL_simplex_const_char_tensor_buffering_t __TTL_OVERLOAD(TTL_start
  */
 static inline TTL_io_char_tensor_t __TTL_OVERLOAD(TTL_step_buffering, simplex_char)(
         TTL_simplex_const_char_tensor_buffering_t *scheme, TTL_tile_t next, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output);
     return *(TTL_io_char_tensor_t *)&untyped;
 }
 
@@ -173,6 +191,7 @@ typedef struct __TTL_MAY_ALIAS {
     TTL_event_t *event_in, *event_out;
     TTL_tile_t next_exported_tile;
     TTL_int_uchar_sub_tensor_t int_prev_imported;
+    TTL_border_t border;
 } TTL_simplex_const_uchar_tensor_buffering_t;
 
 /**
@@ -185,12 +204,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param event_in Must outlive the scheme.
  * @param event_out Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_simplex_const_uchar_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, uchar)(
         __local uchar *buffer1, __local uchar *buffer2, __local uchar *buffer3, TTL_ext_uchar_tensor_t in,
-        TTL_ext_uchar_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, __TTL_zero_border());
+        TTL_ext_uchar_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
+        TTL_border_t border) {
+    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
     return *(TTL_simplex_const_uchar_tensor_buffering_t *)&untyped;
 }
 
@@ -203,7 +224,7 @@ static inline TTL_simplex_const_uchar_tensor_buffering_t __TTL_OVERLOAD(TTL_star
  */
 static inline TTL_io_uchar_tensor_t __TTL_OVERLOAD(TTL_step_buffering, simplex_uchar)(
         TTL_simplex_const_uchar_tensor_buffering_t *scheme, TTL_tile_t next, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output);
     return *(TTL_io_uchar_tensor_t *)&untyped;
 }
 
@@ -222,6 +243,7 @@ typedef struct __TTL_MAY_ALIAS {
     TTL_event_t *event_in, *event_out;
     TTL_tile_t next_exported_tile;
     TTL_int_short_sub_tensor_t int_prev_imported;
+    TTL_border_t border;
 } TTL_simplex_const_short_tensor_buffering_t;
 
 /**
@@ -234,12 +256,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param event_in Must outlive the scheme.
  * @param event_out Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_simplex_const_short_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, short)(
         __local short *buffer1, __local short *buffer2, __local short *buffer3, TTL_ext_short_tensor_t in,
-        TTL_ext_short_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, __TTL_zero_border());
+        TTL_ext_short_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
+        TTL_border_t border) {
+    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
     return *(TTL_simplex_const_short_tensor_buffering_t *)&untyped;
 }
 
@@ -252,7 +276,7 @@ static inline TTL_simplex_const_short_tensor_buffering_t __TTL_OVERLOAD(TTL_star
  */
 static inline TTL_io_short_tensor_t __TTL_OVERLOAD(TTL_step_buffering, simplex_short)(
         TTL_simplex_const_short_tensor_buffering_t *scheme, TTL_tile_t next, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output);
     return *(TTL_io_short_tensor_t *)&untyped;
 }
 
@@ -271,6 +295,7 @@ typedef struct __TTL_MAY_ALIAS {
     TTL_event_t *event_in, *event_out;
     TTL_tile_t next_exported_tile;
     TTL_int_ushort_sub_tensor_t int_prev_imported;
+    TTL_border_t border;
 } TTL_simplex_const_ushort_tensor_buffering_t;
 
 /**
@@ -283,12 +308,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param event_in Must outlive the scheme.
  * @param event_out Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_simplex_const_ushort_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, ushort)(
         __local ushort *buffer1, __local ushort *buffer2, __local ushort *buffer3, TTL_ext_ushort_tensor_t in,
-        TTL_ext_ushort_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, __TTL_zero_border());
+        TTL_ext_ushort_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
+        TTL_border_t border) {
+    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
     return *(TTL_simplex_const_ushort_tensor_buffering_t *)&untyped;
 }
 
@@ -301,7 +328,7 @@ static inline TTL_simplex_const_ushort_tensor_buffering_t __TTL_OVERLOAD(TTL_sta
  */
 static inline TTL_io_ushort_tensor_t __TTL_OVERLOAD(TTL_step_buffering, simplex_ushort)(
         TTL_simplex_const_ushort_tensor_buffering_t *scheme, TTL_tile_t next, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output);
     return *(TTL_io_ushort_tensor_t *)&untyped;
 }
 
@@ -320,6 +347,7 @@ typedef struct __TTL_MAY_ALIAS {
     TTL_event_t *event_in, *event_out;
     TTL_tile_t next_exported_tile;
     TTL_int_int_sub_tensor_t int_prev_imported;
+    TTL_border_t border;
 } TTL_simplex_const_int_tensor_buffering_t;
 
 /**
@@ -332,12 +360,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param event_in Must outlive the scheme.
  * @param event_out Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_simplex_const_int_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, int)(
         __local int *buffer1, __local int *buffer2, __local int *buffer3, TTL_ext_int_tensor_t in,
-        TTL_ext_int_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, __TTL_zero_border());
+        TTL_ext_int_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
+        TTL_border_t border) {
+    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
     return *(TTL_simplex_const_int_tensor_buffering_t *)&untyped;
 }
 
@@ -350,7 +380,7 @@ static inline TTL_simplex_const_int_tensor_buffering_t __TTL_OVERLOAD(TTL_start_
  */
 static inline TTL_io_int_tensor_t __TTL_OVERLOAD(TTL_step_buffering, simplex_int)(
         TTL_simplex_const_int_tensor_buffering_t *scheme, TTL_tile_t next, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output);
     return *(TTL_io_int_tensor_t *)&untyped;
 }
 
@@ -368,6 +398,7 @@ typedef struct __TTL_MAY_ALIAS {
     TTL_event_t *event_in, *event_out;
     TTL_tile_t next_exported_tile;
     TTL_int_uint_sub_tensor_t int_prev_imported;
+    TTL_border_t border;
 } TTL_simplex_const_uint_tensor_buffering_t;
 
 /**
@@ -380,12 +411,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param event_in Must outlive the scheme.
  * @param event_out Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_simplex_const_uint_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, uint)(
         __local uint *buffer1, __local uint *buffer2, __local uint *buffer3, TTL_ext_uint_tensor_t in,
-        TTL_ext_uint_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, __TTL_zero_border());
+        TTL_ext_uint_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
+        TTL_border_t border) {
+    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
     return *(TTL_simplex_const_uint_tensor_buffering_t *)&untyped;
 }
 
@@ -398,7 +431,7 @@ static inline TTL_simplex_const_uint_tensor_buffering_t __TTL_OVERLOAD(TTL_start
  */
 static inline TTL_io_uint_tensor_t __TTL_OVERLOAD(TTL_step_buffering, simplex_uint)(
         TTL_simplex_const_uint_tensor_buffering_t *scheme, TTL_tile_t next, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output);
     return *(TTL_io_uint_tensor_t *)&untyped;
 }
 
@@ -417,6 +450,7 @@ typedef struct __TTL_MAY_ALIAS {
     TTL_event_t *event_in, *event_out;
     TTL_tile_t next_exported_tile;
     TTL_int_long_sub_tensor_t int_prev_imported;
+    TTL_border_t border;
 } TTL_simplex_const_long_tensor_buffering_t;
 
 /**
@@ -429,12 +463,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param event_in Must outlive the scheme.
  * @param event_out Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_simplex_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, long)(
         __local long *buffer1, __local long *buffer2, __local long *buffer3, TTL_ext_long_tensor_t in,
-        TTL_ext_long_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, __TTL_zero_border());
+        TTL_ext_long_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
+        TTL_border_t border) {
+    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
     return *(TTL_simplex_const_long_tensor_buffering_t *)&untyped;
 }
 
@@ -447,7 +483,7 @@ static inline TTL_simplex_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL_start
  */
 static inline TTL_io_long_tensor_t __TTL_OVERLOAD(TTL_step_buffering, simplex_long)(
         TTL_simplex_const_long_tensor_buffering_t *scheme, TTL_tile_t next, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output);
     return *(TTL_io_long_tensor_t *)&untyped;
 }
 
@@ -466,6 +502,7 @@ typedef struct __TTL_MAY_ALIAS {
     TTL_event_t *event_in, *event_out;
     TTL_tile_t next_exported_tile;
     TTL_int_ulong_sub_tensor_t int_prev_imported;
+    TTL_border_t border;
 } TTL_simplex_const_ulong_tensor_buffering_t;
 
 /**
@@ -478,12 +515,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param event_in Must outlive the scheme.
  * @param event_out Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_simplex_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, ulong)(
         __local ulong *buffer1, __local ulong *buffer2, __local ulong *buffer3, TTL_ext_ulong_tensor_t in,
-        TTL_ext_ulong_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, __TTL_zero_border());
+        TTL_ext_ulong_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
+        TTL_border_t border) {
+    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
     return *(TTL_simplex_const_ulong_tensor_buffering_t *)&untyped;
 }
 
@@ -496,7 +535,7 @@ static inline TTL_simplex_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TTL_star
  */
 static inline TTL_io_ulong_tensor_t __TTL_OVERLOAD(TTL_step_buffering, simplex_ulong)(
         TTL_simplex_const_ulong_tensor_buffering_t *scheme, TTL_tile_t next, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output);
     return *(TTL_io_ulong_tensor_t *)&untyped;
 }
 
@@ -515,6 +554,7 @@ typedef struct __TTL_MAY_ALIAS {
     TTL_event_t *event_in, *event_out;
     TTL_tile_t next_exported_tile;
     TTL_int_half_sub_tensor_t int_prev_imported;
+    TTL_border_t border;
 } TTL_simplex_const_half_tensor_buffering_t;
 
 /**
@@ -527,12 +567,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param event_in Must outlive the scheme.
  * @param event_out Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_simplex_const_half_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, half)(
         __local TTL_half_t *buffer1, __local TTL_half_t *buffer2, __local TTL_half_t *buffer3, TTL_ext_half_tensor_t in,
-        TTL_ext_half_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, __TTL_zero_border());
+        TTL_ext_half_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
+        TTL_border_t border) {
+    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
     return *(TTL_simplex_const_half_tensor_buffering_t *)&untyped;
 }
 
@@ -545,7 +587,7 @@ static inline TTL_simplex_const_half_tensor_buffering_t __TTL_OVERLOAD(TTL_start
  */
 static inline TTL_io_half_tensor_t __TTL_OVERLOAD(TTL_step_buffering, simplex_half)(
         TTL_simplex_const_half_tensor_buffering_t *scheme, TTL_tile_t next, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output);
     return *(TTL_io_half_tensor_t *)&untyped;
 }
 
@@ -564,6 +606,7 @@ typedef struct __TTL_MAY_ALIAS {
     TTL_event_t *event_in, *event_out;
     TTL_tile_t next_exported_tile;
     TTL_int_bfloat16_sub_tensor_t int_prev_imported;
+    TTL_border_t border;
 } TTL_simplex_const_bfloat16_tensor_buffering_t;
 
 /**
@@ -576,13 +619,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param event_in Must outlive the scheme.
  * @param event_out Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_simplex_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, bfloat16)(
         __local TTL_bfloat16_t *buffer1, __local TTL_bfloat16_t *buffer2, __local TTL_bfloat16_t *buffer3,
         TTL_ext_bfloat16_tensor_t in, TTL_ext_bfloat16_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out,
-        TTL_tile_t first) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, __TTL_zero_border());
+        TTL_tile_t first, TTL_border_t border) {
+    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
     return *(TTL_simplex_const_bfloat16_tensor_buffering_t *)&untyped;
 }
 
@@ -595,7 +639,7 @@ static inline TTL_simplex_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(TTL_s
  */
 static inline TTL_io_bfloat16_tensor_t __TTL_OVERLOAD(TTL_step_buffering, simplex_bfloat16)(
         TTL_simplex_const_bfloat16_tensor_buffering_t *scheme, TTL_tile_t next, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output);
     return *(TTL_io_bfloat16_tensor_t *)&untyped;
 }
 
@@ -614,6 +658,7 @@ typedef struct __TTL_MAY_ALIAS {
     TTL_event_t *event_in, *event_out;
     TTL_tile_t next_exported_tile;
     TTL_int_float_sub_tensor_t int_prev_imported;
+    TTL_border_t border;
 } TTL_simplex_const_float_tensor_buffering_t;
 
 /**
@@ -626,12 +671,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param event_in Must outlive the scheme.
  * @param event_out Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_simplex_const_float_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, float)(
         __local float *buffer1, __local float *buffer2, __local float *buffer3, TTL_ext_float_tensor_t in,
-        TTL_ext_float_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, __TTL_zero_border());
+        TTL_ext_float_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
+        TTL_border_t border) {
+    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
     return *(TTL_simplex_const_float_tensor_buffering_t *)&untyped;
 }
 
@@ -644,7 +691,7 @@ static inline TTL_simplex_const_float_tensor_buffering_t __TTL_OVERLOAD(TTL_star
  */
 static inline TTL_io_float_tensor_t __TTL_OVERLOAD(TTL_step_buffering, simplex_float)(
         TTL_simplex_const_float_tensor_buffering_t *scheme, TTL_tile_t next, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output);
     return *(TTL_io_float_tensor_t *)&untyped;
 }
 
@@ -664,6 +711,7 @@ typedef struct __TTL_MAY_ALIAS {
     TTL_event_t *event_in, *event_out;
     TTL_tile_t next_exported_tile;
     TTL_int_double_sub_tensor_t int_prev_imported;
+    TTL_border_t border;
 } TTL_simplex_const_double_tensor_buffering_t;
 
 /**
@@ -676,12 +724,14 @@ typedef struct __TTL_MAY_ALIAS {
  * @param event_in Must outlive the scheme.
  * @param event_out Must outlive the scheme.
  * @param first The first input tile.
+ * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
 static inline TTL_simplex_const_double_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, double)(
         __local double *buffer1, __local double *buffer2, __local double *buffer3, TTL_ext_double_tensor_t in,
-        TTL_ext_double_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, __TTL_zero_border());
+        TTL_ext_double_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
+        TTL_border_t border) {
+    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
     return *(TTL_simplex_const_double_tensor_buffering_t *)&untyped;
 }
 
@@ -694,7 +744,7 @@ static inline TTL_simplex_const_double_tensor_buffering_t __TTL_OVERLOAD(TTL_sta
  */
 static inline TTL_io_double_tensor_t __TTL_OVERLOAD(TTL_step_buffering, simplex_double)(
         TTL_simplex_const_double_tensor_buffering_t *scheme, TTL_tile_t next, TTL_tile_t output) {
-    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output, __TTL_zero_border());
+    TTL_io_void_tensor_t untyped = __TTL_step_simplex((__TTL_simplex_t *)scheme, next, output);
     return *(TTL_io_double_tensor_t *)&untyped;
 }
 

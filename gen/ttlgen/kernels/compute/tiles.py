@@ -6,15 +6,18 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ttlgen.errors import Error
-from ttlgen.kernels.compute.lines import Line
+from ttlgen.kernels.compute.lines import Line, Pass
 from ttlgen.kernels.compute.pipeline import Pipeline
 from ttlgen.kernels.compute.rows import CACHE_LINE
 from ttlgen.kernels.compute.signature import Signature
+from ttlgen.spec import schema
 from ttlgen.spec.kernel import Tensor
 
 DEFAULT_LOCAL_BYTES = 32 << 10  # what every OpenCL device has
 MAX_LOCAL_BYTES = 1 << 30
+CP_ASYNC_CAPABILITY = 80  # NVIDIA's GPUs have it from 8.0 on
 _ALIGNMENT = 16
+_WIDEST_ON_GPU = 256  # a row is unrolled
 _ROW_COST = 192  # starting to move a row takes about as long as moving this many bytes
 
 Size = tuple[int, int, int]
@@ -45,12 +48,14 @@ class Stream:
     tensor: Tensor
     plane: int
     reaches: tuple[Reach | None, ...]  # None along an axis that it lacks
+    alignment: int  # of its rows in a buffer, in bytes
 
     def shape(self, tile: Size) -> list[int]:
         return [reach.most(size) if reach else 1 for reach, size in zip(self.reaches, tile, strict=True)]
 
     def bytes(self, tile: Size) -> int:
-        return _aligned(math.prod(self.shape(tile)) * self.tensor.element.size)
+        width, height, depth = self.shape(tile)
+        return _aligned(_aligned(width * self.tensor.element.size, self.alignment) * height * depth)
 
 
 class Channel(NamedTuple):
@@ -70,6 +75,39 @@ class Tiles:
     inputs: list[Stream]
     outputs: list[Stream]
     size: Size
+    on_gpu: bool
+
+    @property
+    def scheme(self) -> str:
+        return str(self.pipeline.kernel.written.scheme)
+
+    @property
+    def is_paired(self) -> bool:
+        """Whether one of TTL's schemes serves an input and an output together."""
+        return self.scheme in ("simplex", "duplex")
+
+    @property
+    def depth(self) -> int:
+        """The buffers in each of TTL's schemes."""
+        scheme = self.pipeline.kernel.written.scheme
+        return scheme.ring if isinstance(scheme, schema.Ring) else 3 if scheme == "simplex" else 2
+
+    @property
+    def alignment(self) -> int:
+        return self.outputs[0].alignment
+
+    @property
+    def lanes(self) -> int:
+        """The work-items along a row, on a GPU."""
+        return min(1 << (self.size[0] - 1).bit_length(), 32)
+
+    @property
+    def groups_per_unit(self) -> int:
+        return 16
+
+    def turns(self, step: Pass) -> int:
+        """The most times that a pass's loop runs along a row."""
+        return -(-(self.size[0] + step.window.right) // step.every) - (-step.window.left // step.every)
 
     @property
     def streams(self) -> list[Stream]:
@@ -77,14 +115,13 @@ class Tiles:
 
     @property
     def channels(self) -> list[Channel]:
-        scheme = self.pipeline.kernel.written.scheme
         pairs: list[tuple[Stream | None, Stream | None]] = list(itertools.zip_longest(self.inputs, self.outputs))
-        if scheme == "double":
+        if not self.is_paired:
             pairs = [*((stream, None) for stream in self.inputs), *((None, stream) for stream in self.outputs)]
         channels = []
         for pair in pairs:
             sizes = tuple(stream.bytes(self.size) if stream else 0 for stream in pair)
-            channels.append(Channel(pair, sizes if scheme == "duplex" else (max(sizes),) * (2 + (scheme == "simplex"))))
+            channels.append(Channel(pair, sizes if self.scheme == "duplex" else (max(sizes),) * self.depth))
         return channels
 
     @property
@@ -114,15 +151,17 @@ class Tiles:
         return [size + f" * {factor}" * (factor > 1) for size, factor in dict.fromkeys(sizes)]
 
 
-def schedule(pipeline: Pipeline) -> Tiles:
+def schedule(pipeline: Pipeline, on_gpu: bool = False) -> Tiles:
     written = pipeline.kernel.written
     if pipeline.is_swept:
         raise Error(written.at("scheme"), "row reductions, and outputs with no x axis, need the direct scheme")
-    inputs, outputs = _streams(pipeline.feeds), _streams(pipeline.sinks)
     budget = min(written.local_memory or (MAX_LOCAL_BYTES if written.tile else DEFAULT_LOCAL_BYTES), MAX_LOCAL_BYTES)
-    candidates = [Tiles(pipeline, inputs, outputs, size) for size in _sizes(pipeline)]
-    if fitting := [tiles for tiles in candidates if tiles.bytes + CACHE_LINE <= budget]:
-        return min(fitting, key=lambda tiles: tiles.traffic)
+    # A GPU moves whole aligned words much faster, so it pads rows and halos to those if there is room.
+    for alignment in (_ALIGNMENT, 1) if on_gpu else (1,):
+        inputs, outputs = _streams(pipeline.feeds, alignment), _streams(pipeline.sinks, alignment)
+        candidates = [Tiles(pipeline, inputs, outputs, size, on_gpu) for size in _sizes(pipeline, on_gpu)]
+        if fitting := [tiles for tiles in candidates if tiles.bytes + CACHE_LINE <= budget]:
+            return min(fitting, key=lambda tiles: tiles.traffic)
     smallest = min(candidates, key=lambda tiles: tiles.bytes)
     if written.local_memory or written.tile:
         which = "this tile" if written.tile else "even the smallest tile"
@@ -131,7 +170,7 @@ def schedule(pipeline: Pipeline) -> Tiles:
     return smallest
 
 
-def _sizes(pipeline: Pipeline) -> list[Size]:
+def _sizes(pipeline: Pipeline, on_gpu: bool) -> list[Size]:
     written, unit = pipeline.kernel.written, pipeline.period * pipeline.columns_per_pixel
     if written.tile:
         width, height, depth, *_ = *written.tile, 1, 1
@@ -142,20 +181,23 @@ def _sizes(pipeline: Pipeline) -> list[Size]:
         return [(width * pipeline.columns_per_pixel, height, depth)]
     depths = (1, 2, 4, 8) if any(feed.z_offset for feed in pipeline.feeds) else (1,)
     heights = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128) if pipeline.lead_in else (1, 2, 4, 8, 16)
-    return list(itertools.product((unit << power for power in range(13)), heights, depths))
+    widths = [unit << power for power in range(13) if not on_gpu or unit << power < 2 * max(_WIDEST_ON_GPU, unit)]
+    return list(itertools.product(widths, heights, depths))
 
 
-def _streams(lines: list[Line]) -> list[Stream]:
+def _streams(lines: list[Line], alignment: int) -> list[Stream]:
     groups: dict[tuple[Tensor, int], list[Line]] = {}
     for line in lines:
         assert line.tensor
         groups.setdefault((line.tensor, line.plane), []).append(line)
-    return [Stream(group[0].name, tensor, plane, _reaches(tensor, group)) for (tensor, plane), group in groups.items()]
+    return [
+        Stream(group[0].name, tensor, plane, _reaches(tensor, group, alignment), alignment)
+        for (tensor, plane), group in groups.items()
+    ]
 
 
-def _reaches(tensor: Tensor, lines: list[Line]) -> tuple[Reach | None, ...]:
+def _reaches(tensor: Tensor, lines: list[Line], alignment: int) -> tuple[Reach | None, ...]:
     cell, every = lines[0].cell, lines[0].every
-    scale = cell if every == 1 else 1
     left, right = max(line.window.left for line in lines), max(line.window.right for line in lines)
     rows = tensor.step[1].numerator
     spans = {
@@ -168,8 +210,10 @@ def _reaches(tensor: Tensor, lines: list[Line]) -> tuple[Reach | None, ...]:
         else None
         for (axis, span), step in zip(spans.items(), tensor.step[1:], strict=True)
     )
-    return Reach(cell, every, scale * left, scale * right), *others
+    if every == 1:
+        left, right = (_aligned(cell * side, max(alignment // tensor.element.size, 1)) for side in (left, right))
+    return Reach(cell, every, left, right), *others
 
 
-def _aligned(size: int) -> int:
-    return -(-size // _ALIGNMENT) * _ALIGNMENT
+def _aligned(size: int, alignment: int = _ALIGNMENT) -> int:
+    return -(-size // alignment) * alignment

@@ -1,5 +1,6 @@
 """How the TTL headers spell each element type."""
 
+import graphlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -49,6 +50,17 @@ def vectors(types: Iterable[ElementType]) -> list[Vector]:
     return list(dict.fromkeys(found))
 
 
+def parts_in_order(types: Iterable[ElementType]) -> list[ElementType]:
+    """These types and all that they are made of, each after its own parts."""
+    known = {part.name: part for kind in types for part in _parts(kind)}
+    needs = {name: [inner.name for inner in _inner(part)] for name, part in known.items()}
+    return [known[name] for name in graphlib.TopologicalSorter(needs).static_order()]
+
+
+def _inner(of: ElementType) -> list[ElementType]:
+    return [of.scalar] if of.scalar else [kind for _, kind in of.fields]
+
+
 def _parts(of: ElementType) -> Iterator[ElementType]:
     """A type, and the lanes and fields that it is made of."""
     seen: set[str] = set()
@@ -58,7 +70,7 @@ def _parts(of: ElementType) -> Iterator[ElementType]:
         if part.name not in seen:
             seen.add(part.name)
             yield part
-            pending += [part.scalar] if part.scalar else [kind for _, kind in part.fields]
+            pending += _inner(part)
 
 
 def _spelling(of: ElementType) -> str:

@@ -7,8 +7,6 @@ from ttlgen.library.ttl.elements import Element
 from ttlgen.library.ttl.overload import Overload, declare
 from ttlgen.library.ttl.tensors import CONST_EXT, EXT, INT, Kind
 
-_BORDER = "__TTL_zero_border()"
-
 
 @dataclass(frozen=True)
 class Parameter:
@@ -43,6 +41,21 @@ class EventPair(Parameter):
         return f"TTL_event_t (*{self.name})[2]"
 
 
+class EventRing(Parameter):
+    def declaration(self, of: Element) -> str:
+        return f"TTL_event_t (*{self.name})[TTL_RING_DEPTH]"
+
+
+class Size(Parameter):
+    def declaration(self, of: Element) -> str:
+        return f"size_t {self.name}"
+
+
+class Border(Parameter):
+    def declaration(self, of: Element) -> str:
+        return f"TTL_border_t {self.name}"
+
+
 @dataclass(frozen=True)
 class Tensor(Parameter):
     kind: Kind = EXT
@@ -59,7 +72,6 @@ class Tensor(Parameter):
 class Call:
     brief: str
     parameters: tuple[Parameter, ...] = ()
-    imports: bool = False  # so the core needs a border
 
 
 @dataclass(frozen=True)
@@ -74,6 +86,10 @@ class Pipeline:
     @property
     def start(self) -> str:
         return f"TTL_start_{self.name}_buffering"
+
+    @property
+    def imports(self) -> bool:
+        return _BORDER in self.starting.parameters
 
     @property
     def key(self) -> str:
@@ -104,7 +120,7 @@ class Pipeline:
     def _wrapper(self, verb: str, call: Call, of: Element, result: tuple[str, str, str] | None) -> Overload:
         """`result` is the returned type, its untyped twin and its description."""
         declarations = [parameter.declaration(of) for parameter in call.parameters]
-        arguments = [parameter.untyped for parameter in call.parameters if parameter.untyped] + [_BORDER] * call.imports
+        arguments = [parameter.untyped for parameter in call.parameters if parameter.untyped]
         doc = [f"@param {parameter.name} {parameter.doc}" for parameter in call.parameters]
         body = [f"(void){parameter.name};" for parameter in call.parameters if not parameter.untyped]
         if verb == "start":
@@ -135,6 +151,9 @@ _EVENT = Event("event", "Must outlive the scheme.")
 _FIRST = Parameter("first", "The first input tile.")
 _NEXT = Parameter("next", "The input tile of the next round; empty in the last.")
 _OUTPUT = Parameter("output", "The output tile of this round.")
+_BORDER = Border("border", "What lies outside the input. Only the form that ends in _with_border takes it.")
+_RING = Buffer("buffers", "TTL_RING_DEPTH buffers, one after another."), Size("bytes", "The size of each buffer.")
+_RING_EVENTS = EventRing("events", "Need no first value, and must outlive the scheme.")
 _BOTH = "This round's input, and room for its output."
 _FLUSH = Call("Exports the last tile, and waits.")
 
@@ -144,10 +163,9 @@ PIPELINES = (
         "double",
         Call(
             "Begins to import the first tile.",
-            (*_buffers(2, "tile"), Tensor(_IN.name, _IN.doc, CONST_EXT), _EVENT, _FIRST),
-            imports=True,
+            (*_buffers(2, "tile"), Tensor(_IN.name, _IN.doc, CONST_EXT), _EVENT, _FIRST, _BORDER),
         ),
-        Call("Waits for this round's tile, and begins to import the next.", (_NEXT,), imports=True),
+        Call("Waits for this round's tile, and begins to import the next.", (_NEXT,)),
         Call("Waits for any import in flight."),
         "This round's tile.",
     ),
@@ -171,10 +189,10 @@ PIPELINES = (
                 Event("event_in", _EVENT.doc),
                 Event("event_out", _EVENT.doc),
                 _FIRST,
+                _BORDER,
             ),
-            imports=True,
         ),
-        Call("Exports the previous output, then begins to import into its buffer.", (_NEXT, _OUTPUT), imports=True),
+        Call("Exports the previous output, then begins to import into its buffer.", (_NEXT, _OUTPUT)),
         _FLUSH,
         _BOTH,
     ),
@@ -190,14 +208,36 @@ PIPELINES = (
                 Buffer("buffer_out", "Room for the largest output tile."),
                 EventPair("events", _EVENT.doc),
                 Ignored("first", "Not used: the first step imports its own tile."),
+                _BORDER,
             ),
         ),
         Call(
             "Imports this round's input while it exports the previous output, and waits for both.",
             (Parameter("input", "The input tile of this round."), _OUTPUT),
-            imports=True,
         ),
         _FLUSH,
         _BOTH,
+    ),
+    Pipeline(
+        "import_ring",
+        "ring",
+        Call(
+            "Prepares to import; nothing moves yet.",
+            (*_RING, Tensor(_IN.name, _IN.doc, CONST_EXT), _RING_EVENTS, _BORDER),
+        ),
+        Call(
+            "Begins to import a later round's tile, and waits for this round's.",
+            (Parameter("later", "The input tile TTL_RING_DEPTH - 1 rounds ahead; empty past the last."),),
+        ),
+        Call("Waits for the imports in flight."),
+        "This round's tile; empty in the first TTL_RING_DEPTH - 1 steps.",
+    ),
+    Pipeline(
+        "export_ring",
+        "ring",
+        Call("Prepares to export; nothing moves yet.", (*_RING, _OUT, _RING_EVENTS)),
+        Call("Waits for a free buffer, and begins to export the previous round's tile.", (_OUTPUT,)),
+        _FLUSH,
+        "Room for this round's tile.",
     ),
 )

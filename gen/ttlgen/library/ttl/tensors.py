@@ -14,7 +14,7 @@ _CONSTRUCTORS = (
     ("overlap", "TTL_overlap_dim_t", "width height depth", (1, 2, 3), "0"),
     ("augmentation", "TTL_augmented_dim_t", "left right top bottom front back", (2, 4, 6), "0"),
 )
-_XYZ = "__TTL_index_t x, __TTL_index_t y, __TTL_index_t z"
+_XYZ = "__TTL_PLACE"
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,11 @@ class Kind:
 
 INT, CONST_INT, EXT, CONST_EXT = KINDS = [Kind(const, at) for at in ("int", "ext") for const in (False, True)]
 _VOID = Element("void", "void")
+
+
+def plain_structs() -> list[tuple[str, str, list[str]]]:
+    """Each one's name, the printf code of a field, and the fields."""
+    return [(struct, "%d" if struct == "offset" else "%u", names.split()) for struct, _, names, *_ in _CONSTRUCTORS]
 
 
 def constructors() -> Iterator[Overload]:
@@ -64,10 +69,10 @@ def tensors(of: Element) -> Iterator[Overload]:
 def transfers(of: Element) -> Iterator[Overload]:
     yield Overload(
         "void",
-        "TTL_import_sub_tensor",
+        "__TTL_import_part",
         of.name,
-        f"{INT.tensor(of, 'sub_')} internal, {CONST_EXT.tensor(of)} external, TTL_event_t *event",
-        ("__TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event);",),
+        f"{INT.tensor(of, 'sub_')} internal, {CONST_EXT.tensor(of)} external, TTL_event_t *event, TTL_border_t border",
+        ("__TTL_import_sub((TTL_int_sub_tensor_t *)&internal, external.base, external.layout, event, border);",),
         (INT.tensor(of, "sub_"),),
     )
 
@@ -107,9 +112,9 @@ def _make(kind: Kind, of: Element) -> Overload:
 def _elements(of: Element) -> Iterator[Overload]:
     value = "float" if of.narrow else of.c
     for sub, path in (("", "tile"), ("sub_", "tile.tensor")):
-        key, place = INT.tensor(of, sub), f"{path}.base[__TTL_index({path}.layout, x, y, z)]"
-        read = f"return __TTL_load_{of.name}(&{place});" if of.narrow else f"return {place};"
-        write = f"__TTL_store_{of.name}(&{place}, value);" if of.narrow else f"{place} = value;"
+        key, source, target = INT.tensor(of, sub), f"__TTL_AT({path}, false)", f"__TTL_AT({path}, true)"
+        read = f"return __TTL_load_{of.name}({source});" if of.narrow else f"return *{source};"
+        write = f"__TTL_store_{of.name}({target}, value);" if of.narrow else f"*{target} = value;"
         variant = f"{'part' if sub else 'whole'}_{of.name}"
         yield Overload(value, "TTL_read_tensor", variant, f"{key} tile, {_XYZ}", (read,), (key,))
         yield Overload("void", "TTL_write_tensor", variant, f"{key} tile, {value} value, {_XYZ}", (write,), (key,))

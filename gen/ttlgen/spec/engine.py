@@ -1,0 +1,31 @@
+"""A user's DMA engine: checks its names, and gives it to the kernels that can use it."""
+
+import msgspec
+
+from ttlgen.errors import Error
+from ttlgen.spec import names, schema
+
+# What TTL declares where it calls the engine.
+_TAKEN = frozenset({"to", "from", "box", "event", "size", "source", "target", "z"})
+
+
+def checked(engine: schema.Engine | None) -> schema.Engine | None:
+    if engine:
+        names.check_header(engine.header)
+        for name in (engine.start, engine.wait):
+            names.check_identifier(name)
+            if name in _TAKEN:
+                raise Error(name.location, f"TTL has a use for the name '{name}'; choose another")
+    return engine
+
+
+def given_to(kernel: schema.Kernel, engine: schema.Engine | None) -> schema.Kernel:
+    """With an engine, a `compute` kernel that names no scheme is double-buffered."""
+    if not isinstance(kernel, schema.Compute) or not (engine := checked(kernel.engine or engine)):
+        return kernel
+    scheme = kernel.scheme if "scheme" in kernel.places else "double"
+    if scheme == "direct" and kernel.engine:
+        raise Error(kernel.at("engine"), "the direct scheme makes no transfers, so it has no use for an engine")
+    result = kernel if scheme == "direct" else msgspec.structs.replace(kernel, engine=engine, scheme=scheme)
+    vars(result)["places"] = kernel.places
+    return result
