@@ -53,7 +53,7 @@ def _parser() -> argparse.ArgumentParser:
     mode = generate.add_mutually_exclusive_group()
     mode.add_argument("--check", action="store_true", help="write nothing; fail if DIR is not up to date")
     mode.add_argument("--list", action="store_true", help="write nothing; print the paths of the outputs")
-    mode.add_argument("--list-inputs", action="store_true", help="write nothing; print the specs that decide them")
+    mode.add_argument("--list-inputs", action="store_true", help="write nothing; print the specs, with includes")
     mode.add_argument("--depfile", type=Path, metavar="FILE", help="also write the files read, as a Make rule")
     generate.add_argument("--depfile-target", type=Path, metavar="FILE", help="that rule's target (default: outputs)")
 
@@ -69,18 +69,21 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _generate(options: argparse.Namespace) -> int:
-    from ttlgen.emit.plan import plan
     from ttlgen.spec.model import load_all
 
     if options.depfile_target and not options.depfile:
         raise Error("ttlgen", "--depfile-target needs --depfile")
     specs = load_all(options.specs)
+    inputs = list(dict.fromkeys([*options.specs, *(file for spec in specs for file in spec.files)]))
+    if options.list_inputs:
+        return _print_paths(inputs)
+
+    from ttlgen.emit.plan import plan
+
     outputs = plan(specs)
     paths = list(dict.fromkeys(options.output / output.path for output in outputs))
-    inputs = list(dict.fromkeys([*options.specs, *(file for spec in specs for file in spec.files)]))
-    if options.list or options.list_inputs:
-        sys.stdout.writelines(f"{path.as_posix()}\n" for path in (paths if options.list else inputs))
-        return SUCCESS
+    if options.list:
+        return _print_paths(paths)
 
     from ttlgen.emit.depfile import check_destination, depfile
     from ttlgen.emit.generate import generate
@@ -104,6 +107,11 @@ def _generate(options: argparse.Namespace) -> int:
         extras[options.depfile] = depfile([options.depfile_target] if options.depfile_target else paths, inputs)
     update.apply(extras)
     sys.stderr.writelines(update.warnings())
+    return SUCCESS
+
+
+def _print_paths(paths: Sequence[Path]) -> int:
+    sys.stdout.writelines(f"{path.as_posix()}\n" for path in paths)
     return SUCCESS
 
 
