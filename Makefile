@@ -1,12 +1,14 @@
-# make         set up .venv, generate, and run the example in C and OpenCL
-# make test    run the tests; those that need clang or Oclgrind are skipped without them
-# make lint    check the style, the types, and that out/ is up to date
+# make            set up .venv, generate, and run the example in C and OpenCL
+# make test       run the tests; those that need a tool which .ci/run installs are skipped without it
+# make lint       check the style, the types, and that out/ is up to date
+# make hooks      check out/ before each commit
+# make reference  build build/reference/index.html from the headers in out/, with Doxygen
 
 PYTHON ?= python3
 CFLAGS ?= -O2 -Wall -Wextra
 BIN := .venv/bin
 
-.PHONY: example generate test lint
+.PHONY: example generate test lint hooks reference
 .NOTPARALLEL: # two pips must not install at once
 
 example: generate .venv/with-opencl
@@ -26,6 +28,13 @@ lint: .venv/with-test .venv/with-lint
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/ttlgen generate specs -o out --check
+
+hooks: .venv/with-test
+	$(BIN)/pre-commit install
+
+reference:
+	mkdir -p build
+	doxygen docs/Doxyfile
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -150,6 +151,50 @@ def test_a_renamed_spec_takes_over_its_files(ttlgen):
     ttlgen(spec("new.yaml", "a"), "-o", "out")
     ttlgen(spec("new.yaml", "b"), "-o", "out")
     assert kernels() == ["b"]
+
+
+def as_freshly_checked_out():
+    """Keeps the names and bytes of the output, and nothing else."""
+    Path("out").rename("old")
+    shutil.copytree("old", "out", copy_function=shutil.copyfile)
+    shutil.rmtree("old")
+
+
+@pytest.mark.parametrize("is_fresh", [False, True])
+@pytest.mark.parametrize("argument", ["{}/specs/spec.yaml", "{}/specs"])
+def test_specs_of_the_same_name_keep_their_own_files(ttlgen, files, argument, is_fresh):
+    def generate(owner, *names):
+        Path(owner).mkdir(exist_ok=True)
+        spec(f"{owner}/specs/spec.yaml", *names)
+        assert vars(ttlgen(argument.format(owner), "-o", "out")) == {"status": 0, "out": "", "err": ""}
+
+    generate("a", "a1", "a2", "both")
+    generate("b", "b1", "b2", "both")
+    manifests = files("out/.ttlgen").keys()
+    assert (kernels(), len(manifests)) == (["a1", "a2", "b1", "b2", "both"], 2)
+    if is_fresh:
+        as_freshly_checked_out()
+    assert [ttlgen(argument.format(owner), "-o", "out", "--check").status for owner in "ab"] == [0, 0]
+    generate("b", "b1")
+    generate("a", "a1", "both")
+    generate("b", "b3")
+    assert (kernels(), files("out/.ttlgen").keys()) == (["a1", "b3", "both"], manifests)
+
+
+def test_files_that_may_be_another_specs_are_kept_with_a_warning(ttlgen):
+    ttlgen(spec("a/spec.yaml", "a"), "-o", "out")
+    as_freshly_checked_out()
+    result = ttlgen(spec("b/spec.yaml", "b"), "-o", "out")
+    assert (result.status, kernels()) == (0, ["a", "b"])
+    assert result.err.startswith("out/.ttlgen/spec.yaml.json: warning: ")
+    assert ttlgen("b/spec.yaml", "-o", "out").err == ""
+
+
+def test_a_moved_spec_keeps_its_manifest(ttlgen, files):
+    ttlgen(spec("a/spec.yaml", "kept", "dropped"), "-o", "out")
+    Path("a").rename("b")
+    ttlgen(spec("b/spec.yaml", "kept"), "-o", "out")
+    assert sorted(files()) == [".ttlgen/spec.yaml.json", "acl/kept.cl"]
 
 
 def test_commands_share_a_folder_in_parallel(ttlgen):

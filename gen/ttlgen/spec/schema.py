@@ -164,7 +164,9 @@ class Pad(Resizing, frozen=True, kw_only=True, tag="pad"):
 class Scale(Resizing, frozen=True, kw_only=True, tag="scale"):
     """Resizes x and y of src to those of dst."""
 
-    interpolation: Literal["nearest", "bilinear", "area"] = "bilinear"
+    interpolation: Annotated[
+        Literal["nearest", "bilinear", "area"], Meta(description="How dst is sampled from src.")
+    ] = "bilinear"
     sampling: Annotated[
         Literal["centre", "top_left", "corners"], Meta(description="How dst's positions line up with src's.")
     ] = "centre"

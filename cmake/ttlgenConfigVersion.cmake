@@ -1,0 +1,10 @@
+# Any release with the same major and minor version will do, if it is no older than the one asked for.
+set(PACKAGE_VERSION 0.1.0)
+
+string(REGEX MATCH "^[0-9]+\\.[0-9]+" series "${PACKAGE_VERSION}")
+if(PACKAGE_FIND_VERSION VERSION_GREATER_EQUAL series AND PACKAGE_FIND_VERSION VERSION_LESS_EQUAL PACKAGE_VERSION)
+  set(PACKAGE_VERSION_COMPATIBLE TRUE)
+endif()
+if(PACKAGE_FIND_VERSION VERSION_EQUAL PACKAGE_VERSION)
+  set(PACKAGE_VERSION_EXACT TRUE)
+endif()
