@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 import pyopencl as cl
 from pyopencl.array import Array, to_device
-from timing import Timer, best_times, describe_device, event_timer, print_table, profiling_queue, wall_timer
 
 import ttlgen
+from timing import Timer, best_times, describe_device, event_timer, print_table, profiling_queue, wall_timer
 
 SPECS = Path(__file__).resolve().parent.parent / "specs" / "kernels"
 DTYPES = {"uchar": np.uint8, "half": np.float16, "float": np.float32, "long": np.int64, "ushort": np.uint16}
@@ -179,13 +179,13 @@ def own_timers(case: Case, kernel: Any, queue: Any) -> tuple[dict[str, Timer], n
     """Timers of ttlgen and of a plain copy that moves as many bytes; and ttlgen's result."""
     plain = np.ones(((case.touched or case.src.nbytes) + case.dst.nbytes) // 2, np.uint8)
     if not queue:
-        other, dst = np.ones_like(plain), np.empty_like(case.dst)
+        other, dst = np.ones_like(plain), case.dst
         timers = {
             "ttlgen": warm_timer(lambda: kernel(src=case.src, dst=dst, **case.more)),
             "copy": warm_timer(lambda: np.copyto(other, plain)),
         }
         timers["ttlgen"]()
-        return timers, dst
+        return timers, dst.copy()
     offset, memory = case.src.ctypes.data - case.memory.ctypes.data, to_device(queue, case.memory)
     src = Array(queue, case.src.shape, case.src.dtype, strides=case.src.strides, data=memory.data, offset=offset)
     dst, buffers = Array(queue, case.dst.shape, case.dst.dtype), [to_device(queue, plain).data for _ in range(2)]

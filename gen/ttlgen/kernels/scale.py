@@ -21,11 +21,11 @@ from ttlgen.spec.kernel import AXES
 from ttlgen.spec.text import Text
 from ttlgen.spec.types import ElementType
 
-_STRIP_ELEMENTS = 2048  # of an output row, that a CPU works on at a time
+_STRIP_ELEMENTS = 1536  # of an output row, that a CPU works on at a time
 _GPU_TILE_HEIGHT = 128
 _THREAD_SAMPLES = 50_000  # about ten microseconds, which repays waking a thread
 _TAP_BYTES = 16
-_WINDOW_BYTES = {"nearest": 24, "bilinear": 40, "area": 56}
+_WINDOW_BYTES = {"nearest": 20, "bilinear": 36, "area": 68}
 _OWN_NAMES = ("args", "samples", "to", "x", "y", "i")
 _SAMPLINGS = {"centre": "at centres", "top_left": "at top left corners", "corners": "with the corners aligned"}
 
@@ -59,6 +59,9 @@ class ScaleDesign(Resized):
             sample=self.sample,
             output=written.output,
         )
+        is_plain = not written.compute and written.output is None and not arithmetic.is_float(element)
+        self._only_rounds = is_plain and written.interpolation == "bilinear"
+        self._can_halve = is_plain and self.sample is FLOAT and written.sampling == "centre" and not written.channels
         if self.dst.only_axes is not None:
             raise Error(written.at("output"), "the output of 'scale' has every axis")
         if self.program.rank > 2 or any(map(_looks_around, self.program.nodes)):
@@ -86,6 +89,7 @@ class ScaleDesign(Resized):
             "height": height,
             "columns": f"{columns_per_pixel} * " * (columns_per_pixel > 1) + width,
             "thread_pixels": _THREAD_SAMPLES // (planes * pixel),
+            "can_halve": self._can_halve,
             "planes": planes,
             "strip": strip,
             "pitch": pitch,
@@ -111,10 +115,15 @@ class ScaleDesign(Resized):
         names = {array: "ttlgen_table_" * isinstance(array, Table) + namer.fresh(array.name) for array in lookups}
         given = {node: (code, node.type) for node in nodes if (code := self._given(node))}
         printer = Printer(dialect, ranges, namer, needs, names)
-        printer.compute(list(results.values()), given)
-        for channel, value in results.items():
-            place = f"{channel} * args->dst.channel_stride" if self.dst.planar and channel else channel
-            printer.assign(f"to[{place}]", self.dst.element, value)
+        places = {c: f"to[{c} * args->dst.channel_stride]" if self.dst.planar and c else f"to[{c}]" for c in results}
+        if self._only_rounds:
+            rounded = f"({dialect.type(self.element)}){needs.helper('bits', FLOAT)}(samples[{{}}] + 0x1.8p23f);"
+            note = ("A blend stays in range. The last place of this sum is worth 1, so its low bits are the result.",)
+            printer.statements += (Statement(f"{places[c]} = {rounded.format(c)}", note * (c == 0)) for c in results)
+        else:
+            printer.compute(list(results.values()), given)
+            for channel, value in results.items():
+                printer.assign(places[channel], self.dst.element, value)
         tables = [
             (names[array], element, [dialect.literal(value, element) for value in array.values])
             for array, element in lookups.items()

@@ -71,10 +71,12 @@ def taken(array: Array, positions: Array, axis: int, border: Border, fill: float
     """The elements at these positions along an axis, which may lie in the border."""
     size, margin = array.shape[axis], int(np.abs(positions).max(initial=0))
     if border.mode == "constant":
-        array = np.insert(array, size, fill, axis)
-        return array.take(np.where((positions >= 0) & (positions < size), positions, size), axis)
-    mode: Any = {"clamp": "edge", "mirror": "reflect", "wrap": "wrap"}[border.mode]
-    return array.take(np.pad(np.arange(size), margin, mode)[positions + margin], axis)
+        array, indices = np.insert(array, size, fill, axis), np.pad(np.arange(size), margin, constant_values=size)
+    else:
+        mode: Any = {"clamp": "edge", "mirror": "reflect", "wrap": "wrap"}[border.mode]
+        indices = np.pad(np.arange(size), margin, mode)
+    result: Array = array.take(indices[positions + margin], axis)
+    return result
 
 
 def as_given(array: Array, tensor: Tensor) -> Array:

@@ -19,6 +19,7 @@ _CASES = (
     ((1, 2), (5, 41), 1),
     ((3, 5), (2, 0), 0),
     ((14, 96), (46, 64), 0),
+    ((6, 202), (3, 101), 1),
     ((75, 301), (37, 131), 3),
     ((40, 1000), (3, 77), 1),
     ((9, 700), (1, 1), 0),
@@ -53,7 +54,12 @@ def _expected(
     outcomes = [samples]
     if design.interpolation != "nearest":
         error = _TOLERANCE * max(np.abs(source.astype(float)).max(), abs(design.fill))
-        signs = (-1, 0, 1, *(noise.choice((-1, 1), samples.shape) for _ in range(2 * samples.shape[-1])))
+        signs: tuple[Any, ...] = (
+            -1,
+            0,
+            1,
+            *(noise.choice((-1, 1), samples.shape) for _ in range(2 * samples.shape[-1])),
+        )
         outcomes = [(samples + sign * error).astype(np.float32) for sign in signs]
     runs = []
     for outcome in outcomes:
@@ -73,7 +79,8 @@ def _resampled(design: ScaleDesign, array: Array, axis: int, m: int) -> Array:
     if design.interpolation == "nearest":
         corners = (2 * i * (n - 1) + m - 1) // max(2 * m - 2, 1)
         indices = {"centre": (2 * i + 1) * n // (2 * m), "top_left": i * n // m, "corners": corners}
-        return array.take(indices[design.sampling], axis)
+        nearest: Array = array.take(indices[design.sampling], axis)
+        return nearest
     positions = {"centre": (i + 0.5) * n / m - 0.5, "top_left": i * n / m, "corners": i * (n - 1) / max(m - 1, 1)}
     weights, first = np.modf(positions[design.sampling] + 1)
     a, b = (taken(array.astype(float), first.astype(int) + k, axis, design.border, design.fill) for k in (-1, 0))

@@ -22,7 +22,7 @@ class Tile(NamedTuple):
 
 # By element size. A GPU's tile is 16 words for each work-item of a group.
 _GPU_TILES = {1: Tile(64, 256), 2: Tile(64, 128), 4: Tile(32, 128), 8: Tile(32, 64)}
-_CPU_TILES = {1: Tile(256, 512), 2: Tile(256, 256), 4: Tile(128, 256), 8: Tile(128, 128)}
+_CPU_TILES = {1: Tile(256, 512), 2: Tile(256, 256), 4: Tile(128, 256), 8: Tile(32, 256)}
 _GATHER_DEPTH = 16  # elements that a work-item loads before it stores any
 _MOST_CHANNELS = 32  # that a GPU interleaves without square tiles
 
@@ -55,24 +55,29 @@ class CopyDesign:
     def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
         size = self.element.size
         cpu_tile, gpu_tile = _CPU_TILES[size], _GPU_TILES[size]
-        pitch = cpu_tile.height + units.CACHE_LINE // size
+        line, band = units.CACHE_LINE // size, min(128 // size, 64)  # a band's columns fill one or two cache lines
+        scratch = cpu_tile.width * (cpu_tile.height + line) + band * (cpu_tile.width + line)
         context = units.context(self.element) | {
             "cpu_tile": cpu_tile,
-            "pitch": pitch,
+            "band": band,
             "gpu_tile": gpu_tile,
             "gather_depth": _GATHER_DEPTH,
             "most_channels": _MOST_CHANNELS,
-            "zips": {width: _zips(width // size, 16 // size) for width in (16, 32)},
-            "scratch_bytes": cpu_tile.width * pitch * size + units.CACHE_LINE,
+            "shuffles": [_shuffles(16 // size, parts) for parts in (1, 2)],
+            "scratch_bytes": scratch * size + units.CACHE_LINE,
             "local_bytes": {"cpu": 0, "gpu": (gpu_tile.height * size + 8) * gpu_tile.width},
         }
         for target in targets:
             yield from interface.outputs(self.interface, "move/copy", target, context)
 
 
-def _zips(lanes: int, group: int) -> dict[str, list[int]]:
-    """The shuffles that interleave the low and the high halves of two vectors, within each group of lanes."""
-    return {
-        half: [first + start + k // 2 + k % 2 * lanes for first in range(0, lanes, group) for k in range(group)]
-        for half, start in (("low", 0), ("high", group // 2))
-    }
+def _shuffles(lanes: int, parts: int) -> dict[str, list[int]]:
+    """Where each lane comes from in two vectors, which have some parts of this many lanes."""
+    other, each = lanes * parts, range(lanes)
+    orders = {"zip_low": [k // 2 + k % 2 * other for k in each]}
+    orders["zip_high"] = [lane + lanes // 2 for lane in orders["zip_low"]]
+    for third in range(3):
+        split = [(3 * k + third) % lanes for k in each]
+        orders[f"blend_{third}"] = [k + other * (k % 3 == third) for k in each]
+        orders[f"split_{third}"], orders[f"merge_{third}"] = split, [split.index(k) for k in each]
+    return {name: [lane + lanes * part for part in range(parts) for lane in order] for name, order in orders.items()}
