@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from ttlgen import shipped
+from ttlgen import __version__, shipped
 from ttlgen.emit.filters import FILTERS
 from ttlgen.errors import Error
 from ttlgen.output import Output
@@ -61,6 +61,8 @@ def _environment(overrides: Path | None) -> jinja2.Environment:
         keep_trailing_newline=True,
         cache_size=-1,
         auto_reload=False,
+        # Compiling the templates takes a third of a run. Jinja checks each entry against the template's text.
+        bytecode_cache=jinja2.FileSystemBytecodeCache(pattern=f"ttlgen-{__version__}-{jinja2.__version__}-%s.cache"),
     )
     environment.filters |= FILTERS
     return environment

@@ -2,6 +2,7 @@
 
 from ttlgen.compute.namer import Namer
 from ttlgen.compute.program import Program
+from ttlgen.kernels.compute.normalise import is_swept
 from ttlgen.kernels.interface import Dimension, Interface, Operand, Scalar
 from ttlgen.spec.kernel import AXES, Parameter, Tensor
 
@@ -37,6 +38,7 @@ class Signature:
             ),
             scalars=tuple(Scalar(p.name, p.element) for p in kernel.parameters if not p.size),
             scratch=namer.fresh("scratch"),
+            entries=("cpu", "gpu", "gpu_aligned", *(("gpu_long", "gpu_long_aligned") if is_swept(program) else ())),
         )
 
     def size(self, axis: str, tensor: Tensor | None = None) -> str:
