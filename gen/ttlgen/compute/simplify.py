@@ -36,6 +36,8 @@ def _simpler(graph: Graph, node: Expr, ranges: Ranges) -> Expr:
     match node.op, operands:
         case "abs", (a,) if ranges[a].least >= 0:
             return a
+        case "~", (a,) if ranges[a] == (0, 1):  # gcc warns of ~ on a comparison, even one that is cast
+            return graph.node("-", node.type, graph.constant(-1, node.type), a)
         case "min" | "max", (a, b) if a is b or ranges[a].most <= ranges[b].least:
             return a if node.op == "min" else b
         case "min" | "max", (a, b) if ranges[b].most <= ranges[a].least:

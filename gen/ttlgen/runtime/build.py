@@ -11,7 +11,7 @@ import subprocess
 import tempfile
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import platformdirs
 
@@ -19,6 +19,9 @@ from ttlgen.errors import Error
 from ttlgen.kernels.families import Design
 from ttlgen.spec import schema
 from ttlgen.spec.style import Style
+
+if TYPE_CHECKING:
+    from ttlgen.emit.render import Renderer
 
 _FLAGS = {"c": ["-O3", "-march=native", "-fopenmp", "-DTTL_NO_ENGINE"], "opencl": ["-O1", "-DTTLGEN_RULE_ONLY"]}
 _REQUIRED_FLAGS = ["-ffp-contract=off", "-fno-math-errno", "-fPIC"]
@@ -53,7 +56,8 @@ def _fill(entry: Path, recipe: Recipe, target: schema.Target, command: tuple[str
     from ttlgen.emit.generate import generate  # a cached load needs no Jinja
 
     outputs = [replace(output, style=recipe.style) for output in recipe.design.outputs([target])]
-    texts = {Path(path).name: text for path, text in generate(outputs).items()}
+    renderer = None if recipe.style.overrides() else _renderer()  # a user's templates can change between calls
+    texts = {Path(path).name: text for path, text in generate(outputs, renderer).items()}
     entry.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=entry) as folder:
         for name, text in texts.items():
@@ -62,6 +66,14 @@ def _fill(entry: Path, recipe: Recipe, target: schema.Target, command: tuple[str
         _run(*command, "-shared", *sources, "-o", str(Path(folder, "kernel.so")), "-lm")
         for name in (*texts, "kernel.so"):
             Path(folder, name).replace(entry / name)
+
+
+@functools.cache
+def _renderer() -> "Renderer":
+    """Shared, so that each template is compiled once."""
+    from ttlgen.emit.render import Renderer
+
+    return Renderer()
 
 
 @functools.cache
