@@ -41,12 +41,11 @@ class GemmDesign:
             "limits": arithmetic.limits,
             "blocks": blocks,
             "groups": groups,
-            "copies_async": product.element is product.accumulator,
-            "nv_capability": 61 if is_integer else 80,  # for dp4a, and for cp.async
+            **({"nv_capability": 61} if is_integer else {}),  # for dp4a
             # One thread does a whole product, so that its loops have constant bounds.
             "is_small": len(product.fixed) == 3 and math.prod(product.fixed.values()) < 2 * _THREAD_WORK,
             "thread_work": _THREAD_WORK,
             "scratch_bytes": blocks.heap_bytes,
-            "local_bytes": {"cpu": 0, "gpu": max(group.local_words(2) for group in groups) * product.accumulator.size},
+            "local_bytes": {"cpu": 0, "gpu": max(group.local_words for group in groups) * product.accumulator.size},
             "exact_division": divides and not arithmetic.is_float(product.output),
         }

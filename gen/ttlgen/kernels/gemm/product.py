@@ -119,7 +119,7 @@ def interface_of(product: Product) -> Interface:
             *(Scalar(parameter.name, parameter.element) for parameter in epilogue.parameters if not parameter.size),
         ),
         scratch="scratch",
-        entries=("cpu", "gpu", "gpu_small", "gpu_medium", "gpu_large"),
+        entries=("cpu", "gpu_elements", "gpu_tiny", "gpu_small", "gpu_medium", "gpu_large"),
     )
 
 

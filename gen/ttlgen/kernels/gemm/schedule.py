@@ -106,8 +106,6 @@ class Group:
     across: int
     slices: int  # sets of those work-items, which share out k
     depth: int  # words of k in local memory at once
-    stages: int  # chunks in local memory or on their way there, where copies are asynchronous
-    parts: int
     speed: int  # relative to the others, on a full device
 
     @property
@@ -127,17 +125,19 @@ class Group:
         """The words of a chunk of a, or of b, that one work-item fetches."""
         return max(self.rows, self.columns) * self.depth // self.items
 
-    def local_words(self, buffers: int) -> int:
-        """The buffers' lines are padded so that a transposing store meets different banks."""
-        return max(buffers * self.depth * (self.rows + 4 + self.columns + 4), self.slices * self.down * self.columns)
+    @property
+    def local_words(self) -> int:
+        """Two buffers, whose lines are padded so that a transposing store meets different banks."""
+        return max(2 * self.depth * (self.rows + 4 + self.columns + 4), self.slices * self.down * self.columns)
 
 
 def groups(product: Product) -> list[Group]:
     written = product.written.tile or schema.RegisterTile()
     depth = 8 if product.accumulator.size == 8 else 16
-    large_rows = 16 if product.element.size in (2, 4) else 8
+    large_rows = 16 if product.element.size in (2, 4) else 8  # doubles, and bytes on their way in, take more registers
     return [
-        Group("small", Tile(4, 1, written), 8, 8, 4, 2 * depth, 4, 8, speed=40),
-        Group("medium", Tile(8, 2, written), 16, 8, 2, depth, 3, 8, speed=85),
-        Group("large", Tile(large_rows, 2, written), 128 // large_rows, 16, 1, depth // 2, 3, 4, speed=100),
+        Group("tiny", Tile(4, 1, written), 4, 8, 4, 2 * depth, speed=38),
+        Group("small", Tile(4, 2, written), 8, 8, 4, 2 * depth, speed=60),
+        Group("medium", Tile(8, 2, written), 16, 8, 2, depth, speed=85),
+        Group("large", Tile(large_rows, 2, written), 128 // large_rows, 16, 1, depth // 2, speed=100),
     ]
