@@ -1,0 +1,164 @@
+"""Products through Python, on each schedule, against NumPy."""
+
+import functools
+import itertools
+
+import numpy as np
+import pytest
+
+from products import DTYPES, OUTPUTS, assert_product, random
+from toolchain import ROOT
+from ttlgen.measure.verify import trials_of
+from ttlgen.runtime.c import CKernel
+from ttlgen.runtime.kernels import recipes
+from ttlgen.runtime.opencl import OpenClKernel, default_queue
+from ttlgen.spec import model
+
+SCHEDULES = "c", "cpu", "gpu"
+MORE = """
+kernels:
+  odd:
+    op: gemm
+    type: half
+    output: float
+    shape: {m: 7, n: 11, k: 5}
+    tile: {rows: 3, vectors: 1, walk: columns, backward: [rows]}
+    inputs: {residual: short, gain: {type: float, axes: [y]}}
+    params: {table: {type: float, size: 3}}
+    compute: |
+      const float signs[] = {1, -1};
+      c = product * gain + residual + table[x % 3] * signs[y % 2] + width;
+"""
+
+
+@pytest.fixture(scope="module")
+def designs(tmp_path_factory):
+    (more := tmp_path_factory.mktemp("gemm") / "more.yaml").write_text(MORE)
+    specs = model.load_all([ROOT / "specs/kernels/gemm.yaml", more])
+    return {recipe.design.interface.name: recipe for spec in specs for recipe in recipes(spec)}
+
+
+@pytest.fixture(scope="module")
+def load(designs):
+    @functools.cache
+    def kernel(name, schedule):
+        return CKernel(designs[name]) if schedule == "c" else OpenClKernel(designs[name], as_gpu=schedule == "gpu")
+
+    return kernel
+
+
+@pytest.mark.parametrize(
+    ("kind", "schedule"),
+    [*((kind, "c") for kind in DTYPES), ("float", "cpu"), ("float", "gpu"), ("uchar", "cpu"), ("double", "gpu")],
+)
+def test_sizes_and_layouts(load, kind, schedule):
+    kernel, orders = load(f"gemm_{kind}", schedule), itertools.cycle(itertools.product("CF", repeat=2))
+    edges = itertools.product((1, 4, 5, 7, 13), (1, 8, 15, 17, 65), (1, 6, 35))
+    # These span several blocks of a CPU, and reach each tiled kernel of a GPU.
+    large = [(1030, 19, 9), (9, 530, 1100), (125, 120, 40), (250, 380, 21), (500, 1010, 17)]
+    for m, n, k in (*edges, *large):
+        a, b = (np.array(random(s, DTYPES[kind]), order=o) for s, o in zip([(m, k), (k, n)], next(orders), strict=True))
+        old = random((m, n), OUTPUTS[kind])
+        assert_product(kernel(a=a, b=b), a, b)
+        assert_product(kernel(a=a, b=b, c=old.copy(), alpha=3, beta=2), a, b, old, 3, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "schedule"),
+    [
+        *(("gemm_float", schedule) for schedule in SCHEDULES),
+        ("gemm_8x8", "c"),
+        ("dense_quantised", "gpu"),
+        ("odd", "c"),
+    ],
+)
+def test_verify_passes(designs, load, name, schedule):
+    for trial in trials_of(designs[name].design):
+        assert trial.run(load(name, schedule), None if schedule == "c" else default_queue()) is None
+
+
+def test_verify_sees_a_lost_term(designs, load):
+    def faulty(a, b, **rest):
+        load("gemm_float", "c")(a=a[..., :1030], b=b[..., :1030, :], **rest)
+
+    problems = [trial.run(faulty) for trial in trials_of(designs["gemm_float"].design)]
+    assert [problem.split(":")[0] for problem in problems if problem] == ["at m = 13, n = 275, k = 1031"]
+
+
+@pytest.mark.parametrize("schedule", SCHEDULES)
+def test_beta_0_ignores_c_and_k_0_scales_it(load, schedule):
+    kernel, a, b = load("gemm_float", schedule), random((40, 9), "f"), random((9, 33), "f")
+    assert_product(kernel(a=a, b=b, c=np.full((40, 33), np.nan, "f")), a, b)
+    old = random((40, 33), "f")
+    np.testing.assert_array_equal(kernel(a=a[:, :0], b=b[:0], c=old.copy(), beta=0.5), old / 2)
+    assert kernel(a=a[:0], b=b).shape == (0, 33)
+
+
+@pytest.mark.parametrize("schedule", SCHEDULES)
+def test_batches_broadcast(load, schedule):
+    for left, right in ((5,), (5,)), ((5,), ()), ((), (3,)), ((2, 1), (3,)), ((40,), (40,)):
+        for m in 1, 31:
+            a, b = random((*left, m, 40), "f"), random((*right, 40, 45), "f")
+            assert_product(load("gemm_float", schedule)(a=a, b=b), a, b)
+
+
+def test_any_view_will_do(load):
+    kernel, a, b = load("gemm_float", "c"), random((60, 90), "f")[::-2, ::3], random((30, 30), "f")[::-1, ::-1]
+    old = random((30, 30), "f")
+    assert_product(kernel(a=a, b=b, c=np.asfortranarray(old), beta=-1), a, b, old, beta=-1)
+    c = old.copy()
+    assert_product(kernel(a=c, b=c, c=c, beta=1), old, old, old, beta=1)
+
+
+@pytest.mark.parametrize(("kind", "values"), [("char", (-128, 127)), ("uchar", (255,))])
+def test_byte_sums_never_saturate_and_then_wrap(load, kind, values):
+    for x, y, k in itertools.product(values, values, (66051, 140_001)):
+        a, b = np.full((2, k), x, DTYPES[kind]), np.full((k, 3), y, DTYPES[kind])
+        assert_product(load(f"gemm_{kind}", "c")(a=a, b=b), a, b)
+
+
+def test_half_sums_in_float(load):
+    ones = np.ones((1, 4096), np.float16)
+    assert load("gemm_half", "c")(a=ones, b=ones.T) == 4096
+
+
+@pytest.mark.parametrize("schedule", ["c", "gpu"])
+def test_requantising_epilogue(load, schedule):
+    a, b, bias = random((45, 1100), "i1"), random((1100, 70), "i1"), random(70, "i2").astype("i4")
+    scale = np.exp2(-10 - np.arange(70) % 4).astype("f")
+    real = (a.astype(int) @ b.astype(int) + bias) * scale
+    expected = np.clip(np.sign(real) * np.floor(abs(real) + 0.5) - 3, -128, 127).astype("i1")
+    got = load("dense_quantised", schedule)(a=a, b=b, bias=bias, scale=scale, offset=-3)
+    np.testing.assert_array_equal(got, expected, strict=True)
+
+
+@pytest.mark.parametrize("schedule", ["c", "cpu"])
+def test_fixed_shape_with_own_tile_and_epilogue(load, schedule):
+    a, b, residual = random((9, 7, 5), "f2"), random((9, 5, 11), "f2"), random((9, 7, 11), "i1").astype("i2")
+    gain, table, (y, x) = random(7, "f"), random(3, "f"), np.indices((7, 11))
+    expected = a.astype(float) @ b * gain[:, None] + residual + table[x % 3] * (-1) ** y + 11
+    got = load("odd", schedule)(a=a, b=b, residual=residual, gain=gain, table=table)
+    np.testing.assert_allclose(got, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "a", "b", "message"),
+    [
+        ("gemm_float", (8, 5), (6, 8), r"'b' has shape \(6, 8\); expected \(..., k = 5, n\)"),
+        ("gemm_float", (9, 5), (5, 8), r"'c' has shape \(8, 8\); expected \(..., m = 9, n = 8\)"),
+        ("gemm_float", (8,), (8, 8), r"'a' has shape \(8,\); expected \(..., m, k\)"),
+        ("gemm_float", (2, 8, 5), (3, 5, 8), "'b' has the batch axes"),
+        ("gemm_float", (2, 8, 5), (5, 8), "'c' has the batch axes"),
+        ("gemm_8x8", (8, 7), (7, 8), r"expected \(..., m = 8, k = 8\)"),
+    ],
+)
+def test_mismatched_shapes_leave_c_alone(load, name, a, b, message):
+    c = np.ones((8, 8), "f")
+    with pytest.raises(ValueError, match=message):
+        load(name, "c")(a=random(a, "f"), b=random(b, "f"), c=c)
+    assert (c == 1).all()
+
+
+def test_beta_needs_c(load):
+    with pytest.raises(TypeError, match="'beta' is not 0, so gemm_float needs 'c'"):
+        load("gemm_float", "c")(a=[[1]], b=[[1]], beta=1)
