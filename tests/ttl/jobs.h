@@ -1,5 +1,6 @@
 /* Programs that use the library, for C, C++ and OpenCL. ttl_jobs.py fills in their arguments and knows the results. */
 #include "TTL/TTL.h"
+#include "TTL/pipelines/TTL_ring_scheme.h"
 
 #if __TTL_OPENCL
 #define JOB __kernel void
@@ -82,7 +83,7 @@ TRANSFER(import_border, const uchar element[16] = {9, 8, 7, 6, 5, 4, 3, 2, 1, 10
 
 typedef struct {
     int column_major, rounds;
-    TTL_dim_t in_size, out_size;
+    TTL_dim_t in_size, out_size, in_room, out_room;
     TTL_shape_t space, tile;
     TTL_augmentation_t halo;
     TTL_layout_t in_layout, out_layout;
@@ -157,4 +158,21 @@ JOB duplex_scheme(ARGUMENTS) {
         SYNC();
     }
     TTL_finish_buffering(&scheme);
+}
+
+JOB ring_scheme(ARGUMENTS) {
+    PIPELINE;
+    TTL_event_t imports[TTL_RING_DEPTH], exports[TTL_RING_DEPTH];
+    TTL_import_ring_const_void_tensor_buffering_t reader =
+        TTL_start_import_ring_buffering(l1, job.in_room, *TTL_to_const_tensor(&in), &imports);
+    TTL_export_ring_const_void_tensor_buffering_t writer = TTL_start_export_ring_buffering(l3, job.out_room, out, &exports);
+    (void)events;
+    for (int i = 0; i < TTL_RING_DEPTH - 1; i++) TTL_step_buffering(&reader, TILE(GROUP + i * GROUPS, from));
+    EACH_TILE(i) {
+        const TTL_int_sub_tensor_t input = TTL_step_buffering(&reader, TILE(i + (TTL_RING_DEPTH - 1) * GROUPS, from));
+        compute(input, TTL_step_buffering(&writer, TILE(i, to)));
+        SYNC();
+    }
+    TTL_finish_buffering(&reader);
+    TTL_finish_buffering(&writer);
 }

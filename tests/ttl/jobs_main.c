@@ -9,7 +9,7 @@ static const struct {
     void (*run)(ARGUMENTS);
 } jobs[] = {NAMED(tiles),           NAMED(import_plain),    NAMED(export_plain),   NAMED(import_blocking),
             NAMED(export_blocking), NAMED(import_clipped),  NAMED(import_border),  NAMED(double_scheme),
-            NAMED(simplex_scheme),  NAMED(duplex_scheme)};
+            NAMED(simplex_scheme),  NAMED(duplex_scheme),   NAMED(ring_scheme)};
 
 int main(void) {
     char name[32];

@@ -10,7 +10,8 @@ import numpy as np
 BORDERS = ["zero", "constant", "edge", "reflect", "wrap"]  # the last three as np.pad calls them
 CONSTANT = [9, 8, 7, 6, 5, 4, 3, 2, 1, 10, 11, 12, 13, 14, 15, 16]
 CALLS = ["import_plain", "export_plain", "import_blocking", "export_blocking", "import_clipped", "import_border"]
-SCHEMES = ["double_scheme", "simplex_scheme", "duplex_scheme"]
+SCHEMES = ["double_scheme", "simplex_scheme", "duplex_scheme", "ring_scheme"]
+RING_DEPTH = 4
 INT_MAX = 2**31 - 1
 NONE = (0, 0, 0)
 
@@ -86,7 +87,9 @@ def pipeline(scheme, space, tile, halo=(0,) * 6, sizes=(1, 1), layouts=(None, No
     largest = np.minimum(space, tile)
     room_in, room_out = (max(1, int(n)) for n in (np.prod(largest + reach) * sizes[0], np.prod(largest) * sizes[1]))
     rooms = (max(room_in, room_out),) * 4 if scheme == "simplex_scheme" else (room_in, room_in, room_out, room_out)
-    numbers = [order, rounds, *sizes, *space, *tile, *halo, *source.layout, *target.layout]
+    if scheme == "ring_scheme":
+        rooms = (RING_DEPTH * room_in, 1, RING_DEPTH * room_out, 1)
+    numbers = [order, rounds, *sizes, room_in, room_out, *space, *tile, *halo, *source.layout, *target.layout]
     return Job(scheme, numbers, (source.original, target.original), (source.bytes, target.bytes), rooms, groups)
 
 
@@ -159,6 +162,10 @@ def regressions():
         ],
         "an empty tensor has nothing to repeat": [
             transfer("import_border", (0, 1, 1), (2, 1, 1), border=border) for border in BORDERS
+        ],
+        "aligned words go whole": [
+            *(transfer(call, (24, 3, 2), (n, 2, 2), (4, 1, 0), 4) for call in CALLS for n in (3, 4, 20)),
+            *(pipeline(scheme, (48, 5, 1), (8, 2, 1), (n, n, 1, 0, 0, 0), (4, 4)) for scheme in SCHEMES for n in (1, 4)),
         ],
         "rows may be broadcast": [transfer("import_plain", (3, 2, 2), (3, 2, 2), layouts=((0, 1), None))],
     }

@@ -6,7 +6,7 @@ from ttlgen.compute import arithmetic
 from ttlgen.compute.dialect import OPENCL, C
 from ttlgen.compute.program import Program, compile_text
 from ttlgen.kernels import interface
-from ttlgen.kernels.compute import blocks, rows, tiles
+from ttlgen.kernels.compute import blocks, rows, tile_blocks, tiles
 from ttlgen.kernels.compute.bodies import Bodies
 from ttlgen.kernels.compute.pipeline import Pipeline, is_costly
 from ttlgen.kernels.compute.signature import STRIDES, Signature
@@ -52,6 +52,7 @@ def _context(program: Program, signature: Signature, pipeline: Pipeline) -> dict
         "blocks": on_gpu,
         "tiles": tiled,
         "gpu_tiles": gpu_tiled,
+        "tile_blocks": tile_blocks,
         **({"nv_capability": tiles.CP_ASYNC_CAPABILITY, "engine": kernel.written.engine} if tiled else {}),
         "sweeps": rows.sweeps(pipeline),
         "direct_feeds": [feed for feed in pipeline.feeds if feed.is_direct],

@@ -3,10 +3,10 @@
 import itertools
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from ttlgen.errors import Error
-from ttlgen.kernels.compute.lines import Line, Pass
+from ttlgen.kernels.compute.lines import Line
 from ttlgen.kernels.compute.pipeline import Pipeline
 from ttlgen.kernels.compute.rows import CACHE_LINE
 from ttlgen.kernels.compute.signature import Signature
@@ -16,8 +16,8 @@ from ttlgen.spec.kernel import Tensor
 DEFAULT_LOCAL_BYTES = 32 << 10  # what every OpenCL device has
 MAX_LOCAL_BYTES = 1 << 30
 CP_ASYNC_CAPABILITY = 80  # NVIDIA's GPUs have it from 8.0 on
-_ALIGNMENT = 16
-_WIDEST_ON_GPU = 256  # a row is unrolled
+WIDEST_WORD = 16
+_WIDEST_ON_GPU = 256
 _ROW_COST = 192  # starting to move a row takes about as long as moving this many bytes
 
 Size = tuple[int, int, int]
@@ -76,6 +76,8 @@ class Tiles:
     outputs: list[Stream]
     size: Size
     on_gpu: bool
+    group: ClassVar[int] = 256  # work-items, on a GPU
+    groups_per_unit: ClassVar[int] = 16
 
     @property
     def scheme(self) -> str:
@@ -95,19 +97,6 @@ class Tiles:
     @property
     def alignment(self) -> int:
         return self.outputs[0].alignment
-
-    @property
-    def lanes(self) -> int:
-        """The work-items along a row, on a GPU."""
-        return min(1 << (self.size[0] - 1).bit_length(), 32)
-
-    @property
-    def groups_per_unit(self) -> int:
-        return 16
-
-    def turns(self, step: Pass) -> int:
-        """The most times that a pass's loop runs along a row."""
-        return -(-(self.size[0] + step.window.right) // step.every) - (-step.window.left // step.every)
 
     @property
     def streams(self) -> list[Stream]:
@@ -136,7 +125,12 @@ class Tiles:
         return sum((w * size + _ROW_COST) * h * d for (w, h, d), size in shapes) / math.prod(self.size)
 
     def pitch(self, stage: Line) -> int:
-        return _aligned(stage.length(self.size[0]) * stage.element.size) // stage.element.size
+        length = self.lead(stage) + stage.length(self.size[0]) - stage.before
+        return _aligned(length * stage.element.size) // stage.element.size
+
+    def lead(self, stage: Line) -> int:
+        """The elements in a stage's row before the tile's first column."""
+        return _aligned(stage.before * stage.element.size, self.alignment) // stage.element.size
 
     def stream_of(self, line: Line) -> int:
         return next(i for i, s in enumerate(self.streams) if (s.tensor, s.plane) == (line.tensor, line.plane))
@@ -157,7 +151,7 @@ def schedule(pipeline: Pipeline, on_gpu: bool = False) -> Tiles:
         raise Error(written.at("scheme"), "row reductions, and outputs with no x axis, need the direct scheme")
     budget = min(written.local_memory or (MAX_LOCAL_BYTES if written.tile else DEFAULT_LOCAL_BYTES), MAX_LOCAL_BYTES)
     # A GPU moves whole aligned words much faster, so it pads rows and halos to those if there is room.
-    for alignment in (_ALIGNMENT, 1) if on_gpu else (1,):
+    for alignment in (WIDEST_WORD, 1) if on_gpu else (1,):
         inputs, outputs = _streams(pipeline.feeds, alignment), _streams(pipeline.sinks, alignment)
         candidates = [Tiles(pipeline, inputs, outputs, size, on_gpu) for size in _sizes(pipeline, on_gpu)]
         if fitting := [tiles for tiles in candidates if tiles.bytes + CACHE_LINE <= budget]:
@@ -215,5 +209,5 @@ def _reaches(tensor: Tensor, lines: list[Line], alignment: int) -> tuple[Reach |
     return Reach(cell, every, left, right), *others
 
 
-def _aligned(size: int, alignment: int = _ALIGNMENT) -> int:
+def _aligned(size: int, alignment: int = WIDEST_WORD) -> int:
     return -(-size // alignment) * alignment
