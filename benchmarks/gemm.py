@@ -24,6 +24,8 @@ SHAPES = [
     *((4096, 8, 1024), (4096, 64, 1024), (8, 4096, 1024), (64, 4096, 1024), (2048, 2048, 32), (64, 64, 4096)),
 ]
 SMALL_SHAPES = [(4, 4, 4), (8, 8, 8), (5, 7, 9), (16, 16, 16), (12, 24, 20), (32, 32, 32), (64, 64, 64)]
+DTYPES = {"float": "float32", "double": "float64", "half": "float16", "char": "int8", "uchar": "uint8"}
+RANGES = {"int8": (-128, 128), "uint8": (0, 256)}
 ROW_MAJOR, AS_IS, TRANSPOSED = 101, 111, 112
 
 generator = np.random.default_rng(0)
@@ -48,7 +50,7 @@ def seconds_of(runs: Mapping[str, Run], finish: Run = lambda: None, pause: float
 
 def factors(m: int, n: int, k: int, dtype: str = "float32", transposed: str = "") -> tuple[Any, Any]:
     def matrix(rows: int, columns: int, name: str) -> Any:
-        values = generator.uniform(0 if dtype == "uint8" else -4, 4, (rows, columns)).astype(dtype)
+        values = generator.uniform(*RANGES.get(dtype, (-4, 4)), (rows, columns)).astype(dtype)
         return np.asfortranarray(values) if name in transposed else values
 
     return matrix(m, k, "a"), matrix(k, n, "b")
@@ -107,7 +109,7 @@ def fused_table(largest: int) -> None:
 def types_table(largest: int, queue: Any = None) -> None:
     kernels, shape = ttlgen.load(SPEC, target="opencl" if queue else "c"), (largest,) * 3
     runs = {}
-    for name, dtype in zip(("float", "double", "half", "char", "uchar"), "f4 f8 f2 i1 uint8".split(), strict=True):
+    for name, dtype in DTYPES.items():
         (a, b), kernel = factors(*shape, dtype), kernels[f"gemm_{name}"]
         check(c := kernel(a=a, b=b), a, b)
         given = {key: to_device(queue, value) if queue else value for key, value in zip("abc", (a, b, c), strict=True)}

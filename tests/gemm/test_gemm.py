@@ -5,8 +5,8 @@ import itertools
 
 import numpy as np
 import pytest
-
 from products import DTYPES, OUTPUTS, assert_product, random
+
 from toolchain import ROOT
 from ttlgen.measure.verify import trials_of
 from ttlgen.runtime.c import CKernel

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 from products import DTYPES, OUTPUTS, assert_product, random
+
 from toolchain import WARNINGS, generate, require, run
 
 HERE = Path(__file__).parent
@@ -75,6 +75,15 @@ def test_instructions_that_mix_signs(tmp_path, kind):
 @pytest.mark.parametrize(("kind", "processor"), [("double", "skylake-avx512"), ("char", "cascadelake")])
 def test_compiles_for_avx512(tmp_path, kind, processor):
     build(tmp_path, kind, "gcc", f"-march={processor}", "-fsyntax-only")
+
+
+def test_any_number_of_threads(tmp_path, monkeypatch):
+    driver = build(tmp_path, "float", "gcc", "-fopenmp")
+    for threads in "346":
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        for status, *arrays in results([driver], "float", [(131, 150, 200), (3, 9, 70_000), (2, 3000, 400)]):
+            assert status == 0
+            assert_product(*arrays, alpha=3, beta=2)
 
 
 @pytest.mark.parametrize("kind", ["float", "char"])
