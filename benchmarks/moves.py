@@ -56,7 +56,10 @@ def copy(title: str, element: str, memory: np.ndarray, order: tuple[int, ...], i
         }
         peers |= {"OpenCV": opencv[order]} if order in opencv else {}
     name = f"{title}, {' x '.join(map(str, memory.shape))} {element}"
-    return Case(name, f"copy_{element}", memory, src, dst, peers, lambda _, t: t[index].permute(order).contiguous())
+    touched = src.nbytes * (2 if title == "every second" else 1)  # memory delivers what lies between
+    return Case(
+        name, f"copy_{element}", memory, src, dst, peers, lambda _, t: t[index].permute(order).contiguous(), {}, touched
+    )
 
 
 def copies(mebibytes: int) -> Iterator[Callable[[], Case]]:

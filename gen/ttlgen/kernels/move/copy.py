@@ -10,7 +10,7 @@ from ttlgen.output import Output
 from ttlgen.spec import schema, types
 from ttlgen.spec.text import Text
 
-ENTRIES = ("cpu", "gather", "rows", "transpose", "channels")
+ENTRIES = ("cpu", "gather", "rows", "transpose", "skewed", "channels", "three")
 
 
 class Tile(NamedTuple):
@@ -20,8 +20,11 @@ class Tile(NamedTuple):
     height: int
 
 
-# By element size. A GPU's tile is 16 words for each work-item of a group.
-_GPU_TILES = {1: Tile(64, 256), 2: Tile(64, 128), 4: Tile(32, 128), 8: Tile(32, 64)}
+# By element size.
+_GPU_TILES = {
+    "transpose": {1: Tile(128, 128), 2: Tile(64, 64), 4: Tile(64, 64), 8: Tile(32, 64)},
+    "skewed": {1: Tile(64, 256), 2: Tile(64, 128), 4: Tile(32, 128), 8: Tile(32, 64)},
+}
 _CPU_TILES = {1: Tile(256, 512), 2: Tile(256, 256), 4: Tile(128, 256), 8: Tile(32, 256)}
 _GATHER_DEPTH = 16  # elements that a work-item loads before it stores any
 _MOST_CHANNELS = 32  # that a GPU interleaves without square tiles
@@ -54,18 +57,18 @@ class CopyDesign:
 
     def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
         size = self.element.size
-        cpu_tile, gpu_tile = _CPU_TILES[size], _GPU_TILES[size]
+        cpu_tile, gpu_tiles = _CPU_TILES[size], {kind: tiles[size] for kind, tiles in _GPU_TILES.items()}
         line, band = units.CACHE_LINE // size, min(128 // size, 64)  # a band's columns fill one or two cache lines
         scratch = cpu_tile.width * (cpu_tile.height + line) + band * (cpu_tile.width + line)
         context = units.context(self.element) | {
             "cpu_tile": cpu_tile,
             "band": band,
-            "gpu_tile": gpu_tile,
+            "gpu_tiles": gpu_tiles,
             "gather_depth": _GATHER_DEPTH,
             "most_channels": _MOST_CHANNELS,
             "shuffles": [_shuffles(16 // size, parts) for parts in (1, 2)],
             "scratch_bytes": scratch * size + units.CACHE_LINE,
-            "local_bytes": {"cpu": 0, "gpu": (gpu_tile.height * size + 8) * gpu_tile.width},
+            "local_bytes": {"cpu": 0, "gpu": max((tile.height * size + 8) * tile.width for tile in gpu_tiles.values())},
         }
         for target in targets:
             yield from interface.outputs(self.interface, "move/copy", target, context)

@@ -1,0 +1,186 @@
+import platform
+
+import cv2
+import numpy as np
+import pytest
+import yaml
+from movers import TARGETS, assert_same_bits, call, inset, kernel, recipe_of
+from scipy import ndimage
+
+from toolchain import ROOT, generate
+from ttlgen import Error
+from ttlgen.cli import main
+
+DTYPES = {"uchar": np.uint8, "char": np.int8, "short": np.int16, "ushort": np.uint16, "half": np.float16}
+DTYPES |= {"float": np.float32, "long": np.int64}
+SHIPPED = yaml.safe_load((ROOT / "specs/kernels/scale.yaml").read_text())["kernels"]
+NARROW = "-mno-avx" if platform.machine() == "x86_64" else ""
+# Some that have exact boundaries where floats fall short; halving; one pixel; and more than one strip.
+SIZES = [((14, 14), (46, 46)), ((2, 2), (41, 41)), ((6, 6), (34, 34)), ((8, 150), (4, 75)), ((1, 1), (3, 40))]
+SIZES += [((30, 900), (1, 1)), ((3, 1900), (4, 1700)), ((9, 60), (9, 60))]
+
+
+def results(target, keys, flags="", **more):
+    """Random images, and what the kernel makes of them; both as (y, x, channel) in float64."""
+    mover, random, dtype = kernel(target, flags, op="scale", **keys), np.random.default_rng(1), DTYPES[keys["type"]]
+    channels, is_planar = keys.get("channels"), keys.get("planar")
+
+    def array(size):
+        if not channels or is_planar:
+            made = inset(random, (channels or 1, *size), dtype)
+            return made, np.moveaxis(made, 0, -1)
+        return (made := inset(random, (*size, channels), dtype, dense=1)), made
+
+    for sizes in SIZES + [random.integers(1, (30, 300), (2, 2)) for _ in range(16)]:
+        (src, image), (dst, result) = map(array, sizes)
+        if np.dtype(dtype).kind == "f":
+            src[...] = 50 * random.standard_normal(src.shape)
+        call(target, mover, src, dst, **more)
+        yield image, result
+
+
+def bilinear(image, size, sampling="centre", mode="nearest", value=0):
+    def positions(n, m):
+        i = np.arange(m)
+        corners = i * (n - 1) / max(m - 1, 1)
+        return {"centre": (i + 0.5) * n / m - 0.5, "top_left": i * n / m, "corners": corners}[sampling]
+
+    grid = np.meshgrid(*map(positions, image.shape[:2], size[:2]), indexing="ij")
+    planes = np.moveaxis(image.astype(float), -1, 0)
+    return np.stack([ndimage.map_coordinates(plane, grid, order=1, mode=mode, cval=value) for plane in planes], -1)
+
+
+def assert_rounds(result, exact, image):
+    slack = 2e-6 * np.abs(image.astype(float)).max()
+    step = np.spacing(np.abs(result)).astype(float) if result.dtype.kind == "f" else 1
+    assert (np.abs(result - exact) <= step / 2 + slack).all(), f"{image.shape} to {result.shape}"
+
+
+@pytest.mark.parametrize(
+    ("target", "flags", "keys"),
+    [
+        *((target, "", {"type": "uchar"}) for target in TARGETS),
+        *((target, "", {"type": "float", "channels": 3, "border": "mirror"}) for target in TARGETS),
+        *((target, "", {"type": "short", "sampling": "top_left", "border": {"constant": -7}}) for target in TARGETS),
+        *((t, "", {"type": "half", "sampling": "corners", "channels": 2, "planar": True}) for t in TARGETS[::2]),
+        ("c", "", {"type": "ushort", "channels": 5, "border": "wrap"}),
+        ("c", NARROW, {"type": "char", "channels": 4, "border": "zero"}),
+        ("c", NARROW.replace("avx", "ssse3"), {"type": "uchar", "channels": 3}),
+    ],
+)
+def test_bilinear_matches_scipy(target, flags, keys):
+    border = keys.get("border", "clamp")
+    mode = {"clamp": "nearest", "mirror": "mirror", "wrap": "grid-wrap"}.get(str(border), "grid-constant")
+    value = border["constant"] if isinstance(border, dict) else 0
+    for image, result in results(target, keys, flags):
+        assert_rounds(result, bilinear(image, result.shape, keys.get("sampling", "centre"), mode, value), image)
+
+
+@pytest.mark.parametrize("target", TARGETS[::2])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"type": "uchar", "sampling": "centre", "channels": 3},
+        {"type": "half", "sampling": "top_left"},
+        {"type": "long", "sampling": "corners"},
+    ],
+)
+def test_nearest_takes_exact_indices(target, keys):
+    for image, result in results(target, {"interpolation": "nearest", **keys}):
+        wanted = image
+        for axis, (n, m) in enumerate(zip(image.shape[:2], result.shape, strict=False)):
+            i = np.arange(m)
+            corners = np.floor(i * (n - 1) / max(m - 1, 1) + 0.5).astype(int)
+            indices = {"centre": (2 * i + 1) * n // (2 * m), "top_left": i * n // m, "corners": corners}
+            wanted = wanted.take(indices[keys["sampling"]], axis)
+        assert_same_bits(result, wanted)
+
+
+@pytest.mark.parametrize("target", TARGETS[::2])
+@pytest.mark.parametrize("keys", [{"type": "uchar"}, {"type": "ushort", "channels": 3}, {"type": "float"}])
+def test_area_is_the_weighted_mean(target, keys):
+    for image, result in results(target, {"interpolation": "area", **keys}):
+        mean = image.astype(float)
+        for axis, (n, m) in enumerate(zip(image.shape[:2], result.shape, strict=False)):
+            cells = np.moveaxis(mean, axis, 0).repeat(m, 0)
+            mean = np.moveaxis(cells.reshape(m, n, *cells.shape[1:]).mean(1), 0, axis)
+        assert_rounds(result, mean, image)
+
+
+@pytest.mark.parametrize("target", TARGETS[::2])
+def test_area_keeps_a_nan_to_the_outputs_that_cover_it(target):
+    mover = kernel(target, op="scale", interpolation="area", type="float")
+    for x in range(100):
+        src = np.ones((1, 100), np.float32)
+        src[0, x] = np.nan
+        covers = [i * 100 < (x + 1) * 37 and x * 37 < (i + 1) * 100 for i in range(37)]
+        assert np.isnan(mover(src=src, dst=np.empty((1, 37), np.float32)))[0].tolist() == covers
+
+
+@pytest.mark.parametrize("target", TARGETS[::2])
+@pytest.mark.parametrize(("keys", "flag"), [({}, cv2.INTER_LINEAR), ({"interpolation": "area"}, cv2.INTER_AREA)])
+def test_shrinking_agrees_with_opencv_and_halving_ties_to_even(target, keys, flag):
+    mover = kernel(target, op="scale", type="uchar", **keys)
+    image = np.random.default_rng(2).integers(0, 256, (540, 960), np.uint8)
+    result = mover(src=image, dst=np.empty((360, 641), np.uint8))
+    assert np.abs(result.astype(int) - cv2.resize(image, (641, 360), interpolation=flag)).max() <= 1
+    halved = mover(src=image, dst=np.empty((270, 480), np.uint8))
+    np.testing.assert_array_equal(halved, np.rint(image.reshape(270, 2, 480, 2).mean((1, 3))))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_preprocess_sees_the_unrounded_sample(target):
+    images = np.random.default_rng(3).integers(0, 256, (2, 75, 101, 3), np.uint8)
+    mean, gain = np.float32([120, 110, 100]), np.float32([0.02, 0.03, 0.04])
+    result = kernel(target, **SHIPPED["preprocess"])(
+        src=images, dst=np.empty((2, 3, 45, 67), "f"), mean=mean, gain=gain
+    )
+    wanted = [(bilinear(image, (45, 67)) - mean) * gain for image in images]
+    np.testing.assert_allclose(result, np.moveaxis(wanted, -1, 1), atol=1e-5)
+
+
+@pytest.mark.parametrize("target", TARGETS[::2])
+def test_quantised_bytes_round_away_from_the_offset(target):
+    mover, src = kernel(target, **SHIPPED["scale_quantised"]), np.uint8([[9, 10, 10, 11, 200, 200, 0, 4]])
+    dst = np.empty((1, 4), np.uint8)
+    assert mover(src=src, dst=dst, input_offset=10, ratio=1, output_offset=10).tolist() == [[9, 11, 200, 2]]
+    assert mover(src=src, dst=dst, input_offset=10, ratio=2, output_offset=5).tolist() == [[4, 6, 255, 0]]
+
+
+@pytest.mark.parametrize("target", TARGETS[::2])
+def test_an_epilogue_has_positions_tables_and_channels(target):
+    text = "const int tones[] = {5, 7, 11}; int to = src[2] - src[0]; dst = to + tones[x % 3] * y + width;"
+    keys = {"type": "uchar", "channels": 3, "interpolation": "nearest", "output": "int", "compute": text}
+    image = np.random.default_rng(4).integers(0, 256, (20, 900, 3), np.uint8)
+    y, x = np.mgrid[:40, :1800]
+    wanted = image[y // 2, x // 2] @ [-1, 0, 1] + np.take([5, 7, 11], x % 3) * y + 1800
+    result = kernel(target, op="scale", **keys)(src=image, dst=np.empty((40, 1800), np.int32))
+    np.testing.assert_array_equal(result, wanted)
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"type": "int"}, "cannot hold every int"),
+        ({"interpolation": "area", "sampling": "corners"}, "always 'centre'"),
+        ({"border": {"constant": 300}}, "cannot be 300"),
+        ({"planar": True}, "needs 'channels'"),
+        ({"compute": "dst = src(1, 0);"}, "one sample at a time"),
+        ({"compute": "dst = row_max(src);"}, "one sample at a time"),
+        ({"output": {"type": "float", "axes": ["y"]}, "compute": "dst = 1;"}, "has every axis"),
+        ({"params": {"src": "float"}}, "already has something called 'src'"),
+    ],
+)
+def test_a_bad_spec_is_refused_with_its_place(keys, cause):
+    with pytest.raises(Error, match=rf"spec.yaml:\d+:\d+: error: .*{cause}"):
+        recipe_of(**{"op": "scale", "type": "uchar"} | keys)
+
+
+def test_verify_takes_every_operator(tmp_path):
+    kernels = {
+        "move": {"op": "copy", "type": "double"},
+        "frame": {"op": "pad", "type": "bfloat16", "border": {"constant": 2}},
+        "resize": {"op": "scale", "type": "bfloat16", "channels": 2, "output": {"type": "char", "channels": 2}},
+    }
+    generate(tmp_path, yaml.safe_dump({"targets": ["c"], "kernels": kernels}))
+    assert main(["verify", str(tmp_path / "spec.yaml")]) == 0
