@@ -190,6 +190,12 @@ def test_files_that_may_be_another_specs_are_kept_with_a_warning(ttlgen):
     assert ttlgen("b/spec.yaml", "-o", "out").err == ""
 
 
+def test_a_spec_is_not_mistaken_for_its_neighbours_partner(ttlgen):
+    ttlgen(spec("a/1.yaml", "a1"), spec("b/2.yaml", "b2"), "-o", "out")
+    ttlgen(spec("b/1.yaml", "b1"), "-o", "out")
+    assert kernels() == ["a1", "b1", "b2"]
+
+
 def test_a_moved_spec_keeps_its_manifest(ttlgen, files):
     ttlgen(spec("a/spec.yaml", "kept", "dropped"), "-o", "out")
     Path("a").rename("b")

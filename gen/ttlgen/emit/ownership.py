@@ -1,7 +1,7 @@
 """Which manifests in an output folder are those of this command's earlier runs.
 
 A manifest knows specs by their last names, so that its bytes are the same everywhere. Two specs can share a name, so
-the folders that they lie in go into an extended attribute of the manifest, which stays on this machine.
+their paths go into an extended attribute of the manifest, which stays on this machine.
 """
 
 import contextlib
@@ -13,15 +13,15 @@ from pathlib import Path
 
 from ttlgen.emit.manifest import Manifest, names
 
-_ATTRIBUTE = "user.ttlgen.folders"
+_ATTRIBUTE = "user.ttlgen.specs"
 
 
 def mark(record: Path, arguments: Iterable[Path]) -> None:
     """Note where the specs lie, as seen from the manifest, so that the project can move as a whole."""
     if sys.platform == "linux":
-        folders = {os.path.relpath(argument.resolve().parent, record.parent.resolve()) for argument in arguments}
+        paths = {os.path.relpath(argument.resolve(), record.parent.resolve()) for argument in arguments}
         with contextlib.suppress(OSError):  # not every file system has such attributes
-            os.setxattr(record, _ATTRIBUTE, b"\0".join(map(os.fsencode, sorted(folders))))
+            os.setxattr(record, _ATTRIBUTE, b"\0".join(map(os.fsencode, sorted(paths))))
 
 
 def claims(recorded: Mapping[Path, Manifest], specs: list[Path], outputs: Set[str]) -> tuple[list[Path], list[Path]]:
@@ -29,8 +29,8 @@ def claims(recorded: Mapping[Path, Manifest], specs: list[Path], outputs: Set[st
     own_names, own_places = names(specs), {spec.resolve() for spec in specs}
     scores: dict[Path, float] = {}
     for record, old in recorded.items():
-        if shared := own_names.intersection(old.specs):
-            places = {place.resolve() for place in _places(record, shared) if place.exists()}
+        if own_names.intersection(old.specs):
+            places = {place for place in _marked(record) if place.exists() and names([place]) <= own_names}
             if places & own_places or not old.files:
                 scores[record] = math.inf
             elif not places:  # a fresh checkout, or the spec has moved: go by the outputs in common
@@ -42,9 +42,9 @@ def claims(recorded: Mapping[Path, Manifest], specs: list[Path], outputs: Set[st
     return [record for record in scores if 0 < scores[record] == best[record]], [r for r in scores if not best[r]]
 
 
-def _places(record: Path, spec_names: Iterable[str]) -> list[Path]:
+def _marked(record: Path) -> list[Path]:
     if sys.platform == "linux":
         with contextlib.suppress(OSError):
-            folders = os.fsdecode(os.getxattr(record, _ATTRIBUTE)).split("\0")
-            return [record.parent / folder / name for folder in folders for name in spec_names]
+            paths = os.fsdecode(os.getxattr(record, _ATTRIBUTE)).split("\0")
+            return [(record.parent / path).resolve() for path in paths]
     return []

@@ -69,10 +69,10 @@ class Update:
         files = {self.folder / path: self.contents[path] for path in self.changed}
         if _content(self.record) != self.manifest.encode():
             files[self.record] = self.manifest.encode()
-        with _replacing({**files, **extras}):
+        with _replacing({**files, **extras}) as drafts:
+            ownership.mark(drafts.get(self.record, self.record), self.arguments)  # the mark arrives with the text
             for path in self.stale:
                 self._remove(path)
-        ownership.mark(self.record, self.arguments)
         for old_record in self.superseded.keys() - {self.record}:
             old_record.unlink(missing_ok=True)
 
@@ -83,8 +83,13 @@ class Update:
                 (self.folder / parent).rmdir()
 
 
+def write_whole(path: Path, content: bytes) -> None:
+    with _replacing({path: content}):
+        pass
+
+
 @contextlib.contextmanager
-def _replacing(contents: Mapping[Path, bytes]) -> Iterator[None]:
+def _replacing(contents: Mapping[Path, bytes]) -> Iterator[dict[Path, Path]]:
     """Write every file beside its place on entry, and rename them on exit, so that a full disk changes nothing."""
     drafts = {path: path.parent / f".{uuid.uuid4().hex}.tmp" for path in contents}
     try:
@@ -96,7 +101,7 @@ def _replacing(contents: Mapping[Path, bytes]) -> Iterator[None]:
                 draft.write_bytes(contents[path])
             except OSError as error:
                 raise Error(path, f"cannot write this file: {error.strerror}") from None
-        yield
+        yield drafts
         for path, draft in drafts.items():
             draft.replace(path)
     finally:
