@@ -1,14 +1,19 @@
 """Arguments and exit codes. Each command imports what it needs, so that the others start fast."""
 
 import argparse
+import re
 import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import ttlgen
 from ttlgen import shipped
 from ttlgen.errors import Error
+
+if TYPE_CHECKING:
+    from ttlgen.spec.model import Spec
 
 SUCCESS, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
@@ -62,18 +67,54 @@ def _parser() -> argparse.ArgumentParser:
     init.add_argument("spec", nargs="?", type=Path, default=Path("spec.yaml"), help="a new file (default: spec.yaml)")
     commands.add_parser("schema", help="print the JSON Schema of a spec, for editors").set_defaults(run=_schema)
 
-    verify = commands.add_parser("verify", parents=[specs], help="run every kernel against its reference")
+    run = argparse.ArgumentParser(add_help=False, parents=[specs])
+    run.add_argument("--target", choices=("c", "opencl"), help="only this one of the spec's targets")
+    verify = commands.add_parser("verify", parents=[run], help="run every kernel against its reference")
     verify.set_defaults(run=_verify)
-    verify.add_argument("--target", choices=("c", "opencl"), help="only this one of the spec's targets")
+
+    timed = argparse.ArgumentParser(add_help=False, parents=[run])
+    timed.add_argument("--kernel", action="append", metavar="NAME", help="only this kernel; may be repeated")
+    bench = commands.add_parser("bench", parents=[timed], help="check and time every kernel")
+    bench.set_defaults(run=_bench)
+    bench.add_argument(
+        "--size",
+        action="append",
+        help="of the output (default: 1920x1080); may be repeated",
+        type=_size,
+        metavar="WxH[xD]",
+    )
+    bench.add_argument("--json", action="store_true", help="print JSON instead of a table")
+
+    tune = commands.add_parser("tune", parents=[timed], help="search schedules, and store the winners")
+    tune.set_defaults(run=_tune)
+    tune.add_argument(
+        "--size", default=(1920, 1080), help="of the output (default: 1920x1080)", type=_size, metavar="WxH[xD]"
+    )
+    tune.add_argument("--seconds", type=float, default=30, help="for each kernel and target (default: 30)")
+    elsewhere = tune.add_mutually_exclusive_group()
+    elsewhere.add_argument("--emit", type=Path, metavar="FILE", help="write a C program that times the candidates")
+    elsewhere.add_argument("--results", type=Path, metavar="FILE", help="store the winners that such a program printed")
     return parser
 
 
-def _generate(options: argparse.Namespace) -> int:
+def _size(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"[1-9][0-9]*(x[1-9][0-9]*){0,2}", text):
+        raise argparse.ArgumentTypeError(f"found {text!r}; expected a size such as 1920x1080")
+    return tuple(map(int, text.split("x")))
+
+
+def _specs(options: argparse.Namespace) -> "list[Spec]":
     from ttlgen.spec.model import load_all
 
+    specs = load_all(options.specs)
+    sys.stderr.writelines(f"{warning}\n" for spec in specs for warning in spec.warnings)
+    return specs
+
+
+def _generate(options: argparse.Namespace) -> int:
     if options.depfile_target and not options.depfile:
         raise Error("ttlgen", "--depfile-target needs --depfile")
-    specs = load_all(options.specs)
+    specs = _specs(options)
     inputs = list(dict.fromkeys([*options.specs, *(file for spec in specs for file in spec.files)]))
     if options.list_inputs:
         return _print_paths(inputs)
@@ -134,10 +175,47 @@ def _schema(_: argparse.Namespace) -> int:
 
 def _verify(options: argparse.Namespace) -> int:
     from ttlgen.measure.verify import verify_all
-    from ttlgen.spec.model import load_all
 
     status = SUCCESS
-    for failure in verify_all(load_all(options.specs), options.target):
+    for failure in verify_all(_specs(options), options.target):
         print(failure, file=sys.stderr)
         status = FAILED
     return status
+
+
+def _bench(options: argparse.Namespace) -> int:
+    import json
+
+    from ttlgen.measure.bench import HEADING, bench_all
+
+    status, rows = SUCCESS, []
+    for result in bench_all(_specs(options), options.target, options.kernel, options.size or [(1920, 1080)]):
+        if isinstance(result, Error):
+            print(result, file=sys.stderr)
+            status = FAILED
+            continue
+        rows.append(result._asdict())
+        if not options.json:
+            print(*[HEADING] * (len(rows) == 1), result, sep="\n", flush=True)
+    if options.json:
+        print(json.dumps(rows, indent=2))
+    return status
+
+
+def _tune(options: argparse.Namespace) -> int:
+    from ttlgen.measure import remote, tune
+    from ttlgen.measure.selection import selected
+    from ttlgen.spec.model import load_all
+
+    selection = selected(load_all(options.specs, tuned=False), options.target, options.kernel)
+    if options.emit:
+        remote.emit(selection, options.size, options.emit)
+        return SUCCESS
+    lines = (
+        remote.store(selection, options.results)
+        if options.results
+        else tune.tune_all(selection, options.size, options.seconds)
+    )
+    for line in lines:
+        print(line, flush=True)
+    return SUCCESS

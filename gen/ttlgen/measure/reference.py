@@ -3,6 +3,7 @@
 It starts from the text as written, before any simplification, narrowing or scheduling.
 """
 
+import math
 from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any
@@ -71,7 +72,7 @@ class Reference:
 
     def _sum_error(self, terms: Array) -> Array:
         total: Array = np.abs(self._inside(terms, range(1))).sum(axis=-1, keepdims=True, dtype=np.float64)
-        return total * (8 + self.size[0] ** 0.5 / 4)
+        return total * (8 + math.sqrt(self.size[0]) / 4)
 
     def _value(self, node: Expr, operands: list[Array]) -> Any:
         match node.op, operands:

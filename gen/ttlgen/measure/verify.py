@@ -11,6 +11,7 @@ from ttlgen.kernels.move.pad import PadDesign
 from ttlgen.kernels.scale import ScaleDesign
 from ttlgen.measure import compute, gemm, move, scale
 from ttlgen.measure.trial import Trial
+from ttlgen.runtime.kernel import Kernel
 from ttlgen.runtime.kernels import kernel_for, recipes
 from ttlgen.spec.model import Spec
 from ttlgen.spec.schema import Target
@@ -19,17 +20,21 @@ from ttlgen.spec.schema import Target
 def verify_all(specs: Iterable[Spec], only: Target | None = None) -> Iterator[Error]:
     """The first failure of each kernel on each target."""
     for spec, recipe in [(owner, recipe) for owner in specs for recipe in recipes(owner)]:
-        interface, trials = recipe.design.interface, list(trials_of(recipe.design))
+        trials = list(trials_of(recipe.design))
         for target in spec.targets:
             if only not in (None, target):
                 continue
-            kernel, queue = kernel_for(recipe, target), _queue(target)
-            try:
-                problem = next(filter(None, (trial.run(kernel, queue) for trial in trials)), None)
-            except (ValueError, MemoryError) as refusal:
-                problem = f"at launch: {refusal}"
-            if problem:
-                yield Error(interface.origin, f"'{interface.name}' fails on {target} {problem}")
+            if problem := first_problem(kernel_for(recipe, target), target, _queue(target), trials):
+                yield problem
+
+
+def first_problem(kernel: Kernel, target: Target, queue: object, trials: Iterable[Trial]) -> Error | None:
+    try:
+        problem = next(filter(None, (trial.run(kernel, queue) for trial in trials)), None)
+    except (ValueError, MemoryError) as refusal:
+        problem = f"at launch: {refusal}"
+    interface = kernel.interface
+    return Error(interface.origin, f"'{interface.name}' fails on {target} {problem}") if problem else None
 
 
 def trials_of(design: Design) -> Iterator[Trial]:

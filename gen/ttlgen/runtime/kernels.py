@@ -1,5 +1,6 @@
 """The kernels of one spec, ready to call."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from os import PathLike
 from pathlib import Path
@@ -17,6 +18,8 @@ class Kernels(Mapping[str, Kernel]):
             raise ValueError(f"unknown target {target!r}; allowed: c, opencl")
         self._target, self._queue = target, queue
         loaded = model.load(Path(spec))
+        for warning in loaded.warnings:
+            warnings.warn(warning, stacklevel=3)
         self._recipes = {str(each.design.interface.name).removeprefix(loaded.prefix): each for each in recipes(loaded)}
         self._built: dict[str, Kernel] = {}
 

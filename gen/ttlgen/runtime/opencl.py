@@ -32,6 +32,11 @@ def default_queue() -> Any:
         raise Error("ttlgen", f"there is no OpenCL device to use ({error}); PYOPENCL_CTX chooses one") from None
 
 
+def is_gpu(device: Any) -> bool:
+    """Whether the device gets the schedule for GPUs."""
+    return bool(device.type & cl.device_type.GPU and device.endian_little)
+
+
 class OpenClKernel(Kernel):
     """`as_gpu` overrides the choice of schedule, so that a GPU's can be checked on a CPU."""
 
@@ -102,11 +107,9 @@ class OpenClKernel(Kernel):
         return self._programs[key]
 
     def _compile(self, context: Any, device: Any) -> Program:
-        is_gpu = (
-            bool(device.type & cl.device_type.GPU and device.endian_little) if self._as_gpu is None else self._as_gpu
-        )
+        as_gpu = is_gpu(device) if self._as_gpu is None else self._as_gpu
         is_exact = bool(device.single_fp_config & cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT)
-        facts = is_gpu, is_exact, device.max_compute_units, device.local_mem_size
+        facts = as_gpu, is_exact, device.max_compute_units, device.local_mem_size
         is_nv = "cl_nv_device_attribute_query" in device.extensions
         capability = 10 * device.compute_capability_major_nv + device.compute_capability_minor_nv if is_nv else 0
         described = _DEVICE.pack(*facts, 1, capability)

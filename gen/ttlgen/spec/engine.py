@@ -1,7 +1,5 @@
 """A user's DMA engine: checks its names, and gives it to the kernels that can use it."""
 
-import msgspec
-
 from ttlgen.errors import Error
 from ttlgen.spec import names, schema
 
@@ -26,6 +24,4 @@ def given_to(kernel: schema.Kernel, engine: schema.Engine | None) -> schema.Kern
     scheme = kernel.scheme if "scheme" in kernel.places else "double"
     if scheme == "direct" and kernel.engine:
         raise Error(kernel.at("engine"), "the direct scheme makes no transfers, so it has no use for an engine")
-    result = kernel if scheme == "direct" else msgspec.structs.replace(kernel, engine=engine, scheme=scheme)
-    vars(result)["places"] = kernel.places
-    return result
+    return kernel if scheme == "direct" else kernel.changed(engine=engine, scheme=scheme)

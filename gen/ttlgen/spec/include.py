@@ -37,9 +37,9 @@ class _Reader:
     def read(self, path: Path, includers: tuple[Path, ...]) -> Document:
         self.files.append(path)
         written = decode(each.expand(document.read(path)), Document)
-        if written.templates:
-            folder = Text(str(path.parent / written.templates), written.templates.location)
-            written = _with(written, {"templates": folder}, written.places)
+        for key in ("templates", "tuning"):
+            if relative := getattr(written, key):
+                written = written.changed(**{key: Text(str(path.parent / relative), relative.location)})
         parts = [self.included(name, (*includers, path)) for name in written.include]
         return _merged(written, parts) if parts else written
 

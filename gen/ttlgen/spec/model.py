@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ttlgen.errors import Error, Location
-from ttlgen.spec import engine, include, names, schema, style, types
+from ttlgen.spec import engine, include, names, schema, style, tuning, types
 from ttlgen.spec.text import Text
 
 T = TypeVar("T")
@@ -25,9 +25,11 @@ class Spec:
     targets: tuple[schema.Target, ...]
     iterators: Mapping[Text, schema.Iterator]
     kernels: Mapping[Text, schema.Kernel]
+    tuning: Path | None
+    warnings: tuple[str, ...]
 
 
-def load(path: Path) -> Spec:
+def load(path: Path, *, tuned: bool = True) -> Spec:
     written, files = include.read(path)
     prefix = written.prefix or ""
     if written.prefix:
@@ -35,6 +37,11 @@ def load(path: Path) -> Spec:
     for iterator in written.iterators.values():
         if iterator.tile_header:
             names.check_header(iterator.tile_header)
+    kernels = _named(prefix, {name: engine.given_to(k, written.engine) for name, k in written.kernels.items()})
+    warnings: list[str] = []
+    if written.tuning and tuned:
+        kernels, warnings = tuning.applied(written.tuning, kernels)
+        files += (Path(written.tuning),)
     return Spec(
         path=path,
         files=files,
@@ -46,7 +53,9 @@ def load(path: Path) -> Spec:
         engine=engine.checked(written.engine),
         targets=tuple(dict.fromkeys(written.targets)),
         iterators=_named(prefix, written.iterators),
-        kernels=_named(prefix, {name: engine.given_to(k, written.engine) for name, k in written.kernels.items()}),
+        kernels=kernels,
+        tuning=Path(written.tuning) if written.tuning else None,
+        warnings=tuple(warnings),
     )
 
 
@@ -57,10 +66,10 @@ def _named(prefix: str, entries: Mapping[Text, T]) -> dict[Text, T]:
     return named
 
 
-def load_all(paths: Sequence[Path]) -> list[Spec]:
+def load_all(paths: Sequence[Path], *, tuned: bool = True) -> list[Spec]:
     """Load each file, and the specs directly in each folder, once. A folder's included specs do not stand alone."""
     files = {file.resolve(): file for path in paths for file in (_specs_in(path) if path.is_dir() else [path])}
-    specs = {real: load(file) for real, file in files.items()}
+    specs = {real: load(file, tuned=tuned) for real, file in files.items()}
     parts = {file.resolve() for spec in specs.values() for file in spec.files[1:]} - {path.resolve() for path in paths}
     return [spec for real, spec in specs.items() if real not in parts]
 

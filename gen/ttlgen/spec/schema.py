@@ -14,6 +14,9 @@ else:
 Target = Literal["c", "opencl"]
 Count = Annotated[int, Meta(ge=1, le=1 << 40)]
 Channels = Annotated[int, Meta(ge=1, le=64)]
+Strip = Annotated[int, Meta(ge=32, le=1 << 20)]
+Few = Annotated[int, Meta(ge=1, le=64)]
+Group = Annotated[int, Meta(ge=32, le=1024)]
 Sizes = Annotated[tuple[Count, ...], Meta(min_length=1, max_length=3)]
 
 
@@ -82,6 +85,27 @@ class ConstantBorder(Section, frozen=True):
 Border = Literal["zero", "clamp", "mirror", "wrap"] | ConstantBorder
 
 
+class Choices(Section, frozen=True, omit_defaults=True):
+    """Choices that change a kernel's speed on one kind of device. One that is left out, or does not apply, is ours."""
+
+    strip: Annotated[Strip | None, Meta(description="On a CPU, the columns that are computed together.")] = None
+    band: Annotated[Strip | None, Meta(description="On a CPU, the rows of one strip before the next.")] = None
+    columns: Annotated[Few | None, Meta(description="On a GPU, the columns of a work-item's block.")] = None
+    rows: Annotated[Few | None, Meta(description="On a GPU, the rows of a stencil's block.")] = None
+    chunks: Annotated[Few | None, Meta(description="On a GPU, the blocks that a work-item holds of a row.")] = None
+    group: Annotated[Group | None, Meta(description="On a GPU, the work-items in a group.")] = None
+    scheme: Annotated[Literal["double", "simplex", "duplex"] | None, Meta(description="For a buffered kernel.")] = None
+    tile: Annotated[Sizes | None, Meta(description="For a buffered kernel.")] = None
+
+
+class Schedule(Section, frozen=True, omit_defaults=True):
+    """Choices for C, for OpenCL on a CPU, and for OpenCL on a GPU."""
+
+    c: Choices | None = None
+    cpu: Choices | None = None
+    gpu: Choices | None = None
+
+
 class Operator(Section, frozen=True, kw_only=True, tag_field="op"):
     """What every kernel may say."""
 
@@ -105,6 +129,7 @@ class Compute(Operator, frozen=True, kw_only=True, tag="compute"):
     tile: Annotated[Sizes | None, Meta(description="Output tile of a buffered scheme: [width, height].")] = None
     local_memory: Annotated[Count | None, Meta(description="The most bytes of local memory to use.")] = None
     shape: Annotated[Sizes | None, Meta(description="Fixes the output's [width, height, depth].")] = None
+    schedule: Schedule | None = None
 
 
 class ProductShape(Section, frozen=True):
@@ -199,3 +224,4 @@ class Document(Section, frozen=True):
     prefix: Annotated[Text | None, Meta(description="Goes before the name of each kernel and iterator.")] = None
     banner: Annotated[Text | None, Meta(description="The licence text at the top of each generated file.")] = None
     templates: Annotated[Text | None, Meta(description="A folder of templates that override the shipped ones.")] = None
+    tuning: Annotated[Text | None, Meta(description="The file that `ttlgen tune` writes for this spec.")] = None

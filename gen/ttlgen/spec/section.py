@@ -1,5 +1,7 @@
 """The base of every mapping in the schema."""
 
+from typing import Self
+
 import msgspec
 
 from ttlgen.errors import Location
@@ -15,3 +17,9 @@ class Section(msgspec.Struct, frozen=True, kw_only=True, dict=True, forbid_unkno
     def at(self, key: str = "") -> Location:
         """Where this key's value is written; where the section starts, if the key was left out."""
         return self.places.get(key, self.places[""])
+
+    def changed(self, **values: object) -> Self:
+        """A copy with other values, which still knows where it is written."""
+        result = msgspec.structs.replace(self, **values)
+        vars(result).update(vars(self))
+        return result

@@ -11,6 +11,7 @@ from ttlgen.compute.graph import in_order
 from ttlgen.kernels.compute.lines import Line
 from ttlgen.kernels.compute.pipeline import Pipeline
 from ttlgen.spec.kernel import Tensor
+from ttlgen.spec.schema import Choices
 from ttlgen.spec.types import ElementType
 
 WORD = 4
@@ -83,7 +84,7 @@ class Blocks:
         return {line.tensor: max(WORD * wide // line.stored.size, 1) for line, wide in widths if line.tensor}
 
 
-def schedule(pipeline: Pipeline, fills: dict[Tensor, Number]) -> Blocks | None:
+def schedule(pipeline: Pipeline, fills: dict[Tensor, Number], choices: Choices) -> Blocks | None:
     """None if the kernel is too large to unroll into registers."""
     moved = [*pipeline.feeds, *pipeline.sinks]
     # Each work-item should write one whole access, and read no more than two.
@@ -92,16 +93,16 @@ def schedule(pipeline: Pipeline, fills: dict[Tensor, Number]) -> Blocks | None:
     narrowest = math.lcm(*(line.every * WORD // math.gcd(WORD, line.cell * line.stored.size) for line in moved))
     columns = math.lcm(narrowest, max(_WIDEST_ACCESS // widest, 1))
     rows = 1 if not pipeline.lead_in else 4 if pipeline.lead_in <= 2 else 8
-    while True:
-        blocks = _blocks(pipeline, fills, columns, rows)
-        if _registers(pipeline, blocks) <= _COMFORTABLE_REGISTERS:
-            break
+    while _registers(pipeline, _blocks(pipeline, fills, columns, rows, Choices())) > _COMFORTABLE_REGISTERS:
         if columns > 4 and columns % (2 * narrowest) == 0:
             columns //= 2
         elif rows > 4:
             rows //= 2
         else:
             break
+    columns = -(-(choices.columns or columns) // narrowest) * narrowest
+    rows = choices.rows or rows if pipeline.lead_in else 1
+    blocks = _blocks(pipeline, fills, columns, rows, choices)
     operations = sum(
         len(in_order(step.roots, step.reads))
         * (columns + step.window.left + step.window.right)
@@ -113,13 +114,14 @@ def schedule(pipeline: Pipeline, fills: dict[Tensor, Number]) -> Blocks | None:
     return blocks if is_small and blocks.local_bytes <= room else None
 
 
-def _blocks(pipeline: Pipeline, fills: dict[Tensor, Number], columns: int, rows: int) -> Blocks:
+def _blocks(pipeline: Pipeline, fills: dict[Tensor, Number], columns: int, rows: int, choices: Choices) -> Blocks:
     loads = [_load(feed, columns, rows, fills.get(feed.tensor, 0) if feed.tensor else 0) for feed in pipeline.feeds]
     stores = [Store(sink, words := _words(sink, sink.elements(columns)), math.gcd(words, 4)) for sink in pipeline.sinks]
     if not pipeline.is_swept:
-        return Blocks(columns, rows, 1, 128, loads, stores, 0)
+        return Blocks(columns, rows, 1, choices.group or 128, loads, stores, 0)
     held = sum(load.line.cell for load in loads if load.line.has_rows)
-    return Blocks(columns, rows, max(32 // columns // max(held, 1), 1), 256, loads, stores, 2 * 256 * 8)
+    chunks, group = choices.chunks or max(32 // columns // max(held, 1), 1), choices.group or 256
+    return Blocks(columns, rows, chunks, group, loads, stores, 2 * group * 8)
 
 
 def _words(line: Line, elements: int) -> int:

@@ -6,9 +6,10 @@ from ttlgen.compute import arithmetic
 from ttlgen.compute.dialect import OPENCL, C
 from ttlgen.compute.program import Program, compile_text
 from ttlgen.kernels import interface
-from ttlgen.kernels.compute import blocks, rows, tile_blocks, tiles
+from ttlgen.kernels.compute import rows, tile_blocks, tiles
 from ttlgen.kernels.compute.bodies import Bodies
 from ttlgen.kernels.compute.pipeline import Pipeline, is_costly
+from ttlgen.kernels.compute.schedules import Schedules, schedules
 from ttlgen.kernels.compute.signature import STRIDES, Signature
 from ttlgen.output import Output
 from ttlgen.spec import schema
@@ -26,19 +27,15 @@ class ComputeDesign:
 
     def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
         pipeline = Pipeline(self.program)
-        shared = _context(self.program, self.signature, pipeline)
         for target in targets:
             bodies = Bodies(pipeline, self.signature, OPENCL if target == "opencl" else C)
-            yield from interface.outputs(self.interface, "compute", target, {**shared, "bodies": bodies})
+            context = _context(self.program, self.signature, schedules(pipeline, target))
+            yield from interface.outputs(self.interface, "compute", target, {**context, "bodies": bodies})
 
 
-def _context(program: Program, signature: Signature, pipeline: Pipeline) -> dict[str, object]:
-    kernel = program.kernel
-    is_direct = kernel.written.scheme == "direct"
-    on_cpu = rows.schedule(pipeline) if is_direct else None
-    on_gpu = blocks.schedule(pipeline, program.fills) if is_direct else None
-    tiled = None if is_direct else tiles.schedule(pipeline)
-    gpu_tiled = None if is_direct else tiles.schedule(pipeline, on_gpu=True)
+def _context(program: Program, signature: Signature, chosen: Schedules) -> dict[str, object]:
+    pipeline, on_cpu, on_gpu, tiled, gpu_tiled = chosen
+    kernel, is_direct = pipeline.kernel, tiled is None
     scratch = tiled.bytes if tiled else on_cpu.bytes if on_cpu else 0
     loaded = {node.detail.tensor for node in pipeline.nodes if node.op == "load"}
     has_float_division = any(node.op == "/" and node.type is arithmetic.FLOAT for node in pipeline.nodes)
@@ -48,7 +45,7 @@ def _context(program: Program, signature: Signature, pipeline: Pipeline) -> dict
         "signature": signature,
         "pipeline": pipeline,
         "rows": on_cpu,
-        "narrow_rows": rows.schedule(pipeline, widest=32) if is_direct and not on_gpu else None,
+        "narrow_rows": rows.schedule(pipeline, schema.Choices(strip=32)) if is_direct and not on_gpu else None,
         "blocks": on_gpu,
         "tiles": tiled,
         "gpu_tiles": gpu_tiled,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ttlgen.errors import Error
 from ttlgen.kernels.compute.lines import Line, Pass
 from ttlgen.kernels.compute.pipeline import Pipeline
+from ttlgen.spec.schema import Choices
 
 CACHE_LINE = 64
 MAX_SCRATCH = 1 << 20  # OpenCL keeps it on a thread's stack
@@ -23,15 +24,9 @@ class Rows:
     @property
     def piece(self) -> int:
         """The columns that a streamed output is computed in at a time; 0 if its stack would grow too large."""
-        return (
-            0
-            if not 0 < self.output_bytes <= 64
-            else 512
-            if self.output_bytes <= 2
-            else 256
-            if self.output_bytes <= 4
-            else 128
-        )
+        if not 0 < self.output_bytes <= 64:
+            return 0
+        return 512 if self.output_bytes <= 2 else 256 if self.output_bytes <= 4 else 128
 
     def pitch(self, line: Line) -> int:
         per_cache_line = CACHE_LINE // line.element.size
@@ -42,12 +37,12 @@ class Rows:
         return sum(line.rows * self.pitch(line) * line.element.size for line in self.buffered)
 
 
-def schedule(pipeline: Pipeline, widest: int = _WIDEST_STRIP) -> Rows:
+def schedule(pipeline: Pipeline, choices: Choices) -> Rows:
     written = pipeline.kernel.written
     buffered = [line for line in pipeline.lines if not line.is_direct]
     limit = min(written.local_memory or MAX_SCRATCH, MAX_SCRATCH)
-    budget = min(limit, _SWEPT_BUDGET if pipeline.is_swept else _BUDGET) - CACHE_LINE
-    strip, band = widest, max(256, 16 * pipeline.lead_in)
+    budget = min(limit, limit if choices.strip else _SWEPT_BUDGET if pipeline.is_swept else _BUDGET) - CACHE_LINE
+    strip, band = choices.strip or _WIDEST_STRIP, choices.band or max(256, 16 * pipeline.lead_in)
     output_bytes = sum(sink.cell * sink.element.size for sink in pipeline.sinks)
     while True:
         rows = Rows(buffered, -(-strip // pipeline.period) * pipeline.period, band, output_bytes)

@@ -1,0 +1,63 @@
+"""Where kernels are timed: this process's threads, or an OpenCL device."""
+
+import functools
+import os
+from typing import Any, Literal
+
+from ttlgen.measure import timing
+from ttlgen.measure.timing import Timer
+from ttlgen.measure.workload import Workload
+from ttlgen.runtime.build import Recipe
+from ttlgen.runtime.kernel import Kernel
+from ttlgen.runtime.kernels import kernel_for
+from ttlgen.spec.schema import Target
+
+Kind = Literal["c", "cpu", "gpu"]  # as in a schedule
+
+
+class Device:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self.queue: Any = timing.profiling_queue() if target == "opencl" else None
+        self.kind: Kind = "c"
+        self.threads = int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or os.cpu_count() or 1)
+        self.name = f"C on {self.threads} thread{'s' * (self.threads > 1)}"
+        if self.queue:
+            from ttlgen.runtime.opencl import is_gpu
+
+            device = self.queue.device
+            self.kind, self.threads, self.name = (
+                "gpu" if is_gpu(device) else "cpu",
+                device.max_compute_units,
+                device.name,
+            )
+
+    def kernel(self, recipe: Recipe) -> Kernel:
+        return kernel_for(recipe, self.target, self.queue)
+
+    def placed(self, work: Workload) -> dict[str, Any]:
+        """The workload's arguments, with its arrays on this device."""
+        if not self.queue:
+            return {**work.arrays, **work.scalars}
+        from pyopencl.array import to_device
+
+        return {**{name: to_device(self.queue, array) for name, array in work.arrays.items()}, **work.scalars}
+
+    def timer(self, kernel: Kernel, arguments: dict[str, Any]) -> Timer:
+        if not self.queue:
+            return timing.wall_timer(lambda: kernel(**arguments))
+        output = next(operand.name for operand in kernel.interface.operands if operand.is_output)
+
+        def launch() -> Any:
+            kernel(**arguments)
+            return arguments[output].events[-1]
+
+        return timing.event_timer(launch)
+
+    def copy_timer(self, moved: int) -> Timer:
+        """Of a copy that reads and writes this many bytes in all. PoCL's own copy would use one thread."""
+        size = max(moved // 2, 1)
+        return timing.device_copy(size, self.queue) if self.kind == "gpu" else timing.host_copy(size, self.threads)
+
+
+device_for = functools.cache(Device)
