@@ -91,7 +91,11 @@ class _Placed:
 def _problem(kernel, case):
     """The tensors in memory, with the inputs filled in, and the params."""
     random = np.random.default_rng(case.seed)
-    size = [case.width, case.height if case.width < 2000 else min(case.height, 2), case.depth if kernel.rank == 3 else 1]
+    size = [
+        case.width,
+        case.height if case.width < 2000 else min(case.height, 2),
+        case.depth if kernel.rank == 3 else 1,
+    ]
     size[: len(kernel.options.get("shape", ()))] = kernel.options.get("shape", ())
     may_reverse = case.is_reversed and "scheme" not in kernel.options
     arguments, placed, params = {}, {}, {}

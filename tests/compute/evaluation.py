@@ -91,7 +91,9 @@ def _function(name, operands):
 def _reduced(name, terms):
     if name == "row_sum":
         return terms.sum(axis=-1, keepdims=True, dtype=terms.dtype)
-    least, most = (-np.inf, np.inf) if terms.dtype.kind == "f" else (np.iinfo(terms.dtype).min, np.iinfo(terms.dtype).max)
+    least, most = (
+        (-np.inf, np.inf) if terms.dtype.kind == "f" else (np.iinfo(terms.dtype).min, np.iinfo(terms.dtype).max)
+    )
     function, start = (np.fmin, most) if name == "row_min" else (np.fmax, least)
     return function.reduce(terms, axis=-1, keepdims=True, initial=start)
 

@@ -164,12 +164,14 @@ class _Writer:
             outputs.append(tensor)
             programs -= len(element_names(tensor, self.is_per_channel))
         border = r.choice(("zero", "clamp", "mirror", "wrap", 7))
-        return Kernel(self.rank, self.inputs, tuple(outputs), self.params, self.tables, self.body, border, self.options())
+        return Kernel(
+            self.rank, self.inputs, tuple(outputs), self.params, self.tables, self.body, border, self.options()
+        )
 
     def options(self):
         r, options = self.random, {}
         if not self.is_swept and r.random() < 0.45:
-            options["scheme"] = r.choice(("double", "simplex", "duplex"))
+            options["scheme"] = r.choice(("double", "simplex", "duplex", "{ring: 3}"))
             if r.random() < 0.6:
                 unit = 6 if any(tensor.step[0] < 1 for tensor in self.inputs) else 1
                 options["tile"] = [unit * r.choice((1, 2, 5, 8, 16)), r.randint(1, 6), r.randint(1, 2)][: self.rank]
@@ -186,7 +188,11 @@ def random_kernel(seed, programs=8):
 
 
 def element_names(tensor, is_per_channel):
-    return [tensor.name] if is_per_channel or not tensor.channels else [f"{tensor.name}[{c}]" for c in range(tensor.channels)]
+    return (
+        [tensor.name]
+        if is_per_channel or not tensor.channels
+        else [f"{tensor.name}[{c}]" for c in range(tensor.channels)]
+    )
 
 
 def printed(node):
@@ -235,7 +241,9 @@ def _declared(tensor, rank):
 
 
 def spec_of(kernel):
-    params = (f"{n}: {{type: {kind}, size: {size}}}" if size else f"{n}: {kind}" for n, (kind, size) in kernel.params.items())
+    params = (
+        f"{n}: {{type: {kind}, size: {size}}}" if size else f"{n}: {kind}" for n, (kind, size) in kernel.params.items()
+    )
     keys = {
         "inputs": f"{{{', '.join(_declared(tensor, kernel.rank) for tensor in kernel.inputs)}}}",
         "outputs": f"{{{', '.join(_declared(tensor, kernel.rank) for tensor in kernel.outputs)}}}",

@@ -96,7 +96,10 @@ REALS = {
     "0x1.8p1f * real": 3,
 }
 FUNCTIONS = {
-    **{name: (getattr(np, name), 3) for name in ("sqrt", "cbrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p")},
+    **{
+        name: (getattr(np, name), 3)
+        for name in ("sqrt", "cbrt", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p")
+    },
     **{name: (getattr(np, name), 5) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     **{name: (getattr(np, f"arc{name[1:]}"), 5) for name in ("asin", "acos", "atan")},
     "rsqrt": (lambda v: 1 / np.sqrt(v), 6),
@@ -114,7 +117,9 @@ def ulps(got, exact):
         return np.where(is_same, 0, np.abs(got - exact) / np.spacing(np.abs(nearest))).max()
 
 
-@pytest.mark.parametrize(("how", "is_folded"), [("gcc-ubsan", False), ("clang", False), ("opencl", False), ("gcc", True)])
+@pytest.mark.parametrize(
+    ("how", "is_folded"), [("gcc-ubsan", False), ("clang", False), ("opencl", False), ("gcc", True)]
+)
 def test_defined_results(write_spec, how, is_folded):
     require(builds.COMPILERS.get(how, ["gcc"])[0])
     lines = ["const int table[] = {1, 20, 300}, grid[2][2] = {{1, 2}, {3, 4}};"]
@@ -173,7 +178,9 @@ def float_kernel(request, kernel, monkeypatch):
 def test_our_exp_and_log_over_the_whole_range(float_kernel):
     spread = np.arange(0, 2**32, 2039).astype(np.uint32).view(np.float32)
     ends = np.float32([1, 88.72284, -87.33655, -103.97208, 2.0**-126]).view(np.int32)[:, None] + np.arange(-999, 999)
-    values = np.concatenate([spread, ends.astype(np.int32).view(np.float32).ravel(), np.float32([np.inf, -np.inf, -0.0])])
+    values = np.concatenate(
+        [spread, ends.astype(np.int32).view(np.float32).ravel(), np.float32([np.inf, -np.inf, -0.0])]
+    )
     e, ln = float_kernel("e = exp(src); ln = log(src);", outputs={"e": "float", "ln": "float"})(src=values)
     with np.errstate(all="ignore"):
         assert ulps(e, np.exp(values.astype(float))) <= 3
@@ -190,7 +197,9 @@ def test_every_16_bit_float_and_every_rounding_boundary(kernel, target):
     bits = np.arange(2**16, dtype=np.uint32).repeat(6).reshape(-1, 6)
     halves, bfloats = bits.astype(np.uint16).view(np.float16), (bits << 16).view(np.float32)
     with np.errstate(all="ignore"):
-        middles = (halves.astype(np.float32) + np.nextafter(halves, 2 * halves + np.copysign(1, halves), dtype="f2")) / 2
+        middles = (
+            halves.astype(np.float32) + np.nextafter(halves, 2 * halves + np.copysign(1, halves), dtype="f2")
+        ) / 2
         near_half = np.where([0, 0, 0, 1, 1, 1], middles, halves).astype(np.float32).view(np.uint32)
         near_half = (near_half + np.int32([-1, 0, 1] * 2).view(np.uint32)).view(np.float32)
         near_half[0] = 65519.996, 65520, -65520, 1e30, 1e-30, 2.0**-25

@@ -43,6 +43,7 @@ class Expressions:
 
     def value(self, node: Any, target: ElementType | None = None) -> Expr:
         """The value of an expression. `target` is the type that it is being assigned or cast to."""
+        self.graph.take_step()
         match node:
             case c_ast.Constant():
                 return self._literal(node, node.value)
@@ -109,6 +110,7 @@ class Expressions:
         return variable, tuple(min(max(i, 0), size - 1) for i, size in zip(wanted, variable.shape, strict=True))
 
     def read(self, node: Any, place: Place) -> Expr:
+        self.graph.take_step()
         if value := self.values.get(place):
             return value
         state = "is not assigned on every path to here" if place in self.values else "has no value yet"

@@ -11,6 +11,7 @@ from ttlgen.spec.kernel import Tensor
 from ttlgen.spec.types import ElementType
 
 MAX_OPERATIONS = 20_000
+MAX_STEPS = 100_000
 
 Offset = tuple[int, int, int]
 
@@ -63,6 +64,13 @@ class Graph:
     def __init__(self, location: Location) -> None:
         self.location = location
         self.nodes: dict[object, Expr] = {}
+        self.steps = 0
+
+    def take_step(self) -> None:
+        """Counts a statement, an expression or an array's element. Work on constants adds no nodes."""
+        self.steps += 1
+        if self.steps > MAX_STEPS:
+            raise Error(self.location, f"unrolling a kernel may take at most {MAX_STEPS} steps")
 
     def constant(self, value: Number, element: ElementType = INT) -> Expr:
         return self.node("const", element, detail=arithmetic.converted(value, element))

@@ -23,6 +23,7 @@ class Statements:
         self.iterations = 0
 
     def run(self, node: Any) -> None:
+        self.graph.take_step()
         match node:
             case None | c_ast.EmptyStatement():
                 pass
@@ -110,6 +111,7 @@ class Statements:
             self._store(node, place, self.text.value(source, variable.element))
 
     def _store(self, node: Any, place: Place, value: Expr) -> None:
+        self.graph.take_step()
         variable = place[0]
         value = self.text.converted(value, variable.element, variable.is_bool)
         self.text.values[place] = labelled(value, self._name(variable), self.text.source.comment_on(node))

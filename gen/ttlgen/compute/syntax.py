@@ -14,6 +14,7 @@ from ttlgen.spec.text import Text
 MAX_CHARACTERS = 100_000
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_GAP = re.compile(rf"(?:\s|{_COMMENT.pattern})*+", re.DOTALL)
 _REFUSED = {
     "#": "the preprocessor is not available here; comments start with // or /*",
     '"': "strings are not available here",
@@ -28,6 +29,7 @@ class Source:
         self.text = text
         self.line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
         self.comments: dict[int, list[str]] = {}  # by the line of the code that they describe
+        self._next_code = 0  # where the latest run of comments ends
         code = _COMMENT.sub(self._blanked, text)
         if stray := re.search(r'[#"\\]', code):
             raise Error(text.locate(stray.start()), _REFUSED[stray[0]])
@@ -48,8 +50,9 @@ class Source:
             raise Error(self.text.locate(comment.start()), "this comment has no end")
         line = bisect.bisect(self.line_starts, comment.start())
         if not self.text[self.line_starts[line - 1] : comment.start()].strip():
-            following = re.compile(rf"(?:\s|{_COMMENT.pattern})*+", re.DOTALL).match(self.text, comment.end())
-            line = bisect.bisect(self.line_starts, following.end() if following else comment.end())
+            if comment.start() >= self._next_code and (gap := _GAP.match(self.text, comment.start())):
+                self._next_code = gap.end()
+            line = bisect.bisect(self.line_starts, self._next_code)
         lines = (part.strip("/* \t") for part in comment[0].split("\n"))
         self.comments.setdefault(line, []).extend(filter(None, lines))
         return re.sub(r"[^\n]", " ", comment[0])

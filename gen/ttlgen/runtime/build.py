@@ -46,7 +46,8 @@ def build(recipe: Recipe, target: schema.Target) -> Built:
     look = (recipe.style.banner, {path: file.read_bytes() for path, file in recipe.style.overrides().items()})
     cache = Path(os.environ.get("TTLGEN_CACHE_DIR") or platformdirs.user_cache_dir("ttlgen")).absolute()
     entry = cache / f"{name}-{hashlib.sha256(repr((inputs, look)).encode()).hexdigest()[:32]}"
-    if not (entry / "kernel.so").exists():
+    needed = [entry / "kernel.so", *([entry / f"{name}.cl"] if target == "opencl" else [])]
+    if not all(file.exists() and file.stat().st_size for file in needed):  # a power cut can leave a file empty
         _fill(entry, recipe, target, command)
     return Built(ctypes.CDLL(str(entry / "kernel.so")), entry)
 

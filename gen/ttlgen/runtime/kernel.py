@@ -1,5 +1,6 @@
 """Calls a compiled kernel with arrays and numbers, given by name."""
 
+import contextlib
 import numbers
 import struct
 from abc import ABC, abstractmethod
@@ -120,12 +121,13 @@ def _overlaps_itself(array: Any) -> bool:
 
 def _array(operand: Operand, value: Any) -> Any:
     """A list is converted; any other array keeps its type, and shares its memory."""
-    if value is None or hasattr(value, "strides"):
+    if value is None or (hasattr(value, "strides") and hasattr(value, "dtype")):
         return value
     if isinstance(value, list | tuple) and not operand.is_output and operand.element.name != "bfloat16":
-        array = np.array(value, dtype_of(operand.element)) if arithmetic.is_float(operand.element) else np.array(value)
-        if np.array_equal(converted := array.astype(dtype_of(operand.element)), array, equal_nan=True):
-            return converted
+        with contextlib.suppress(ValueError, TypeError, OverflowError):  # ragged, or not numbers
+            array = np.array(value, dtype_of(operand.element))
+            if arithmetic.is_float(operand.element) or array.tolist() == np.array(value, object).tolist():
+                return array
     raise TypeError(f"'{operand.name}' must be an array of {operand.element.numpy}, not this {type(value).__name__}")
 
 

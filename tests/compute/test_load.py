@@ -1,0 +1,216 @@
+"""ttlgen.load: its arguments, and its cache."""
+
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pyopencl as cl
+import pytest
+from numpy.testing import assert_array_equal
+from pyopencl import array as cl_array
+from toolchain import ROOT, require, run
+
+import ttlgen
+
+IMAGE = np.arange(6 * 70, dtype=np.int16).reshape(6, 70)
+GOOD = {"src": IMAGE, "gain": 2, "table": [5, 6]}
+
+
+def expected(image):
+    return 2 * image + np.roll(image, 1, -1) + 5
+
+
+@pytest.fixture(scope="module", params=["c", "opencl"])
+def function(request, kernel):
+    keys = {"inputs": {"src": "short"}, "outputs": {"dst": "short", "copy": "short"}, "border": "wrap"}
+    params = {"gain": "char", "table": {"type": "uchar", "size": 2}}
+    return kernel("dst = gain * src + src(-1,0) + table[0]; copy = src;", request.param, params=params, **keys)
+
+
+def unaligned(array):
+    return np.frombuffer(bytearray(b"\0" + array.tobytes()), array.dtype, offset=1).reshape(array.shape)
+
+
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda a: a.T,
+        lambda a: a[::-1, ::-1],
+        lambda a: a[::-2, 3:],
+        lambda a: a[:, ::3],
+        lambda a: a.reshape(3, 2, 7, 10).transpose(1, 0, 2, 3),
+        unaligned,
+    ],
+)
+def test_any_layout_of_numpy_array(function, view):
+    src, dst = view(IMAGE), view(np.zeros_like(IMAGE))
+    assert function(**GOOD | {"src": src, "dst": dst})[0] is dst
+    assert_array_equal(dst, expected(src))
+
+
+def test_inputs_broadcast_over_batches(function):
+    dst = np.empty((3, *IMAGE.shape), np.int16)
+    function(**GOOD, dst=dst)
+    assert_array_equal(dst, [expected(IMAGE)] * 3)
+
+
+@pytest.mark.parametrize("rows", [slice(0, 5), slice(1, 6)])
+def test_an_output_may_overlap_an_input(function, rows):
+    both = IMAGE.copy()
+    function(**GOOD | {"src": both[:5], "dst": both[rows]})
+    assert_array_equal(both[rows], expected(IMAGE[:5]))
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "words"),
+    [
+        ({"src": None}, TypeError, "needs the argument 'src'"),
+        ({"scr": IMAGE}, TypeError, "no argument 'scr'"),
+        ({"src": IMAGE.astype(np.uint16)}, TypeError, "'src' holds uint16; expected int16"),
+        ({"src": IMAGE.astype(">i2")}, TypeError, "'src' holds >i2"),
+        ({"src": "image.png"}, TypeError, "'src' must be an array"),
+        ({"src": memoryview(IMAGE)}, TypeError, "'src' must be an array"),
+        ({"src": IMAGE[0]}, ValueError, r"'src' has shape \(70,\); expected \(..., height, width\)"),
+        ({"dst": IMAGE[:5].copy()}, ValueError, "'dst' has height 5, but 'src' has 6"),
+        ({"src": np.stack([IMAGE] * 2), "dst": IMAGE.copy()}, ValueError, "'dst' has the batch axes"),
+        ({"dst": IMAGE.tolist()}, TypeError, "'dst' must be an array"),
+        ({"dst": np.broadcast_to(IMAGE, IMAGE.shape)}, ValueError, "'dst' is read-only"),
+        ({"dst": np.lib.stride_tricks.as_strided(IMAGE.copy(), strides=(2, 2))}, ValueError, "'dst' overlaps itself"),
+        (dict.fromkeys(("dst", "copy"), IMAGE.copy()), ValueError, "'dst' and 'copy' overlap"),
+        ({"gain": None}, TypeError, "'gain' must be a number"),
+        ({"gain": 1.5}, TypeError, "'gain' must be a number of type char"),
+        ({"gain": 128}, ValueError, "'gain' is 128, but a char is from -128 to 127"),
+        ({"table": [1, 2, 3]}, ValueError, "'table' has shape"),
+        ({"table": [1, 256]}, TypeError, "'table' must be an array of uint8"),
+        ({"table": [1, [2]]}, TypeError, "'table' must be an array of uint8"),
+        ({"table": ["a", "b"]}, TypeError, "'table' must be an array of uint8"),
+    ],
+)
+def test_bad_arguments_are_refused_by_name(function, change, error, words):
+    with pytest.raises(error, match=words):
+        function(**GOOD | change)
+
+
+def test_calls_from_several_threads(function):
+    images = [IMAGE[:, n:] + n for n in range(40)]
+    with ThreadPoolExecutor(4) as pool:
+        for image, (dst, _) in zip(images, pool.map(lambda src: function(**GOOD | {"src": src}), images), strict=True):
+            assert_array_equal(dst, expected(image))
+
+
+@pytest.mark.parametrize("function", ["opencl"], indirect=True)
+def test_pyopencl_arrays(function):
+    queue = cl.CommandQueue(cl.create_some_context(interactive=False))
+    src, dst = cl_array.to_device(queue, IMAGE), cl_array.zeros(queue, IMAGE.shape, np.int16)
+    _, copy = function(**GOOD | {"src": src[1:, 3:], "dst": dst[:5, :67]})
+    assert copy.queue == queue
+    assert_array_equal(copy.get(), IMAGE[1:, 3:])
+    assert_array_equal(dst.get(), np.pad(expected(IMAGE[1:, 3:]), [(0, 1), (0, 3)]))
+    elsewhere = cl_array.to_device(cl.CommandQueue(cl.Context([queue.device])), IMAGE)
+    for change, words in (
+        ({"src": src.T}, "'src' has strides"),
+        ({"dst": src}, "overlaps"),
+        ({"dst": elsewhere}, "context"),
+    ):
+        with pytest.raises(ValueError, match=words):
+            function(**GOOD | {"src": src} | change)
+
+
+def test_unknown_kernels_and_targets(write_spec):
+    with pytest.raises(KeyError, match="the spec has subject"):
+        ttlgen.load(write_spec("dst = src;"))["other"]
+    with pytest.raises(ValueError, match="unknown target 'cuda'"):
+        ttlgen.load(write_spec("dst = src;"), "cuda")
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("TTLGEN_CACHE_DIR", str(tmp_path / "a cache"))
+    monkeypatch.setenv("CFLAGS", "-O0")
+    return tmp_path / "a cache"
+
+
+def builds_in(cache):
+    return {library: library.stat().st_mtime_ns for library in cache.glob("*/kernel.so")}
+
+
+def script(spec):
+    return f"import ttlgen; print(ttlgen.load({str(spec)!r})['subject'](src=[1]))"
+
+
+def test_the_cache_follows_the_spec_and_not_its_date(write_spec, cache):
+    spec = write_spec("dst = src + 1;")
+    text, times = spec.read_text(), (spec.stat().st_atime_ns, spec.stat().st_mtime_ns)
+    for digit, count in (1, 1), (2, 2), (1, 2):
+        before = builds_in(cache)
+        spec.write_text(text.replace("1", str(digit)))
+        os.utime(spec, ns=times)
+        assert ttlgen.load(spec)["subject"](src=[1]) == 1 + digit
+        assert len(builds_in(cache)) == count
+        assert before.items() <= builds_in(cache).items()
+
+
+def test_the_cache_follows_the_flags_the_compiler_and_the_processor(write_spec, cache, tmp_path, monkeypatch):
+    spec, compiler, processor = write_spec("dst = src;"), tmp_path / "cc", tmp_path / "processor"
+
+    def count():
+        assert ttlgen.load(spec)["subject"](src=[1]) == 1
+        return len(builds_in(cache))
+
+    assert count() == 1
+    monkeypatch.setenv("CFLAGS", "-O0 -g")
+    assert count() == 2
+    monkeypatch.setenv("CC", str(compiler))
+    processor.write_text("")
+    for builds, version in enumerate(("", " -DNEWER"), 3):
+        compiler.write_text(f'#!/bin/sh\nexec {require("gcc")} "$@" $(cat "{processor}"){version}\n')
+        compiler.chmod(0o755)
+        assert count() == builds
+    for builds, meaning in (4, ""), (5, "-D__OTHER_VECTORS__"):  # the same command, on another machine
+        processor.write_text(meaning)
+        run(sys.executable, "-c", script(spec))
+        assert len(builds_in(cache)) == builds
+
+
+def test_the_cache_follows_ttlgen_itself(write_spec, cache, tmp_path):
+    spec, package = write_spec("dst = src;"), tmp_path / "ttlgen"
+    shutil.copytree(Path(ttlgen.__file__).parent, package)
+    shutil.copytree(ROOT / "templates", package / "templates", dirs_exist_ok=True)
+    for builds, file in enumerate((None, "__init__.py", "templates/banner.j2"), 1):
+        if file:
+            (package / file).write_text((package / file).read_text() + "\n")
+        run(sys.executable, "-c", script(spec), cwd=tmp_path)
+        assert len(builds_in(cache)) == builds
+
+
+def test_processes_share_the_cache(write_spec, cache):
+    command = [sys.executable, "-c", script(write_spec("dst = src + 6;"))]
+    processes = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(3)]
+    assert [process.communicate()[0] for process in processes] == ["[7]\n"] * 3
+    assert sorted(file.name for file in cache.glob("*/*")) == ["kernel.so", "subject.c", "subject.h"]
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda file: file.write_bytes(b"")])
+@pytest.mark.parametrize("name", ["kernel.so", "subject.cl"])
+def test_a_damaged_entry_is_built_again(write_spec, cache, tmp_path, monkeypatch, name, damage):
+    spec = write_spec("dst = src;")
+    ttlgen.load(spec, "opencl")["subject"]
+    monkeypatch.setenv("TTLGEN_CACHE_DIR", str(moved := shutil.copytree(cache, tmp_path / "moved")))
+    damage(file := next(moved.glob(f"*/{name}")))
+    ttlgen.load(spec, "opencl")["subject"]
+    assert file.stat().st_size
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "words"),
+    [("CC", "no-such-cc", "no C compiler called 'no-such-cc'"), ("CFLAGS", "-ffast-math", "would change the results")],
+)
+def test_a_failed_build_is_reported_and_not_cached(kernel, cache, monkeypatch, variable, value, words):
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(ttlgen.Error, match=words):
+        kernel("dst = src;")
+    assert not builds_in(cache)
