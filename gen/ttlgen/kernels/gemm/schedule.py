@@ -73,7 +73,7 @@ def blocks(product: Product, profiles: list[Profile], *, is_private: bool) -> Bl
         rows=block_rows,
         columns=at_most("n", (768 if is_private else 1024) // word_bytes, panel),
         depth=depth,
-        strip_rows=at_most("m", 48, rows),
+        strip_rows=at_most("m", 42 if is_private else 90, rows),
         kept_rows=max(tile.rows for tile in tiles.values()) if fixed.get("k") == depth else block_rows,
         word_bytes=word_bytes,
     )
