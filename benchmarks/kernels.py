@@ -6,7 +6,6 @@ a CPU device has, and on a GPU the peer is torch.compile.
 
 import argparse
 import os
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +13,11 @@ import pyopencl as cl
 import pyopencl.array
 
 import ttlgen
-from timing import best_times, describe_device, event_timer, print_table, profiling_queue, wall_timer
+from timing import describe_device, print_table
+from ttlgen.measure.timing import device_copy, event_timer, host_copy, profiling_queue, steady_times, wall_timer
 
-SPECS = Path(__file__).resolve().parent.parent / "specs"
-SPEC_FILES = ["edges", "softmax", *(f"kernels/{s}" for s in ("gradients", "filters", "maps", "rows", "resampling"))]
+HERE = Path(__file__).resolve().parent
+SPECS = [*(HERE.parent / "specs").rglob("*.yaml"), HERE / "others.yaml"]
 RANDOM = np.random.default_rng(0)
 
 
@@ -63,6 +63,12 @@ ARGUMENTS = {
     "max_pool_float": lambda h, w: {"src": reals(h & ~1, w & ~1)},
     "pyramid_down": grey(),
     "demosaic": grey(),
+    **dict.fromkeys(("median3", "erode5", "laplacian", "vignette"), grey()),
+    "filter9": lambda h, w: {"src": reals(h, w), "weights": reals(9, 9)},
+    "dilate3_rgb": lambda h, w: {"src": image(h, w, 3)},
+    "swap_rgba": lambda h, w: {"src": image(h, w, 4)},
+    "difference": lambda h, w: {"a": image(h, w), "b": image(h, w)},
+    **dict.fromkeys(("gelu", "sigmoid", "row_mean"), lambda h, w: {"src": reals(h, w)}),
 }
 
 
@@ -73,19 +79,12 @@ def as_tuple(result):
 def check(name, peer, ours, theirs):
     """Peers differ at the edges, and in their last bit."""
     for a, b in zip(ours, as_tuple(theirs), strict=True):
-        inner = (slice(None),) * (a.ndim > 2 and a.shape[-1] > 4) + (slice(4, -4),) * 2
+        planes = a.ndim > 2 and a.shape[-1] > 4
+        inner = (slice(None),) * planes + tuple(slice(4, -4) if n > 8 else slice(None) for n in a.shape[planes:][:2])
         a, b = a[inner][:512], np.asarray(b).reshape(a.shape)[inner][:512]
         tolerance = 2e-3 * float(np.abs(a).max()) if a.dtype.kind == "f" else 1
         if np.abs(a.astype(np.float64) - b).max() > tolerance:
             raise SystemExit(f"{name} disagrees with {peer}")
-
-
-def host_copy(size, threads):
-    source, target = np.ones(size, np.uint8), np.ones(size, np.uint8)
-    if threads == 1 or size < 1 << 22:
-        return wall_timer(lambda: np.copyto(target, source))
-    pool, parts = ThreadPoolExecutor(threads), [np.array_split(array, threads) for array in (target, source)]
-    return wall_timer(lambda: list(pool.map(np.copyto, *parts)))
 
 
 def measure(name, kernel, given, queue, threads, with_peers):
@@ -103,8 +102,7 @@ def measure(name, kernel, given, queue, threads, with_peers):
     if is_gpu:
         from peers import on_gpu
 
-        source, target = (cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, half) for _ in range(2))
-        timers = {"ttlgen": event_timer(launch), "copy": event_timer(lambda: cl.enqueue_copy(queue, target, source))}
+        timers = {"ttlgen": event_timer(launch), "copy": device_copy(half, queue)}
         peers = on_gpu.peers(name, given) if with_peers else {}
     else:
         from peers import on_cpu
@@ -116,9 +114,7 @@ def measure(name, kernel, given, queue, threads, with_peers):
         check(name, peer, ours, result)
         timers[peer] = timer
 
-    # Twice in a row, so that each contender finds the cache and its threads as it would in steady use.
-    repeated = {who: lambda timer=timer: min(timer(), timer()) for who, timer in timers.items()}
-    return best_times(repeated, rounds=3 if half > 1 << 24 else 8 if half > 1 << 18 else 100)
+    return steady_times(timers, seconds=0.15)
 
 
 def row(name, size, times):
@@ -140,7 +136,7 @@ def main():
     queue = profiling_queue() if options.target == "opencl" else None
     threads = queue.device.max_compute_units if queue else int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count())
     print(describe_device(queue) if queue else f"C, {threads} thread(s)", end="\n\n")
-    specs = [ttlgen.load(SPECS / f"{spec}.yaml", options.target, queue=queue) for spec in SPEC_FILES]
+    specs = [ttlgen.load(spec, options.target, queue=queue) for spec in SPECS]
 
     def rows():
         for name in options.kernels:

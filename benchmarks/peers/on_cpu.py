@@ -5,7 +5,7 @@ import numpy as np
 from scipy import ndimage, special
 
 from peers import in_halide
-from timing import wall_timer
+from ttlgen.measure.timing import wall_timer
 
 CLAMP = {"borderType": cv2.BORDER_REPLICATE}
 
@@ -51,6 +51,20 @@ def opencv(name, out, src=None, **given):
             return lambda: cv2.cvtColorTwoPlane(given["luma"], given["chroma"], cv2.COLOR_YUV2RGB_NV12, dst)
         case "pyramid_down":
             return lambda: cv2.pyrDown(src, dst)
+        case "median3":
+            return lambda: cv2.medianBlur(src, 3, dst)
+        case "erode5":
+            return lambda: cv2.erode(src, np.ones((5, 5), np.uint8), dst)
+        case "dilate3_rgb":
+            return lambda: cv2.dilate(src, None, dst)
+        case "laplacian":
+            return lambda: cv2.Laplacian(src, cv2.CV_16S, dst)
+        case "filter9":
+            return lambda: cv2.filter2D(src, -1, given["weights"], dst)
+        case "swap_rgba":
+            return lambda: cv2.cvtColor(src, cv2.COLOR_RGBA2BGRA, dst)
+        case "difference":
+            return lambda: cv2.absdiff(given["a"], given["b"], dst)
         case "demosaic":
             return lambda: cv2.cvtColor(src, cv2.COLOR_BayerRGGB2RGB, dst)
 
@@ -67,6 +81,12 @@ def numpy(name, out, src=None, **given):
         case "dequantise":
             offset, scale = np.float32(given["offset"]), np.float32(given["scale"])
             return lambda: np.multiply(np.subtract(src, offset, dst), scale, dst)
+        case "gelu":
+            return lambda: 0.5 * src * (1 + np.tanh(0.7978846 * (src + 0.044715 * src * src * src)))
+        case "sigmoid":
+            return lambda: np.reciprocal(np.add(np.exp(np.negative(src, dst), dst), 1, dst), dst)
+        case "row_mean":
+            return lambda: np.einsum("ij->i", src) / src.shape[1]
         case "softmax" | "log_softmax":
             return lambda: getattr(special, name)(src, axis=-1)
 

@@ -54,6 +54,8 @@ class Needs:
     library: dict[str, ElementType] = field(default_factory=dict)  # <math.h> functions, by name
 
     def helper(self, operation: str, element: ElementType, source: ElementType | None = None) -> str:
+        if operation == "tanh":
+            self.helper("exp", element)
         if operation in ("exp", "log", "pack", "unpack", "saturate", "truncate"):
             self.helper("bits", source or FLOAT)
         if source:
@@ -171,10 +173,14 @@ class Printer:
             case "min" | "max":
                 narrow = self.ranges.narrowest(*operands)
                 return self._as_type(node, narrow, self._call(self.needs.helper(node.op, narrow), *operands))
+            case "abs" if self._is_byte_difference(operands[0]):
+                return self._as_type(
+                    node, UCHAR, self._call(self.needs.helper("distance", UCHAR), *operands[0].operands)
+                )
             case "abs" if not is_float(element):
                 narrow = self.ranges.narrowest(node, *operands)
                 return self._as_type(node, narrow, self._call(self.needs.helper("abs", narrow), *operands))
-            case "exp" | "log" if element is FLOAT:
+            case "exp" | "log" | "tanh" if element is FLOAT:
                 return self._call(self.needs.helper(node.op, element), *operands)
             case name if name in vocabulary.MATHS or name == "abs":
                 function = {"abs": "fabs"}.get(name, name) + "f" * (element is not DOUBLE)
@@ -183,6 +189,10 @@ class Printer:
             case "/" | "%" if not is_float(element) and self._may_trap(*operands):
                 return self._call(self.needs.helper("divide" if node.op == "/" else "remainder", element), *operands)
         return self._operator(node)
+
+    def _is_byte_difference(self, node: Expr) -> bool:
+        is_computed_here = node.op == "-" and node not in self._stored_as and node.operands[0] in self._code
+        return is_computed_here and node.type is INT and self.ranges.narrowest(*node.operands) is UCHAR
 
     def _may_trap(self, dividend: Expr, divisor: Expr) -> bool:
         overflows = self.ranges[divisor].holds(-1) and self.ranges[dividend].holds(limits(dividend.type)[0])
@@ -202,6 +212,8 @@ class Printer:
         if is_float(node.type) and not is_float(value.type) and self.ranges[value].fits(INT) and value.type.size > 2:
             code = self._narrow(value)  # processors convert an int faster than any other integer
             return self._cast(node.type, code if value.type is INT else self._cast(INT, code))
+        if node.type is FLOAT and value.op == "position":
+            return self._call(self.needs.helper("position", FLOAT), value)
         return self._cast(node.type, self._code[value])
 
     def _operator(self, node: Expr) -> Code:

@@ -14,6 +14,7 @@ from ttlgen.kernels.compute.signature import SIZES, Signature
 from ttlgen.spec.kernel import AXES, Parameter
 from ttlgen.spec.types import ElementType
 
+_LONG_CHAIN = 14
 _GIVEN = ("param", "position", "size", "load", "reduce")
 
 
@@ -95,6 +96,18 @@ class Bodies:
         interface = signature.interface
         declared = [*(operand.element for operand in interface.operands), *(s.element for s in interface.scalars)]
         self.uses_double = DOUBLE in (*declared, *(node.type for node in pipeline.nodes))
+
+    @property
+    def has_long_chain(self) -> bool:
+        """Whether some pass would spend its time waiting for one float operation after another."""
+        for step in self._pipeline.passes:
+            lengths: dict[Expr, int] = {}
+            for node in in_order(step.roots, {*step.reads, *self._pipeline.reductions}):
+                own = _LONG_CHAIN if node.op in ("exp", "log", "tanh") else is_float(node.type) and bool(node.operands)
+                lengths[node] = own + max((lengths.get(operand, 0) for operand in node.operands), default=0)
+            if max(lengths.values()) >= _LONG_CHAIN:
+                return True
+        return False
 
     def of(self, step: Pass) -> Body:
         return next(body for body in self.passes if body.step is step)
