@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from toolchain import ROOT, WARNINGS, generate, missing, run
+from toolchain import ROOT, WARNINGS, generate, run
 
 from ttlgen.emit.plan import plan
 from ttlgen.emit.render import Renderer
@@ -42,9 +42,7 @@ def test_the_c_function_under_sanitizers(files, tmp_path, command):
     run(tmp_path / "api")
 
 
-def test_the_launcher_from_cpp(files, tmp_path):
-    if not Path("/usr/include/CL/cl.h").exists() or not list(Path("/etc/OpenCL/vendors").glob("*.icd")):
-        missing("the system has no OpenCL headers or driver")
+def test_the_launcher_from_cpp(files, tmp_path, system_opencl):
     run(
         "gcc",
         "-std=c11",
