@@ -94,6 +94,14 @@ def _parser() -> argparse.ArgumentParser:
     elsewhere = tune.add_mutually_exclusive_group()
     elsewhere.add_argument("--emit", type=Path, metavar="FILE", help="write a C program that times the candidates")
     elsewhere.add_argument("--results", type=Path, metavar="FILE", help="store the winners that such a program printed")
+
+    plan = commands.add_parser("plan", parents=[specs], help="show tiles, halos, local memory and traffic")
+    plan.set_defaults(run=_plan)
+    plan.add_argument("--kernel", action="append", metavar="NAME", help="only this kernel; may be repeated")
+    plan.add_argument("--size", default=(1920, 1080), help="default: 1920x1080", type=_size, metavar="WxH[xD]")
+    plan.add_argument("--local-memory", type=int, metavar="BYTES", help="choose the tile for this budget")
+    plan.add_argument("--device", choices=("c", "cpu", "gpu"), default="c", help="C (default), or an OpenCL device")
+    plan.add_argument("--svg", type=Path, metavar="FILE", help="also draw one kernel's plan")
     return parser
 
 
@@ -170,6 +178,19 @@ def _schema(_: argparse.Namespace) -> int:
     from ttlgen.spec.json_schema import json_schema
 
     print(json.dumps(json_schema(), indent=2))
+    return SUCCESS
+
+
+def _plan(options: argparse.Namespace) -> int:
+    from ttlgen.emit.write import write_whole
+    from ttlgen.measure import picture, plan
+
+    plans = list(plan.plans(_specs(options), options.kernel, options.size, options.local_memory, options.device))
+    if options.svg:
+        if len(plans) > 1 or options.svg.suffix.lower() != ".svg":
+            raise Error("ttlgen", "--svg takes a name that ends in .svg, and one kernel; choose that with --kernel")
+        write_whole(options.svg, picture.svg(plans[0]).encode())
+    sys.stdout.write("\n".join(each.text() for each in plans))
     return SUCCESS
 
 

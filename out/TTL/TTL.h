@@ -7,13 +7,14 @@
  * Element types: void, char, uchar, short, ushort, int, uint, long, ulong, half, bfloat16, float, double.
  *
  * Define these first, if at all:
- *   TTL_TARGET           c or opencl. Unset, it follows the compiler.
- *   TTL_CHECKED          In C, delay each copy until it is waited for, and report misuse.
- *   TTL_ROW_ALIGNMENT    Bytes to which the rows of a scheme's buffers are aligned; TTL_PLANE_ALIGNMENT likewise.
- *   TTL_COPIES           In OpenCL, native or work_items. Unset, it suits the device.
- *   TTL_COPY_3D          Do without async_work_group_copy_3D3D, even on a device that has it.
- *   TTL_CP_ASYNC         The device is an NVIDIA GPU of compute capability 8.0 or more.
- *   __TTL_DEBUG          Above 0, print each import, export and wait.
+ *
+ *     TTL_TARGET           c or opencl. Unset, it follows the compiler.
+ *     TTL_CHECKED          In C, delay each copy until it is waited for, and report misuse.
+ *     TTL_ROW_ALIGNMENT    Bytes to which the rows of a scheme's buffers are aligned; TTL_PLANE_ALIGNMENT likewise.
+ *     TTL_COPIES           In OpenCL, native or work_items. Unset, it suits the device.
+ *     TTL_COPY_3D          Do without async_work_group_copy_3D3D, even on a device that has it.
+ *     TTL_CP_ASYNC         The device is an NVIDIA GPU of compute capability 8.0 or more.
+ *     __TTL_DEBUG          Above 0, print each import, export and wait.
  */
 #ifndef __TTL_H
 #define __TTL_H

@@ -190,7 +190,7 @@ static inline __TTL_printed_t __TTL_describe(__TTL_view_t view, __TTL_visitor_t 
     return (__TTL_printed_t){view, visit, size};
 }
 
-#define __TTL_DESCRIBE(whole, view) __TTL_SELECT_POINTER(__TTL_printed, (whole).base)((__typeof__((whole).base))0, view)
+#define __TTL_DESCRIBE(whole, view) __TTL_SELECT_POINTER(__TTL_printed, (whole).base)(1 ? 0 : (whole).base, view)
 #define __TTL_PRINTED(whole) __TTL_DESCRIBE(whole, __TTL_VIEW_OF(whole))
 #define __TTL_PRINTED_PART(part) __extension__({ const __typeof__(part) __TTL_part = part; __TTL_DESCRIBE(__TTL_part.tensor, \
     __TTL_placed(__TTL_VIEW_OF(__TTL_part.tensor), __TTL_part.origin.shape, __TTL_part.origin.sub_offset)); })

@@ -1,6 +1,16 @@
 /* Stands in for a device with cl_khr_extended_async_copies. It prints each call, and any that breaks a rule. */
 #define cl_khr_extended_async_copies 1
 
+/* And for one with the fence. Its exports complete at once, so they are in order. */
+#ifdef FENCE
+#define cl_khr_async_work_group_copy_fence 1
+#define async_work_group_copy_fence(flags) (void)printf("fence\n")
+#define AFTER___global(event) wait_group_events(1, &event), event = (event_t)0, barrier(CLK_LOCAL_MEM_FENCE)
+#else
+#define AFTER___global(event)
+#endif
+#define AFTER___local(event)
+
 #define COPY_3D(to_space, from_space)                                                                                 \
     static __attribute__((overloadable)) event_t async_work_group_copy_3D3D(                                          \
         to_space void *to, size_t to_offset, const from_space void *from, size_t from_offset, size_t size,            \
@@ -16,6 +26,7 @@
                     (to_space uchar *)to + (to_offset + y * to_line + z * to_plane) * size,                           \
                     (const from_space uchar *)from + (from_offset + y * from_line + z * from_plane) * size,           \
                     width * size, event);                                                                             \
+        AFTER_##to_space(event);                                                                                      \
         return event;                                                                                                 \
     }
 

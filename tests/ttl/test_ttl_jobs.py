@@ -52,7 +52,13 @@ def test_opencl():
 
 @pytest.mark.parametrize(
     "options",
-    ["-DTTL_COPY_3D -DEXTENDED", "-DEXTENDED", "-D__TTL_ENGINE=__TTL_ENGINE_ROWS", "-D__TTL_ENGINE=__TTL_ENGINE_WORDS"],
+    [
+        "-DTTL_COPY_3D -DEXTENDED -DTTL_COPIES=native",
+        "-DEXTENDED",
+        "-DEXTENDED -DFENCE",
+        "-D__TTL_ENGINE=__TTL_ENGINE_ROWS",
+        "-DEXTENDED -DTTL_COPIES=work_items",
+    ],
 )
 def test_clean_under_oclgrind(tmp_path, options):
     log = tmp_path / "log"
@@ -61,5 +67,6 @@ def test_clean_under_oclgrind(tmp_path, options):
     printed = run("oclgrind", *checks, *script, env=os.environ | {"PYOPENCL_CTX": "0"})
     assert log.read_text() == ""
     assert "passed on Oclgrind" in printed
-    assert ("3D copy" in printed) == (options == "-DEXTENDED")
+    assert ("3D copy" in printed) == (options in ("-DEXTENDED", "-DEXTENDED -DFENCE"))
+    assert ("fence" in printed) == ("FENCE" in options)
     assert "undefined copy" not in printed

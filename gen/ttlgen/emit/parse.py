@@ -19,6 +19,11 @@ _OPENCL_TYPE = re.compile(
     r"\b(?:(?:u?(?:char|short|int|long)|half|float|double)\d+|u(?:char|short|int|long)|half|event_t)\b"
 )
 
+# The headers repeat most functions for each element type. A function ends its first line, or else at a lone brace.
+_FUNCTION = re.compile(r"^(static inline [\w *]+ )\w+(\((?:.*\}$|.*(?:\n .*)*\n\}$))", re.MULTILINE)
+_TYPEDEF, _WORD = re.compile(r"\} (\w+_t);"), re.compile(r"\w+")
+_SCALAR_TYPES = ("char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "float", "double")
+
 # Extensions that pycparser rejects, defined away.
 _PRELUDE = """\
 #define _Pragma(x)
@@ -65,12 +70,26 @@ def _parse_unit(output: Output, texts: Mapping[str, str]) -> set[str]:
     includes = "".join(f'#include "{path}"\n' for path in (output.path, *output.parsed_with))
     source = preprocessor.run(_PRELUDE + _OPENCL_PRELUDE * opencl + defines + includes)
     types = {*output.foreign_types, *_SYSTEM_TYPE.findall(source), *(_OPENCL_TYPE.findall(source) if opencl else ())}
+    source = _without_repeats(source)
     try:
         pycparser.CParser().parse("".join(f"typedef int {name};" for name in types) + "\n" + source, output.path)
     except pycparser.c_parser.ParseError as error:
         where, _, problem = str(error).partition(": ")
         raise Error(where, f"the generated code does not parse ({problem}); nothing was written") from None
     return preprocessor.included
+
+
+def _without_repeats(source: str) -> str:
+    """Blanks each function that differs from an earlier one only in its name and types, and so parses as that does."""
+    types, seen = {*_TYPEDEF.findall(source), *_SCALAR_TYPES}, set[str]()
+
+    def unless_seen(function: re.Match[str]) -> str:
+        shape = _WORD.sub(lambda word: "int" if word[0] in types else word[0], function[1] + function[2])
+        is_new = shape not in seen
+        seen.add(shape)
+        return function[0] if is_new else "\n" * function[0].count("\n")
+
+    return _FUNCTION.sub(unless_seen, source)
 
 
 class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]

@@ -19,6 +19,7 @@ CP_ASYNC_CAPABILITY = 80  # NVIDIA's GPUs have it from 8.0 on
 WIDEST_WORD = 16
 _WIDEST_ON_GPU = 256
 _ROW_COST = 192  # starting to move a row takes about as long as moving this many bytes
+_GPU_ROW_COST = 32
 
 Size = tuple[int, int, int]
 
@@ -33,6 +34,12 @@ class Reach(NamedTuple):
     over: int
     before: int
     after: int
+
+    def run(self, first: int, end: int) -> tuple[int, int]:
+        """The first input element and the end, for these output positions."""
+        if self.over == 1:
+            return self.times * first - self.before, self.times * end + self.after
+        return (first - self.before) // self.over * self.times, ((end + self.after - 1) // self.over + 1) * self.times
 
     def most(self, positions: int) -> int:
         if self.over == 1:
@@ -76,8 +83,8 @@ class Tiles:
     outputs: list[Stream]
     size: Size
     on_gpu: bool
-    group: ClassVar[int] = 256  # work-items, on a GPU
-    groups_per_unit: ClassVar[int] = 16
+    group: ClassVar[int] = 128  # work-items, on a GPU
+    groups_per_unit: ClassVar[int] = 28  # many, since tiles at an edge take longer
 
     @property
     def scheme(self) -> str:
@@ -115,14 +122,17 @@ class Tiles:
 
     @property
     def bytes(self) -> int:
-        stages = ((self.size[1] + s.window.rows) * self.pitch(s) * s.element.size for s in self.pipeline.stages)
-        return sum(sum(channel.bytes) for channel in self.channels) + sum(stages)
+        return sum(sum(channel.bytes) for channel in self.channels) + sum(map(self.stage_bytes, self.pipeline.stages))
 
     @property
     def traffic(self) -> float:
         """What moving one output element costs, in bytes."""
         shapes = [(stream.shape(self.size), stream.tensor.element.size) for stream in self.streams]
-        return sum((w * size + _ROW_COST) * h * d for (w, h, d), size in shapes) / math.prod(self.size)
+        row_cost = _GPU_ROW_COST if self.on_gpu else _ROW_COST
+        return sum((w * size + row_cost) * h * d for (w, h, d), size in shapes) / math.prod(self.size)
+
+    def stage_bytes(self, stage: Line) -> int:
+        return (self.size[1] + stage.window.rows) * self.pitch(stage) * stage.element.size
 
     def pitch(self, stage: Line) -> int:
         length = self.lead(stage) + stage.length(self.size[0]) - stage.before
@@ -152,7 +162,7 @@ def schedule(pipeline: Pipeline, on_gpu: bool = False) -> Tiles:
     budget = min(written.local_memory or (MAX_LOCAL_BYTES if written.tile else DEFAULT_LOCAL_BYTES), MAX_LOCAL_BYTES)
     # A GPU moves whole aligned words much faster, so it pads rows and halos to those if there is room.
     for alignment in (WIDEST_WORD, 1) if on_gpu else (1,):
-        inputs, outputs = _streams(pipeline.feeds, alignment), _streams(pipeline.sinks, alignment)
+        inputs, outputs = streams(pipeline.feeds, alignment), streams(pipeline.sinks, alignment)
         candidates = [Tiles(pipeline, inputs, outputs, size, on_gpu) for size in _sizes(pipeline, on_gpu)]
         if fitting := [tiles for tiles in candidates if tiles.bytes + CACHE_LINE <= budget]:
             return min(fitting, key=lambda tiles: tiles.traffic)
@@ -179,7 +189,7 @@ def _sizes(pipeline: Pipeline, on_gpu: bool) -> list[Size]:
     return list(itertools.product(widths, heights, depths))
 
 
-def _streams(lines: list[Line], alignment: int) -> list[Stream]:
+def streams(lines: list[Line], alignment: int) -> list[Stream]:
     groups: dict[tuple[Tensor, int], list[Line]] = {}
     for line in lines:
         assert line.tensor

@@ -1,0 +1,175 @@
+"""What a kernel's schedule means for a tensor of some size: its tiles, its buffers and the bytes that it moves."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ttlgen.errors import Error, unknown
+from ttlgen.kernels.compute import tiles
+from ttlgen.kernels.compute.design import ComputeDesign
+from ttlgen.kernels.compute.pipeline import Pipeline
+from ttlgen.kernels.compute.schedules import Schedules, schedules
+from ttlgen.kernels.compute.tiles import Reach, Size, Stream
+from ttlgen.spec import schema
+from ttlgen.spec.model import Spec
+from ttlgen.spec.text import Text
+
+MAX_SIDE = 1 << 20
+_DEVICES = {"c": "in C", "cpu": "on an OpenCL CPU", "gpu": "on a GPU"}
+
+
+class Buffers(NamedTuple):
+    name: str
+    role: str  # input, stage or output
+    number: int
+    bytes: int  # of each
+
+
+class Flow(NamedTuple):
+    """One tensor's traffic."""
+
+    name: str
+    is_input: bool
+    shape: Size  # of the part that goes with a whole tile, in elements
+    halo: tuple[int, ...]  # left, right, top, bottom, front and back
+    moved: int
+    needed: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    device: str
+    scheme: str
+    depth: int
+    unit: str  # what this schedule calls a tile
+    size: Size
+    tile: Size
+    flows: list[Flow]
+    buffers: list[Buffers]
+    passes: list[str]
+
+    @property
+    def counts(self) -> list[int]:
+        return [-(-size // tile) for size, tile in zip(self.size, self.tile, strict=True)]
+
+    @property
+    def local_bytes(self) -> int:
+        return sum(buffers.number * buffers.bytes for buffers in self.buffers)
+
+    @property
+    def redundant(self) -> float:
+        """The share of the traffic that has been moved before."""
+        return 1 - sum(flow.needed for flow in self.flows) / max(sum(flow.moved for flow in self.flows), 1)
+
+    @property
+    def title(self) -> str:
+        scheme = f"a ring of {self.depth}" if self.scheme == "ring" else f"the {self.scheme} scheme"
+        return f"{self.name}: {by(self.size)} {_DEVICES[self.device]}, with {scheme}"
+
+    def text(self) -> str:
+        rows = [(self.unit.capitalize(), f"{by(self.tile)}, in a grid of {by(self.counts)}")]
+        sides = ("left", "right", "top", "bottom", "front", "back")
+        for flow in self.flows:
+            halo = ", ".join(f"{n} {side}" for n, side in zip(flow.halo, sides, strict=True) if n > 0)
+            moved = f"{flow.moved:,} bytes {'read' if flow.is_input else 'written'}"
+            rows.append((flow.name, f"{by(flow.shape)}{f', with a halo of {halo}' if halo else ''}; {moved}"))
+        rows += [("Buffers", f"{b.number} x {b.bytes:,} bytes for {b.name}") for b in self.buffers]
+        rows += [("Local memory", f"{self.local_bytes:,} bytes"), ("Redundant traffic", f"{self.redundant:.1%}")]
+        width = max(len(label) for label, _ in rows)
+        return "".join([f"{self.title}\n", *(f"  {label:{width}}  {value}\n" for label, value in rows)])
+
+
+def by(size: Iterable[int]) -> str:
+    return " x ".join(map(str, size)).removesuffix(" x 1")
+
+
+def plans(
+    specs: Iterable[Spec], names: list[str] | None, size: tuple[int, ...], budget: int | None, device: str
+) -> Iterator[Plan]:
+    """For the `compute` kernels of these names, or for all. A budget replaces their tile and local memory."""
+    kernels = [item for spec in specs for item in spec.kernels.items()]
+    known = [(name, written) for name, written in kernels if isinstance(written, schema.Compute)]
+    if not known:
+        raise Error("ttlgen", "only kernels with `compute` and no `op` have a plan, and there is none")
+    for wanted in names or ():
+        if wanted not in dict(known):
+            raise unknown(known[0][0].location, "`compute` kernel", wanted, dict(known))
+    if max(size) > MAX_SIDE or (budget is not None and budget < 1):
+        raise Error("ttlgen", f"a size may be at most {MAX_SIDE} along each axis, and a budget must be at least 1")
+    for name, written in known:
+        if not names or name in names:
+            given = written.changed(local_memory=budget, tile=None, schedule=None) if budget else written
+            yield _plan(name, given, size, device)
+
+
+def _plan(name: Text, written: schema.Compute, asked: tuple[int, ...], device: str) -> Plan:
+    chosen = schedules(Pipeline(ComputeDesign(name, written).program), "c" if device == "c" else "opencl")
+    pipeline, fixed = chosen.pipeline, written.shape or ()
+    width, height, depth, *_ = *fixed, *(*asked, 1, 1)[len(fixed) :], 1, 1
+    factor = pipeline.columns_per_pixel
+    size = (width * factor, height, depth)
+    tiled = chosen.gpu_tiles if device == "gpu" else chosen.tiles
+    if tiled:
+        unit, tile, streams, buffers = "tile", tiled.size, tiled.streams, list(_tile_buffers(tiled))
+    else:
+        unit, tile, buffers = _direct(chosen, device, size)
+        streams = tiles.streams(pipeline.feeds, 1) + tiles.streams(pipeline.sinks, 1)
+    return Plan(
+        name=name,
+        device=device,
+        scheme=tiled.scheme if tiled else "direct",
+        depth=tiled.depth if tiled else 1,
+        unit=unit,
+        size=(width, height, depth),
+        tile=(min(-(-tile[0] // factor), width), min(tile[1], height), min(tile[2], depth)),
+        flows=[_flow(stream, stream.tensor in pipeline.kernel.inputs, size, tile) for stream in streams],
+        buffers=buffers,
+        passes=[step.name for step in pipeline.passes],
+    )
+
+
+def _tile_buffers(tiled: tiles.Tiles) -> Iterator[Buffers]:
+    for (source, sink), sizes in tiled.channels:
+        if tiled.scheme == "duplex":
+            sides = zip((source, sink), ("input", "output"), sizes, strict=True)
+            yield from (Buffers(stream.name, role, 1, size) for stream, role, size in sides if stream)
+        else:
+            name = " and ".join(stream.name for stream in (source, sink) if stream)
+            yield Buffers(name, "input" if source else "output", len(sizes), sizes[0])
+    yield from (Buffers(stage.name, "stage", 1, tiled.stage_bytes(stage)) for stage in tiled.pipeline.stages)
+
+
+def _direct(chosen: Schedules, device: str, size: Size) -> tuple[str, Size, list[Buffers]]:
+    pipeline, rows, blocks = chosen.pipeline, chosen.rows, chosen.blocks
+    assert rows
+    if device == "gpu" and blocks:
+        totals = [Buffers("row totals", "stage", 1, blocks.local_bytes)] * bool(blocks.local_bytes)
+        return ("row", (size[0], 1, 1), totals) if pipeline.is_swept else ("block", (blocks.columns, blocks.rows, 1), [])
+    buffers = [
+        Buffers(f"rows of {line.name}", "stage", line.rows, rows.pitch(line) * line.element.size)
+        for line in rows.buffered
+    ]
+    return ("row", (size[0], 1, 1), buffers) if pipeline.is_swept else ("strip", (rows.strip, rows.band, 1), buffers)
+
+
+def _flow(stream: Stream, is_input: bool, size: Size, tile: Size) -> Flow:
+    moved, needed = zip(*map(_along, stream.reaches, size, tile), strict=True)
+    halo = tuple(side for reach in stream.reaches for side in ((reach.before, reach.after) if reach else (0, 0)))
+    width, height, depth = stream.shape((min(tile[0], size[0]), min(tile[1], size[1]), min(tile[2], size[2])))
+    element = stream.tensor.element.size
+    totals = element * math.prod(moved), element * math.prod(needed)
+    return Flow(stream.name, is_input, (width, height, depth), halo, *totals)
+
+
+def _along(reach: Reach | None, size: int, tile: int) -> tuple[int, int]:
+    """Along one axis, the elements inside the tensor that all the tiles take, and how many different ones they are."""
+    if not reach:
+        return -(-size // tile), 1
+    moved, needed, seen, length = 0, 0, 0, -(-size // reach.over) * reach.times
+    for start in range(0, size, tile):
+        first, end = reach.run(start, min(start + tile, size))
+        first, end = max(first, 0), min(end, length)
+        moved, needed, seen = moved + max(end - first, 0), needed + max(end - max(first, seen), 0), max(end, seen)
+    return moved, needed
