@@ -46,8 +46,15 @@ def test_figures(tmp_path, capsys):
 
 def test_traffic_is_what_the_kernel_moves(tmp_path, capsys):
     _, text = plan(tmp_path, capsys, TILED, "--size", "25x9", source="{type: short, step: [1/2, 2]}")
-    script = "import ttlgen, numpy as np; ttlgen.load('spec.yaml')['blur'](src=np.ones((18, 13), 'i2'), dst=np.ones((9, 25), 'f4'))"
-    run(sys.executable, "-c", script, cwd=tmp_path, env=os.environ | {"CFLAGS": "-DTTL_CHECKED -O0", "TTL_TIMELINE": "t"})
+    script = "import ttlgen, numpy as np\n"
+    script += "ttlgen.load('spec.yaml')['blur'](src=np.ones((18, 13), 'i2'), dst=np.ones((9, 25), 'f4'))"
+    run(
+        sys.executable,
+        "-c",
+        script,
+        cwd=tmp_path,
+        env=os.environ | {"CFLAGS": "-DTTL_CHECKED -O0", "TTL_TIMELINE": "t"},
+    )
     events = json.loads((tmp_path / "t").read_text())["traceEvents"]
     for name, verb in ("import", "read"), ("export", "written"):
         assert f"{sum(e['args']['bytes'] for e in events if e['name'] == name):,} bytes {verb}" in text

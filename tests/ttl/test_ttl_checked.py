@@ -45,12 +45,17 @@ def build(folder, compiler, *arguments, **options):
 
 @pytest.fixture(scope="module", params=COMPILERS)
 def bugs(request, tmp_path_factory):
-    return build(tmp_path_factory.mktemp("bugs"), request.param, "-O2" if request.param == "gcc" else "-O0", HERE / "bugs.c")
+    return build(
+        tmp_path_factory.mktemp("bugs"), request.param, "-O2" if request.param == "gcc" else "-O0", HERE / "bugs.c"
+    )
 
 
 def marked_lines(bug):
     """The line of the error, and that of the note if there is one."""
-    marks = [re.search(r"/\* ([\w ]*?)(?:;? ?started: (.*))? \*/|$", line) for line in (HERE / "bugs.c").read_text().splitlines()]
+    marks = [
+        re.search(r"/\* ([\w ]*?)(?:;? ?started: (.*))? \*/|$", line)
+        for line in (HERE / "bugs.c").read_text().splitlines()
+    ]
     return [number for kind in (1, 2) for number, mark in enumerate(marks, 1) if bug in (mark[kind] or "").split()]
 
 
@@ -92,8 +97,8 @@ def test_nothing_is_left_when_off():
     assert not re.search("__TTL_(check|call|flight)", run("gcc", "-E", "-I", OUT, HERE / "bugs.c"))
 
 
-# A tile takes 100 ns to compute, and arrives 225 + 25 ns after it is asked for. With two buffers, tile i + 1 is asked for
-# when tile i - 1 is done, so every other tile comes 150 ns late. With four, only the first is waited for.
+# A tile takes 100 ns to compute, and arrives 225 + 25 ns after it is asked for. With two buffers, tile i + 1 is
+# asked for when tile i - 1 is done, so every other tile comes 150 ns late. With four, only the first is late.
 @pytest.mark.parametrize(("depth", "waits"), [(2, [250, 150, 150, 150]), (4, [250])])
 def test_timeline(tmp_path, depth, waits):
     program, trace = build(tmp_path, "gcc", f"-DTTL_RING_DEPTH={depth}", HERE / "timeline.c"), tmp_path / "trace.json"

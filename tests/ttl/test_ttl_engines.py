@@ -35,7 +35,9 @@ static __attribute__((destructor)) void end(void) { dma_close(); }
 
 @pytest.fixture(scope="module")
 def out(tmp_path_factory):
-    return generate(tmp_path_factory.mktemp("port"), f"{ENGINE}schemes: [double, simplex, duplex, {{ring: 4}}]\n{KERNEL}")
+    return generate(
+        tmp_path_factory.mktemp("port"), f"{ENGINE}schemes: [double, simplex, duplex, {{ring: 4}}]\n{KERNEL}"
+    )
 
 
 def test_every_scheme_runs_on_a_second_thread(tmp_path, out):

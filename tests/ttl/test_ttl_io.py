@@ -20,8 +20,8 @@ int main(void) {
     (void)t;
 """
 PRINT = "TTL_print_tensor(stdout, t, &f)"
-THIRDS = "const double v[] = {1 / 3.0}; const float w[] = {1 / 3.0f}; TTL_half_t h[1]; memcpy(h, \"UU\", 2);"
-THIRDS += "f.row_delim = \"\";" + "".join(f"TTL_print_tensor(stdout, ROW({name}), &f);" for name in "vwh")
+THIRDS = 'const double v[] = {1 / 3.0}; const float w[] = {1 / 3.0f}; TTL_half_t h[1]; memcpy(h, "UU", 2);'
+THIRDS += 'f.row_delim = "";' + "".join(f"TTL_print_tensor(stdout, ROW({name}), &f);" for name in "vwh")
 PRINTED = {
     "TTL_print_coord(stdout, grid, 3)": "1, -20, 7",
     "TTL_print_tile(stdout, TTL_get_tile(0, TTL_create_tiler(t.shape, t.shape)))": "shape (2, 2, 1) at (0, 0, 0)",
@@ -29,14 +29,17 @@ PRINTED = {
     " TTL_create_augmentation(1, 1)))": "space (9, 1, 1), tile (6, 1, 1), overlap (2, 0, 0), "
     "augmentation (1, 1, 0, 0, 0, 0), tiles (3, 1, 1)",
     "TTL_print_tensor(stdout, t, NULL)": "  1 -20 \n300   4 \n\n",
-    f'f.align_columns = false, f.element_delim = ",", f.row_delim = ";", f.title = "%s"; {PRINT}': "%s:\n1,-20,;300,4,;;",
+    f'f.align_columns = false, f.element_delim = ",", f.row_delim = ";"; {PRINT}': "1,-20,;300,4,;;",
+    f'f.title = "%s"; {PRINT}': "%s:\n  1 -20 \n300   4 \n\n",
     f"f.region = TTL_REGION_FULL; {PRINT}": "  1 -20   7 \n300   4   8 \n\n",
     f"f.valid.offset.x = 1, f.valid.shape.height = 1; {PRINT}": "-20 \n\n",
     f"f.limit = 4; STATUS({PRINT})": "0",
-    "TTL_print_tensor(stdout, TTL_create_ext_tensor(grid, TTL_create_shape(2, 1, 2), t.layout), NULL)": "  1 -20 \n\n5 6 \n\n",
+    "TTL_print_tensor(stdout, TTL_create_ext_tensor(grid, "
+    "TTL_create_shape(2, 1, 2), t.layout), NULL)": "  1 -20 \n\n5 6 \n\n",
     "TTL_print_tensor(stdout, TTL_create_ext_tensor(grid, TTL_create_shape(1), 8), NULL)": "  1 -20 \n\n",
     "TTL_print_tensor(stdout, TTL_create_ext_tensor((void *)(grid + 1), TTL_create_shape(1), 2), NULL)": "ec ff \n\n",
-    "TTL_print_sub_tensor(stdout, TTL_create_int_sub_tensor(grid, t.shape, t.layout, ROW(grid), TTL_create_offset(-1, -1)), NULL)": "4 \n\n",
+    "TTL_print_sub_tensor(stdout, TTL_create_int_sub_tensor(grid, t.shape, t.layout, ROW(grid), "
+    "TTL_create_offset(-1, -1)), NULL)": "4 \n\n",
     'char text[6]; STATUS(TTL_format_tensor(text, sizeof text, t, NULL)); printf("%s", text)': "19  1 -",
     "STATUS(TTL_print_tensor(stdout, TTL_create_empty_int_int_tensor(), NULL))": "0",
     "STATUS(TTL_print_tensor(stdout, TTL_create_ext_tensor((int *)NULL, t.shape), NULL))": "-1",
@@ -83,7 +86,8 @@ def test_vectors_and_structs(tmp_path):
         'SCAN(half4, TTL_half4_t, "1, 2, 3")': "refused 0, 0, 0, 0",
         'SCAN(tile, tile, "-1, 2, 3, 0.5, 2049")': "-1, 2, 3, 0.5, 2048",
         'SCAN(rgb, rgb, "0a ff 0")': "0a, ff, 00",
-        "const float3 v[] = {{{1, 2, 3, 9}}, {{4, 5, 6, 9}}}; TTL_print_tensor(stdout, ROW(v), NULL)": "1 2 3 4 5 6 \n\n",
+        "const float3 v[] = {{{1, 2, 3, 9}}, {{4, 5, 6, 9}}};"
+        "TTL_print_tensor(stdout, ROW(v), NULL)": "1 2 3 4 5 6 \n\n",
     }
     check(tmp_path, "gcc", cases, out)
 

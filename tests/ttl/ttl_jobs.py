@@ -165,7 +165,11 @@ def regressions():
         ],
         "aligned words go whole": [
             *(transfer(call, (24, 3, 2), (n, 2, 2), (4, 1, 0), 4) for call in CALLS for n in (3, 4, 20)),
-            *(pipeline(scheme, (48, 5, 1), (8, 2, 1), (n, n, 1, 0, 0, 0), (4, 4)) for scheme in SCHEMES for n in (1, 4)),
+            *(
+                pipeline(scheme, (48, 5, 1), (8, 2, 1), (n, n, 1, 0, 0, 0), (4, 4))
+                for scheme in SCHEMES
+                for n in (1, 4)
+            ),
         ],
         "rows may be broadcast": [transfer("import_plain", (3, 2, 2), (3, 2, 2), layouts=((0, 1), None))],
     }

@@ -28,7 +28,7 @@ def svg(plan: Plan) -> str:
     rounds = min(_ROUNDS, plan.size[1] if plan.scheme == "direct" else math.prod(plan.counts))
     bars = [bar for turn in range(rounds) for bar in _bars(plan, turn)]
     lanes = list(dict.fromkeys(bar.lane for bar in bars))
-    lanes = (lanes if plan.scheme == "direct" else sorted(lanes))[: _MOST_LANES]
+    lanes = (lanes if plan.scheme == "direct" else sorted(lanes))[:_MOST_LANES]
     scale = min(room / size for room, size in zip(_GRID, plan.size, strict=False))
     extent = [max(size * scale, 40) for size in plan.size[:2]]
     source = max(plan.flows, key=lambda flow: (flow.is_input, sum(flow.halo)))

@@ -146,7 +146,9 @@ def _direct(chosen: Schedules, device: str, size: Size) -> tuple[str, Size, list
     assert rows
     if device == "gpu" and blocks:
         totals = [Buffers("row totals", "stage", 1, blocks.local_bytes)] * bool(blocks.local_bytes)
-        return ("row", (size[0], 1, 1), totals) if pipeline.is_swept else ("block", (blocks.columns, blocks.rows, 1), [])
+        return (
+            ("row", (size[0], 1, 1), totals) if pipeline.is_swept else ("block", (blocks.columns, blocks.rows, 1), [])
+        )
     buffers = [
         Buffers(f"rows of {line.name}", "stage", line.rows, rows.pitch(line) * line.element.size)
         for line in rows.buffered

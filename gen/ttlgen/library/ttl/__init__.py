@@ -41,7 +41,9 @@ def outputs(spec: Spec) -> Iterator[Output]:
     scheme_headers = {str(scheme): f"pipelines/TTL_{scheme}_scheme" for scheme in spec.schemes}
     included = [name for scheme, name in scheme_headers.items() if scheme != "ring"]
     optional = ("TTL/TTL_io.h", *(f"TTL/{name}.h" for name in scheme_headers.values() if name not in included))
-    top = header("TTL", ["pipelines/TTL_schemes_common" if spec.schemes else "TTL_import_export", *included], listed=listed)
+    top = header(
+        "TTL", ["pipelines/TTL_schemes_common" if spec.schemes else "TTL_import_export", *included], listed=listed
+    )
     yield dataclasses.replace(top, defines={"TTL_CHECKED": "1"}, parsed_with=optional)
     yield header("TTL_macros", [])
     yield header("TTL_target", ["TTL_macros"])
