@@ -114,7 +114,7 @@ def measure(name, kernel, given, queue, threads, with_peers):
         check(name, peer, ours, result)
         timers[peer] = timer
 
-    return steady_times(timers, seconds=0.15)
+    return steady_times(timers, seconds=0.02 if is_gpu else 0.15)
 
 
 def row(name, size, times):

@@ -1,52 +1,12 @@
-"""Timing helpers that the benchmarks share."""
+"""What the benchmarks share: ttlgen's own timers, and tables."""
 
-import math
-import time
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Iterable, Sequence
 
 import pyopencl as cl
 
-Name = TypeVar("Name", bound=Hashable)
-Timer = Callable[[], float]
-"""Runs one contender once, and returns the seconds that it took."""
+from ttlgen.measure.timing import Timer, best_times, event_timer, profiling_queue, wall_timer
 
-
-def wall_timer(run: Callable[[], object]) -> Timer:
-    """Times a call by the host's clock."""
-
-    def timer() -> float:
-        start = time.perf_counter()
-        run()
-        return time.perf_counter() - start
-
-    return timer
-
-
-def event_timer(enqueue: Callable[[], cl.Event]) -> Timer:
-    """Times a command by the device's clock. It must go to a `profiling_queue`."""
-
-    def timer() -> float:
-        event = enqueue()
-        event.wait()
-        return (event.profile.end - event.profile.start) * 1e-9
-
-    return timer
-
-
-def best_times(timers: Mapping[Name, Timer], rounds: int = 9) -> dict[Name, float]:
-    """Each contender's least time. They take turns, so that a slow spell of the machine hits them all."""
-    best = dict.fromkeys(timers, math.inf)
-    for _ in range(rounds):
-        for name, timer in timers.items():
-            best[name] = min(best[name], timer())
-    return best
-
-
-def profiling_queue() -> cl.CommandQueue:
-    """A queue on the device that PYOPENCL_CTX selects, or else on the first."""
-    context = cl.create_some_context(interactive=False)
-    return cl.CommandQueue(context, properties=cl.command_queue_properties.PROFILING_ENABLE)
+__all__ = ["Timer", "best_times", "describe_device", "event_timer", "print_table", "profiling_queue", "wall_timer"]
 
 
 def describe_device(queue: cl.CommandQueue) -> str:

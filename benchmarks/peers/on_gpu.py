@@ -7,15 +7,13 @@ from torch.nn import functional
 REPEATS = 4
 
 
-def taps(src, weights, axis):
-    length = src.shape[axis]
-    at = torch.arange(length, device=src.device)
-    reach = len(weights) // 2
-    return sum(w * src.index_select(axis, (at + k - reach).clamp(0, length - 1)) for k, w in enumerate(weights) if w)
-
-
-def separable(src, across, down):
-    return taps(taps(src.int(), down, 0), across, 1)
+def separable(src, across, down, step=1):
+    """As shifted slices of a zero-padded image, which torch fuses best."""
+    (height, width), reach = src.shape, len(across) // 2
+    padded = functional.pad(src, (reach,) * 4)
+    padded = padded if padded.is_floating_point() else padded.int()
+    weights = {(j, i): a * d for j, d in enumerate(down) for i, a in enumerate(across) if a * d}
+    return sum(weight * padded[j : j + height : step, i : i + width : step] for (j, i), weight in weights.items())
 
 
 def gradients(src):
@@ -24,7 +22,7 @@ def gradients(src):
 
 def harris(src, k):
     gx, gy = (g.float() / 3060 for g in gradients(src))
-    a, b, c = (taps(taps(p, (1, 1, 1), 0), (1, 1, 1), 1) for p in (gx * gx, gx * gy, gy * gy))
+    a, b, c = (separable(p, (1, 1, 1), (1, 1, 1)) for p in (gx * gx, gx * gy, gy * gy))
     return a * c - b * b - k * (a + c) ** 2
 
 
@@ -62,7 +60,7 @@ KERNELS = {
     "nv12_to_rgb": nv12_to_rgb,
     "max_pool_uchar": max_pool,
     "max_pool_float": max_pool,
-    "pyramid_down": lambda src: ((separable(src, BINOMIAL, BINOMIAL)[::2, ::2] + 128) >> 8).byte(),
+    "pyramid_down": lambda src: ((separable(src, BINOMIAL, BINOMIAL, 2) + 128) >> 8).byte(),
 }
 
 
