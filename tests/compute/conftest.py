@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 import yaml
-from toolchain import missing
 
 import ttlgen
+from toolchain import missing
 
 
 @pytest.fixture

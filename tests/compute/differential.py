@@ -1,7 +1,8 @@
 """Runs random kernels on random shapes, strides and offsets, and compares them with an independent evaluation.
 
 A long campaign:         python tests/compute/differential.py 0 250
-The GPU schedules:       oclgrind --data-races python tests/compute/differential.py 0 250 --builds gpu --widest 80
+The GPU schedules:       oclgrind --data-races --build-options -cl-opt-disable \\
+                             python tests/compute/differential.py 0 50 --builds gpu --programs 2 --cases 4 --widest 40
 The least of a failure:  python tests/compute/differential.py SEED 1 --builds BUILD --reduce
 """
 
@@ -175,6 +176,8 @@ def check(kernel, hows, seed, count, widest):
         suppress_health_check=list(hypothesis.HealthCheck),
         phases=[hypothesis.Phase.generate],
     )
+    @hypothesis.example(Case(16, 5, 1, 1, 0, False, seed))  # aligned
+    @hypothesis.example(Case(19, 3, 2, 1, 3, True, seed))
     @hypothesis.given(cases(widest))
     def run(case):
         _compare(kernel, functions, case)

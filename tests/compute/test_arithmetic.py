@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import special
+
 from toolchain import require
 
 INPUTS = {
@@ -45,6 +46,8 @@ INTEGERS = {
     "(bool)tenth": 1,
     "!seven + !zero + (seven && 2) + (zero || tenth)": 3,
     "~seven": -8,
+    "~(seven == 7)": -2,
+    "((seven | 8) != 0) + 2 * ((seven & 6) == 1) + 4 * ((-seven | 1) == -7L) + 8 * ((seven & 6) == 6)": 13,
     "010 + 0x10 + 0b10 * one": 26,
     "0xFFFFFFFF + one": 0,
     "4294967295 + one": 2**32,

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import pytest
-from toolchain import ROOT, WARNINGS, generate, run
 
+from toolchain import ROOT, WARNINGS, generate, run
 from ttlgen.emit.plan import plan
 from ttlgen.emit.render import Renderer
 from ttlgen.spec import model

@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 import pytest
-from toolchain import ROOT, WARNINGS, generate, run
 
 import ttlgen
+from toolchain import ROOT, WARNINGS, generate, run
 
 
 def page(name):

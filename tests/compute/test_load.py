@@ -12,9 +12,9 @@ import pyopencl as cl
 import pytest
 from numpy.testing import assert_array_equal
 from pyopencl import array as cl_array
-from toolchain import ROOT, require, run
 
 import ttlgen
+from toolchain import ROOT, require, run
 
 IMAGE = np.arange(6 * 70, dtype=np.int16).reshape(6, 70)
 GOOD = {"src": IMAGE, "gain": 2, "table": [5, 6]}

@@ -156,12 +156,11 @@ def test_limits_on_arguments_and_each(complaint):
     )
 
 
-WORDS = "src rgb dst gain a x int float uchar const static struct enum typedef sizeof if else for min saturate row_sum"
-TOKENS = [
-    *WORDS.split(),
-    *"0 1 2.5f 1e999 08 = += ++ + - * / % << ? : , ; ; ( ) [ ] { } . & _Alignas _Static_assert".split(),
-]
-VALID = "int a [ 2 ] = { 1 , 2 } ; for ( int i = 0 ; i < 2 ; i ++ ) if ( src ( i ) ) a [ i ] += rgb [ 1 ] ; dst = ( int ) a [ 0 ] ;"
+WORDS = """src rgb dst gain a x int float uchar const static struct enum typedef sizeof if else for min saturate row_sum
+    0 1 2.5f 1e999 08 = += ++ + - * / % << ? : , ; ; ( ) [ ] { } . & _Alignas _Static_assert"""
+TOKENS = WORDS.split()
+VALID = """int a [ 2 ] = { 1 , 2 } ; for ( int i = 0 ; i < 2 ; i ++ ) if ( src ( i ) ) a [ i ] += rgb [ 1 ] ;
+    dst = ( int ) a [ 0 ] ;"""
 
 
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)

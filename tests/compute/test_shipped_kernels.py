@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage, special
-from toolchain import ROOT
 
 import ttlgen
+from toolchain import ROOT
 
 SHAPES = [(1, 1), (2, 3), (37, 131), (5, 1100)]
 FILES = ["edges", "softmax", *(f"kernels/{name}" for name in ("gradients", "filters", "maps", "rows", "resampling"))]

@@ -36,10 +36,8 @@ def test_a_right_kernel_passes_in_silence(verify, target):
 def test_the_first_wrong_element_is_reported(verify, target):
     status, message = verify(STENCIL, target, ">> 1", ">> 2")
     assert status == 1
-    assert re.fullmatch(
-        rf".*:2:3: error: 'subject' fails on {target} at 3 x 2 in 3 batches: dst\[0, 0, 0\] is \d+, but should be \d+\n",
-        message,
-    )
+    element = r"dst\[0, 0, 0\] is \d+, but should be \d+"
+    assert re.fullmatch(rf".*:2:3: error: 'subject' fails on {target} at 3 x 2 in 3 batches: {element}\n", message)
 
 
 def test_a_wrong_border_is_caught(verify):

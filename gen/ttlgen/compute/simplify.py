@@ -73,11 +73,21 @@ def _simpler_float(graph: Graph, node: Expr, operands: tuple[Expr, ...]) -> Expr
     return node
 
 
+def _bits_differ(value: Expr, other: Expr, ranges: Ranges) -> bool:
+    """Whether a constant mask sets or clears a bit of the value, and another constant has that bit the other way."""
+    while value.op == "cast" and _keeps_value(value, ranges):
+        value = value.operands[0]
+    masks = [operand.detail for operand in value.operands if operand.is_constant and value.op in ("&", "|")]
+    return other.is_constant and any(arithmetic.MODULAR[value.op](other.detail, mask) != other.detail for mask in masks)
+
+
 def _comparison(graph: Graph, node: Expr, a: Expr, b: Expr, ranges: Ranges) -> Expr:
     """A constant where the ranges decide it, as compilers warn of such comparisons."""
     least, most = (0, 0) if a is b else (ranges[a].least - ranges[b].most, ranges[a].most - ranges[b].least)
     differences = [least, most, *([0] if least < 0 < most else [])]
     outcomes = {arithmetic.COMPARISONS[node.op](difference, 0) for difference in differences}
+    if node.op in ("==", "!=") and (_bits_differ(a, b, ranges) or _bits_differ(b, a, ranges)):
+        outcomes = {node.op == "!="}
     if len(outcomes) == 1:
         return graph.constant(outcomes.pop(), INT)
     return a if node.op == "!=" and a.is_condition and b.is_constant and b.detail == 0 else node

@@ -78,7 +78,7 @@ def resolve(name: Text, written: schema.Compute) -> ComputeKernel:
         raise Error(written.at("outputs"), "a kernel needs at least one output")
     if written.tile and written.scheme == "direct":
         raise Error(written.at("tile"), "the direct scheme has no tile; choose double, simplex, duplex or a ring")
-    _check_arguments([*written.inputs, *written.outputs, *written.params], written)
+    _check_arguments(name, [*written.inputs, *written.outputs, *written.params], written)
     bindings = {str(key): values[0] for key, values in written.each.items()}
     return ComputeKernel(
         name=name,
@@ -93,11 +93,13 @@ def resolve(name: Text, written: schema.Compute) -> ComputeKernel:
     )
 
 
-def _check_arguments(arguments: list[Text], written: schema.Compute) -> None:
+def _check_arguments(kernel: str, arguments: list[Text], written: schema.Compute) -> None:
     if len(arguments) > MAX_ARGUMENTS:
         raise Error(arguments[MAX_ARGUMENTS].location, f"a kernel may have at most {MAX_ARGUMENTS} tensors and params")
     for index, name in enumerate(arguments):
         names.check_identifier(name)
+        if f"{kernel}_args".endswith(f"_{name}"):  # an OpenCL argument such as buffer_NAME could hide that type
+            raise Error(name.location, f"'{name}' is reserved here, as the end of the type {kernel}_args")
         if name in arguments[:index] or name in written.each:
             raise Error(name.location, f"this kernel already has something called '{name}'")
 

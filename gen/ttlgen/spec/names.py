@@ -32,6 +32,7 @@ _RESERVED = re.compile(
     r"|(U?INT\w*|[SUW]?CHAR|U?SHRT|U?L?LONG|SIZE|PTRDIFF|RAND|WINT|SIG_ATOMIC|FILENAME|FOPEN|TMP|MB_CUR)"  # macros
     r"_(MIN|MAX|BIT|WIDTH)|(BIG|LITTLE|PDP)_ENDIAN|BYTE_ORDER|FD_SETSIZE|NFDBITS|(MATH|RENAME)_[A-Z]+|SNAN\w*"
     r"|W(CONTINUED|EXITED|NOHANG|NOWAIT|STOPPED|UNTRACED)|L_(ctermid|cuserid|tmpnam)|P_tmpdir|(POCL|LLVM|CLANG)_\w+"
+    r"|(KMP|omp|cles|IMG|SPIR|ATOMIC|MAX_KERNEL)_\w+|MAX_WORK_DIM|INTTYPE|\w+_SCRATCH_BYTES"
 )
 
 
@@ -61,6 +62,8 @@ def is_in_c_library(name: str) -> bool:
 
 
 def check_function_name(name: Text) -> None:
+    if is_reserved(f"{name}_args") or re.match("cl[A-Z]", name):
+        raise Error(name.location, f"'{name}' is reserved in OpenCL or the generated code, as the start of other names")
     if is_in_c_library(name):
         raise Error(name.location, f"the C library has a use for the name '{name}'; choose another")
 

@@ -1,0 +1,48 @@
+"""A quick, seeded part of the campaign in differential.py, and the least cases of what campaigns found."""
+
+import os
+import sys
+from pathlib import Path
+
+import builds
+import differential
+import numpy as np
+import pytest
+from random_programs import random_kernel
+
+from toolchain import require, run
+
+
+@pytest.mark.parametrize(("seed", "compilers"), [(0, ["gcc", "clang-ubsan"]), (1, ["clang", "gcc-ubsan"])])
+def test_random_kernels(seed, compilers):
+    require("clang")
+    assert differential.check(random_kernel(seed, programs=4), [*compilers, "opencl"], seed, 30, 20000) > 20
+
+
+def under_oclgrind(tmp_path, *script):
+    environment = {name: value for name, value in os.environ.items() if name != "PYOPENCL_CTX"}
+    options = "--data-races", "--build-options", "-cl-opt-disable", "--log", tmp_path / "log"
+    printed = run("oclgrind", *options, sys.executable, *script, env=environment)
+    assert (tmp_path / "log").read_text() == ""
+    return printed
+
+
+def test_shipped_gpu_schedules_are_clean_under_oclgrind(tmp_path):
+    assert "passed on Oclgrind" in under_oclgrind(tmp_path, Path(__file__).with_name("shipped_on_gpu.py"))
+
+
+@pytest.mark.parametrize(("seed", "scheme"), [(0, "simplex"), (9, "double"), (34, "duplex")])
+def test_buffered_gpu_schedules_are_clean_under_oclgrind(tmp_path, seed, scheme):
+    assert random_kernel(seed, programs=1).options["scheme"] == scheme
+    options = "--builds", "gpu", "--programs", 1, "--cases", 1
+    assert "0 failures, 1 kernels" in under_oclgrind(tmp_path, differential.__file__, seed, 1, *options)
+
+
+def test_many_buffered_outputs_upset_no_compiler(write_spec):
+    """PoCL crashed on so many barriers. gcc warned of the mirror's null constant, and of ~ on a comparison."""
+    outputs = {f"o{n}": "short" for n in range(8)}
+    text = "".join(f"o{n} = ~(src(1,1) == {n});" for n in range(8))
+    spec = write_spec(text, outputs=outputs, scheme="simplex", border="mirror")
+    for how in "gcc", "opencl":
+        results = builds.build(spec, "subject", how)(src=np.full((1, 1), 2, np.uint8))
+        assert np.ravel(results).tolist() == [-1, -1, -2, -1, -1, -1, -1, -1]
