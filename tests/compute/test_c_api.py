@@ -32,7 +32,7 @@ def test_the_c_function_under_sanitizers(files, tmp_path, command):
     flags = (
         "-std=c11",
         *WARNINGS,
-        "-O1",
+        "-O0",
         "-fsanitize=address,undefined",
         "-fno-sanitize-recover=all",
         "-fno-builtin-malloc",

@@ -28,11 +28,12 @@ def staged(image, border):
 @pytest.mark.parametrize(
     ("border", "options"),
     [
-        *((border, {}) for border in (*MODES, {"constant": 200})),
+        ("wrap", {}),  # the shipped kernels have the other borders in the direct scheme
+        ({"constant": 200}, {}),
         ("zero", {"scheme": "double"}),
         ("clamp", {"scheme": "simplex", "tile": [1, 1]}),
         ("mirror", {"scheme": "duplex", "tile": [7, 3]}),
-        ("wrap", {"scheme": "double", "local_memory": 1500}),
+        ("wrap", {"scheme": {"ring": 3}, "local_memory": 3000}),
         ({"constant": 200}, {"scheme": "simplex", "tile": [64, 8], "local_memory": 8000}),
     ],
     ids=str,
