@@ -1,7 +1,9 @@
 """A user's own DMA engine, and kernels under each buffered scheme."""
 
 import itertools
+import os
 import re
+import sys
 
 import pytest
 import ttl_jobs
@@ -76,6 +78,24 @@ def test_the_gpus_schedule(tmp_path, settings):
     (recipe,) = recipes(model.load(tmp_path / "spec.yaml"))
     kernel = OpenClKernel(recipe, as_gpu=True)
     assert not any(trial.run(kernel, default_queue()) for trial in trials_of(recipe.design))
+
+
+def test_the_gpus_schedule_has_no_races(tmp_path):
+    (tmp_path / "spec.yaml").write_text(f"{KERNEL}    scheme: {{ring: 3}}\n    tile: [22, 2]\n")
+    script = """if True:
+        import pathlib, numpy as np
+        from ttlgen.runtime import kernels, opencl
+        from ttlgen.spec import model
+        kernel = opencl.OpenClKernel(kernels.recipes(model.load(pathlib.Path("spec.yaml")))[0], as_gpu=True)
+        kernel._source = kernel._source.replace("always_inline, ", "")  # Oclgrind lacks what inlining emits
+        dst = np.zeros((3, 31, 3), "i2")
+        kernel(a=np.ones(dst.shape, "u1"), b=np.ones((6, 16), "f4"), dst=dst)
+        print((dst[..., 0] == 9 + np.arange(31)).all())
+    """
+    environment = os.environ | {"PYOPENCL_CTX": "0", "PYOPENCL_BUILD_OPTIONS": "-cl-opt-disable -D__TTL_ENGINE=2"}
+    checks = ["--data-races", "--uniform-writes", "--log", "log"]
+    assert run("oclgrind", *checks, sys.executable, "-c", script, cwd=tmp_path, env=environment) == "True\n"
+    assert (tmp_path / "log").read_text() == ""
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,10 @@ from ttlgen.spec.types import ElementType
 
 
 class Word(NamedTuple):
-    """Elements that move in one access. It is needed if the block's first turn is in `since` up to `end + until`."""
+    """Elements that move in one access. A block needs them if its first turn is from `since` up to `end + until`."""
 
     start: int
-    count: int
+    elements: int
     since: int | None
     until: int | None
 
@@ -32,7 +32,7 @@ class Span(NamedTuple):
 
     @property
     def length(self) -> int:
-        return self.lead + self.words[-1].start + self.words[-1].count
+        return self.lead + self.words[-1].start + self.words[-1].elements
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def blocks(tiles: Tiles, bodies: list[Body]) -> list[Block]:
 
 def accesses(of: list[Block]) -> list[tuple[ElementType, int]]:
     """Each element type, with each number of them that moves at once."""
-    found = ((span.row.line.element, word.count) for block in of for span in block.spans for word in span.words)
+    found = ((span.row.line.element, word.elements) for block in of for span in block.spans for word in span.words)
     return list({(element.opencl, count): (element, count) for element, count in found}.values())
 
 
