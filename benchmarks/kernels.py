@@ -93,7 +93,7 @@ def measure(name, kernel, given, queue, threads, with_peers):
     placed = {k: cl.array.to_device(queue, v) if queue and isinstance(v, np.ndarray) else v for k, v in given.items()}
     results = as_tuple(kernel(**placed))
     placed |= zip((operand.name for operand in kernel.interface.operands if operand.is_output), results, strict=True)
-    ours = [result.get() for result in results] if queue else results
+    ours = [result.get() for result in results] if queue else [result.copy() for result in results]
     half = sum(array.nbytes for array in (*arrays, *ours)) // 2
 
     def launch():
@@ -109,7 +109,9 @@ def measure(name, kernel, given, queue, threads, with_peers):
 
         run = wall_timer((lambda: launch().wait()) if queue else lambda: kernel(**placed))
         timers = {"ttlgen": run, "copy": host_copy(half, threads)}
-        peers = on_cpu.peers(name, given, ours, threads) if with_peers else {}
+        # Where it can, everybody writes the same memory, since where that lies matters as much as the code.
+        outputs = [np.zeros_like(output) for output in ours] if queue else list(results)
+        peers = on_cpu.peers(name, given, outputs, threads) if with_peers else {}
     for peer, (timer, result) in peers.items():
         check(name, peer, ours, result)
         timers[peer] = timer

@@ -91,14 +91,15 @@ def numpy(name, out, src=None, **given):
             return lambda: getattr(special, name)(src, axis=-1)
 
 
-def peers(name, given, outputs, threads):
+def peers(name, given, out, threads):
     """A timer and a result for each peer that has this kernel. What follows a colon tells a peer's variants apart."""
     cv2.setNumThreads(threads)
-    out = [np.zeros_like(output) for output in outputs]
     runs = {"OpenCV": opencv(name, out, **given), "NumPy/SciPy": numpy(name, out, **given)}
     runs |= in_halide.variants(name, given, out, threads)
-    return {
-        peer: (wall_timer(run), np.array(run()) if len(out) == 1 else list(map(np.array, run())))
-        for peer, run in runs.items()
-        if run
-    }
+
+    def result_of(run):
+        for array in out:
+            array.fill(0)
+        return np.array(run()) if len(out) == 1 else list(map(np.array, run()))
+
+    return {peer: (wall_timer(run), result_of(run)) for peer, run in runs.items() if run}

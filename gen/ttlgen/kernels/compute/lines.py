@@ -49,6 +49,11 @@ class Line:
         return self.tensor.element if self.tensor else self.element
 
     @property
+    def may_be_borrowed(self) -> bool:
+        """Whether a row that turns out to need no border can be used where it lies."""
+        return not self.is_direct and not any(self.window) and self.element is self.stored
+
+    @property
     def has_rows(self) -> bool:
         return self.tensor is not None and self.tensor.has("y")
 
