@@ -34,6 +34,7 @@ class Source:
         if stray := re.search(r'[#"\\]', code):
             raise Error(text.locate(stray.start()), _REFUSED[stray[0]])
         self._check_braces(code)
+        self._check_compound_literals(code)
         self.statements: list[Any] = self._parsed(code, type_names)
 
     def locate(self, node: Any) -> Location:
@@ -68,6 +69,14 @@ class Source:
                 opened.pop()
         if opened:
             raise Error(self.text.locate(opened[-1]), "this '{' is never closed")
+
+    def _check_compound_literals(self, code: str) -> None:
+        """We have none, and pycparser's time doubles with each that is nested in another's type."""
+        depth = 0
+        for bracket in re.finditer(r"\(|\)(\s*\{)?", code):
+            depth += 1 if bracket[0] == "(" else -1
+            if depth > 0 and bracket[1]:
+                raise Error(self.text.locate(bracket.end() - 1), "syntax error: expected ')' before '{'")
 
     def _parsed(self, code: str, type_names: Iterable[str]) -> list[Any]:
         parser = pycparser.CParser(lexer=_Lexer)

@@ -40,7 +40,8 @@ def _value(node: Node, expected: info.Type) -> Any:
     match node, fitting[0]:
         case Mapping() as mapping, info.StructType():
             return _section(mapping, _tagged(mapping, fitting))
-        case Mapping(entries=entries), info.DictType(value_type=value_type):
+        case Mapping(entries=entries), info.DictType(value_type=value_type, max_length=most):
+            _check_range(node, "the number of entries", len(entries), None, most)
             return {key: _value(value, value_type) for key, value in entries.items()}
         case Sequence() as sequence, info.VarTupleType() as kind:
             _check_range(node, "the number of items", len(sequence.items), kind.min_length, kind.max_length)
@@ -51,6 +52,8 @@ def _value(node: Node, expected: info.Type) -> Any:
             return text.lower()
         case Text() as text, info.IntType() as bounds:
             return _check_range(node, "this", integer(text) or 0, bounds.ge, bounds.le)
+        case Text() as text, info.StrType(max_length=most):
+            _check_range(node, "the number of characters", len(text), None, most)
         case Text() as text, info.BoolType():
             return _BOOLEANS[text.lower()]
     return node

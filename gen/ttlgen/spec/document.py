@@ -15,7 +15,8 @@ from ttlgen.spec.text import Text
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
-MAX_VALUES = 100_000  # with aliases expanded
+MAX_VALUES = 100_000
+MAX_CHARACTERS = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,26 @@ class Mapping:
 
 
 Node: TypeAlias = Text | Sequence | Mapping
+
+
+class Allowance:
+    """Counts what a spec holds. An alias or an `each` repeats a part, and each repeat costs time later on."""
+
+    def __init__(self, expanded: str) -> None:
+        self.expanded = expanded
+        self.values = self.characters = 0
+
+    def take(self, node: Node, location: Location, depth: int = 0) -> None:
+        self.values += 1
+        self.characters += len(node) if isinstance(node, Text) else 0
+        if depth > MAX_DEPTH:
+            raise Error(location, f"a spec may nest at most {MAX_DEPTH} deep")
+        if self.values > MAX_VALUES or self.characters > MAX_CHARACTERS:
+            most = f"{MAX_VALUES} values" if self.values > MAX_VALUES else f"{MAX_CHARACTERS} characters"
+            raise Error(location, f"a spec may hold at most {most}, with {self.expanded} expanded")
+        if not isinstance(node, Text):
+            for part in node.items if isinstance(node, Sequence) else (*node.entries, *node.entries.values()):
+                self.take(part, location, depth + 1)
 
 
 def is_blank(node: Node) -> bool:
@@ -60,8 +81,8 @@ class _Reader:
         self.file = file
         self.text = text
         self.events: Iterator[Any] = yaml.parse(text, yaml.CBaseLoader)
-        self.anchors: dict[str, tuple[Node, int]] = {}
-        self.values = 0
+        self.anchors: dict[str, Node] = {}
+        self.allowance = Allowance("its aliases")
 
     def document(self) -> Node:
         try:
@@ -98,34 +119,26 @@ class _Reader:
         return Error(self.location(error.problem_mark), problem)
 
     def node(self, event: Any, depth: int) -> Node:
-        location, values_before = self.location(event.start_mark), self.values
-        if depth > MAX_DEPTH:
-            raise Error(location, f"a spec may nest at most {MAX_DEPTH} deep")
+        location = self.location(event.start_mark)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise Error(location, f"no complete value before this has the anchor '&{event.anchor}'")
-            node, size = self.anchors[event.anchor]
-            self.count(size, location)
-            return node
-        self.count(1, location)
+            self.allowance.take(self.anchors[event.anchor], location, depth)
+            return self.anchors[event.anchor]
         if event.tag:
             raise Error(
                 location, "a spec may not have YAML tags; remove it, or put text that starts with '!' in quotes"
             )
-        if isinstance(event, yaml.ScalarEvent):
-            node = Text(event.value, location, self.source(event))
-        elif isinstance(event, yaml.SequenceStartEvent):
+        is_scalar = isinstance(event, yaml.ScalarEvent)
+        node: Node = Text(event.value, location, self.source(event)) if is_scalar else Sequence(location, [])
+        self.allowance.take(node, location, depth)  # before its children, which count themselves
+        if isinstance(event, yaml.SequenceStartEvent):
             node = Sequence(location, self.children(depth))
-        else:
+        elif not is_scalar:
             node = Mapping(location, _entries(self.children(depth)))
         if event.anchor:
-            self.anchors[event.anchor] = node, self.values - values_before
+            self.anchors[event.anchor] = node
         return node
-
-    def count(self, values: int, location: Location) -> None:
-        self.values += values
-        if self.values > MAX_VALUES:
-            raise Error(location, f"a spec may hold at most {MAX_VALUES} values, with its aliases expanded")
 
     def children(self, depth: int) -> list[Node]:
         nodes = []

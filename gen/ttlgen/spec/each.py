@@ -2,14 +2,15 @@
 
 import itertools
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from ttlgen.errors import Error
-from ttlgen.spec.document import Mapping, Node, Sequence
+from ttlgen.spec import names
+from ttlgen.spec.document import Allowance, Mapping, Node, Sequence
+from ttlgen.spec.schema import MAX_ENTRIES
 from ttlgen.spec.text import Text
-
-MAX_KERNELS = 1000
 
 
 def expand(document: Node) -> Node:
@@ -19,8 +20,12 @@ def expand(document: Node) -> Node:
         return document
     key, written = found
     kernels: dict[Text, Node] = {}
+    allowance = Allowance("'each'")
     for pattern, body in written.entries.items():
-        for name, kernel in _instances(pattern, body, MAX_KERNELS - len(kernels)):
+        for name, kernel in _instances(pattern, body, MAX_ENTRIES - len(kernels)):
+            allowance.take(kernel, name.location)
+            if len(name) > names.MAX_LENGTH:
+                names.check_identifier(name)
             if name in kernels:
                 raise Error(
                     name.location, f"two kernels are called '{name}'; a name needs every {{NAME}} of its 'each'"
@@ -38,13 +43,13 @@ def _instances(pattern: Text, body: Node, room: int) -> Iterator[tuple[Text, Nod
     key, each = _entry(body, "each") or (pattern, Mapping(pattern.location, {}))
     choices = [_choices(values) for values in each.entries.values()]
     if math.prod(map(len, choices)) > room:
-        raise Error(key.location, f"a spec may yield at most {MAX_KERNELS} kernels")
+        raise Error(key.location, f"a spec may yield at most {MAX_ENTRIES} kernels")
     if not choices or not isinstance(body, Mapping):
         yield pattern, body
         return
     for values in itertools.product(*choices):
         bindings: dict[str, Text] = dict(zip(each.entries, values, strict=True))
-        entries = {field: _substituted(value, bindings) for field, value in body.entries.items()}
+        entries = {field: _substituted(value, bindings) for field, value in body.entries.items() if field != key}
         entries[key] = replace(each, entries={name: Sequence(key.location, [bindings[name]]) for name in each.entries})
         yield Text(filled(pattern, bindings), pattern.location), replace(body, entries=entries)
 
@@ -54,6 +59,8 @@ def _choices(values: Node) -> list[Text]:
     texts = [item for item in items if isinstance(item, Text)]
     if not texts or len(texts) < len(items):
         raise Error(values.location, "expected a list of names or numbers, such as [half, float]")
+    if len(longest := max(texts, key=len)) > names.MAX_LENGTH:
+        raise Error(longest.location, f"a value of 'each' may have at most {names.MAX_LENGTH} characters")
     return texts
 
 
@@ -67,6 +74,4 @@ def _substituted(node: Node, bindings: dict[str, Text]) -> Node:
 
 def filled(text: str, bindings: dict[str, Text]) -> str:
     """The text with each {NAME} replaced by its value."""
-    for name, value in bindings.items():
-        text = text.replace(f"{{{name}}}", value)
-    return text
+    return re.sub(r"\{([^{}]*)\}", lambda match: bindings.get(match[1], match[0]), text)

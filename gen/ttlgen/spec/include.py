@@ -1,5 +1,6 @@
 """Reads a spec and those that it includes, and merges them into one document."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from ttlgen import shipped
 from ttlgen.errors import Error, unknown
 from ttlgen.spec import document, each
 from ttlgen.spec.decode import decode
-from ttlgen.spec.schema import Document
+from ttlgen.spec.schema import MAX_ENTRIES, Document
 from ttlgen.spec.text import Text
 
 MAX_FILES = 100
@@ -33,10 +34,15 @@ class _Reader:
     def __init__(self) -> None:
         self.files: list[Path] = []
         self.finished: dict[Path, Document] = {}
+        self.counts: Counter[str] = Counter()
 
     def read(self, path: Path, includers: tuple[Path, ...]) -> Document:
         self.files.append(path)
         written = decode(each.expand(document.read(path)), Document)
+        for key in ("kernels", "iterators", *_GROWING_LISTS):
+            self.counts[key] += len(getattr(written, key))
+            if self.counts[key] > MAX_ENTRIES:
+                raise Error(written.at(key), f"a spec and its includes may list at most {MAX_ENTRIES} in '{key}'")
         for key in ("templates", "tuning"):
             if relative := getattr(written, key):
                 written = written.changed(**{key: Text(str(path.parent / relative), relative.location)})
@@ -84,8 +90,6 @@ def _merged(own: Document, included: Sequence[Document]) -> Document:
             values[key] = getattr(last, key)
             if last is not own and (other := next((p for p in givers if getattr(p, key) != values[key]), None)):
                 raise Error(own.at("include"), f"{other.at(key)} and {last.at(key)} differ in '{key}'; set it here")
-    if len(values.get("kernels", ())) > each.MAX_KERNELS:
-        raise Error(own.at("include"), f"a spec may yield at most {each.MAX_KERNELS} kernels")
     return _with(own, values, places)
 
 

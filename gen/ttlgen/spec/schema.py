@@ -11,6 +11,9 @@ if TYPE_CHECKING:
 else:
     Text = str  # msgspec allows only its own types in a union
 
+MAX_ENTRIES = 1000  # kernels, iterators, types, or the fields of one
+
+Prose = Annotated[Text, Meta(max_length=10_000)]
 Target = Literal["c", "opencl"]
 Count = Annotated[int, Meta(ge=1, le=1 << 40)]
 Channels = Annotated[int, Meta(ge=1, le=64)]
@@ -45,7 +48,7 @@ class StructType(Section, frozen=True):
     """An element type of your own. Give either its fields or the header that defines it."""
 
     name: Annotated[Text, Meta(description="The typedef's name.")]
-    fields: Annotated[dict[Text, Text], Meta(description="Each field's name and type, in order.")] = {}
+    fields: Annotated[dict[Text, Text], Meta(max_length=MAX_ENTRIES, description="Names and types, in order.")] = {}
     header: Annotated[Text | None, Meta(description="The header to include for the typedef.")] = None
 
 
@@ -109,7 +112,7 @@ class Schedule(Section, frozen=True, omit_defaults=True):
 class Operator(Section, frozen=True, kw_only=True, tag_field="op"):
     """What every kernel may say."""
 
-    description: Annotated[Text | None, Meta(description="Goes into the generated comments.")] = None
+    description: Annotated[Prose | None, Meta(description="Goes into the generated comments.")] = None
     each: Annotated[
         dict[Text, Annotated[tuple[Text, ...], Meta(min_length=1)]],
         Meta(description="One kernel for each combination of values. Put {NAME} in the kernel's name."),
@@ -222,6 +225,6 @@ class Document(Section, frozen=True):
     kernels: Annotated[dict[Text, Kernel], Meta(description="Kernels, by name.")] = {}
     include: Annotated[tuple[Text, ...], Meta(description="Specs to merge into this: paths, or shipped names.")] = ()
     prefix: Annotated[Text | None, Meta(description="Goes before the name of each kernel and iterator.")] = None
-    banner: Annotated[Text | None, Meta(description="The licence text at the top of each generated file.")] = None
+    banner: Annotated[Prose | None, Meta(description="The licence text at the top of each generated file.")] = None
     templates: Annotated[Text | None, Meta(description="A folder of templates that override the shipped ones.")] = None
     tuning: Annotated[Text | None, Meta(description="The file that `ttlgen tune` writes for this spec.")] = None
