@@ -3,7 +3,10 @@
 import pytest
 
 from toolchain import WARNINGS, run
+from ttlgen.emit.parse import parse
 from ttlgen.emit.render import Renderer
+from ttlgen.errors import Error
+from ttlgen.output import Output
 
 SHIFT = """
 int main(void) {
@@ -38,3 +41,10 @@ def test_compiles_alone_in_silence(scheme, dialect, compiler, options):
 def test_runs_alone(tmp_path):
     run("gcc", "-x", "c", "-O2", *WARNINGS, "-", "-o", tmp_path / "shift", input=core("c", "double") + SHIFT)
     run(tmp_path / "shift")
+
+
+@pytest.mark.parametrize("last", ["return a +;", "nothing_t b = a; return b;"])
+def test_a_repeat_that_differs_is_still_parsed(last):
+    text = "".join(f"static inline int f{n}(int a) {{ {body} }}\n" for n, body in enumerate(["return a;"] * 2 + [last]))
+    with pytest.raises(Error, match=r"does not parse"):
+        parse([Output("a.h", "", None)], {"a.h": text})

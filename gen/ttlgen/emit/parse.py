@@ -4,7 +4,8 @@ import gc
 import io
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import pcpp
@@ -19,8 +20,9 @@ _OPENCL_TYPE = re.compile(
     r"\b(?:(?:u?(?:char|short|int|long)|half|float|double)\d+|u(?:char|short|int|long)|half|event_t)\b"
 )
 
-# The headers repeat most functions for each element type. A function ends its first line, or else at a lone brace.
-_FUNCTION = re.compile(r"^(static inline [\w *]+ )\w+(\((?:.*\}$|.*(?:\n .*)*\n\}$))", re.MULTILINE)
+# The headers repeat these for each element type. Each ends on its first line, or at a brace that is not indented.
+_FUNCTION = re.compile(r"^static inline [\w *]+ (?P<name>\w+)\((?:.*\}$|.*(?:\n .*)*\n\}$)", re.MULTILINE)
+_STRUCT = re.compile(r"^typedef struct \{(?:[^{}\n]*|(?:\n .*)*\n)\} (?P<name>TTL_\w+_t);$", re.MULTILINE)
 _TYPEDEF, _WORD = re.compile(r"\} (\w+_t);"), re.compile(r"\w+")
 _SCALAR_TYPES = ("char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "float", "double")
 
@@ -38,9 +40,9 @@ _OPENCL_PRELUDE = "#define __OPENCL_C_VERSION__ 120\n" + "".join(
     f"#define __{qualifier}\n" for qualifier in ("kernel", "global", "local", "constant", "private")
 )
 
-# pcpp's lexer tries some sixty patterns in turn, and the commonest tokens come last. These go before them all.
+# pcpp's lexer is slow, so it gets only the tokens that are not among these.
 _COMMON_TOKENS = {
-    "CPP_WS": " +",
+    "CPP_WS": " +|\n",
     "CPP_ID": r"[A-Za-z_]\w*",
     "CPP_COMMA": ",",
     "CPP_LPAREN": r"\(",
@@ -49,6 +51,23 @@ _COMMON_TOKENS = {
     "CPP_LCURLY": "{",
     "CPP_RCURLY": "}",
 }
+_COMMON_TOKEN = re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in _COMMON_TOKENS.items()))
+
+
+@dataclass(eq=False)
+class _Token:
+    """As pcpp's, but quick to make and to copy."""
+
+    type: str | None
+    value: str
+    lineno: int
+    lexpos: int
+    source: str
+
+    def __copy__(self) -> "_Token":
+        twin = object.__new__(_Token)
+        twin.__dict__ = self.__dict__.copy()
+        return twin
 
 
 def parse(outputs: Iterable[Output], texts: Mapping[str, str]) -> None:
@@ -80,16 +99,18 @@ def _parse_unit(output: Output, texts: Mapping[str, str]) -> set[str]:
 
 
 def _without_repeats(source: str) -> str:
-    """Blanks each function that differs from an earlier one only in its name and types, and so parses as that does."""
+    """Drops the body of each definition that differs from an earlier one only in name and types, and so parses too."""
     types, seen = {*_TYPEDEF.findall(source), *_SCALAR_TYPES}, set[str]()
 
-    def unless_seen(function: re.Match[str]) -> str:
-        shape = _WORD.sub(lambda word: "int" if word[0] in types else word[0], function[1] + function[2])
+    def unless_seen(definition: re.Match[str], stub: str) -> str:
+        text = definition[0].replace(definition["name"], "")
+        shape = _WORD.sub(lambda word: "int" if word[0] in types else word[0], text)
         is_new = shape not in seen
         seen.add(shape)
-        return function[0] if is_new else "\n" * function[0].count("\n")
+        return definition[0] if is_new else stub.format(definition["name"]) + "\n" * text.count("\n")
 
-    return _FUNCTION.sub(unless_seen, source)
+    source = _FUNCTION.sub(lambda function: unless_seen(function, ""), source)
+    return _STRUCT.sub(lambda struct: unless_seen(struct, "typedef int {};"), source)
 
 
 class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
@@ -97,8 +118,6 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
 
     def __init__(self, texts: Mapping[str, str]) -> None:
         super().__init__()
-        common = re.compile("|".join(f"({pattern})" for pattern in _COMMON_TOKENS.values()))
-        self.lexer.lexre = [(common, [None, *((None, kind) for kind in _COMMON_TOKENS)]), *self.lexer.lexre]
         self.texts = texts
         self.included: set[str] = set()
 
@@ -107,6 +126,23 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         self.parse(text)
         self.write(result)
         return result.getvalue()
+
+    def group_lines(self, text: str, source: str) -> Iterator[list[_Token]]:
+        text = "".join(f"{line.rstrip()}\n" for line in text.splitlines())
+        lexer, number, at, line = self.lexer.clone(), 1, 0, []
+        lexer.input(text)
+        while at < len(text):
+            if common := _COMMON_TOKEN.match(text, at):
+                token, at = _Token(common.lastgroup, common[0], number, at, source), common.end()
+                number += token.value == "\n"
+            else:
+                lexer.lexpos, lexer.lineno = at, number
+                rare = lexer.token()
+                token, at, number = _Token(rare.type, rare.value, number, at, source), lexer.lexpos, lexer.lineno
+            line.append(token)
+            if token.value == "\n" and token.type == "CPP_WS":
+                yield line
+                line = []
 
     def on_file_open(self, is_system_include: bool, includepath: str) -> io.StringIO:
         path = Path(os.path.relpath(includepath)).as_posix()
