@@ -8,7 +8,7 @@ import pytest
 import ttl_hosts
 import ttl_jobs
 
-from toolchain import OUT, WARNINGS, run
+from toolchain import OUT, WARNINGS, require, run
 
 SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 REGRESSIONS = ttl_jobs.regressions()
@@ -21,7 +21,7 @@ def jobs():
 
 def build(folder, compiler, *options):
     source = ttl_hosts.HERE / "jobs_main.c"
-    run(compiler, *ttl_hosts.COMPILERS[compiler], *WARNINGS, *options, "-I", OUT, source, "-o", folder / "jobs")
+    run(compiler, *ttl_hosts.COMPILERS.get(compiler, ()), *WARNINGS, *options, "-I", OUT, source, "-o", folder / "jobs")
     return folder / "jobs"
 
 
@@ -42,6 +42,12 @@ def test_c_stays_in_bounds(sanitized, jobs):
 @pytest.mark.parametrize("compiler", ttl_hosts.COMPILERS)
 def test_c_optimised(tmp_path, jobs, compiler):
     ttl_hosts.run_in_c(build(tmp_path, compiler, "-O2"), [*jobs, *itertools.chain(*REGRESSIONS.values())])
+
+
+@pytest.mark.parametrize(("system", "emulator"), [("arm-linux-gnueabihf", "arm"), ("aarch64-linux-gnu", "aarch64")])
+def test_on_arm(tmp_path, jobs, system, emulator):
+    program = build(tmp_path, f"{system}-gcc", "-std=c11", "-O1", "-static")
+    ttl_hosts.run_in_c(program, [*jobs, *itertools.chain(*REGRESSIONS.values())], [require(f"qemu-{emulator}")])
 
 
 def test_opencl():

@@ -18,13 +18,13 @@ COMPILERS = {"gcc": ["-std=c11"], "clang": ["-std=c11"], "g++": ["-x", "c++", "-
 GROUPS = [(1, 1, 1), (3, 1, 1), (4, 2, 2), (8, 8, 1)]
 
 
-def run_in_c(program, jobs):
+def run_in_c(program, jobs, emulator=()):
     stream = b""
     for job in jobs:
         arrays = [np.array(job.numbers, np.int32), *job.before]
         sizes = np.array([*(array.nbytes for array in arrays), *job.local_sizes], np.uint32)
         stream += job.program.encode().ljust(32, b"\0") + b"".join(array.tobytes() for array in (sizes, *arrays))
-    result = subprocess.run([program], input=stream, capture_output=True, check=False)
+    result = subprocess.run([*emulator, program], input=stream, capture_output=True, check=False)
     assert (result.returncode, result.stderr.decode()) == (0, "")
     ends = np.cumsum([array.size for job in jobs for array in job.before])
     parts = np.split(np.frombuffer(result.stdout, np.uint8), ends)

@@ -1,5 +1,6 @@
 """Turns the expressions of `compute` text into typed nodes."""
 
+import re
 from typing import Any
 
 from pycparser import c_ast
@@ -265,7 +266,8 @@ class Expressions:
     def _built_in(self, node: Any) -> Expr:
         name = node.name
         if name in self.kernel.bindings:
-            return self._literal(node, self.kernel.bindings[name])
+            # As anywhere in a spec's keys, a leading zero does not mean octal.
+            return self._literal(node, re.sub(r"^(-?)0+(?=[0-9])", r"\1", self.kernel.bindings[name]))
         if name in vocabulary.CONSTANTS:
             return self.graph.constant(*vocabulary.CONSTANTS[name])
         if name == "channel":

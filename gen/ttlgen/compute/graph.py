@@ -128,12 +128,13 @@ def in_order(roots: Iterable[Expr], leaves: Container[Expr] = ()) -> list[Expr]:
     return list(done)
 
 
-def varying_along_row(roots: Iterable[Expr]) -> set[Expr]:
-    """The nodes whose value can change with x."""
+def varying_along_row(roots: Iterable[Expr], known: Container[Expr] = ()) -> set[Expr]:
+    """The nodes whose value can change with x. It does not look inside those that are known to."""
     varying: set[Expr] = set()
-    for node in in_order(roots):
+    for node in in_order(roots, known):
         if (
-            (node.op == "load" and node.detail.tensor.has("x"))
+            node in known
+            or (node.op == "load" and node.detail.tensor.has("x"))
             or (node.op == "position" and node.detail == 0)
             or (node.op != "reduce" and not varying.isdisjoint(node.operands))
         ):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from ttlgen.emit.write import check_is_ours
 from ttlgen.errors import Error
 
 # Make gives these a meaning in a rule, and no way of escaping them suits Ninja too.
@@ -19,9 +20,10 @@ def depfile(targets: Iterable[Path], inputs: Iterable[Path]) -> bytes:
 
 
 def check_destination(path: Path, other_files: Iterable[Path]) -> None:
-    """A forgotten argument of --depfile must not cost the user a spec."""
+    """A forgotten argument of --depfile must not cost the user a file."""
     if path.suffix.lower() in (".yaml", ".yml") or path.resolve() in map(Path.resolve, other_files):
         raise Error(path, "the depfile would replace a spec, an input or an output; give it a name of its own")
+    check_is_ours(path, rb"\Z|[^\n]*: \\\n  ")  # empty, or a rule as we lay it out
 
 
 def _escaped(path: Path) -> str:

@@ -1,5 +1,6 @@
 """Renders planned files to text."""
 
+import contextlib
 import traceback
 from collections.abc import Iterable
 from pathlib import Path
@@ -49,6 +50,12 @@ class Renderer:
             raise Error(where, f"cannot render {output.path}: {type(error).__name__}: {error}") from None
 
 
+class _Cache(jinja2.FileSystemBytecodeCache):
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with contextlib.suppress(OSError):  # the temporary folder may be full while the output's has room
+            super().dump_bytecode(bucket)
+
+
 def _environment(overrides: Path | None) -> jinja2.Environment:
     """An override hides the shipped template of its name, which it can still reach as ttlgen/NAME."""
     originals = jinja2.FileSystemLoader(shipped.TEMPLATES)
@@ -62,7 +69,7 @@ def _environment(overrides: Path | None) -> jinja2.Environment:
         cache_size=-1,
         auto_reload=False,
         # Compiling the templates takes a third of a run. Jinja checks each entry against the template's text.
-        bytecode_cache=jinja2.FileSystemBytecodeCache(pattern=f"ttlgen-{__version__}-{jinja2.__version__}-%s.cache"),
+        bytecode_cache=_Cache(pattern=f"ttlgen-{__version__}-{jinja2.__version__}-%s.cache"),
     )
     environment.filters |= FILTERS
     return environment

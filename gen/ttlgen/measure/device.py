@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 from typing import Any, Literal
 
 from ttlgen.measure import timing
@@ -20,7 +21,8 @@ class Device:
         self.target = target
         self.queue: Any = timing.profiling_queue() if target == "opencl" else None
         self.kind: Kind = "c"
-        self.threads = int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or os.cpu_count() or 1)
+        asked = re.match(r"\s*[1-9][0-9]*", os.environ.get("OMP_NUM_THREADS", ""))
+        self.threads = int(asked[0]) if asked else os.cpu_count() or 1
         self.name = f"C on {self.threads} thread{'s' * (self.threads > 1)}"
         if self.queue:
             from ttlgen.runtime.opencl import is_gpu

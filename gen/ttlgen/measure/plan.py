@@ -108,6 +108,8 @@ def _plan(name: Text, written: schema.Compute, asked: tuple[int, ...], device: s
     chosen = schedules(Pipeline(ComputeDesign(name, written).program), "c" if device == "c" else "opencl")
     pipeline, fixed = chosen.pipeline, written.shape or ()
     width, height, depth, *_ = *fixed, *(*asked, 1, 1)[len(fixed) :], 1, 1
+    if max(width, height, depth) > MAX_SIDE:
+        raise Error(written.at("shape"), f"to have a plan, a shape may be at most {MAX_SIDE} along each axis")
     factor = pipeline.columns_per_pixel
     size = (width * factor, height, depth)
     tiled = chosen.gpu_tiles if device == "gpu" else chosen.tiles

@@ -25,4 +25,7 @@ def selected(specs: Iterable[Spec], only: Target | None, names: Sequence[str] | 
     known = dict.fromkeys(each.name for each in every)
     if unknown := [name for name in names or () if name not in known]:
         raise Error("ttlgen", f"no kernel is called {unknown[0]!r}; the specs have {', '.join(known) or 'none'}")
-    return [each for each in every if only in (None, each.target) and (not names or each.name in names)]
+    chosen = [each for each in every if only in (None, each.target) and (not names or each.name in names)]
+    if not chosen:
+        raise Error("ttlgen", f"there is no kernel to run{f' on {only}' if only else ''}")
+    return chosen

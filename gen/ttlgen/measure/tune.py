@@ -17,7 +17,7 @@ from ttlgen.measure.results import WORTHWHILE, Results, describe, summary
 from ttlgen.measure.selection import Selected
 from ttlgen.measure.timing import steady_times
 from ttlgen.measure.verify import first_problem, trials_of
-from ttlgen.measure.workload import workload
+from ttlgen.measure.workload import extents, workload
 from ttlgen.runtime.build import Recipe
 from ttlgen.runtime.kernels import recipes
 from ttlgen.spec import model, schema, tuning
@@ -39,6 +39,7 @@ def tune_all(selection: list[Selected], size: tuple[int, ...], seconds: float) -
     files = {each.spec.path: Results(each.spec) for each in selection}
     for each in selection:
         if isinstance(each.recipe.written, schema.Compute):
+            extents(each.recipe.design, size)  # or every candidate would seem to crash
             job, results = Job(each.spec.path, each.name, each.target, size), files[each.spec.path]
             yield _tune(job, results.applied_to(each.recipe), device_for(each.target).kind, results, seconds)
         else:

@@ -11,6 +11,7 @@ from ttlgen.kernels.move.pad import PadDesign
 from ttlgen.kernels.scale import ScaleDesign
 from ttlgen.measure import compute, gemm, move, scale
 from ttlgen.measure.trial import Trial
+from ttlgen.measure.workload import extents
 from ttlgen.runtime.kernel import Kernel
 from ttlgen.runtime.kernels import kernel_for, recipes
 from ttlgen.spec.model import Spec
@@ -38,6 +39,7 @@ def first_problem(kernel: Kernel, target: Target, queue: object, trials: Iterabl
 
 
 def trials_of(design: Design) -> Iterator[Trial]:
+    extents(design)  # refuses a fixed shape that is too large
     if isinstance(design, GemmDesign):
         return gemm.trials(design)
     if isinstance(design, CopyDesign):

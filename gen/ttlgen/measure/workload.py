@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ttlgen.errors import Error
 from ttlgen.kernels.compute.design import ComputeDesign
 from ttlgen.kernels.families import Design
 from ttlgen.kernels.gemm.design import GemmDesign
@@ -18,6 +19,7 @@ from ttlgen.spec.kernel import AXES, Parameter, Tensor
 
 _PATTERN = 65521  # random elements, which are then repeated
 _DEPTH = 16
+MAX_ELEMENTS = 1 << 32  # of one array
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,8 @@ class Workload:
         return sum(array.nbytes for array in self.arrays.values())
 
 
-def workload(design: Design, size: tuple[int, ...]) -> Workload:
-    """`size` is the output's width, height and depth. For a product they are n, m and k."""
+def extents(design: Design, size: tuple[int, ...] = (1,)) -> tuple[dict[str, int], dict[str, Shape], int]:
+    """The size as it is run, the shape of each array and the operations. Arrays that are too large are refused."""
     width, height, *rest = *size, *(1,) * (len(size) < 2)
     sizes, operations = {"x": width, "y": height}, 0
     if isinstance(design, ComputeDesign):
@@ -55,6 +57,18 @@ def workload(design: Design, size: tuple[int, ...]) -> Workload:
     else:
         shapes = dict.fromkeys(("src", "dst"), (*rest, height, width))
         sizes |= {"z": rest[0]} if rest else {}
+    for name, shape in shapes.items():
+        if (count := math.prod(shape)) > MAX_ELEMENTS:
+            problem = (
+                f"'{name}' would have {count} elements; to be checked or timed, it may have at most {MAX_ELEMENTS}"
+            )
+            raise Error(design.interface.origin, problem)
+    return sizes, shapes, operations
+
+
+def workload(design: Design, size: tuple[int, ...]) -> Workload:
+    """`size` is the output's width, height and depth. For a product they are n, m and k."""
+    sizes, shapes, operations = extents(design, size)
     generator, interface = np.random.default_rng(0), design.interface
     arrays = {}
     for operand in interface.operands:

@@ -13,7 +13,9 @@ def normalised(program: Program, ranges: Ranges) -> tuple[Results, int]:
     values = list(program.results.values())
     # Sweeps along a row keep no earlier rows, and no schedule keeps earlier planes.
     kept_axes = "" if is_swept(program) else "xy"
-    values = simplified(graph, graph.rewritten(values, lambda node: _without_taps(graph, node, kept_axes)), ranges)
+    stages: set[Expr] = set()  # so far, or a long chain would be searched again for each link
+    values = graph.rewritten(values, lambda node: _without_taps(graph, node, kept_axes, stages))
+    values = simplified(graph, values, ranges)
     results = dict(zip(program.results, values, strict=True))
     return _channels_as_columns(program, results) or (results, 1)
 
@@ -24,14 +26,16 @@ def is_swept(program: Program) -> bool:
     return has_row_output or any(node.op == "reduce" for node in program.nodes)
 
 
-def _without_taps(graph: Graph, node: Expr, kept_axes: str) -> Expr:
+def _without_taps(graph: Graph, node: Expr, kept_axes: str, stages: set[Expr]) -> Expr:
     """A stage's offsets along other axes move into its definition. One that is only an input is no stage."""
     if node.op != "tap":
         return node
     value = node.operands[0]
     bare = value.operands[0] if value.op == "cast" and value.operands[0].type.kind != "float" else value
-    if bare.op == "load" or not varying_along_row([value]):
+    if bare.op == "load" or not varying_along_row([value], stages):
         kept_axes = ""
+    else:
+        stages.add(value)
     kept = tuple(distance * (axis in kept_axes) for axis, distance in zip(AXES, node.detail, strict=True))
     dx, dy, dz = (distance - stays for distance, stays in zip(node.detail, kept, strict=True))
     value = _shifted(graph, value, (dx, dy, dz))

@@ -44,7 +44,9 @@ class Pipeline:
         self.passes: list[Pass] = []
         self.row_pass: Pass | None = None  # for the outputs that have no x axis
         self._sources: dict[Expr, Element] = {}  # where a pass finds each load, and each stage so far
+        self._leaves = {node for node in self.nodes if node.op in ("tap", "reduce")}  # and the sources so far
         self._add_feeds()
+        self._leaves.update(self._sources)
         self._add_passes()
         self._find_windows()
 
@@ -181,13 +183,14 @@ class Pipeline:
 
     def _connect(self, each: Pass) -> None:
         """Finds what a pass reads, and offers what it writes to later ones."""
-        leaves = {*self._sources, *(node for node in self.nodes if node.op in ("tap", "reduce"))}
-        for node in in_order(each.roots, leaves):
+        for node in in_order(each.roots, self._leaves):
             if node in self._sources:
                 each.reads[node] = self._sources[node]
             elif node.op == "tap":
                 each.reads[node] = Element(self._sources[node.operands[0]].line, *node.detail[:2])
-        self._sources |= {value: element for element, value in each.writes if not element.line.tensor}
+        written = {value: element for element, value in each.writes if not element.line.tensor}
+        self._sources |= written
+        self._leaves.update(written)
         if each.reductions:
             each.name = self.namer.fresh(f"{each.reductions[0].detail}_terms")
         each.name = each.name or each.writes[0][0].line.name

@@ -1,0 +1,65 @@
+"""Runs a kernel's C function in a program of its own, which may be built for a sanitizer or another processor."""
+
+import ctypes
+import subprocess
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from toolchain import WARNINGS, run
+from ttlgen.compute.arithmetic import is_packed
+from ttlgen.emit.generate import generate
+from ttlgen.runtime.c import CKernel
+from ttlgen.runtime.kernel import Kernel, Status, dtype_of
+
+HERE = Path(__file__).parent
+
+
+def build(design, folder, compiler, *flags):
+    interface = design.interface
+    for path, text in generate(list(design.outputs(["c"]))).items():
+        (folder / Path(path).name).write_text(text, encoding="utf-8")
+    members = [f"NUMBER({size})" for size in interface.sizes]
+    for operand in interface.operands:
+        members.append(f"TENSOR({operand.name}{'.data' if operand.fields else ''})")
+        members += [f"NUMBER({operand.name}.{field})" for field in operand.fields]
+    members += [f"SCALAR({scalar.name})" for scalar in interface.scalars]
+    name = interface.name
+    defines = [f"-DFUNCTION={name}_batch", f"-DARGS={name}_args", f"-DMEMBERS={' '.join(members)}"]
+    sources = ["-include", folder / f"{name}.c", HERE / "serve.c"]
+    run(compiler, *WARNINGS, "-fno-math-errno", *flags, *defines, *sources, "-lm", "-o", folder / name)
+    return folder / name
+
+
+class Served(CKernel):
+    """Sends each call to serve.c. Every tensor gets an allocation of just its own span."""
+
+    def __init__(self, design, *command):
+        Kernel.__init__(self, design, index_format="n", offset_format="", tail_format="")
+        self._dtypes = [dtype_of(operand.element) for operand in self.interface.operands]
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.communicate()
+
+    def _call(self, arrays, layout, scalars):
+        if None in layout.fields.values():
+            return Status.POINTER
+        message, spans = [np.int64([layout.batches, *layout.sizes])], []
+        for name, array in zip(self._names, arrays, strict=True):
+            start, end = byte_bounds(array) if array.size else (array.ctypes.data,) * 2
+            spans.append(memoryview((ctypes.c_char * (end - start)).from_address(start)))
+            message += [np.int64([end - start, array.ctypes.data - start]), spans[-1], np.int64(layout.fields[name])]
+        for scalar, value in zip(self.interface.scalars, scalars, strict=True):
+            message.append(np.array(value, "uint16" if is_packed(scalar.element) else dtype_of(scalar.element)))
+        self.process.stdin.write(b"".join(part.tobytes() for part in message))
+        self.process.stdin.flush()
+        status = self.process.stdout.read(1)
+        assert status, "the program died"
+        for span in spans:
+            self.process.stdout.readinto(span)
+        return ord(status)
