@@ -49,6 +49,8 @@ typedef struct PhysTileIterator {
 /**
  * Starts a walk. An empty tile gives an iterator that has already ended, and so does an error.
  *
+ * @param iter          The iterator to set up.
+ * @param tile          The tile to walk.
  * @param vecLen        Elements per step: positive, and a divisor of the length of a line.
  * @param tileIterFlags A set of TileIterFlags. Other bits are ignored.
  * @return 0, or -EINVAL for NULL, a bad vecLen, or a side longer than INT_MAX.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ttlgen.compute import arithmetic, vocabulary
 from ttlgen.compute.arithmetic import COMPARISONS, DOUBLE, FLOAT, INT, UCHAR, is_float, is_packed, limits, promoted
 from ttlgen.compute.dialect import Dialect
-from ttlgen.compute.graph import Expr, in_order, varying_along_row
+from ttlgen.compute.graph import Expr, Table, in_order, varying_along_row
 from ttlgen.compute.namer import Namer
 from ttlgen.compute.ranges import Ranges
 from ttlgen.spec.types import ElementType
@@ -52,6 +52,13 @@ class Needs:
 
     helpers: dict[Helper, None] = field(default_factory=dict)  # each after those that it calls
     library: dict[str, ElementType] = field(default_factory=dict)  # <math.h> functions, by name
+    tables: dict[tuple[Table, ElementType], str] = field(default_factory=dict)
+    _table_names: Namer = field(default_factory=Namer)
+
+    def table(self, table: Table, element: ElementType) -> str:
+        if (table, element) not in self.tables:
+            self.tables[table, element] = f"ttlgen_table_{self._table_names.fresh(table.name)}"
+        return self.tables[table, element]
 
     def helper(self, operation: str, element: ElementType, source: ElementType | None = None) -> str:
         if operation == "tanh":
@@ -66,7 +73,7 @@ class Needs:
 
 
 class Printer:
-    """Prints one function's statements. `given` is the code for values that it does not compute."""
+    """Prints one function's statements. `arrays` is the code for each array parameter."""
 
     def __init__(self, dialect: Dialect, ranges: Ranges, namer: Namer, needs: Needs, arrays: Mapping[object, str]):
         self.dialect, self.ranges, self.namer, self.needs, self.arrays = dialect, ranges, namer, needs, arrays
@@ -165,7 +172,9 @@ class Printer:
             case "cast":
                 return self._conversion(node, operands[0])
             case "lookup":
-                return Code(f"{self.arrays[node.detail]}[{self._plain(operands[0], self._narrow(operands[0])).text}]")
+                is_constant = isinstance(node.detail, Table)
+                array = self.needs.table(node.detail, element) if is_constant else self.arrays[node.detail]
+                return Code(f"{array}[{self._plain(operands[0], self._narrow(operands[0])).text}]")
             case "select":
                 return Code("{} ? {} : {}".format(*(self._code[operand].at(SUM) for operand in operands)), LOOSE)
             case "&&" | "||":  # both sides are safe to evaluate, and need no branch

@@ -36,7 +36,6 @@ class Epilogue:
 
     statements: list[Statement]
     needs: Needs
-    tables: list[tuple[str, ElementType, list[str]]]
     arrays: list[tuple[str, ElementType, str]]  # each array parameter's variable, type and member
 
 
@@ -111,8 +110,8 @@ class ScaleDesign(Resized):
         if self.sample is not self.element and arithmetic.is_packed(self.element):
             needs.helper("unpack", self.element)
         nodes = in_order(results.values())
-        lookups = {node.detail: node.type for node in nodes if node.op == "lookup"}
-        names = {array: "ttlgen_table_" * isinstance(array, Table) + namer.fresh(array.name) for array in lookups}
+        lookups = dict.fromkeys(n.detail for n in nodes if n.op == "lookup" and not isinstance(n.detail, Table))
+        names = {array: namer.fresh(array.name) for array in lookups}
         given = {node: (code, node.type) for node in nodes if (code := self._given(node))}
         printer = Printer(dialect, ranges, namer, needs, names)
         places = {c: f"to[{c} * args->dst.channel_stride]" if self.dst.planar and c else f"to[{c}]" for c in results}
@@ -124,13 +123,7 @@ class ScaleDesign(Resized):
             printer.compute(list(results.values()), given)
             for channel, value in results.items():
                 printer.assign(places[channel], self.dst.element, value)
-        tables = [
-            (names[array], element, [dialect.literal(value, element) for value in array.values])
-            for array, element in lookups.items()
-            if isinstance(array, Table)
-        ]
-        arrays = [(names[array], kind, array.name) for array, kind in lookups.items() if not isinstance(array, Table)]
-        return Epilogue(printer.statements, needs, tables, arrays)
+        return Epilogue(printer.statements, needs, [(name, array.element, array.name) for array, name in names.items()])
 
     def _given(self, node: Expr) -> str | None:
         match node.op:

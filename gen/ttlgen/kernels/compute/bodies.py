@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ttlgen.compute.arithmetic import DOUBLE, is_float, is_packed, limits
 from ttlgen.compute.dialect import Dialect
-from ttlgen.compute.graph import Expr, Table, in_order
+from ttlgen.compute.graph import Expr, in_order
 from ttlgen.compute.namer import Namer
 from ttlgen.compute.printer import Needs, Printer, Statement
 from ttlgen.kernels.compute.lines import Element, Line, Pass
@@ -71,19 +71,7 @@ class Bodies:
         self._namer = Namer(pipeline.namer.taken)
         self.needs = Needs()
         self.reductions = {node: self._reduction(node) for node in pipeline.reductions}
-        lookups = {node.detail: node.type for node in pipeline.nodes if node.op == "lookup"}
-        tables = Namer()
-        self._arrays = {
-            array: f"ttlgen_table_{tables.fresh(array.name)}"
-            if isinstance(array, Table)
-            else self._namer.fresh(array.name)
-            for array in lookups
-        }
-        self.tables = [
-            (self._arrays[array], element, [dialect.literal(value, element) for value in array.values])
-            for array, element in lookups.items()
-            if isinstance(array, Table)
-        ]
+        self._arrays: dict[object, str] = {p: self._namer.fresh(p.name) for p in pipeline.kernel.parameters if p.size}
         # How each feed's elements are converted as they are fetched, as a format.
         self.conversions = {
             feed: self.needs.helper("unpack", feed.stored) + "(%s)"

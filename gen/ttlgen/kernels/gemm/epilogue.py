@@ -2,7 +2,7 @@
 
 from ttlgen.compute.arithmetic import DOUBLE, is_packed
 from ttlgen.compute.dialect import Dialect
-from ttlgen.compute.graph import Expr, Table, in_order
+from ttlgen.compute.graph import Expr, in_order
 from ttlgen.compute.namer import Namer
 from ttlgen.compute.printer import LIBRARY_CALLS, Needs, Printer
 from ttlgen.compute.ranges import Ranges
@@ -23,18 +23,7 @@ class Epilogue:
         declared = [given.element for given in program.kernel.arguments.values()]
         self.uses_double = DOUBLE in (product.output, *declared, *(node.type for node in nodes))
 
-        lookups, table_names = {node.detail: node.type for node in nodes if node.op == "lookup"}, Namer()
-        arrays = {
-            array: f"ttlgen_table_{table_names.fresh(array.name)}"
-            if isinstance(array, Table)
-            else f"args->{array.name}"
-            for array in lookups
-        }
-        self.tables = [
-            (arrays[array], element, [dialect.literal(value, element) for value in array.values])
-            for array, element in lookups.items()
-            if isinstance(array, Table)
-        ]
+        arrays: dict[object, str] = {given: f"args->{given.name}" for given in program.kernel.parameters if given.size}
         namer = Namer(["args", "product", "batch", "y", "x", *LIBRARY_CALLS])
         self._printer = printer = Printer(dialect, ranges, namer, self.needs, arrays)
         leaves = [node for node in nodes if node.op in ("load", "param", "position", "size")]
