@@ -42,7 +42,9 @@ def cast(values, kind):
 
 
 def _saturated(values, kind):
-    if kind in FLOATS or kind == "bool":
+    if kind == "bool":
+        return np.minimum(_saturated(values, "uchar"), 1)
+    if kind in FLOATS:
         return cast(values, kind)
     if values.dtype.kind == "f":
         return cast(np.rint(values), kind)

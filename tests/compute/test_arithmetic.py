@@ -44,6 +44,8 @@ INTEGERS = {
     "(char)(200 * one)": -56,
     "(bool)(256 * one)": 1,
     "(bool)tenth": 1,
+    "(bool)saturate(-seven)": 0,
+    "min(seven, one) || seven / zero": 1,
     "!seven + !zero + (seven && 2) + (zero || tenth)": 3,
     "~seven": -8,
     "~(seven == 7)": -2,
