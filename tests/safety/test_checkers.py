@@ -4,6 +4,7 @@ SPECS=specs/kernels checks those specs instead, which takes minutes.
 """
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -62,6 +63,13 @@ def test_a_race_would_be_seen(race_report, monkeypatch):
 
     monkeypatch.setattr("programs.generate", with_one_scratch)
     assert "data race" in race_report(recipes(load_all([HERE / "kernels.yaml"])[0])[0].design)
+
+
+def test_moves_are_clean_under_oclgrind(tmp_path):
+    checks = ["--data-races", "--uniform-writes", "--build-options", "-cl-opt-disable", "--log", tmp_path / "log"]
+    script = [sys.executable, HERE / "small_trials.py", HERE / "kernels.yaml", "copied", "padded", "scaled"]
+    assert "passed on Oclgrind" in run("oclgrind", *checks, *script, env=os.environ | {"PYOPENCL_CTX": "0"})
+    assert (tmp_path / "log").read_text() == ""
 
 
 def compile_as_opencl(source, *options):
