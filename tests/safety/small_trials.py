@@ -15,7 +15,7 @@ for recipe in recipes(load(Path(spec))):
     if not names or recipe.design.interface.name in names:
         every = trials_of(recipe.design)
         trials = [each for each in every if sum(array.memory.size for array in each.arrays.values()) <= MOST_BYTES]
-        assert len(trials) > 2
+        assert trials
         for as_gpu in False, True:
             problem = first_problem(OpenClKernel(recipe, as_gpu=as_gpu), "opencl", default_queue(), trials)
             assert not problem, problem

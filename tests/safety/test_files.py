@@ -80,3 +80,8 @@ def test_an_option_replaces_only_what_it_wrote(command, line):
     status, message = command(spec, f"{line} mine.svg spec.yaml")
     assert (status, Path("mine.svg").read_text()) == (2, "<svg/>")
     assert "did not write this file" in message
+
+
+def test_a_loop_of_links_is_named(command):
+    Path("loop.yaml").symlink_to("loop.yaml")
+    assert command(OLD, "generate . -o out") == (2, "loop.yaml: error: Too many levels of symbolic links\n")

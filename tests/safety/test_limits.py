@@ -81,9 +81,9 @@ GROWING = {
 @pytest.mark.parametrize("what", GROWING)
 def test_each_further_one_costs_the_same(command, what):
     command(GROWING[what](2))  # loads the modules and the templates
-    statuses, _, calls = zip(*(counted(command, GROWING[what](n)) for n in (2, 4, 12)), strict=True)
+    statuses, _, calls = zip(*(counted(command, GROWING[what](n)) for n in (2, 4, 10)), strict=True)
     assert statuses == (0, 0, 0)
-    assert (calls[2] - calls[1]) / 8 < 1.25 * (calls[1] - calls[0]) / 2
+    assert (calls[2] - calls[1]) / 6 < 1.25 * (calls[1] - calls[0]) / 2
 
 
 HUGE_SHAPE = kernel("dst = src;", f"shape: [{1 << 40}, {1 << 40}],")

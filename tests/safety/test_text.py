@@ -87,3 +87,9 @@ def test_a_picture_holds_no_prose(command):
     kernel = {"outputs": {"dst": "int"}, "description": "]]></svg><script>", "compute": "dst = x; // --><script>"}
     assert command(json.dumps({"kernels": {"k": kernel}}), "plan spec.yaml --svg k.svg") == (0, "")
     assert "<script" not in Path("k.svg").read_text(encoding="utf-8")
+
+
+def test_an_open_quote_in_the_flags_is_named(command, monkeypatch):
+    monkeypatch.setenv("CFLAGS", "-DA='b")
+    status, message = command("kernels: {k: {outputs: {dst: int}, compute: dst = 1;}}", "verify spec.yaml --target c")
+    assert (status, message) == (2, "ttlgen: error: cannot split CFLAGS into words: no closing quotation\n")

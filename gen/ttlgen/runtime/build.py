@@ -39,8 +39,7 @@ class Built(NamedTuple):
 
 
 def build(recipe: Recipe, target: schema.Target) -> Built:
-    compiler, flags = shlex.split(os.environ.get("CC") or "cc"), shlex.split(os.environ.get("CFLAGS", ""))
-    command = (*compiler, *_FLAGS[target], *flags, *_REQUIRED_FLAGS)
+    command = (*(_words_of("CC") or ["cc"]), *_FLAGS[target], *_words_of("CFLAGS"), *_REQUIRED_FLAGS)
     name = recipe.design.interface.name
     inputs = (name, repr(recipe.written), target, _generator_identity(), command, _compiler_identity(command))
     look = (recipe.style.banner, {path: file.read_bytes() for path, file in recipe.style.overrides().items()})
@@ -50,6 +49,13 @@ def build(recipe: Recipe, target: schema.Target) -> Built:
     if not all(file.exists() and file.stat().st_size for file in needed):  # a power cut can leave a file empty
         _fill(entry, recipe, target, command)
     return Built(ctypes.CDLL(str(entry / "kernel.so")), entry)
+
+
+def _words_of(variable: str) -> list[str]:
+    try:
+        return shlex.split(os.environ.get(variable, ""))
+    except ValueError as error:
+        raise Error("ttlgen", f"cannot split {variable} into words: {str(error).lower()}") from None
 
 
 def _fill(entry: Path, recipe: Recipe, target: schema.Target, command: tuple[str, ...]) -> None:

@@ -1,5 +1,6 @@
 """A spec, loaded and checked."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -68,7 +69,8 @@ def _named(prefix: str, entries: Mapping[Text, T]) -> dict[Text, T]:
 
 def load_all(paths: Sequence[Path], *, tuned: bool = True) -> list[Spec]:
     """Load each file, and the specs directly in each folder, once. A folder's included specs do not stand alone."""
-    files = {file.resolve(): file for path in paths for file in (_specs_in(path) if path.is_dir() else [path])}
+    given = [file for path in paths for file in (_specs_in(path) if path.is_dir() else [path])]
+    files = {Path(os.path.realpath(file)): file for file in given}  # resolve() raises RuntimeError at a loop of links
     specs = {real: load(file, tuned=tuned) for real, file in files.items()}
     parts = {file.resolve() for spec in specs.values() for file in spec.files[1:]} - {path.resolve() for path in paths}
     return [spec for real, spec in specs.items() if real not in parts]
