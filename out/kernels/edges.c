@@ -7,6 +7,9 @@
 #elif defined(__clang__)
 #pragma STDC FP_CONTRACT OFF
 #pragma clang diagnostic ignored "-Wpass-failed"
+#if __has_warning("-Wbitwise-instead-of-logical") /* && and || would branch */
+#pragma clang diagnostic ignored "-Wbitwise-instead-of-logical"
+#endif
 #elif defined(__GNUC__)
 #pragma GCC optimize("fp-contract=off", "no-trapping-math", "no-tree-sink", "no-tree-pre", "no-thread-jumps")
 #endif

@@ -21,6 +21,9 @@
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
 #define TTLGEN_CLANG_CPU 1
 #pragma clang diagnostic ignored "-Wpass-failed"
+#if __has_warning("-Wbitwise-instead-of-logical") /* && and || would branch */
+#pragma clang diagnostic ignored "-Wbitwise-instead-of-logical"
+#endif
 #else
 #define TTLGEN_CLANG_CPU 0
 #endif
@@ -234,9 +237,10 @@ TTLGEN_INLINE void ttlgen_store_dst(const uchar *values, const edges_args *args,
         TTLGEN_FOR(k, 1) ((__global uint4 *)to)[k] = vload4(k, words);
     } else if (!aligned && (uintptr_t)to % 4) {
         /* Whole words in the middle, and what is left of one at each end. */
-        const uint head = (0 - (uintptr_t)to) % 4, last = words[3];
+        const uint head = (0 - (uintptr_t)to) % 4;
         __global uchar *const middle = (__global uchar *)to + head, *const tail = middle + 12;
         TTLGEN_FOR(k, 3) ((__global uint *)middle)[k] = ttlgen_shifted(words[k], words[k + 1], head);
+        const uint last = words[3];
         if (head != 2) *to = (uchar)words[0], tail[3 - head] = (uchar)(last >> 24);
         if (head != 1) *(__global ushort *)(middle - 2) = (ushort)(words[0] >> 8 * (head - 2));
         if (head != 3) *(__global ushort *)tail = (ushort)(last >> 8 * head);

@@ -17,6 +17,9 @@
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
 #define TTLGEN_CLANG_CPU 1
 #pragma clang diagnostic ignored "-Wpass-failed"
+#if __has_warning("-Wbitwise-instead-of-logical") /* && and || would branch */
+#pragma clang diagnostic ignored "-Wbitwise-instead-of-logical"
+#endif
 #else
 #define TTLGEN_CLANG_CPU 0
 #endif
