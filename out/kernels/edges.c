@@ -146,10 +146,13 @@ TTLGEN_INLINE void ttlgen_prefetch(uintptr_t address, ptrdiff_t bytes)
 
 #if defined(__SSE2__) && __STDC_HOSTED__
 #include <emmintrin.h>
+#ifndef TTLGEN_STREAM_FROM
 #define TTLGEN_STREAM_FROM (48 << 20) /* bytes of output */
+#endif
 #define TTLGEN_STREAM(to, from) _mm_stream_si128((__m128i *)(void *)(to), _mm_loadu_si128((const __m128i *)(const void *)(from)))
 #define TTLGEN_END_STREAM() _mm_sfence()
 #else
+#undef TTLGEN_STREAM_FROM
 #define TTLGEN_STREAM_FROM PTRDIFF_MAX
 #define TTLGEN_STREAM(to, from) __builtin_memcpy(to, from, 16)
 #define TTLGEN_END_STREAM() (void)0

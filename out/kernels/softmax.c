@@ -147,10 +147,13 @@ TTLGEN_INLINE void ttlgen_prefetch(uintptr_t address, ptrdiff_t bytes)
 
 #if defined(__SSE2__) && __STDC_HOSTED__
 #include <emmintrin.h>
+#ifndef TTLGEN_STREAM_FROM
 #define TTLGEN_STREAM_FROM (48 << 20) /* bytes of output */
+#endif
 #define TTLGEN_STREAM(to, from) _mm_stream_si128((__m128i *)(void *)(to), _mm_loadu_si128((const __m128i *)(const void *)(from)))
 #define TTLGEN_END_STREAM() _mm_sfence()
 #else
+#undef TTLGEN_STREAM_FROM
 #define TTLGEN_STREAM_FROM PTRDIFF_MAX
 #define TTLGEN_STREAM(to, from) __builtin_memcpy(to, from, 16)
 #define TTLGEN_END_STREAM() (void)0
@@ -210,8 +213,7 @@ TTLGEN_INLINE void ttlgen_row(const softmax_args *args, ttlgen_scratch *scratch,
             const float *const src = ttlgen_row_of_src(args, batch, z, row, 0, 0, 0) + x;
             float ttlgen_lanes_row_max[TTLGEN_BLOCK];
             for (int lane = 0; lane < TTLGEN_BLOCK; lane++) ttlgen_lanes_row_max[lane] = -INFINITY;
-            TTLGEN_BY_LANES(count, ttlgen_compute_max_terms(src, &ttlgen_lanes_row_max[lane], i),
-        (void)0);
+            TTLGEN_BY_LANES(count, ttlgen_compute_max_terms(src, &ttlgen_lanes_row_max[lane], i), (void)0);
             TTLGEN_FOLD(ttlgen_greatest_float, ttlgen_lanes_row_max, row_max);
         }
     }
@@ -224,7 +226,7 @@ TTLGEN_INLINE void ttlgen_row(const softmax_args *args, ttlgen_scratch *scratch,
             float ttlgen_lanes_row_sum[TTLGEN_BLOCK];
             for (int lane = 0; lane < TTLGEN_BLOCK; lane++) ttlgen_lanes_row_sum[lane] = 0.0f;
             TTLGEN_BY_LANES(count, ttlgen_compute_sum_terms(src, e, row_max, &ttlgen_lanes_row_sum[lane], i),
-        ttlgen_prefetch(ttlgen_next_src + 4 * (uintptr_t)(x + start_), 4 * TTLGEN_BLOCK);
+                ttlgen_prefetch(ttlgen_next_src + 4 * (uintptr_t)(x + start_), 4 * TTLGEN_BLOCK);
                 if (!stream) ttlgen_prefetch(ttlgen_next_dst + 4 * (uintptr_t)(x + start_), 4 * TTLGEN_BLOCK));
             TTLGEN_FOLD(ttlgen_sum_float, ttlgen_lanes_row_sum, row_sum);
         }
@@ -237,8 +239,7 @@ TTLGEN_INLINE void ttlgen_row(const softmax_args *args, ttlgen_scratch *scratch,
                 float *const e = scratch->e[0];
                 float ttlgen_lanes_row_sum[TTLGEN_BLOCK];
                 for (int lane = 0; lane < TTLGEN_BLOCK; lane++) ttlgen_lanes_row_sum[lane] = 0.0f;
-                TTLGEN_BY_LANES(count, ttlgen_compute_sum_terms(src, e, row_max, &ttlgen_lanes_row_sum[lane], i),
-            (void)0);
+                TTLGEN_BY_LANES(count, ttlgen_compute_sum_terms(src, e, row_max, &ttlgen_lanes_row_sum[lane], i), (void)0);
             }
         }
         {

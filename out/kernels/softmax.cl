@@ -470,8 +470,7 @@ TTLGEN_INLINE void ttlgen_row(const softmax_args *args, ttlgen_scratch *scratch,
             const TTLGEN_DIRECT float *const src = ttlgen_row_of_src(args, batch, z, row, 0, 0, 0) + x;
             float ttlgen_lanes_row_max[TTLGEN_BLOCK];
             for (int lane = 0; lane < TTLGEN_BLOCK; lane++) ttlgen_lanes_row_max[lane] = -INFINITY;
-            TTLGEN_BY_LANES(count, ttlgen_compute_max_terms(src, &ttlgen_lanes_row_max[lane], i),
-        (void)0);
+            TTLGEN_BY_LANES(count, ttlgen_compute_max_terms(src, &ttlgen_lanes_row_max[lane], i), (void)0);
             TTLGEN_FOLD(ttlgen_greatest_float, ttlgen_lanes_row_max, row_max);
         }
     }
@@ -484,7 +483,7 @@ TTLGEN_INLINE void ttlgen_row(const softmax_args *args, ttlgen_scratch *scratch,
             float ttlgen_lanes_row_sum[TTLGEN_BLOCK];
             for (int lane = 0; lane < TTLGEN_BLOCK; lane++) ttlgen_lanes_row_sum[lane] = 0.0f;
             TTLGEN_BY_LANES(count, ttlgen_compute_sum_terms(src, e, row_max, &ttlgen_lanes_row_sum[lane], i),
-        ttlgen_prefetch(ttlgen_next_src + 4 * (uintptr_t)(x + start_), 4 * TTLGEN_BLOCK);
+                ttlgen_prefetch(ttlgen_next_src + 4 * (uintptr_t)(x + start_), 4 * TTLGEN_BLOCK);
                 ttlgen_prefetch(ttlgen_next_dst + 4 * (uintptr_t)(x + start_), 4 * TTLGEN_BLOCK));
             TTLGEN_FOLD(ttlgen_sum_float, ttlgen_lanes_row_sum, row_sum);
         }
@@ -497,8 +496,7 @@ TTLGEN_INLINE void ttlgen_row(const softmax_args *args, ttlgen_scratch *scratch,
                 float *const e = scratch->e[0];
                 float ttlgen_lanes_row_sum[TTLGEN_BLOCK];
                 for (int lane = 0; lane < TTLGEN_BLOCK; lane++) ttlgen_lanes_row_sum[lane] = 0.0f;
-                TTLGEN_BY_LANES(count, ttlgen_compute_sum_terms(src, e, row_max, &ttlgen_lanes_row_sum[lane], i),
-            (void)0);
+                TTLGEN_BY_LANES(count, ttlgen_compute_sum_terms(src, e, row_max, &ttlgen_lanes_row_sum[lane], i), (void)0);
             }
         }
         {
