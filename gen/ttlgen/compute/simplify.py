@@ -5,7 +5,7 @@ import math
 from ttlgen.compute import arithmetic
 from ttlgen.compute.arithmetic import INT, is_float
 from ttlgen.compute.graph import Expr, Graph, labelled
-from ttlgen.compute.ranges import Ranges
+from ttlgen.compute.ranges import Range, Ranges
 
 # Operations that return their left operand when the right is this.
 _IDENTITIES = {"+": 0, "-": 0, "|": 0, "^": 0, "<<": 0, ">>": 0, "*": 1, "/": 1}
@@ -81,10 +81,20 @@ def _bits_differ(value: Expr, other: Expr, ranges: Ranges) -> bool:
     return other.is_constant and any(arithmetic.MODULAR[value.op](other.detail, mask) != other.detail for mask in masks)
 
 
+def _pieces(node: Expr, ranges: Ranges) -> list[Range]:
+    """Made unsigned, negative values land at the top of the type, far from the others."""
+    if node.op != "cast" or node.type.kind != "unsigned" or is_float(node.operands[0].type):
+        return [ranges[node]]
+    (least, most), modulus = ranges[node.operands[0]], 1 << 8 * node.type.size
+    if -modulus <= least < 0 <= most < modulus:
+        return [Range(0, most), Range(modulus + least, modulus - 1)]
+    return [ranges[node]]
+
+
 def _comparison(graph: Graph, node: Expr, a: Expr, b: Expr, ranges: Ranges) -> Expr:
     """A constant where the ranges decide it, as compilers warn of such comparisons."""
-    least, most = (0, 0) if a is b else (ranges[a].least - ranges[b].most, ranges[a].most - ranges[b].least)
-    differences = [least, most, *([0] if least < 0 < most else [])]
+    gaps = [(x.least - y.most, x.most - y.least) for x in _pieces(a, ranges) for y in _pieces(b, ranges)]
+    differences = [0] if a is b else [d for least, most in gaps for d in (least, most, min(max(least, 0), most))]
     outcomes = {arithmetic.COMPARISONS[node.op](difference, 0) for difference in differences}
     if node.op in ("==", "!=") and (_bits_differ(a, b, ranges) or _bits_differ(b, a, ranges)):
         outcomes = {node.op == "!="}
