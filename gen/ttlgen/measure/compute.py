@@ -9,12 +9,11 @@ import numpy as np
 from ttlgen.kernels.compute.design import ComputeDesign
 from ttlgen.measure import values
 from ttlgen.measure.reference import Reference
-from ttlgen.measure.trial import Expected, Guarded, Trial
+from ttlgen.measure.trial import Expected, Guarded, RandomParameters, Trial
 from ttlgen.measure.values import Array
 from ttlgen.runtime.compute import ComputeBinder
 from ttlgen.spec.kernel import AXES, Tensor
 
-_NOISY_RUNS = 12
 _ALL_AXES = "bzyxc"
 
 
@@ -52,7 +51,7 @@ def trials(design: ComputeDesign, cases: tuple[Case, ...] = CASES, seed: int = 0
 def _trial(design: ComputeDesign, case: Case, generator: np.random.Generator) -> Trial:
     kernel, binder = design.program.kernel, ComputeBinder(design)
     arguments: dict[str, Any] = {}
-    arrays, scalars = {}, {}
+    arrays = {}
 
     def as_given(tensor: Tensor, array: Array) -> Array:
         """From the reference's axes to the kernel's."""
@@ -70,23 +69,21 @@ def _trial(design: ComputeDesign, case: Case, generator: np.random.Generator) ->
             for axis in "b" + binder.axes_of(tensor)
         ]
         arrays[str(tensor.name)] = Guarded(generator, content, tuple(gaps), case.start)
-    for parameter in kernel.parameters:
-        value = values.random(generator, (parameter.size or 1,), parameter.element, extreme=case.extreme)
-        arguments[parameter.name] = value if parameter.size else value[0]
-        if parameter.size:
-            arrays[parameter.name] = Guarded(generator, values.stored(value, parameter.element), (0,), case.start)
-        else:
-            scalars[str(parameter.name)] = value.item()
+    given = RandomParameters(generator, kernel.parameters, case.start, extreme=case.extreme)
 
     expected = {}
     if case.size[0]:
-        reference = Reference(design.program, arguments, case.size)
-        runs = [reference.outputs(noise) for noise in (None, *[generator] * (0 if reference.is_exact else _NOISY_RUNS))]
+        runs = Reference(design.program, arguments | given.arguments, case.size).outcomes(generator)
         expected = {
             str(t.name): Expected.around(t.element, [as_given(t, run[t]) for run in runs]) for t in kernel.outputs
         }
     size = " x ".join(map(str, case.size[: design.program.rank]))
-    return Trial(f"at {size}" + f" in {case.batches} batches" * (case.batches > 1), arrays, scalars, expected)
+    return Trial(
+        f"at {size}" + f" in {case.batches} batches" * (case.batches > 1),
+        arrays | given.arrays,
+        given.scalars,
+        expected,
+    )
 
 
 def _shape(tensor: Tensor, case: Case) -> tuple[int, ...]:

@@ -9,11 +9,9 @@ from ttlgen.kernels.gemm.design import GemmDesign
 from ttlgen.kernels.gemm.product import SIZES, Product
 from ttlgen.measure import values
 from ttlgen.measure.reference import Reference
-from ttlgen.measure.trial import Expected, Guarded, Trial
+from ttlgen.measure.trial import Expected, Guarded, RandomParameters, Trial
 from ttlgen.measure.values import Array
 from ttlgen.spec.types import ElementType
-
-_NOISY_RUNS = 12
 
 
 class Case(NamedTuple):
@@ -76,22 +74,15 @@ def _trial(product: Product, case: Case, generator: np.random.Generator) -> Tria
         content = values.random(generator, (case.batches, *shape), tensor.element, extreme=False)
         give(tensor.name, content, tensor.element)
         arguments[tensor.name] = content.reshape(case.batches, 1, m ** tensor.has("y"), n ** tensor.has("x"), 1)
-    for parameter in kernel.parameters:
-        value = values.random(generator, (parameter.size or 1,), parameter.element, extreme=False)
-        arguments[parameter.name] = value if parameter.size else value[0]
-        if parameter.size:
-            give(parameter.name, value, parameter.element)
-        else:
-            scalars[parameter.name] = value.item()
+    given = RandomParameters(generator, kernel.parameters, case.gap)
 
     expected = {}
     if m and n:
-        reference = Reference(product.epilogue, arguments, (n, m, 1))
-        noises = None, *[generator] * (0 if reference.is_exact else _NOISY_RUNS)
-        runs = [np.broadcast_to(reference.outputs(noise)[kernel.outputs[0]][:, 0, ..., 0], c.shape) for noise in noises]
+        outcomes = Reference(product.epilogue, arguments | given.arguments, (n, m, 1)).outcomes(generator)
+        runs = [np.broadcast_to(outcome[kernel.outputs[0]][:, 0, ..., 0], c.shape) for outcome in outcomes]
         expected["c"] = Expected.around(product.output, runs)
     title = f"at m = {m}, n = {n}, k = {k}" + f" in {case.batches} batches" * (case.batches > 1)
-    return Trial(title, arrays, scalars, expected)
+    return Trial(title, arrays | given.arrays, scalars | given.scalars, expected)
 
 
 def _factor(generator: np.random.Generator, shape: tuple[int, ...], element: ElementType) -> Array:

@@ -9,15 +9,13 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ttlgen.compute import vocabulary
 from ttlgen.compute.graph import Expr, Table
 from ttlgen.compute.program import Program
 from ttlgen.measure import values
+from ttlgen.measure.values import Array
 from ttlgen.spec.kernel import Border, Tensor
-
-Array = NDArray[Any]
 
 _UFUNCS = {
     "+": np.add, "-": np.subtract, "*": np.multiply, "neg": np.negative, "abs": np.abs, "min": np.fmin, "max": np.fmax,
@@ -39,6 +37,10 @@ class Reference:
             reach[node] = np.max([(0, 0, 0), *(reach[operand] for operand in node.operands)], axis=0) + own
         self.margin = np.max(list(reach.values()), axis=0)
         self.is_exact = not any(map(_ulps, self.nodes))
+
+    def outcomes(self, noise: np.random.Generator, noisy_runs: int = 12) -> list[dict[Tensor, Array]]:
+        """The outputs and, if any operation is inexact, some others that would be right too."""
+        return [self.outputs(each) for each in (None, *[noise] * (0 if self.is_exact else noisy_runs))]
 
     def outputs(self, noise: np.random.Generator | None = None) -> dict[Tensor, Array]:
         """With `noise`, each inexact operation is out by about as much as it may be, one way or the other."""

@@ -9,7 +9,7 @@ from ttlgen.kernels.scale import ScaleDesign
 from ttlgen.measure import values
 from ttlgen.measure.move import as_given, guarded, taken
 from ttlgen.measure.reference import Reference
-from ttlgen.measure.trial import Expected, Guarded, Trial
+from ttlgen.measure.trial import Expected, RandomParameters, Trial
 from ttlgen.measure.values import Array
 
 _TOLERANCE = 1e-6  # of the largest input
@@ -34,17 +34,9 @@ def trials(design: ScaleDesign, seed: int = 0) -> Iterator[Trial]:
         source = values.random(generator, shape, design.element, extreme=design.element.kind != "float")
         blank = np.zeros((2, *size, design.dst.channels or 1))
         arrays = {"src": guarded(generator, source, design.src, gap), "dst": guarded(generator, blank, design.dst, gap)}
-        arguments: dict[str, Any] = {}
-        scalars = {}
-        for parameter in design.program.kernel.parameters:
-            value = values.random(generator, (parameter.size or 1,), parameter.element, extreme=False)
-            arguments[parameter.name] = value if parameter.size else value[0]
-            if parameter.size:
-                arrays[parameter.name] = Guarded(generator, values.stored(value, parameter.element), (0,), gap)
-            else:
-                scalars[str(parameter.name)] = value.item()
-        expected = {"dst": _expected(design, source, size, arguments, generator)} if all(size) else {}
-        yield Trial(f"from {source_size} to {size}", arrays, scalars, expected)
+        given = RandomParameters(generator, design.program.kernel.parameters, gap)
+        expected = {"dst": _expected(design, source, size, given.arguments, generator)} if all(size) else {}
+        yield Trial(f"from {source_size} to {size}", arrays | given.arrays, given.scalars, expected)
 
 
 def _expected(
@@ -64,8 +56,8 @@ def _expected(
     runs = []
     for outcome in outcomes:
         reference = Reference(design.program, arguments | {"src": outcome[:, np.newaxis]}, (size[1], size[0], 1))
-        for inexactness in (None, *[noise] * (0 if reference.is_exact else 4)):
-            result = reference.outputs(inexactness)[design.dst][:, 0]
+        for outputs in reference.outcomes(noise, noisy_runs=4):
+            result = outputs[design.dst][:, 0]
             runs.append(as_given(np.broadcast_to(result, (*samples.shape[:3], result.shape[-1])), design.dst))
     return Expected.around(design.dst.element, runs)
 

@@ -1,6 +1,6 @@
 """One run of a kernel on arrays that are surrounded by guard bytes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,6 +9,7 @@ import numpy as np
 from ttlgen.measure import values
 from ttlgen.measure.values import Array
 from ttlgen.runtime.kernel import Kernel
+from ttlgen.spec.kernel import Parameter
 from ttlgen.spec.types import ElementType
 
 _GUARD_BYTES = 256
@@ -47,6 +48,25 @@ class Guarded:
 
     def view(self, memory: Array) -> Array:
         return np.ndarray(self.shape, self.dtype, memory, self.offset, self.strides)
+
+
+class RandomParameters:
+    """Values for a kernel's params: as the reference takes them, and as the kernel does."""
+
+    def __init__(
+        self, generator: np.random.Generator, parameters: Iterable[Parameter], start: int, *, extreme: bool = False
+    ) -> None:
+        self.arguments: dict[str, Any] = {}
+        self.arrays: dict[str, Guarded] = {}
+        self.scalars: dict[str, Any] = {}
+        for parameter in parameters:
+            name, element = str(parameter.name), parameter.element
+            value = values.random(generator, (parameter.size or 1,), element, extreme=extreme)
+            if parameter.size:
+                self.arguments[name] = value
+                self.arrays[name] = Guarded(generator, values.stored(value, element), (0,), start)
+            else:
+                self.arguments[name], self.scalars[name] = value[0], value.item()
 
 
 @dataclass(frozen=True)

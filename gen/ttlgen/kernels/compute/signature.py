@@ -1,12 +1,13 @@
 """The interface of a `compute` kernel."""
 
+from ttlgen.compute import expressions
 from ttlgen.compute.namer import Namer
 from ttlgen.compute.program import Program
 from ttlgen.kernels.compute.normalise import is_swept
 from ttlgen.kernels.interface import Dimension, Interface, Operand, Scalar
 from ttlgen.spec.kernel import AXES, Parameter, Tensor
 
-SIZES = dict(zip(AXES, ("width", "height", "depth"), strict=True))
+SIZES = dict(zip(AXES, expressions.SIZES, strict=True))
 STRIDES = {"y": "row_stride", "z": "plane_stride"}
 
 
