@@ -1,0 +1,39 @@
+"""A device's peak of arithmetic in float, from multiply-adds that wait for nothing."""
+
+import ctypes
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pyopencl as cl
+
+from timing import best_times, event_timer, wall_timer
+
+SUMS, ROUNDS = 12, 1 << 14
+LOOP = f"""
+    vector {", ".join(f"s{i} = *data + {i}" for i in range(SUMS))}, factor = *data;
+    _Pragma("unroll 16") for (int round = 0; round < {ROUNDS}; round++)
+        {", ".join(f"s{i} = s{i} * factor + factor" for i in range(SUMS))};
+    *data = {" + ".join(f"s{i}" for i in range(SUMS))};
+"""
+IN_C = f"""
+typedef float vector __attribute__((vector_size(__BIGGEST_ALIGNMENT__)));
+int run(void) {{ volatile vector memory = {{0}}, *data = &memory; {LOOP} return sizeof memory / sizeof(float); }}
+"""
+
+
+def of_cores(count: int) -> float:
+    """Operations a second, with all of the processor's instructions, whatever CC and CFLAGS say."""
+    with tempfile.TemporaryDirectory() as folder:
+        library, flags = Path(folder, "peak.so"), ("-O2", "-march=native", "-ffp-contract=fast", "-shared", "-fPIC")
+        subprocess.run(["gcc", *flags, "-xc", "-", "-o", library], input=IN_C, text=True, check=True)
+        run = ctypes.CDLL(str(library)).run
+    return 2 * SUMS * ROUNDS * run() * count / best_times({"peak": wall_timer(run)}, rounds=500)["peak"]
+
+
+def of_gpu(queue: cl.CommandQueue) -> float:
+    source = f"typedef float vector; __kernel void run(__global float *data) {{ data += get_global_id(0); {LOOP} }}"
+    kernel, items = cl.Program(queue.context, source).build().run, 2048 * queue.device.max_compute_units
+    data = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 4 * items)
+    timer = event_timer(lambda: kernel(queue, (items,), (256,), data))
+    return 2 * SUMS * ROUNDS * items / best_times({"peak": timer})["peak"]
