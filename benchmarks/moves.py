@@ -1,9 +1,12 @@
 """Times copy, pad and scale beside a plain copy and the peers: NumPy and OpenCV on CPUs, and PyTorch on GPUs."""
 
-import argparse
+import math
+import multiprocessing
 import os
 import re
+from collections import ChainMap
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,114 +15,109 @@ import numpy as np
 import pyopencl as cl
 from pyopencl.array import Array, to_device
 
+import scores
 import ttlgen
-from timing import Timer, best_times, describe_device, event_timer, print_table, profiling_queue, wall_timer
+from scores import Score
+from timing import Timer, event_timer, wall_timer
+from ttlgen.measure.timing import device_copy, host_copy, steady_times
 
 SPECS = Path(__file__).resolve().parent.parent / "specs" / "kernels"
-DTYPES = {"uchar": np.uint8, "half": np.float16, "float": np.float32, "long": np.int64, "ushort": np.uint16}
+DTYPES = {"uchar": np.uint8, "half": np.float16, "float": np.float32}
 MEAN, GAIN = np.float32([123.7, 116.3, 103.5]), 1 / np.float32([58.4, 57.1, 57.4])
 
 
 class Case(NamedTuple):
-    title: str
+    work: str
     kernel: str
-    memory: np.ndarray
+    memory: np.ndarray  # not touched until the case is timed
     src: np.ndarray  # a view of the memory
     dst: np.ndarray
-    peers: dict[str, Callable[[], object]]  # each fills dst, or returns what it would hold
+    peer: tuple[str, Callable[[], object]]  # the fastest on a CPU; it fills dst
     torch: Callable[[Any, Any], Any]  # from the module and the memory
     more: dict[str, Any] = {}  # noqa: RUF012
     touched: int = 0  # the bytes of src that must be read, if not all
     tolerance: float = 0
 
 
-def noise(shape: tuple[int, ...], element: str) -> np.ndarray:
-    block = np.random.default_rng(0).integers(0, 256, 100_003).astype(DTYPES[element])
-    return np.resize(block, shape).copy()
-
-
-def batched(mebibytes: int, shape: tuple[int, ...], element: str) -> np.ndarray:
-    return noise((max((mebibytes << 20) // np.empty(shape, DTYPES[element]).nbytes, 1), *shape), element)
-
-
-def copy(title: str, element: str, memory: np.ndarray, order: tuple[int, ...], index: Any = ...) -> Case:
+def copy(work: str, element: str, shape: tuple[int, ...], order: tuple[int, ...], index: Any = ...) -> Case:
+    memory = np.empty(shape, DTYPES[element])
     src = memory[index].transpose(order)
     dst = np.empty(src.shape, src.dtype)
-    peers = {"NumPy": lambda: np.copyto(dst, src)}
-    if element != "long" and index is ...:
-        plain, result = (a.view(np.uint16) if element == "half" else a for a in (memory, dst))
-        opencv = {
-            (1, 0): lambda: cv2.transpose(plain, result),
-            (1, 0, 2): lambda: cv2.transpose(plain, result),
-            (2, 0, 1): lambda: cv2.split(plain, list(result)),
-            (1, 2, 0): lambda: cv2.merge(list(plain), result),
-        }
-        peers |= {"OpenCV": opencv[order]} if order in opencv else {}
-    name = f"{title}, {' x '.join(map(str, memory.shape))} {element}"
-    touched = src.nbytes * (2 if title == "every second" else 1)  # memory delivers what lies between
-    return Case(
-        name, f"copy_{element}", memory, src, dst, peers, lambda _, t: t[index].permute(order).contiguous(), {}, touched
-    )
+    plain, result = (array.view(np.uint16) if element == "half" else array for array in (memory, dst))
+    opencv = {
+        (1, 0): lambda: cv2.transpose(plain, result),
+        (1, 0, 2): lambda: cv2.transpose(plain, result),
+        (2, 0, 1): lambda: cv2.split(plain, list(result)),
+        (1, 2, 0): lambda: cv2.merge(list(plain), result),
+    }
+    peer = ("OpenCV", opencv[order]) if order in opencv else ("NumPy", lambda: np.copyto(dst, src))
+
+    def in_torch(_: Any, tensor: Any) -> Any:
+        return tensor[index].permute(order).contiguous()
+
+    # What a slice leaves out shares cache lines with what it takes.
+    return Case(work, f"copy_{element}", memory, src, dst, peer, in_torch, touched=memory.nbytes)
 
 
-def copies(mebibytes: int) -> Iterator[Callable[[], Case]]:
-    def square(element: str, less: int) -> np.ndarray:
-        side = int(((mebibytes << 20) // np.dtype(DTYPES[element]).itemsize) ** 0.5)
-        return noise((side - less, side - 3 * less), element)
+def copies(size: int) -> Iterator[Case]:
+    """Most have a source of about `size` bytes."""
 
-    def cube(shape: tuple[int, ...], element: str) -> np.ndarray:
-        return batched(mebibytes, shape, element)
+    def filled(element: str, *shape: int) -> tuple[str, tuple[int, ...]]:
+        rest = -math.prod(shape) * np.dtype(DTYPES[element]).itemsize
+        return element, tuple(size // rest if length == -1 else length for length in shape)
 
-    yield lambda: copy("slice", "uchar", square("uchar", 1), (0, 1), np.s_[1:, 3:-2])
-    yield lambda: copy("slice", "uchar", cube((231,), "uchar"), (0, 1), np.s_[:, 3:227])
-    yield lambda: copy("split", "float", cube((2997,), "float"), (0, 1), np.s_[:, 999:1998])
-    yield lambda: copy("every second", "uchar", square("uchar", 1), (0, 1), np.s_[:, ::2])
-    for element in ("uchar", "half", "float", "long"):
-        for less in (0, 1):
-            yield lambda e=element, n=less: copy("transpose", e, square(e, n), (1, 0))
-    yield lambda: copy("transpose", "uchar", cube((4001, 3), "uchar"), (1, 0, 2))
-    for element in ("uchar", "float"):
-        yield lambda e=element: copy("HWC to CHW", e, cube((1919, 3), e), (2, 0, 1))
-        yield lambda e=element: copy("CHW to HWC", e, cube((3, 1919), e).reshape(3, -1, 1919), (1, 2, 0))
-    yield lambda: copy("NCHW to NHWC", "half", cube((64, 56, 56), "half"), (0, 2, 3, 1))
-    yield lambda: copy("NHWC to NCHW", "float", cube((28, 28, 24), "float"), (0, 3, 1, 2))
-    yield lambda: copy("swap heads", "half", cube((512, 12, 64), "half"), (0, 2, 1, 3))
+    yield copy("slice, bytes", *filled("uchar", -1, 8189), (0, 1), np.s_[1:, 3:-2])
+    yield copy("slice, rows of 224 bytes", *filled("uchar", -1, 231), (0, 1), np.s_[:, 3:227])
+    yield copy("slice, rows of 13 bytes", *filled("uchar", -1, 20), (0, 1), np.s_[:, 2:15])
+    yield copy("slice, one column of 6 floats", *filled("float", -1, 6), (0, 1), np.s_[:, 4:5])
+    yield copy("every second byte", *filled("uchar", -1, 8189), (0, 1), np.s_[:, ::2])
+    yield copy("transpose, bytes", *filled("uchar", -1, 8192), (1, 0))
+    yield copy("transpose, odd bytes", *filled("uchar", 8191, -1), (1, 0))
+    yield copy("transpose, odd halves", *filled("half", 5791, -1), (1, 0))
+    yield copy("transpose, floats", *filled("float", -1, 4096), (1, 0))
+    yield copy("transpose, RGB", *filled("uchar", -1, 4001, 3), (1, 0, 2))
+    yield copy("transpose, 7 long rows of floats", *filled("float", 7, -1), (1, 0))
+    yield copy("transpose, 1023 x 1021 floats", "float", (1023, 1021), (1, 0))
+    yield copy("transpose, 200 x 300 bytes", "uchar", (200, 300), (1, 0))
+    yield copy("HWC to CHW, bytes", *filled("uchar", -1, 1919, 3), (2, 0, 1))
+    yield copy("CHW to HWC, bytes", *filled("uchar", 3, -1, 1919), (1, 2, 0))
+    yield copy("CHW to HWC, floats", *filled("float", 3, -1, 1919), (1, 2, 0))
+    yield copy("NCHW to NHWC, halves", *filled("half", -1, 64, 56, 56), (0, 2, 3, 1))
+    yield copy("swap heads, halves", *filled("half", -1, 512, 12, 64), (0, 2, 1, 3))
 
 
-def pad(border: str, element: str, src: np.ndarray, margin: int) -> Case:
-    dst = np.empty((len(src), src.shape[1] + 2 * margin, src.shape[2] + 2 * margin), src.dtype)
-    kind, mode = {
-        "zero": (cv2.BORDER_CONSTANT, "constant"),
-        "clamp": (cv2.BORDER_REPLICATE, "replicate"),
-        "mirror": (cv2.BORDER_REFLECT_101, "reflect"),
-    }[border]
+def pad(border: str, element: str, height: int, width: int, margin: int, size: int) -> Case:
+    planes = size // np.empty((height, width), DTYPES[element]).nbytes
+    src = np.empty((planes, height, width), DTYPES[element])
+    dst = np.empty((planes, height + 2 * margin, width + 2 * margin), src.dtype)
+    kind, mode = {"zero": (cv2.BORDER_CONSTANT, "constant"), "mirror": (cv2.BORDER_REFLECT_101, "reflect")}[border]
 
     def opencv() -> None:
         for plane, result in zip(src, dst, strict=True):
             cv2.copyMakeBorder(plane, *[margin] * 4, kind, result)
 
+    def numpy() -> None:
+        dst.fill(0)
+        dst[:, margin:-margin, margin:-margin] = src
+
     def in_torch(torch: Any, tensor: Any) -> Any:
         return torch.nn.functional.pad(tensor, [margin] * 4, mode)
 
-    title = f"pad by {margin}, {border}, {' x '.join(map(str, src.shape))} {element}"
-    margins = {"left": margin, "top": margin}
-    return Case(title, f"pad_{border}_{element}", src, src, dst, {"OpenCV": opencv}, in_torch, margins)
+    work = f"pad {height} x {width} {'bytes' if element == 'uchar' else 'floats'}, {border}"
+    peer = ("NumPy", numpy) if border == "zero" and width < 32 else ("OpenCV", opencv)
+    return Case(work, f"pad_{border}_{element}", src, src, dst, peer, in_torch, {"left": margin, "top": margin})
 
 
-def pads(mebibytes: int) -> Iterator[Callable[[], Case]]:
-    for border, element, shape, margin in (
-        ("zero", "uchar", (1080, 1920), 3),
-        ("mirror", "uchar", (224, 224), 1),
-        ("clamp", "float", (511, 999), 2),
-        ("zero", "float", (56, 56), 1),
-    ):
-        yield lambda b=border, e=element, s=shape, m=margin: pad(b, e, batched(mebibytes, s, e), m)
+def pads(size: int) -> Iterator[Case]:
+    yield pad("zero", "uchar", 1080, 1920, 3, size)
+    yield pad("mirror", "uchar", 224, 224, 1, size)
+    yield pad("zero", "float", 56, 56, 1, size)
+    yield pad("zero", "float", 7, 7, 1, size)
 
 
-def scale(kernel: str, element: str, shape: tuple[int, ...], size: tuple[int, int], batches: int) -> Case:
-    src = noise((batches, *shape), element)
-    dst = np.empty((batches, *size, *shape[2:]), src.dtype)
-    kind = "nearest" if "nearest" in kernel else "area" if "area" in kernel else "bilinear"
+def scale(kind: str, pixels: str, shape: tuple[int, int], size: tuple[int, int], batches: int) -> Case:
+    name, channels = {"bytes": ("uchar", ()), "RGB": ("rgb", (3,)), "floats": ("float", ())}[pixels]
+    src, dst = (np.empty((batches, *sides, *channels), DTYPES.get(name, np.uint8)) for sides in (shape, size))
     flag = {"nearest": cv2.INTER_NEAREST_EXACT, "area": cv2.INTER_AREA, "bilinear": cv2.INTER_LINEAR}[kind]
 
     def opencv() -> None:
@@ -127,78 +125,85 @@ def scale(kernel: str, element: str, shape: tuple[int, ...], size: tuple[int, in
             cv2.resize(image, size[::-1], result, interpolation=flag)
 
     def in_torch(torch: Any, tensor: Any) -> Any:
-        planes = tensor.permute(0, 3, 1, 2) if shape[2:] else tensor[:, None]
+        planes = tensor.permute(0, 3, 1, 2) if channels else tensor[:, None]
         result = torch.nn.functional.interpolate(planes.float(), size, mode=kind.replace("nearest", "nearest-exact"))
         result = (result if tensor.is_floating_point() else result.round()).to(tensor.dtype)
-        return result.permute(0, 2, 3, 1).contiguous() if shape[2:] else result[:, 0]
+        return result.permute(0, 2, 3, 1).contiguous() if channels else result[:, 0]
 
-    title = f"{kind}, {' x '.join(map(str, src.shape))} {element} to {size[0]} x {size[1]}"
+    work = f"{kind} {pixels}, {shape[0]} x {shape[1]} to {size[0]} x {size[1]}"
     rows = shape[0] if kind == "area" else min(shape[0], size[0] * (1 if kind == "nearest" else 2))
-    return Case(title, kernel, src, src, dst, {"OpenCV": opencv}, in_torch, {}, src.nbytes * rows // shape[0], 1)
+    touched = src.nbytes * rows // shape[0]
+    return Case(work, f"scale_{kind}_{name}", src, src, dst, ("OpenCV", opencv), in_torch, {}, touched, 1)
 
 
 def preprocess(shape: tuple[int, int], size: tuple[int, int], batches: int) -> Case:
-    src, dst = noise((batches, *shape, 3), "uchar"), np.empty((batches, 3, *size), np.float32)
-    settings = cv2.dnn.Image2BlobParams(tuple(map(float, GAIN)), size[::-1], tuple(map(float, MEAN)))
+    src, dst = np.empty((batches, *shape, 3), np.uint8), np.empty((batches, 3, *size), np.float32)
+    mean, gain = MEAN.tolist(), GAIN.tolist()
+    settings = cv2.dnn.Image2BlobParams(tuple(gain), size[::-1], tuple(mean))
 
     def in_torch(torch: Any, tensor: Any) -> Any:
         planes = torch.nn.functional.interpolate(tensor.permute(0, 3, 1, 2).float(), size, mode="bilinear")
         return torch.stack([(planes[:, c] - mean[c]) * gain[c] for c in range(3)], 1)
 
-    mean, gain = MEAN.tolist(), GAIN.tolist()
-    peers = {"OpenCV": lambda: cv2.dnn.blobFromImagesWithParams(list(src), dst, settings)}
-    title = f"preprocess, {' x '.join(map(str, src.shape))} uchar to 3 x {size[0]} x {size[1]} float"
-    touched = src.nbytes * min(shape[0], 2 * size[0]) // shape[0]
-    return Case(title, "preprocess", src, src, dst, peers, in_torch, {"mean": MEAN, "gain": GAIN}, touched, 0.02)
+    peer = "OpenCV", lambda: cv2.dnn.blobFromImagesWithParams(list(src), dst, settings)
+    work = f"preprocess, {shape[0]} x {shape[1]} to {size[0]} x {size[1]}"
+    return Case(work, "preprocess", src, src, dst, peer, in_torch, {"mean": MEAN, "gain": GAIN}, tolerance=0.02)
 
 
-def scales(batches: int) -> Iterator[Callable[[], Case]]:
-    for arguments in (
-        ("scale_bilinear_uchar", "uchar", (1080, 1920), (720, 1280)),
-        ("scale_bilinear_uchar", "uchar", (487, 651), (1080, 1443)),
-        ("scale_bilinear_rgb", "uchar", (1080, 1920, 3), (720, 1280)),
-        ("scale_bilinear_rgb", "uchar", (375, 500, 3), (224, 224)),
-        ("scale_bilinear_float", "float", (1080, 1920), (720, 1280)),
-        ("scale_bilinear_float", "float", (333, 517), (777, 1201)),
-        ("scale_nearest_uchar", "uchar", (1080, 1920), (720, 1280)),
-        ("scale_nearest_rgb", "uchar", (487, 651, 3), (1080, 1443)),
-        ("scale_area_uchar", "uchar", (1080, 1920), (720, 1280)),
-        ("scale_area_uchar", "uchar", (1080, 1920), (540, 960)),
-        ("scale_area_rgb", "uchar", (1080, 1920, 3), (224, 224)),
-        ("scale_area_float", "float", (1080, 1920), (405, 720)),
-    ):
-        yield lambda given=arguments: scale(*given, batches)
-    yield lambda: preprocess((375, 500), (224, 224), 4 * batches)
-    yield lambda: preprocess((1080, 1920), (640, 640), batches)
+def scales(batches: int) -> Iterator[Case]:
+    yield scale("bilinear", "bytes", (1080, 1920), (720, 1280), batches)
+    yield scale("bilinear", "bytes", (487, 651), (1080, 1443), batches)
+    yield scale("bilinear", "bytes", (60000, 12), (45000, 9), batches)
+    yield scale("bilinear", "bytes", (96, 96), (64, 64), batches)
+    yield scale("bilinear", "RGB", (1080, 1920), (720, 1280), batches)
+    yield scale("bilinear", "RGB", (375, 500), (224, 224), batches)
+    yield scale("bilinear", "floats", (1080, 1920), (720, 1280), batches)
+    yield scale("bilinear", "floats", (333, 517), (777, 1201), batches)
+    yield scale("bilinear", "floats", (1, 441000), (1, 160000), batches)
+    yield scale("nearest", "bytes", (1080, 1920), (720, 1280), batches)
+    yield scale("area", "bytes", (1080, 1920), (720, 1280), batches)
+    yield scale("area", "bytes", (1080, 1920), (540, 960), batches)
+    yield scale("area", "RGB", (1080, 1920), (224, 224), batches)
+    yield preprocess((375, 500), (224, 224), 4 * batches)
 
 
-def warm_timer(run: Callable[[], object]) -> Timer:
-    """So that no contender finds the cache as another left it."""
-    timer = wall_timer(run)
-    return lambda: min(timer(), timer())
+def cases(on_gpu: bool, only: str) -> list[Case]:
+    size, batches = (128 << 20, 32) if on_gpu else (32 << 20, 1)
+    return [case for case in (*copies(size), *pads(size), *scales(batches)) if re.search(only, case.work)]
 
 
-def own_timers(case: Case, kernel: Any, queue: Any) -> tuple[dict[str, Timer], np.ndarray]:
-    """Timers of ttlgen and of a plain copy that moves as many bytes; and ttlgen's result."""
-    plain = np.ones(((case.touched or case.src.nbytes) + case.dst.nbytes) // 2, np.uint8)
+def fill_with_noise(array: np.ndarray) -> None:
+    flat, block = array.reshape(-1), np.random.default_rng(0).integers(0, 256, 100_003).astype(array.dtype)
+    for start in range(0, flat.size, block.size):
+        flat[start : start + block.size] = block[: flat.size - start]
+
+
+def own_timer(case: Case, kernel: Any, queue: Any) -> tuple[Timer, np.ndarray]:
+    """With ttlgen's result."""
     if not queue:
-        other, dst = np.ones_like(plain), case.dst
-        timers = {
-            "ttlgen": warm_timer(lambda: kernel(src=case.src, dst=dst, **case.more)),
-            "copy": warm_timer(lambda: np.copyto(other, plain)),
-        }
-        timers["ttlgen"]()
-        return timers, dst.copy()
+        timer = wall_timer(lambda: kernel(src=case.src, dst=case.dst, **case.more))
+        timer()
+        result = case.dst.copy()
+        case.dst.fill(0)
+        return timer, result
     offset, memory = case.src.ctypes.data - case.memory.ctypes.data, to_device(queue, case.memory)
     src = Array(queue, case.src.shape, case.src.dtype, strides=case.src.strides, data=memory.data, offset=offset)
-    dst, buffers = Array(queue, case.dst.shape, case.dst.dtype), [to_device(queue, plain).data for _ in range(2)]
+    dst = Array(queue, case.dst.shape, case.dst.dtype)
     more = {name: to_device(queue, v) if isinstance(v, np.ndarray) else v for name, v in case.more.items()}
-    timers = {
-        "ttlgen": event_timer(lambda: kernel(src=src, dst=dst, **more).events[-1]),
-        "copy": event_timer(lambda: cl.enqueue_copy(queue, *buffers)),
-    }
-    timers["ttlgen"]()
-    return timers, dst.get()
+    timer = event_timer(lambda: kernel(src=src, dst=dst, **more).events[-1])
+    timer()
+    return timer, dst.get()
+
+
+def check(case: Case, result: np.ndarray) -> None:
+    case.peer[1]()
+    if not case.tolerance:
+        is_right = np.array_equal(result.view(np.uint8), case.dst.view(np.uint8))
+    else:
+        is_near = cv2.absdiff(result.reshape(len(result), -1), case.dst.reshape(len(result), -1)) <= case.tolerance
+        # OpenCV's positions are rounded, which shows at nearest's boundaries and far along a row.
+        is_right = is_near.mean() > 0.9 if "nearest" in case.work else is_near[:, :30000].all()
+    assert is_right, f"wrong result: {case.work}"
 
 
 def torch_timers(case: Case) -> dict[str, Timer]:
@@ -206,7 +211,7 @@ def torch_timers(case: Case) -> dict[str, Timer]:
 
     def timer(function: Any) -> float:
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        torch.cuda._sleep(1_000_000)  # so that the launches are queued before the clock starts
+        torch.cuda._sleep(500_000)  # so that the launches are queued before the clock starts
         start.record()
         function(torch, tensor)
         end.record()
@@ -215,52 +220,51 @@ def torch_timers(case: Case) -> dict[str, Timer]:
 
     torch.compiler.reset()
     tensor, compiled = torch.from_numpy(case.memory).cuda(), torch.compile(case.torch, dynamic=False)
-    return {"torch": lambda: timer(case.torch), "torch.compile": lambda: timer(compiled)}
+    timer(compiled)
+    return {"PyTorch": lambda: timer(case.torch), "torch.compile": lambda: timer(compiled)}
 
 
-def measured(case: Case, kernel: Any, queue: Any, options: argparse.Namespace) -> list[str]:
-    timers, result = own_timers(case, kernel, queue)
-    for peer in case.peers.values():
-        peer()
-    is_near = result == case.dst if not case.tolerance else abs(result - case.dst.astype(np.float32)) <= case.tolerance
-    # OpenCV's nearest misses some exact boundaries.
-    assert is_near.mean() > 0.9 if "nearest" in case.title else is_near.all(), f"wrong result: {case.title}"
-    if options.torch:
-        timers |= torch_timers(case)
-    elif not (queue and queue.device.type & cl.device_type.GPU):
-        timers |= {name: warm_timer(peer) for name, peer in case.peers.items()}
-    times = best_times(timers, options.rounds)
-    own, plain = times.pop("ttlgen"), times.pop("copy")
-    peer = min(times, key=times.__getitem__, default=None)
-    beside = [f"{peer}, {times[peer] * 1e3:.3f}", f"{times[peer] / own:.2f}"] if peer else ["", ""]
-    return [case.title, f"{own * 1e3:.3f}", f"{plain / own:.0%}", *beside]
+def fill_torch_cache(work: str) -> None:
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+    torch_timers(*cases(True, f"^{re.escape(work)}$"))
+
+
+def score(case: Case, kernel: Any, queue: Any, threads: int) -> Score:
+    fill_with_noise(case.memory)
+    own, result = own_timer(case, kernel, queue)
+    check(case, result)
+    moved = ((case.touched or case.src.nbytes) + case.dst.nbytes) // 2
+    if is_gpu(queue):
+        timers = {"copy": device_copy(moved, queue), **torch_timers(case)}
+    else:
+        timers = {"copy": host_copy(moved, threads), case.peer[0]: wall_timer(case.peer[1])}
+    times = steady_times({"ttlgen": own, **timers}, 0.02 if is_gpu(queue) else 0.15)
+    seconds, plain = times.pop("ttlgen"), times.pop("copy")
+    return Score("scale" if case.tolerance else "moves", case.work, seconds, plain / seconds, times)
+
+
+def is_gpu(queue: Any) -> bool:
+    return bool(queue and queue.device.type & cl.device_type.GPU)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("operators", nargs="+", choices=("copy", "pad", "scale"))
-    parser.add_argument("--target", choices=("c", "opencl"), default="c")
-    parser.add_argument("--mebibytes", type=int, default=64, help="of a copy's or a pad's input")
-    parser.add_argument("--batches", type=int, default=1, help="images for each scale")
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--torch", action="store_true", help="time PyTorch on the GPU too")
-    parser.add_argument("--only", default="", help="a pattern for the titles")
-    options = parser.parse_args()
-    queue = profiling_queue() if options.target == "opencl" else None
-    threads = queue.device.max_compute_units if queue else int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count())
-    cv2.setNumThreads(min(threads, os.cpu_count()))
-    print(describe_device(queue) if queue else f"C, {threads} thread(s)", end="\n\n")
-    moves, resizes = (ttlgen.load(SPECS / spec, options.target, queue=queue) for spec in ("moves.yaml", "scale.yaml"))
-    makers = {"copy": copies(options.mebibytes), "pad": pads(options.mebibytes), "scale": scales(options.batches)}
-    cases = (make() for operator in options.operators for make in makers[operator])
-    print_table(
-        ("Case", "ttlgen, ms", "Share of a copy", "Fastest peer, ms", "Speed-up"),
-        (
-            measured(case, (moves if case.kernel in moves else resizes)[case.kernel], queue, options)
-            for case in cases
-            if re.search(options.only, case.title)
-        ),
+    options = scores.parser(__doc__).parse_args()
+    queue, threads = scores.queue_and_threads(options)
+    cv2.setNumThreads(threads)
+    kernels = ChainMap(
+        *(ttlgen.load(SPECS / spec, options.target, queue=queue) for spec in ("moves.yaml", "scale.yaml"))
     )
+    chosen = cases(is_gpu(queue), options.only)
+    if is_gpu(queue):
+        with ProcessPoolExecutor(min(threads, 12), multiprocessing.get_context("spawn")) as pool:
+            list(pool.map(fill_torch_cache, [case.work for case in chosen]))
+
+    def each_score() -> Iterator[Score]:
+        while chosen:  # so that each case's memory is freed
+            case = chosen.pop(0)
+            yield score(case, kernels[case.kernel], queue, threads)
+
+    scores.report(each_score(), options)
 
 
 if __name__ == "__main__":
