@@ -23,6 +23,14 @@
 #include <omp.h>
 #endif
 
+/* Unless told of AVX2 or of TTLGEN_NO_DISPATCH, an x86-64 build holds a second copy of the kernel for processors that have it. */
+#if defined(__x86_64__) && defined(__SSE2__) && !defined(__AVX2__) && __STDC_HOSTED__ && !defined(TTLGEN_NO_DISPATCH)
+#define TTLGEN_DISPATCH 1
+#define TTLGEN_FOR_AVX2 __attribute__((target("avx2,fma"), flatten))
+#else
+#define TTLGEN_DISPATCH 0
+#endif
+
 #define TTLGEN_INLINE static inline __attribute__((always_inline, unused))
 
 /* `best` is never NaN. */
@@ -266,6 +274,16 @@ static void ttlgen_share(const softmax_args *given, ptrdiff_t batches, ttlgen_sc
     if (stream) TTLGEN_END_STREAM();
 }
 
+#if TTLGEN_DISPATCH
+TTLGEN_FOR_AVX2 static void ttlgen_share_avx2(const softmax_args *args, ptrdiff_t batches, ttlgen_scratch *scratch, ptrdiff_t worker, ptrdiff_t workers)
+{
+    ttlgen_share(args, batches, scratch, worker, workers);
+}
+#define TTLGEN_SHARE (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? ttlgen_share_avx2 : ttlgen_share)
+#else
+#define TTLGEN_SHARE ttlgen_share
+#endif
+
 enum { TTLGEN_OPERANDS = 2, TTLGEN_RANK = 3 };
 
 typedef struct {
@@ -349,13 +367,13 @@ static int ttlgen_run(const softmax_args *args, ptrdiff_t batches, double thread
     char *const memory = args->scratch.data ? args->scratch.data : malloc(workers * SOFTMAX_SCRATCH_BYTES);
     if (!memory || !workers) return TTLGEN_ERROR_MEMORY;
     ttlgen_scratch *const scratch = (void *)(memory + (0 - (uintptr_t)memory) % 64);
-    if (workers == 1) ttlgen_share(args, batches, scratch, 0, 1);
+    if (workers == 1) TTLGEN_SHARE(args, batches, scratch, 0, 1);
 #ifdef _OPENMP
     if (workers > 1) {
         /* A team of the usual size, since resizing one costs more than a small kernel. */
 #pragma omp parallel for schedule(static, 1)
         for (ptrdiff_t worker = 0; worker < (ptrdiff_t)workers; worker++)
-            ttlgen_share(args, batches, scratch + worker, worker, (ptrdiff_t)workers);
+            TTLGEN_SHARE(args, batches, scratch + worker, worker, (ptrdiff_t)workers);
     }
 #endif
     if (!args->scratch.data) free(memory);
