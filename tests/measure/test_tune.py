@@ -137,3 +137,17 @@ def test_the_emitted_program_times_candidates_and_its_results_are_read_back(spec
 
     spec.write_text(spec.read_text().replace("/ 3", "/ 4"))
     assert main(["tune", str(spec), "--results", str(results)]) == 2
+
+
+@pytest.mark.parametrize("target", ["c", "opencl"])
+def test_the_emitted_program_runs_every_operator(tmp_path, monkeypatch, target):
+    if target == "opencl" and not Path("/usr/include/CL/cl.h").exists():
+        missing("the OpenCL headers are not installed")
+    monkeypatch.setattr(remote, "candidates", lambda _, kind: [Choices(strip=64)] * (kind != "gpu"))
+    operators = ["gemm", "copy", "pad", "scale"]
+    spec, source, program = (tmp_path / name for name in ("spec.yaml", "tuner.c", "tuner"))
+    spec.write_text("kernels:\n" + "".join(f"  my_{op}: {{op: {op}, type: float}}\n" for op in operators))
+    assert main(["tune", str(spec), "--target", target, "--size", "40x9", "--emit", str(source)]) == 0
+    run("gcc", "-std=c11", *WARNINGS, source, "-o", program, "-lm", *["-lOpenCL"] * (target == "opencl"))
+    lines = [json.loads(line.removeprefix("ttlgen-result ")) for line in run(program).splitlines()]
+    assert [line["kernel"] for line in lines if line["gain"] > 0] == [f"my_{op}" for op in operators]

@@ -41,6 +41,5 @@ def _outputs(spec: Spec) -> Iterator[Output]:
     yield from iterator.outputs(spec)
     yield from acl.outputs(spec)
     yield from views.outputs(spec)
-    for name, written in spec.kernels.items():
-        if design := families.design(name, written):
-            yield from design.outputs(spec.targets)
+    for name, written in spec.functions.items():
+        yield from families.design(name, written).outputs(spec.targets)

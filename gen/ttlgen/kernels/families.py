@@ -1,6 +1,6 @@
 """Which code designs each kind of kernel."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 from ttlgen.kernels.interface import Interface
@@ -17,11 +17,15 @@ class Design(Protocol):
 
     def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]: ...
 
+    def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
+        """The keys of `Choices` that are worth tuning on this kind of device, each with its values, likeliest first."""
 
-def design(name: Text, written: schema.Kernel) -> Design | None:
-    """None for a kernel that is only a file. Each family is imported when needed, so that commands start fast."""
-    if isinstance(written, schema.AclCopy | schema.Views):
-        return None
+    def outcome(self, kind: schema.Kind, choices: schema.Choices) -> Hashable:
+        """What these choices come to: equal for choices that give the same code, and an Error if they cannot fit."""
+
+
+def design(name: Text, written: schema.Function) -> Design:
+    """Each family is imported when needed, so that commands start fast."""
     names.check_function_name(name)
     match written:
         case schema.Compute():
@@ -44,3 +48,4 @@ def design(name: Text, written: schema.Kernel) -> Design | None:
             from ttlgen.kernels.scale import ScaleDesign
 
             return ScaleDesign(name, written)
+    raise NotImplementedError(written)

@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from typing import Any, Literal
+from typing import Any
 
 from ttlgen.measure import timing
 from ttlgen.measure.timing import Timer
@@ -11,9 +11,7 @@ from ttlgen.measure.workload import Workload
 from ttlgen.runtime.build import Recipe
 from ttlgen.runtime.kernel import Kernel
 from ttlgen.runtime.kernels import kernel_for
-from ttlgen.spec.schema import Target
-
-Kind = Literal["c", "cpu", "gpu"]  # as in a schedule
+from ttlgen.spec.schema import Kind, Target
 
 
 class Device:

@@ -13,17 +13,15 @@ from ttlgen.emit.generate import generate
 from ttlgen.emit.render import Renderer
 from ttlgen.emit.write import check_is_ours, write_whole
 from ttlgen.errors import Error, Location
-from ttlgen.kernels.compute.design import ComputeDesign
-from ttlgen.measure.candidates import candidates, with_choices
-from ttlgen.measure.device import Kind
+from ttlgen.kernels.families import Design
+from ttlgen.measure.candidates import candidates
 from ttlgen.measure.results import WORTHWHILE, Results, summary
 from ttlgen.measure.selection import Selected
 from ttlgen.measure.workload import workload
 from ttlgen.output import Output
-from ttlgen.runtime.build import Recipe
 from ttlgen.runtime.layout import Placed, binder_for
 from ttlgen.spec import schema, tuning
-from ttlgen.spec.text import Text
+from ttlgen.spec.schema import Kind
 
 MOST_CANDIDATES = 12  # for each kernel and kind of device
 _MARK = "ttlgen-result "
@@ -47,50 +45,51 @@ class Variant(NamedTuple):
 
 
 def emit(selection: list[Selected], size: tuple[int, ...], path: Path) -> None:
-    tunable = [each for each in selection if isinstance(each.recipe.design, ComputeDesign)]
-    if not tunable:
-        raise Error("ttlgen", "only compute kernels have schedules to search, and there is none")
     check_is_ours(path)
     renderer, numbers = Renderer(), itertools.count()
-    kernels = [_kernel(each, size, renderer, numbers) for each in tunable]
-    context = {"kernels": kernels, "mark": _MARK, "uses_opencl": any(each.target == "opencl" for each in tunable)}
-    program = Output(path.name, "tune/program.c.j2", Location(str(tunable[0].spec.path)), context)
+    found = [(each, list(_variants(each, renderer, numbers))) for each in selection]
+    kernels = [_kernel(each.recipe.design, size, variants) for each, variants in found if variants]
+    if not kernels:
+        raise Error("ttlgen", "these kernels have no other schedule to try")
+    uses_opencl = any(each.target == "opencl" for each, variants in found if variants)
+    context = {"kernels": kernels, "mark": _MARK, "uses_opencl": uses_opencl}
+    program = Output(path.name, "tune/program.c.j2", Location(str(selection[0].spec.path)), context)
     write_whole(path, renderer.render([program])[path.name].encode())
 
 
-def _kernel(each: Selected, size: tuple[int, ...], renderer: Renderer, numbers: Iterator[int]) -> dict[str, Any]:
-    recipe, interface = Results(each.spec).applied_to(each.recipe), each.recipe.design.interface
-    work, variants = workload(recipe.design, size), []
+def _variants(each: Selected, renderer: Renderer, numbers: Iterator[int]) -> Iterator[Variant]:
+    """For each kind of device that has candidates, the default and then those."""
+    results, digest = Results(each.spec), tuning.digest(each.recipe.written)
     kinds: tuple[Kind, ...] = ("c",) if each.target == "c" else ("cpu", "gpu")
     for kind in kinds:
-        for choices in (None, *itertools.islice(candidates(recipe, kind), MOST_CANDIDATES)):
-            result = Result(each.name, tuning.digest(each.recipe.written), kind, choices or schema.Choices())
-            label = msgspec.json.encode(result).decode().rpartition(":")[0] + ":"
-            name, source = _source(with_choices(recipe, kind, choices), each.target, renderer, next(numbers))
-            variants.append(Variant(name, kind, label, source))
-    scalars = {s.name: packed_bits(1, s.element) if is_packed(s.element) else 1 for s in interface.scalars}
-    layout = binder_for(recipe.design)({name: Placed(a.shape, a.strides) for name, a in work.arrays.items()})
-    counts = {name: array.size for name, array in work.arrays.items()}
-    assert isinstance(recipe.design, ComputeDesign)
-    has_sums = any(node.op == "reduce" and node.detail == "sum" for node in recipe.design.program.nodes)
+        others = list(itertools.islice(candidates(each.recipe.design, kind), MOST_CANDIDATES))
+        for choices in [schema.Choices()] * bool(others) + others:
+            label = msgspec.json.encode(Result(each.name, digest, kind, choices)).decode().rpartition(":")[0] + ":"
+            number = next(numbers)
+            design = results.recipe(each.name, kind, choices, alias=f"candidate{number}").design
+            yield Variant(design.interface.name, kind, label, _source(design, each.target, renderer, number))
+
+
+def _kernel(design: Design, size: tuple[int, ...], variants: list[Variant]) -> dict[str, Any]:
+    work, scalars = workload(design, size), {}
+    for name, element, _ in design.interface.scalars:
+        scalars[name] = packed_bits(work.scalars[name], element) if is_packed(element) else int(work.scalars[name])
     return {
-        "interface": interface,
+        "interface": design.interface,
         "variants": variants,
-        "layout": layout,
-        "counts": counts,
+        "layout": binder_for(design)({name: Placed(a.shape, a.strides) for name, a in work.arrays.items()}),
+        "counts": {name: array.size for name, array in work.arrays.items()},
         "scalars": scalars,
-        "has_sums": has_sums,
+        "has_sums": work.has_sums,
     }
 
 
-def _source(recipe: Recipe, target: schema.Target, renderer: Renderer, number: int) -> tuple[str, str]:
+def _source(design: Design, target: schema.Target, renderer: Renderer, number: int) -> str:
     """A kernel's header and source as one text, with names that no other candidate has."""
-    assert isinstance(recipe.written, schema.Compute)
-    name = Text(f"candidate{number}", recipe.design.interface.origin)
-    texts = generate(list(ComputeDesign(name, recipe.written).outputs([target])), renderer)
+    name, texts = design.interface.name, generate(list(design.outputs([target])), renderer)
     header, source = (text for path, text in texts.items() if not path.endswith(".cl"))
     together = header + re.sub(rf'^#include "{name}(_cl)?\.h"\n', "", source, flags=re.MULTILINE)
-    return name, re.sub(r"(TTL|TTLGEN|ttlgen)_", rf"\g<1>{number}_", together)
+    return re.sub(r"(TTL|TTLGEN|ttlgen)_", rf"\g<1>{number}_", together)
 
 
 def store(selection: list[Selected], path: Path) -> Iterator[str]:

@@ -3,10 +3,11 @@
 import msgspec
 
 from ttlgen.emit.write import write_whole
-from ttlgen.measure.device import Kind
+from ttlgen.kernels import families
 from ttlgen.runtime.build import Recipe
 from ttlgen.spec import model, tuning
-from ttlgen.spec.schema import Choices, Schedule
+from ttlgen.spec.schema import Choices, Kind, Schedule
+from ttlgen.spec.text import Text
 
 WORTHWHILE = 1.03  # a smaller gain is noise
 
@@ -17,16 +18,18 @@ class Results:
     def __init__(self, spec: model.Spec) -> None:
         self._spec = spec
         self.path = spec.tuning or spec.path.with_suffix(".tuning")
-        self._digests = {str(name): tuning.digest(written) for name, written in spec.kernels.items()}
-        self._given = {str(name): getattr(written, "schedule", None) for name, written in spec.kernels.items()}
+        self._digests = {str(name): tuning.digest(written) for name, written in spec.functions.items()}
+        self._written = {str(name): written for name, written in spec.functions.items()}
         stored = tuning.read(self.path) if self.path.exists() else {}
         self._entries = {str(name): entry for name, entry in stored.items() if entry.digest == self._digests.get(name)}
 
     def schedule(self, name: str) -> Schedule:
-        return self._entries[name].schedule if name in self._entries else self._given[name] or Schedule()
+        return self._entries[name].schedule if name in self._entries else self._written[name].schedule or Schedule()
 
-    def applied_to(self, recipe: Recipe) -> Recipe:
-        return recipe._replace(written=recipe.written.changed(schedule=self.schedule(recipe.design.interface.name)))
+    def recipe(self, name: str, kind: Kind, choices: Choices | None, alias: str | None = None) -> Recipe:
+        """The kernel as it would be if these choices were recorded."""
+        written = self._written[name].changed(schedule=self._with(name, kind, choices))
+        return Recipe(families.design(Text(alias or name, written.at()), written), written, self._spec.style)
 
     def advice(self) -> list[str]:
         line = f"tuning: {self.path.name}"
@@ -35,9 +38,11 @@ class Results:
         )
 
     def record(self, name: str, kind: Kind, choices: Choices | None) -> None:
-        schedule = msgspec.structs.replace(self.schedule(name), **{kind: choices})
-        self._entries[name] = tuning.Entry(self._digests[name], schedule)
+        self._entries[name] = tuning.Entry(self._digests[name], self._with(name, kind, choices))
         write_whole(self.path, tuning.text_of(self._entries).encode())
+
+    def _with(self, name: str, kind: Kind, choices: Choices | None) -> Schedule:
+        return msgspec.structs.replace(self.schedule(name), **{kind: choices})
 
 
 def describe(choices: Choices) -> str:

@@ -10,6 +10,7 @@ from ttlgen.errors import Error
 from ttlgen.kernels.compute.design import ComputeDesign
 from ttlgen.kernels.families import Design
 from ttlgen.kernels.gemm.design import GemmDesign
+from ttlgen.kernels.move.copy import CopyDesign
 from ttlgen.kernels.move.resized import Resized
 from ttlgen.kernels.scale import ScaleDesign
 from ttlgen.measure import values
@@ -28,6 +29,7 @@ class Workload:
     arrays: dict[str, Array]
     scalars: dict[str, float]
     operations: int  # multiplications and additions, where they are the measure of speed
+    has_sums: bool  # whether two schedules may add floats in different orders
 
     @property
     def bytes(self) -> int:
@@ -76,7 +78,11 @@ def workload(design: Design, size: tuple[int, ...]) -> Workload:
         arrays[str(operand.name)] = np.resize(values.stored(pattern, operand.element), shapes[operand.name])
     scalars = {str(scalar.name): 0 if scalar.name == "beta" and operations else 1.0 for scalar in interface.scalars}
     whole = {str(s.name): int(scalars[s.name]) for s in interface.scalars if s.element.kind != "float"}
-    return Workload(tuple(sizes.values()), arrays, scalars | whole, operations)
+    if isinstance(design, CopyDesign):  # a plain copy has nothing to tune
+        arrays["src"] = np.asfortranarray(arrays["src"])
+    nodes = design.program.nodes if isinstance(design, ComputeDesign) else ()
+    has_sums = bool(operations) or any(node.op == "reduce" and node.detail == "sum" for node in nodes)
+    return Workload(tuple(sizes.values()), arrays, scalars | whole, operations, has_sums)
 
 
 def _shapes(tensors: tuple[Tensor, ...], parameters: tuple[Parameter, ...], sizes: dict[str, int]) -> dict[str, Any]:

@@ -29,7 +29,7 @@ _REQUIRED_FLAGS = ["-ffp-contract=off", "-fno-math-errno", "-fPIC"]
 
 class Recipe(NamedTuple):
     design: Design
-    written: schema.Kernel
+    written: schema.Function
     style: Style = Style()
 
 

@@ -41,8 +41,7 @@ class Kernels(Mapping[str, Kernel]):
 
 
 def recipes(spec: model.Spec) -> list[Recipe]:
-    designs = ((families.design(name, written), written) for name, written in spec.kernels.items())
-    return [Recipe(design, written, spec.style) for design, written in designs if design]
+    return [Recipe(families.design(name, written), written, spec.style) for name, written in spec.functions.items()]
 
 
 def kernel_for(recipe: Recipe, target: schema.Target, queue: Any = None) -> Kernel:

@@ -29,6 +29,11 @@ class Spec:
     tuning: Path | None
     warnings: tuple[str, ...]
 
+    @property
+    def functions(self) -> dict[Text, schema.Function]:
+        """The kernels that can be called, as opposed to those that are only a file."""
+        return {name: written for name, written in self.kernels.items() if isinstance(written, schema.Function)}
+
 
 def load(path: Path, *, tuned: bool = True) -> Spec:
     written, files = include.read(path)

@@ -15,6 +15,7 @@ MAX_ENTRIES = 1000  # kernels, iterators, types, or the fields of one
 
 Prose = Annotated[Text, Meta(max_length=10_000)]
 Target = Literal["c", "opencl"]
+Kind = Literal["c", "cpu", "gpu"]  # of device: C, or an OpenCL device
 Count = Annotated[int, Meta(ge=1, le=1 << 40)]
 Channels = Annotated[int, Meta(ge=1, le=64)]
 Strip = Annotated[int, Meta(ge=32, le=1 << 20)]
@@ -119,7 +120,16 @@ class Operator(Section, frozen=True, kw_only=True, tag_field="op"):
     ] = {}
 
 
-class Compute(Operator, frozen=True, kw_only=True, tag="compute"):
+class Function(Operator, frozen=True, kw_only=True):
+    """A kernel that has a C function and an OpenCL launcher."""
+
+    schedule: Schedule | None = None
+
+    def choices(self, kind: Kind) -> Choices:
+        return getattr(self.schedule, kind, None) or Choices()
+
+
+class Compute(Function, frozen=True, kw_only=True, tag="compute"):
     """A kernel described by the C for one output element."""
 
     inputs: Annotated[dict[Text, Text | Tensor], Meta(description="Tensors that it reads, by name.")] = {}
@@ -132,7 +142,6 @@ class Compute(Operator, frozen=True, kw_only=True, tag="compute"):
     tile: Annotated[Sizes | None, Meta(description="Output tile of a buffered scheme: [width, height].")] = None
     local_memory: Annotated[Count | None, Meta(description="The most bytes of local memory to use.")] = None
     shape: Annotated[Sizes | None, Meta(description="Fixes the output's [width, height, depth].")] = None
-    schedule: Schedule | None = None
 
 
 class ProductShape(Section, frozen=True):
@@ -152,7 +161,7 @@ class RegisterTile(Section, frozen=True):
     backward: Annotated[tuple[Literal["rows", "columns"], ...], Meta(description="Take these last to first.")] = ()
 
 
-class Gemm(Operator, frozen=True, kw_only=True, tag="gemm"):
+class Gemm(Function, frozen=True, kw_only=True, tag="gemm"):
     """c = alpha * a * b + beta * c, for matrices."""
 
     type: Annotated[Text, Meta(description="Of a and b: float, double, half, bfloat16, char or uchar.")]
@@ -164,7 +173,7 @@ class Gemm(Operator, frozen=True, kw_only=True, tag="gemm"):
     tile: RegisterTile | None = None
 
 
-class Copy(Operator, frozen=True, kw_only=True, tag="copy"):
+class Copy(Function, frozen=True, kw_only=True, tag="copy"):
     """Copies any strided view of up to six dimensions to any other."""
 
     type: Annotated[Text, Meta(description="The element type.")]
@@ -174,7 +183,7 @@ class Views(Operator, frozen=True, tag="views"):
     """Slices, permutations and other views for C programs to copy, as kernels/NAME.h."""
 
 
-class Resizing(Operator, frozen=True, kw_only=True):
+class Resizing(Function, frozen=True, kw_only=True):
     """What pad and scale may both say."""
 
     type: Annotated[Text, Meta(description="The element type of src.")]

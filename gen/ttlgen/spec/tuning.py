@@ -25,7 +25,7 @@ class Tuning(Section, frozen=True):
     kernels: dict[schema.Text, Entry] = {}  # type: ignore[name-defined]  # noqa: RUF012
 
 
-def digest(kernel: schema.Kernel) -> str:
+def digest(kernel: schema.Operator) -> str:
     """Of the keys that the spec gives, so that a key added in a later release changes nothing."""
     given = {key: getattr(kernel, key) for key in kernel.places if key not in ("", "op", "description")}
     return hashlib.sha256(msgspec.json.encode(plain(given), order="sorted")).hexdigest()[:16]

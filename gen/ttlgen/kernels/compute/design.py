@@ -1,15 +1,15 @@
 """Puts together the files of a `compute` kernel."""
 
-from collections.abc import Iterable, Iterator
+import functools
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 from ttlgen.compute import arithmetic
 from ttlgen.compute.dialect import OPENCL, C
 from ttlgen.compute.program import Program, compile_text
 from ttlgen.kernels import interface
-from ttlgen.kernels.compute import rows, tile_blocks, tiles
+from ttlgen.kernels.compute import rows, schedules, tile_blocks, tiles
 from ttlgen.kernels.compute.bodies import Bodies
 from ttlgen.kernels.compute.pipeline import Pipeline, is_costly
-from ttlgen.kernels.compute.schedules import Schedules, schedules
 from ttlgen.kernels.compute.signature import STRIDES, Signature
 from ttlgen.output import Output
 from ttlgen.spec import schema
@@ -25,15 +25,24 @@ class ComputeDesign:
         self.signature = Signature(self.program)
         self.interface = self.signature.interface
 
+    @functools.cached_property
+    def pipeline(self) -> Pipeline:
+        return Pipeline(self.program)
+
+    def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
+        return schedules.options(self.pipeline, kind)
+
+    def outcome(self, kind: schema.Kind, choices: schema.Choices) -> Hashable:
+        return schedules.outcome(self.pipeline, kind, choices)
+
     def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
-        pipeline = Pipeline(self.program)
         for target in targets:
-            bodies = Bodies(pipeline, self.signature, OPENCL if target == "opencl" else C)
-            context = _context(self.program, self.signature, schedules(pipeline, target))
+            bodies = Bodies(self.pipeline, self.signature, OPENCL if target == "opencl" else C)
+            context = _context(self.program, self.signature, schedules.schedules(self.pipeline, target))
             yield from interface.outputs(self.interface, "compute", target, {**context, "bodies": bodies})
 
 
-def _context(program: Program, signature: Signature, chosen: Schedules) -> dict[str, object]:
+def _context(program: Program, signature: Signature, chosen: schedules.Schedules) -> dict[str, object]:
     pipeline, on_cpu, on_gpu, tiled, gpu_tiled = chosen
     kernel, is_direct = pipeline.kernel, tiled is None
     scratch = tiled.bytes if tiled else on_cpu.bytes if on_cpu else 0

@@ -1,7 +1,7 @@
-"""The schedules of a kernel on one target, with the choices that its spec or its tuning file makes."""
+"""The schedules of a kernel, with the choices that its spec or its tuning file makes, and those that tuning tries."""
 
-import copy
-from dataclasses import replace
+import itertools
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from ttlgen.kernels.compute import blocks, rows, tiles
@@ -9,7 +9,7 @@ from ttlgen.kernels.compute.blocks import Blocks
 from ttlgen.kernels.compute.pipeline import Pipeline
 from ttlgen.kernels.compute.rows import Rows
 from ttlgen.kernels.compute.tiles import Tiles
-from ttlgen.spec.schema import Choices, Schedule, Target
+from ttlgen.spec.schema import Choices, Kind, Target
 
 
 class Schedules(NamedTuple):
@@ -22,19 +22,36 @@ class Schedules(NamedTuple):
 
 def schedules(pipeline: Pipeline, target: Target) -> Schedules:
     written = pipeline.kernel.written
-    given = written.schedule or Schedule()
-    cpu, gpu = (choices or Choices() for choices in ((given.c, None) if target == "c" else (given.cpu, given.gpu)))
+    cpu, gpu = written.choices("c" if target == "c" else "cpu"), written.choices("gpu")
+    has_gpu = target == "opencl"
     if written.scheme == "direct":
-        return Schedules(pipeline, rows.schedule(pipeline, cpu), blocks.schedule(pipeline, pipeline.program.fills, gpu))
-    on_cpu, on_gpu = (_buffered(pipeline, gpu.scheme or cpu.scheme, choices) for choices in (cpu, gpu))
-    return Schedules(on_cpu, tiles=tiles.schedule(on_cpu), gpu_tiles=tiles.schedule(on_gpu, on_gpu=True))
+        on_gpu = blocks.schedule(pipeline, pipeline.program.fills, gpu) if has_gpu else None
+        return Schedules(pipeline, rows.schedule(pipeline, cpu), on_gpu)
+    if not has_gpu:
+        return Schedules(pipeline, tiles=tiles.schedule(pipeline, cpu))
+    cpu, gpu = (choices.changed(scheme=gpu.scheme or cpu.scheme) for choices in (cpu, gpu))  # one file, one scheme
+    return Schedules(pipeline, None, None, tiles.schedule(pipeline, cpu), tiles.schedule(pipeline, gpu, on_gpu=True))
 
 
-def _buffered(pipeline: Pipeline, scheme: str | None, choices: Choices) -> Pipeline:
-    """As if the spec had named this scheme and tile. A chosen tile keeps to the budget that the default had."""
-    written = pipeline.kernel.written.changed(scheme=scheme or pipeline.kernel.written.scheme)
-    if choices.tile:
-        written = written.changed(tile=choices.tile, local_memory=written.local_memory or tiles.DEFAULT_LOCAL_BYTES)
-    result = copy.copy(pipeline)
-    result.kernel = replace(pipeline.kernel, written=written)
-    return result
+def options(pipeline: Pipeline, kind: Kind) -> dict[str, Sequence[object]]:
+    written = pipeline.kernel.written
+    if written.scheme != "direct":
+        # An OpenCL file has the GPU's scheme, and a ring's depth or a given tile is the user's decision.
+        schemes = ("double", "simplex", "duplex") if kind != "cpu" and isinstance(written.scheme, str) else ()
+        sizes = itertools.product((256, 128, 512, 64, 1024, 2048), (16, 8, 32, 4, 64))
+        return {"scheme": schemes, "tile": () if written.tile else [(w * pipeline.period, h) for w, h in sizes]}
+    if kind != "gpu":
+        return {"strip": (1024, 4096, 512, 2048, 16384, 256), "band": () if pipeline.is_swept else (32, 1024)}
+    depth = {"chunks": (2, 4, 8, 16)} if pipeline.is_swept else {"rows": (8, 2, 4, 16)}
+    return {"columns": (8, 16, 4, 32), **depth, "group": (256, 64, 128)}
+
+
+def outcome(pipeline: Pipeline, kind: Kind, choices: Choices) -> Hashable:
+    if pipeline.kernel.written.scheme != "direct":
+        tiled = tiles.schedule(pipeline, choices, on_gpu=kind == "gpu")
+        return tiled.buffering, tiled.size
+    if kind == "gpu":
+        block = blocks.schedule(pipeline, pipeline.program.fills, choices)
+        return block and (block.columns, block.rows, block.chunks, block.group)
+    strips = rows.schedule(pipeline, choices)
+    return strips.strip, strips.band

@@ -83,12 +83,13 @@ class Tiles:
     outputs: list[Stream]
     size: Size
     on_gpu: bool
+    buffering: schema.Scheme
     group: ClassVar[int] = 128  # work-items, on a GPU
     groups_per_unit: ClassVar[int] = 28  # many, since tiles at an edge take longer
 
     @property
     def scheme(self) -> str:
-        return str(self.pipeline.kernel.written.scheme)
+        return str(self.buffering)
 
     @property
     def is_paired(self) -> bool:
@@ -98,7 +99,7 @@ class Tiles:
     @property
     def depth(self) -> int:
         """The buffers in each of TTL's schemes."""
-        scheme = self.pipeline.kernel.written.scheme
+        scheme = self.buffering
         return scheme.ring if isinstance(scheme, schema.Ring) else 3 if scheme == "simplex" else 2
 
     @property
@@ -155,15 +156,20 @@ class Tiles:
         return [size + f" * {factor}" * (factor > 1) for size, factor in dict.fromkeys(sizes)]
 
 
-def schedule(pipeline: Pipeline, on_gpu: bool = False) -> Tiles:
+def schedule(pipeline: Pipeline, choices: schema.Choices, on_gpu: bool = False) -> Tiles:
     written = pipeline.kernel.written
+    scheme = choices.scheme or written.scheme
+    assert scheme != "direct"
+    if choices.tile:  # it keeps to the budget that the default had
+        written = written.changed(tile=choices.tile, local_memory=written.local_memory or DEFAULT_LOCAL_BYTES)
     if pipeline.is_swept:
         raise Error(written.at("scheme"), "row reductions, and outputs with no x axis, need the direct scheme")
     budget = min(written.local_memory or (MAX_LOCAL_BYTES if written.tile else DEFAULT_LOCAL_BYTES), MAX_LOCAL_BYTES)
+    sizes = _sizes(pipeline, written, on_gpu)
     # A GPU moves whole aligned words much faster, so it pads rows and halos to those if there is room.
     for alignment in (WIDEST_WORD, 1) if on_gpu else (1,):
         inputs, outputs = streams(pipeline.feeds, alignment), streams(pipeline.sinks, alignment)
-        candidates = [Tiles(pipeline, inputs, outputs, size, on_gpu) for size in _sizes(pipeline, on_gpu)]
+        candidates = [Tiles(pipeline, inputs, outputs, size, on_gpu, scheme) for size in sizes]
         if fitting := [tiles for tiles in candidates if tiles.bytes + CACHE_LINE <= budget]:
             return min(fitting, key=lambda tiles: tiles.traffic)
     smallest = min(candidates, key=lambda tiles: tiles.bytes)
@@ -174,8 +180,8 @@ def schedule(pipeline: Pipeline, on_gpu: bool = False) -> Tiles:
     return smallest
 
 
-def _sizes(pipeline: Pipeline, on_gpu: bool) -> list[Size]:
-    written, unit = pipeline.kernel.written, pipeline.period * pipeline.columns_per_pixel
+def _sizes(pipeline: Pipeline, written: schema.Compute, on_gpu: bool) -> list[Size]:
+    unit = pipeline.period * pipeline.columns_per_pixel
     if written.tile:
         width, height, depth, *_ = *written.tile, 1, 1
         if width % pipeline.period:

@@ -1,7 +1,7 @@
 """Puts together the files of a `gemm` kernel."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 from ttlgen.compute import arithmetic
 from ttlgen.compute.dialect import OPENCL, C
@@ -25,6 +25,12 @@ class GemmDesign:
     def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
         for target in targets:
             yield from interface.outputs(self.interface, "gemm", target, self._context(target))
+
+    def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
+        return {}
+
+    def outcome(self, kind: schema.Kind, choices: schema.Choices) -> Hashable:
+        return None
 
     def _context(self, target: schema.Target) -> dict[str, object]:
         product, dialect = self.product, OPENCL if target == "opencl" else C

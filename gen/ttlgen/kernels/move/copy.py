@@ -1,6 +1,6 @@
 """`op: copy`: any strided view to any other."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ttlgen.kernels import interface
@@ -72,6 +72,12 @@ class CopyDesign:
         }
         for target in targets:
             yield from interface.outputs(self.interface, "move/copy", target, context)
+
+    def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
+        return {}
+
+    def outcome(self, kind: schema.Kind, choices: schema.Choices) -> Hashable:
+        return None
 
 
 def _shuffles(lanes: int, parts: int) -> dict[str, list[int]]:

@@ -1,6 +1,6 @@
 """An operator from `src` to a `dst` of another size. Its arguments are those of a `compute` kernel."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 
@@ -62,3 +62,9 @@ class Resized:
         self.interface = replace(
             self.signature.interface, description=description, operands=(source, *others), entries=("cpu", "gpu")
         )
+
+    def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
+        return {}
+
+    def outcome(self, kind: schema.Kind, choices: schema.Choices) -> Hashable:
+        return None
