@@ -1,20 +1,20 @@
-"""Times the shipped compute kernels beside their peers, and beside a copy of as many bytes.
+"""Times compute kernels, shipped and not, beside their peers, and beside a copy of as many bytes.
 
 Threads follow OMP_NUM_THREADS on the c target. On opencl, PYOPENCL_CTX picks the device; peers get as many threads as
 a CPU device has, and on a GPU the peer is torch.compile.
 """
 
-import argparse
-import os
+import itertools
+import re
 from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array
 
+import scores
 import ttlgen
-from timing import describe_device, print_table
-from ttlgen.measure.timing import device_copy, event_timer, host_copy, profiling_queue, steady_times, wall_timer
+from ttlgen.measure.timing import device_copy, event_timer, host_copy, steady_times, wall_timer
 
 HERE = Path(__file__).resolve().parent
 SPECS = [*(HERE.parent / "specs").rglob("*.yaml"), HERE / "others.yaml"]
@@ -38,38 +38,66 @@ def grey(**scalars):
     return lambda h, w: {"src": image(h, w), **scalars}
 
 
-ARGUMENTS = {
+def real(**scalars):
+    return lambda h, w: {"src": reals(h, w), **scalars}
+
+
+def colour(channels):
+    return lambda h, w: {"src": image(h, w, channels)}
+
+
+def even(size):
+    return size + size % 2
+
+
+STENCILS = {
     **dict.fromkeys(("sobel3", "sobel5", "sobel7", "scharr", "magnitude", "gaussian3", "gaussian5", "box3"), grey()),
     "edges": grey(gain=0.25),
     "harris": grey(k=0.04),
     "unsharp": grey(amount=1.5),
-    "gaussian3_rgb": lambda h, w: {"src": image(h, w, 3)},
+    "gaussian3_rgb": colour(3),
     "seven_point": lambda h, w: {"src": volume(h, w), "centre": 0.4, "side": 0.1},
     "depthwise3": lambda h, w: {"src": volume(h, w), "weights": reals(16, 9)},
-    "rgb_to_grey": lambda h, w: {"src": image(h, w, 3)},
+    "max_pool_uchar": lambda h, w: {"src": image(even(h), even(w))},
+    "max_pool_float": lambda h, w: {"src": reals(even(h), even(w))},
+    **dict.fromkeys(("pyramid_down", "demosaic", "median3", "erode5", "laplacian", "box5", "outline"), grey()),
+    "filter9": real(weights=reals(9, 9)),
+    "separable7": real(taps=reals(7)),
+    **dict.fromkeys(("dilate3_rgb", "sharpen_rgb"), colour(3)),
+    "halve_ushort": lambda h, w: {"src": image(even(h), even(w)).astype(np.uint16) * 257},
+}
+MAPS = {
+    **dict.fromkeys(("rgb_to_grey", "rgb_to_ycrcb"), colour(3)),
+    **dict.fromkeys(("swap_rgba", "drop_alpha"), colour(4)),
+    "nv12_to_rgb": lambda h, w: {"luma": image(even(h), even(w)), "chroma": image(even(h) // 2, even(w) // 2, 2)},
     "select_uchar": lambda h, w: {"condition": image(h, w) & 1, "a": image(h, w), "b": image(h, w)},
     "cast_float_to_uchar": lambda h, w: {"src": reals(h, w) * 100},
-    "cast_float_to_half": lambda h, w: {"src": reals(h, w)},
-    "quantise": lambda h, w: {"src": reals(h, w), "scale": 0.03, "offset": 128},
+    "cast_float_to_half": real(),
+    "quantise": real(scale=0.03, offset=128),
     "dequantise": grey(scale=0.03, offset=128),
-    "lookup": lambda h, w: {"src": image(h, w), "table": image(256)},
-    "softmax": lambda h, w: {"src": reals(h, w)},
+    "lookup": grey(table=image(256)),
+    "difference": lambda h, w: {"a": image(h, w), "b": image(h, w)},
+    "blend_rgb": lambda h, w: {"a": image(h, w, 3), "b": image(h, w, 3), "share": 0.25},
+    "threshold": grey(level=100),
+    "vignette": grey(),
+    **dict.fromkeys(("gelu", "sigmoid"), real()),
+}
+REDUCTIONS = {
+    **dict.fromkeys(("softmax", "row_mean"), real()),
     "softmax_half": lambda h, w: {"src": reals(h, w).astype(np.float16), "beta": 1.0},
-    "log_softmax": lambda h, w: {"src": reals(h, w), "beta": 1.0},
+    "log_softmax": real(beta=1.0),
     "quantised_softmax": grey(beta=1.0, scale=0.5),
     "layer_norm": lambda h, w: {"src": reals(h, w), "gamma": reals(w), "beta": reals(w), "epsilon": 1e-5},
-    "nv12_to_rgb": lambda h, w: {"luma": image(h & ~1, w & ~1), "chroma": image(h // 2, w // 2, 2)},
-    "max_pool_uchar": lambda h, w: {"src": image(h & ~1, w & ~1)},
-    "max_pool_float": lambda h, w: {"src": reals(h & ~1, w & ~1)},
-    "pyramid_down": grey(),
-    "demosaic": grey(),
-    **dict.fromkeys(("median3", "erode5", "laplacian", "vignette"), grey()),
-    "filter9": lambda h, w: {"src": reals(h, w), "weights": reals(9, 9)},
-    "dilate3_rgb": lambda h, w: {"src": image(h, w, 3)},
-    "swap_rgba": lambda h, w: {"src": image(h, w, 4)},
-    "difference": lambda h, w: {"a": image(h, w), "b": image(h, w)},
-    **dict.fromkeys(("gelu", "sigmoid", "row_mean"), lambda h, w: {"src": reals(h, w)}),
+    "rms_norm": lambda h, w: {"src": reals(h, w), "gamma": reals(w)},
+    "row_peak": grey(),
 }
+FAMILIES = {"stencils": STENCILS, "maps": MAPS, "reductions": REDUCTIONS}
+ARGUMENTS = STENCILS | MAPS | REDUCTIONS
+
+SHAPES = ["64x64", "1001x777", "8191x8191", "16x131072", "1048576x2", "1x262144"]
+AT_EVERY_SHAPE = (
+    "sobel3 gaussian3 gaussian3_rgb median3 filter9 rgb_to_grey cast_float_to_uchar softmax layer_norm row_mean"
+)
 
 
 def as_tuple(result):
@@ -87,8 +115,11 @@ def check(name, peer, ours, theirs):
             raise SystemExit(f"{name} disagrees with {peer}")
 
 
+def is_gpu(queue):
+    return queue and queue.device.type & cl.device_type.GPU
+
+
 def measure(name, kernel, given, queue, threads, with_peers):
-    is_gpu = queue and queue.device.type & cl.device_type.GPU
     arrays = [value for value in given.values() if isinstance(value, np.ndarray)]
     placed = {k: cl.array.to_device(queue, v) if queue and isinstance(v, np.ndarray) else v for k, v in given.items()}
     results = as_tuple(kernel(**placed))
@@ -99,7 +130,7 @@ def measure(name, kernel, given, queue, threads, with_peers):
     def launch():
         return as_tuple(kernel(**placed))[0].events[-1]
 
-    if is_gpu:
+    if is_gpu(queue):
         from peers import on_gpu
 
         timers = {"ttlgen": event_timer(launch), "copy": device_copy(half, queue)}
@@ -116,38 +147,43 @@ def measure(name, kernel, given, queue, threads, with_peers):
         check(name, peer, ours, result)
         timers[peer] = timer
 
-    return steady_times(timers, seconds=0.02 if is_gpu else 0.15)
+    return steady_times(timers, seconds=0.02 if is_gpu(queue) else 0.15)
 
 
-def row(name, size, times):
-    ours, copy = times.pop("ttlgen"), times.pop("copy")
-    best = {}
-    for peer, seconds in sorted(times.items(), key=lambda item: item[1]):
-        best.setdefault(peer.split(":")[0], f"{peer.split(':')[0]} {seconds / ours:.2f}")
-    return name, size, f"{1e6 * ours:.1f}", f"{copy / ours:.0%}", ", ".join(best.values())
+def fastest_variants(times):
+    """What follows a colon tells a peer's variants apart."""
+    return {peer.split(":")[0]: times[peer] for peer in sorted(times, key=times.get, reverse=True)}
+
+
+def cases(options, queue):
+    """Each kernel's name, its size, and the name of that size unless it is the usual one."""
+    names = [name for name in options.kernels or ARGUMENTS if re.search(options.only, name)]
+    if options.sizes:
+        return [(name, size, size) for name in names for size in options.sizes]
+    if options.other_shapes:
+        return [(name, size, size) for name in names if name in AT_EVERY_SHAPE.split() for size in SHAPES]
+    return [(name, "8192x8192" if is_gpu(queue) else "1920x1080", "") for name in names]
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kernels", nargs="*", default=list(ARGUMENTS))
-    parser.add_argument("--target", choices=("c", "opencl"), default="c")
-    parser.add_argument("--sizes", nargs="+", default=["64x64", "1920x1080", "1001x777", "8192x8192"])
+    parser = scores.parser(__doc__)
+    parser.add_argument("kernels", nargs="*")
+    parser.add_argument("--sizes", nargs="+", help="instead of 1920x1080 on a CPU and 8192x8192 on a GPU")
+    parser.add_argument("--other-shapes", action="store_true", help="time some kernels at " + ", ".join(SHAPES))
     parser.add_argument("--no-peers", action="store_true")
     options = parser.parse_args()
-
-    queue = profiling_queue() if options.target == "opencl" else None
-    threads = queue.device.max_compute_units if queue else int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count())
-    print(describe_device(queue) if queue else f"C, {threads} thread(s)", end="\n\n")
+    queue, threads = scores.queue_and_threads(options)
     specs = [ttlgen.load(spec, options.target, queue=queue) for spec in SPECS]
 
-    def rows():
-        for name in options.kernels:
-            kernel = next(spec[name] for spec in specs if name in spec)
-            for size in options.sizes:
-                given = ARGUMENTS[name](*map(int, reversed(size.split("x"))))
-                yield row(name, size, measure(name, kernel, given, queue, threads, not options.no_peers))
+    def score(name, size, shape):
+        kernel = next(spec[name] for spec in specs if name in spec)
+        given = ARGUMENTS[name](*map(int, reversed(size.split("x"))))
+        times = measure(name, kernel, given, queue, threads, not options.no_peers)
+        ours, copy = times.pop("ttlgen"), times.pop("copy")
+        family = next(family for family, names in FAMILIES.items() if name in names)
+        return scores.Score(family, name, ours, copy / ours, fastest_variants(times), shape)
 
-    print_table(("Kernel", "Size", "Microseconds", "Share of copy speed", "Each peer's time over ours"), rows())
+    scores.report(itertools.starmap(score, cases(options, queue)), options)
 
 
 if __name__ == "__main__":

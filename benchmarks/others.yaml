@@ -77,3 +77,79 @@ kernels:
     inputs: {src: float}
     outputs: {dst: {type: float, axes: [y]}}
     compute: dst = row_sum(src) / width;
+
+  box5:
+    inputs: {src: uchar}
+    outputs: {dst: uchar}
+    border: mirror
+    compute: |
+      int column = src(0,-2) + src(0,-1) + src + src(0,1) + src(0,2);
+      dst = (column(-2,0) + column(-1,0) + column + column(1,0) + column(2,0) + 12) / 25;
+
+  separable7:
+    inputs: {src: float}
+    outputs: {dst: float}
+    params: {taps: {type: float, size: 7}}
+    border: mirror
+    compute: |
+      float down = 0;
+      for (int j = 0; j < 7; j++) down = fma(taps[j], src(0, j - 3), down);
+      float column = down, across = 0;
+      for (int i = 0; i < 7; i++) across = fma(taps[i], column(i - 3, 0), across);
+      dst = across;
+
+  outline:
+    inputs: {src: uchar}
+    outputs: {dst: uchar}
+    border: clamp
+    compute: |
+      uchar low = min(min(src(0,-1), src), src(0,1)), high = max(max(src(0,-1), src), src(0,1));
+      dst = max(max(high(-1,0), high), high(1,0)) - min(min(low(-1,0), low), low(1,0));
+
+  sharpen_rgb:
+    inputs: {src: {type: uchar, channels: 3}}
+    outputs: {dst: {type: uchar, channels: 3}}
+    border: mirror
+    compute: dst = saturate(5 * src - src(-1,0) - src(1,0) - src(0,-1) - src(0,1));
+
+  halve_ushort:
+    inputs: {src: {type: ushort, step: [2, 2]}}
+    outputs: {dst: ushort}
+    compute: dst = (src + src(1,0) + src(0,1) + src(1,1) + 2) >> 2;
+
+  threshold:
+    inputs: {src: uchar}
+    outputs: {dst: uchar}
+    params: {level: uchar}
+    compute: |
+      dst = src > level ? 255 : 0;
+
+  blend_rgb:
+    inputs: {a: {type: uchar, channels: 3}, b: {type: uchar, channels: 3}}
+    outputs: {dst: {type: uchar, channels: 3}}
+    params: {share: float}
+    compute: dst = saturate(share * a + (1 - share) * b);
+
+  rgb_to_ycrcb:
+    inputs: {src: {type: uchar, channels: 3}}
+    outputs: {dst: {type: uchar, channels: 3}}
+    compute: |
+      int luma = (4899 * src[0] + 9617 * src[1] + 1868 * src[2] + 8192) >> 14;
+      dst[0] = luma;
+      dst[1] = saturate((((src[0] - luma) * 11682 + 8192) >> 14) + 128);
+      dst[2] = saturate((((src[2] - luma) * 9241 + 8192) >> 14) + 128);
+
+  drop_alpha:
+    inputs: {src: {type: uchar, channels: 4}}
+    outputs: {dst: {type: uchar, channels: 3}}
+    compute: dst[0] = src[0]; dst[1] = src[1]; dst[2] = src[2];
+
+  row_peak:
+    inputs: {src: uchar}
+    outputs: {dst: {type: uchar, axes: [y]}}
+    compute: dst = row_max(src);
+
+  rms_norm:
+    inputs: {src: float, gamma: {type: float, axes: [x]}}
+    outputs: {dst: float}
+    compute: dst = src * rsqrt(row_sum(src * src) / width + 1e-5f) * gamma;

@@ -62,7 +62,7 @@ class Pipeline:
         return [weighted(w, lambda k, f=f: wide(f[x + k, y])) for w, f in zip((slope, smooth), down, strict=True)]
 
     def blurred(self, weights, step=1):
-        src = hl.BoundaryConditions.repeat_edge(self.buffers["src"])
+        src = hl.BoundaryConditions.mirror_interior(self.buffers["src"])
         column = self.stage(weighted(weights, lambda k: u16(src[x, step * y + k])))
         total = sum(weights) ** 2
         return (weighted(weights, lambda k: column[step * x + k, y]) + total // 2) / total
@@ -84,8 +84,8 @@ class Pipeline:
                 columns = [self.stage(weighted((1, 1, 1), lambda k, p=p: p[x, y + k]), True) for p in products]
                 a, b, d = (weighted((1, 1, 1), lambda k, f=f: f[x + k, y]) for f in columns)
                 return [(a * d - b * b - number("k") * (a + d) * (a + d)) * f32(float(np.float32(3060.0**-4)))]
-            case "gaussian3" | "gaussian5" | "box3" | "pyramid_down":
-                weights = {"gaussian3": (1, 2, 1), "box3": (1, 1, 1)}.get(name, (1, 4, 6, 4, 1))
+            case "gaussian3" | "gaussian5" | "box3" | "box5" | "pyramid_down":
+                weights = {"gaussian3": (1, 2, 1), "box3": (1,) * 3, "box5": (1,) * 5}.get(name, (1, 4, 6, 4, 1))
                 return [u8(self.blurred(weights, 2 if name == "pyramid_down" else 1))]
             case "unsharp":
                 detail = i16(src[x, y]) - i16(self.blurred((1, 4, 6, 4, 1)))
@@ -113,6 +113,12 @@ class Pipeline:
             case "softmax":
                 e = self.stage(hl.exp(src[x, y] - self.reduce("max", lambda at: src[at, y])), always=True)
                 return [e[x, y] * (1 / self.reduce("sum", lambda at: e[at, y]))]
+            case "rms_norm":
+                square = self.reduce("sum", lambda at: src[at, y] * src[at, y]) / src.width()
+                return [src[x, y] * (1 / hl.sqrt(square + f32(float(np.float32(1e-5))))) * self.buffers["gamma"][x]]
+            case "vignette":
+                u, v = f32(x) / src.width() - f32(0.5), f32(y) / src.height() - f32(0.5)
+                return [to_byte(f32(src[x, y]) * (1 - u * u - v * v))]
             case "layer_norm":
                 mean = self.reduce("sum", lambda at: src[at, y]) / src.width()
                 variance = self.reduce("sum", lambda at: (src[at, y] - mean) * (src[at, y] - mean)) / src.width()

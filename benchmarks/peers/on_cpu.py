@@ -65,6 +65,25 @@ def opencv(name, out, src=None, **given):
             return lambda: cv2.cvtColor(src, cv2.COLOR_RGBA2BGRA, dst)
         case "difference":
             return lambda: cv2.absdiff(given["a"], given["b"], dst)
+        case "box5":
+            return lambda: cv2.blur(src, (5, 5), dst)
+        case "separable7":
+            return lambda: cv2.sepFilter2D(src, -1, given["taps"], given["taps"], dst)
+        case "outline":
+            return lambda: cv2.morphologyEx(src, cv2.MORPH_GRADIENT, None, dst)
+        case "sharpen_rgb":
+            cross = np.float32([[0, -1, 0], [-1, 5, -1], [0, -1, 0]])
+            return lambda: cv2.filter2D(src, -1, cross, dst)
+        case "halve_ushort":
+            return lambda: cv2.resize(src, dst.shape[::-1], dst, interpolation=cv2.INTER_AREA)
+        case "threshold":
+            return lambda: cv2.threshold(src, given["level"], 255, cv2.THRESH_BINARY, dst)[1]
+        case "blend_rgb":
+            return lambda: cv2.addWeighted(given["a"], given["share"], given["b"], 1 - given["share"], 0, dst)
+        case "rgb_to_ycrcb":
+            return lambda: cv2.cvtColor(src, cv2.COLOR_RGB2YCrCb, dst)
+        case "drop_alpha":
+            return lambda: cv2.cvtColor(src, cv2.COLOR_RGBA2RGB, dst)
         case "demosaic":
             return lambda: cv2.cvtColor(src, cv2.COLOR_BayerRGGB2RGB, dst)
 
@@ -87,12 +106,14 @@ def numpy(name, out, src=None, **given):
             return lambda: np.reciprocal(np.add(np.exp(np.negative(src, dst), dst), 1, dst), dst)
         case "row_mean":
             return lambda: np.einsum("ij->i", src) / src.shape[1]
+        case "row_peak":
+            return lambda: src.max(1, out=dst)
         case "softmax" | "log_softmax":
             return lambda: getattr(special, name)(src, axis=-1)
 
 
 def peers(name, given, out, threads):
-    """A timer and a result for each peer that has this kernel. What follows a colon tells a peer's variants apart."""
+    """A timer and a result for each peer that has this kernel."""
     cv2.setNumThreads(threads)
     runs = {"OpenCV": opencv(name, out, **given), "NumPy/SciPy": numpy(name, out, **given)}
     runs |= in_halide.variants(name, given, out, threads)
