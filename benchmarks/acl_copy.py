@@ -1,6 +1,10 @@
-"""Times copy_tensor and copy_pad_tensor, launched as Arm Compute Library's host does, against clEnqueueCopyBuffer."""
+"""Times copy_tensor and copy_pad_tensor, launched as Arm Compute Library's host does. They exist only in OpenCL.
 
-import argparse
+The peer is the obvious kernel, with vloadn and vstoren, and the limit is clEnqueueCopyBuffer.
+"""
+
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,7 +13,9 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from timing import best_times, describe_device, event_timer, print_table, profiling_queue
+import scores
+from timing import best_times, event_timer
+from ttlgen.runtime.opencl import is_gpu
 
 HERE = Path(__file__).parent
 SOURCES = {"ttlgen": HERE.parent / "out/acl/copy_tensor.cl", "vloadn": HERE / "acl_copy_vloadn.cl"}
@@ -20,7 +26,6 @@ ELEMENT_SIZES = {"uchar": 1, "short": 2, "float": 4, "long": 8}
 class Case:
     type: str
     width: int
-    rows: int
     shift: int = 0  # elements before each output row: PAD00, or the corner of a window
     pad: bool = False
 
@@ -33,8 +38,12 @@ class Case:
         return 16 // self.size
 
     @property
-    def is_aligned(self) -> bool:
-        return self.width % self.lanes == self.shift % self.lanes == 0
+    def kernel(self) -> str:
+        return "copy_pad_tensor" if self.pad else "copy_tensor"
+
+    @property
+    def work(self) -> str:
+        return f"ACL {self.kernel}, {self.width} {self.type}" + f" shifted by {self.shift}" * (self.shift > 0)
 
     @property
     def options(self) -> list[str]:
@@ -46,23 +55,14 @@ class Case:
         return ["-cl-std=CL1.2", *(f"-D{name}={value}" for name, value in macros.items())]
 
 
-def cases(mebibytes: int) -> list[Case]:
-    def case(type: str, width: int, shift: int = 0, pad: bool = False) -> Case:
-        return Case(type, width, (mebibytes << 20) // (width * ELEMENT_SIZES[type]) // 64 * 64, shift, pad)
-
-    return [
-        case("uchar", 16384),
-        case("short", 1920),
-        case("float", 224),
-        case("float", 1024, shift=4, pad=True),
-        case("uchar", 16381),
-        case("uchar", 1920, shift=3),
-        case("uchar", 224, shift=1, pad=True),
-        case("short", 4096, shift=1, pad=True),
-        case("float", 224, shift=3, pad=True),
-        case("float", 999, shift=2),
-        case("long", 511, shift=1),
-    ]
+CASES = [
+    Case("short", 1920),
+    Case("float", 224),
+    Case("uchar", 16381),
+    Case("uchar", 1920, shift=3),
+    Case("uchar", 224, shift=1, pad=True),
+    Case("float", 224, shift=3, pad=True),
+]
 
 
 def upload(queue: cl.CommandQueue, array: NDArray[np.uint8]) -> cl.Buffer:
@@ -75,9 +75,10 @@ def full_group(items: tuple[int, int, int]) -> tuple[int, int, int]:
     return x, max(size for size in range(1, 256 // x + 1) if items[1] % size == 0), 1
 
 
-def measure(queue: cl.CommandQueue, case: Case, sources: dict[str, str], rounds: int) -> list[object]:
+def measure(queue: cl.CommandQueue, case: Case, mebibytes: int) -> Iterator[scores.Score]:
     row_bytes, margin = case.width * case.size, case.shift * case.size
-    image = np.random.default_rng(0).integers(256, size=(case.rows, row_bytes), dtype=np.uint8)
+    rows = (mebibytes << 20) // row_bytes // 64 * 64
+    image = np.random.default_rng(0).integers(256, size=(rows, row_bytes), dtype=np.uint8)
     expected = np.pad(image, [(0, 0), (margin, margin)])
     source, target = upload(queue, image), upload(queue, np.zeros_like(expected))
     arguments = [
@@ -85,12 +86,11 @@ def measure(queue: cl.CommandQueue, case: Case, sources: dict[str, str], rounds:
         for buffer, pitch, offset in [(source, row_bytes, 0), (target, expected.shape[1], 0 if case.pad else margin)]
         for argument in (buffer, *map(np.uint32, (case.size, 16, pitch, pitch, 0, 0, offset)))
     ]
-    items = (-(-case.width // case.lanes), case.rows, 1)
-    name = "copy_pad_tensor" if case.pad else "copy_tensor"
+    items = (-(-case.width // case.lanes), rows, 1)
 
     timers = {}
-    for label, text in sources.items():
-        kernel = cl.Kernel(cl.Program(queue.context, text).build(case.options), name)
+    for label, path in SOURCES.items():
+        kernel = cl.Kernel(cl.Program(queue.context, path.read_text()).build(case.options), case.kernel)
         kernel.set_args(*arguments)
         for group in None, full_group(items):
             timers[label, group] = event_timer(partial(cl.enqueue_nd_range_kernel, queue, kernel, items, group))
@@ -101,26 +101,20 @@ def measure(queue: cl.CommandQueue, case: Case, sources: dict[str, str], rounds:
             assert np.array_equal(result, expected), f"{label} is wrong on {case}"
     driver = event_timer(lambda: cl.enqueue_copy(queue, target, source, byte_count=image.nbytes))
 
-    times = best_times({"driver": driver, **timers}, rounds)
-    shape = [name, case.type, case.width, case.shift, "yes" if case.is_aligned else "no"]
-    shares = [f"{times['driver'] / times[key]:.0%}" for key in timers]
-    return [*shape, f"{2 * image.nbytes / times['driver'] / 1e9:.0f}", *shares]
+    times = best_times({"driver": driver, **timers})
+    for group, shape in (full_group(items), ""), (None, "with no local size"):
+        ours, peers = times["ttlgen", group], {"vloadn": times["vloadn", group]}
+        yield scores.Score("moves", case.work, ours, times["driver"] / ours, peers, shape)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mebibytes", type=int, default=64, help="size of each tensor")
-    parser.add_argument("--rounds", type=int, default=9)
-    arguments = parser.parse_args()
-
-    sources = {label: path.read_text() for label, path in SOURCES.items()}
-    queue = profiling_queue()
-    print(describe_device(queue), end="\n\n")
-    contenders = [f"{label}, {group}" for label in sources for group in ("no local size", "full groups")]
-    print_table(
-        ["Kernel", "Type", "Width", "Shift", "Aligned", "Driver's copy, GB/s", *contenders],
-        (measure(queue, case, sources, arguments.rounds) for case in cases(arguments.mebibytes)),
-    )
+    parser = scores.parser(__doc__)
+    parser.add_argument("--mebibytes", type=int, help="of each tensor: by default 32, and on a GPU 128")
+    options = parser.parse_args()
+    queue, _ = scores.queue_and_threads(options)
+    cases = [case for case in CASES if queue and re.search(options.only, case.work)]
+    mebibytes = options.mebibytes or (128 if queue and is_gpu(queue.device) else 32)
+    scores.report((score for case in cases for score in measure(queue, case, mebibytes)), options)
 
 
 if __name__ == "__main__":

@@ -1,24 +1,31 @@
-"""Times programs that use TTL, over types, halos, schemes and shapes, as multiples of one copy of the tensor.
+"""Times programs that use TTL, over types, halos, schemes and shapes.
 
-Beside the library's own engine are plain row copies, and no copies at all, which is the floor.
+The peer is the same program with a plain copy for each row, and the limit is the same program with no transfers.
 """
 
-import argparse
 import ctypes
+import functools
+import hashlib
 import math
+import os
+import re
+import shlex
 import subprocess
-import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import platformdirs
 import pyopencl as cl
 
+import scores
 import timing
+from ttlgen.runtime.opencl import is_gpu
 
 HERE = Path(__file__).resolve().parent
 INCLUDES = ["-I", str(HERE.parent / "out"), "-I", str(HERE / "ttl")]
-ENGINES = {"ttlgen": "OURS", "Plain rows": "PLAIN", "No transfers": "NOTHING"}
+ENGINES = ("OURS", "PLAIN", "NOTHING")  # macros of ttl/baseline.h
 DTYPES = {"uchar": np.uint8, "short": np.int16, "int": np.int32, "float": np.float32}
 
 
@@ -29,6 +36,11 @@ class Case:
     radius: int
     tile: tuple[int, int, int]
     odd: bool = False
+
+    @property
+    def work(self) -> str:
+        tile = "x".join(map(str, self.tile)).removesuffix("x1")
+        return f"{self.scheme} {self.element} {tile}, halo {self.radius}" + ", odd width" * self.odd
 
     @property
     def radii(self) -> tuple[int, int, int]:
@@ -52,10 +64,8 @@ CASES = [
     Case("uchar", "double", 1, (32, 32, 1)),
     Case("uchar", "double", 1, (256, 32, 1)),
     Case("int", "double", 1, (32, 32, 1)),
-    Case("uchar", "simplex", 2, (128, 32, 1)),
     Case("uchar", "duplex", 1, (100, 20, 1), odd=True),
     Case("short", "simplex", 4, (64, 48, 1), odd=True),
-    Case("float", "duplex", 0, (128, 16, 1)),
     Case("float", "double", 1, (32, 8, 6), odd=True),
 ]
 
@@ -70,64 +80,72 @@ def expected(source: np.ndarray, radii: tuple[int, int, int]) -> np.ndarray:
     return total
 
 
-def random_tensor(case: Case, shape: tuple[int, int, int]) -> np.ndarray:
-    return np.random.default_rng(1).integers(0, 256, shape[::-1], np.uint8).astype(DTYPES[case.element])
+def shared_library(options: list[str]) -> ctypes.CDLL:
+    compiler, flags = (shlex.split(os.environ.get(name, "")) for name in ("CC", "CFLAGS"))
+    command = [*(compiler or ["cc"]), "-O3", "-march=native", *flags, *options, "-xc", HERE / "ttl/stencil.h"]
+    identity = subprocess.check_output([*command, "-E", "-dD"]) + repr(command).encode()
+    path = platformdirs.user_cache_path("ttlgen", ensure_exists=True) / f"{hashlib.sha256(identity).hexdigest()}.so"
+    if not path.exists():
+        subprocess.run([*command, "-shared", "-fPIC", "-o", path], check=True)
+    return ctypes.CDLL(str(path))
 
 
-def time_c(case: Case, shape: tuple[int, int, int], compiler: str) -> dict[str, float]:
-    source = random_tensor(case, shape)
-    target, held = np.empty_like(source), np.zeros(4 * case.room, source.dtype)
-    timers = {"copy": timing.wall_timer(lambda: np.copyto(target, source))}
-    for name, engine in ENGINES.items():
-        with tempfile.TemporaryDirectory() as folder:
-            flags = ["-O3", "-march=native", "-shared", "-fPIC", *case.options(engine)]
-            subprocess.run([compiler, *flags, "-x", "c", HERE / "ttl/stencil.h", "-o", f"{folder}/s.so"], check=True)
-            stencil = ctypes.CDLL(f"{folder}/s.so").stencil
-        arguments = (source.ctypes, target.ctypes, *shape, *case.tile, held.ctypes, case.room, 0, 1)
-        timers[name] = timing.wall_timer(lambda stencil=stencil, arguments=arguments: stencil(*arguments))
+def timers_in_c(case: Case, source: np.ndarray, wanted: np.ndarray, threads: int) -> dict[str, timing.Timer]:
+    target, held = np.empty_like(source), np.zeros((threads, 4 * case.room), source.dtype)
+    each = map if threads == 1 else ThreadPoolExecutor(threads).map
+    common = source.ctypes, target.ctypes, *source.shape[::-1], *case.tile
+
+    def run(stencil) -> None:
+        list(each(lambda thread: stencil(*common, held[thread].ctypes, case.room, thread, threads), range(threads)))
+
+    timers = {}
+    for engine in ENGINES:
+        timers[engine] = timing.wall_timer(functools.partial(run, shared_library(case.options(engine)).stencil))
         target.fill(0)
-        timers[name]()
-        assert engine == "NOTHING" or np.array_equal(target, expected(source, case.radii)), f"{name} is wrong"
-    return timing.best_times(timers, rounds=20)
+        timers[engine]()
+        assert engine == "NOTHING" or np.array_equal(target, wanted), f"{engine} is wrong on {case}"
+    return timers
 
 
-def time_opencl(case: Case, shape: tuple[int, int, int], queue: cl.CommandQueue) -> dict[str, float]:
-    group, groups_per_unit = ((32, 8), 8) if queue.device.type & cl.device_type.GPU else ((1, 1), 4)
+def timers_in_opencl(
+    case: Case, source: np.ndarray, wanted: np.ndarray, queue: cl.CommandQueue
+) -> dict[str, timing.Timer]:
+    group, groups_per_unit = ((32, 8), 8) if is_gpu(queue.device) else ((1, 1), 4)
     size = (queue.device.max_compute_units * groups_per_unit * group[0], group[1])
-    source = random_tensor(case, shape)
-    wanted, got = expected(source, case.radii), np.empty_like(source)
     src, dst = (cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=source) for _ in range(2))
-    timers = {"copy": timing.event_timer(lambda: cl.enqueue_copy(queue, dst, src))}
     text = f"#define TILE {', '.join(map(str, case.tile))}\n#define ROOM {case.room}\n"
     text += f'#define GROUP_W {group[0]}\n#define GROUP_H {group[1]}\n#include "stencil.h"'
-    for name, engine in ENGINES.items():
-        kernel = cl.Program(queue.context, text).build(case.options(engine), cache_dir=False).run
-        kernel.set_args(src, dst, *map(np.int32, shape))
-        timers[name] = timing.event_timer(lambda kernel=kernel: cl.enqueue_nd_range_kernel(queue, kernel, size, group))
-        timers["copy"]()
-        timers[name]()
-        cl.enqueue_copy(queue, got, dst)
-        assert engine == "NOTHING" or np.array_equal(got, wanted), f"{name} is wrong"
-    return timing.best_times(timers, rounds=7)
+
+    def run(kernel: cl.Kernel) -> cl.Event:
+        return kernel(queue, size, group, src, dst, *map(np.int32, source.shape[::-1]))
+
+    timers, got = {}, np.empty_like(source)
+    for engine in ENGINES:
+        program = cl.Program(queue.context, text).build(case.options(engine), cache_dir=False)
+        timers[engine] = timing.event_timer(functools.partial(run, program.run))
+        if engine != "NOTHING":
+            cl.enqueue_copy(queue, dst, src)
+            timers[engine]()
+            cl.enqueue_copy(queue, got, dst)
+            assert np.array_equal(got, wanted), f"{engine} is wrong on {case}"
+    return timers
+
+
+def score(case: Case, size: tuple[int, int], queue: cl.CommandQueue | None, threads: int) -> scores.Score:
+    source = np.random.default_rng(1).integers(0, 256, case.shape(*size)[::-1], np.uint8).astype(DTYPES[case.element])
+    wanted = expected(source, case.radii)
+    timers = timers_in_opencl(case, source, wanted, queue) if queue else timers_in_c(case, source, wanted, threads)
+    ours, plain, floor = timing.best_times(timers, rounds=7 if queue else 20).values()
+    return scores.Score("TTL", case.work, ours, floor / ours, {"plain rows": plain})
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("target", help="opencl, or a C compiler")
-    parser.add_argument("--size", type=int, nargs=2, default=(1920, 1080), metavar=("WIDTH", "HEIGHT"))
-    parser.add_argument("--cases", type=int, nargs="+", default=range(len(CASES)), help="rows of the table, from 0")
-    arguments = parser.parse_args()
-    queue = timing.profiling_queue() if arguments.target == "opencl" else None
-    print(timing.describe_device(queue) if queue else arguments.target)
-
-    def row(case: Case) -> list[object]:
-        shape = case.shape(*arguments.size)
-        times = time_opencl(case, shape, queue) if queue else time_c(case, shape, arguments.target)
-        shapes = ["x".join(map(str, sizes)).removesuffix("x1") for sizes in (shape, case.tile)]
-        return [case.element, case.scheme, case.radius, *shapes, *(f"{times[e] / times['copy']:.1f}" for e in ENGINES)]
-
-    headings = ["Type", "Scheme", "Halo", "Tensor", "Tile", *ENGINES]
-    timing.print_table(headings, (row(CASES[number]) for number in arguments.cases))
+    parser = scores.parser(__doc__)
+    parser.add_argument("--size", type=int, nargs=2, help="by default 1920 1080, and on a GPU 8192 8192")
+    options = parser.parse_args()
+    queue, threads = scores.queue_and_threads(options)
+    size = options.size or ((8192, 8192) if queue and is_gpu(queue.device) else (1920, 1080))
+    scores.report((score(case, size, queue, threads) for case in CASES if re.search(options.only, case.work)), options)
 
 
 if __name__ == "__main__":
