@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -91,8 +92,53 @@ def test_an_output_may_overlap_an_input(function, rows):
     ],
 )
 def test_bad_arguments_are_refused_by_name(function, change, error, words):
+    good = GOOD | {"table": np.uint8([5, 6])} | {name: np.empty_like(IMAGE) for name in change.keys() & {"dst", "copy"}}
+    function(**good)  # so that the checks have something to skip
     with pytest.raises(error, match=words):
-        function(**GOOD | change)
+        function(**good | change)
+
+
+def test_a_repeated_call_sees_new_values_and_new_layouts(function):
+    for turn in range(3):
+        for src in IMAGE + turn, IMAGE[::-1], IMAGE.reshape(12, 35), IMAGE.T, unaligned(IMAGE), IMAGE[:, :35]:
+            for gain in turn, np.int8(-turn):
+                for dst in None, np.empty_like(src, order="C"):
+                    result, copy = function(gain=gain, dst=dst, table=np.uint8([turn, 0]), src=src)
+                    assert dst is None or result is dst
+                    assert_array_equal(result, gain * src + np.roll(src, 1, -1) + turn)
+                    assert_array_equal(copy, src)
+    with pytest.raises(TypeError, match="positional"):
+        function(IMAGE, gain=0, dst=None, table=np.uint8([0, 0]), src=IMAGE)
+
+
+@pytest.mark.parametrize("target", ["c", "opencl"])
+def test_a_repeated_call_takes_every_type_of_scalar(kernel, target):
+    params = {"a": "uchar", "b": "double", "c": "half", "d": "long", "e": "bfloat16", "f": "float"}
+    function = kernel("dst = src + b + a + c + d + e + f;", target, outputs={"dst": "double"}, params=params)
+    for turn in range(3):
+        given = {"a": 200 + turn, "b": 0.125 * turn, "c": 1.5 + turn, "d": -(turn << 40), "e": 2.0**turn, "f": turn}
+        assert function(src=np.uint8([1]), **given) == 1 + sum(given.values())
+
+
+def test_a_repeated_call_keeps_no_references(kernel):
+    function, src, dst = kernel("dst = src;"), np.uint8([1]), np.uint8([0])
+    function(src=src, dst=dst)
+    before = sys.getrefcount(src), sys.getrefcount(dst)
+    for _ in range(3):
+        function(src=src, dst=dst)
+        function(src=dst, dst=dst)
+        allocated = weakref.ref(function(src=src))
+        assert allocated() is None
+    assert (sys.getrefcount(src), sys.getrefcount(dst)) == before
+
+
+@pytest.mark.parametrize("target", ["c", "opencl"])
+def test_a_product_that_adds_to_c_needs_it_each_time(tmp_path, target):
+    (tmp_path / "spec.yaml").write_text("kernels: {product: {op: gemm, type: float}}")
+    product, a = ttlgen.load(tmp_path / "spec.yaml", target)["product"], np.float32([[3]])
+    assert product(a=a, b=a, beta=0.0) == 9
+    with pytest.raises(TypeError, match="needs 'c'"):
+        product(a=a, b=a, beta=1.0)
 
 
 def test_calls_from_several_threads(function):
@@ -191,7 +237,8 @@ def test_processes_share_the_cache(write_spec, cache):
     command = [sys.executable, "-c", script(write_spec("dst = src + 6;"))]
     processes = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(3)]
     assert [process.communicate()[0] for process in processes] == ["[7]\n"] * 3
-    assert sorted(file.name for file in cache.glob("*/*")) == ["kernel.so", "subject.c", "subject.h"]
+    files = sorted(file.name for file in cache.glob("*/*"))
+    assert files == ["kernel.so", "shortcut.c", "subject.c", "subject.h", "support.so"]
 
 
 @pytest.mark.parametrize("damage", [Path.unlink, lambda file: file.write_bytes(b"")])

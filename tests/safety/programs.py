@@ -8,10 +8,9 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from toolchain import WARNINGS, run
-from ttlgen.compute.arithmetic import is_packed
 from ttlgen.emit.generate import generate
-from ttlgen.runtime.c import CKernel
-from ttlgen.runtime.kernel import Kernel, Status, dtype_of
+from ttlgen.runtime.c import HostKernel
+from ttlgen.runtime.kernel import format_of
 
 HERE = Path(__file__).parent
 
@@ -32,12 +31,11 @@ def build(design, folder, compiler, *flags):
     return folder / name
 
 
-class Served(CKernel):
+class Served(HostKernel):
     """Sends each call to serve.c. Every tensor gets an allocation of just its own span."""
 
     def __init__(self, design, *command):
-        Kernel.__init__(self, design, index_format="n", offset_format="", tail_format="")
-        self._dtypes = [dtype_of(operand.element) for operand in self.interface.operands]
+        super().__init__(design)
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def __enter__(self):
@@ -47,15 +45,13 @@ class Served(CKernel):
         self.process.communicate()
 
     def _call(self, arrays, layout, scalars):
-        if None in layout.fields.values():
-            return Status.POINTER
         message, spans = [np.int64([layout.batches, *layout.sizes])], []
         for name, array in zip(self._names, arrays, strict=True):
             start, end = byte_bounds(array) if array.size else (array.ctypes.data,) * 2
             spans.append(memoryview((ctypes.c_char * (end - start)).from_address(start)))
             message += [np.int64([end - start, array.ctypes.data - start]), spans[-1], np.int64(layout.fields[name])]
         for scalar, value in zip(self.interface.scalars, scalars, strict=True):
-            message.append(np.array(value, "uint16" if is_packed(scalar.element) else dtype_of(scalar.element)))
+            message.append(np.array(value, format_of(scalar)))
         self.process.stdin.write(b"".join(part.tobytes() for part in message))
         self.process.stdin.flush()
         status = self.process.stdout.read(1)

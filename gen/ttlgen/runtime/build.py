@@ -39,16 +39,43 @@ class Built(NamedTuple):
 
 
 def build(recipe: Recipe, target: schema.Target) -> Built:
-    command = (*(_words_of("CC") or ["cc"]), *_FLAGS[target], *_words_of("CFLAGS"), *_REQUIRED_FLAGS)
-    name = recipe.design.interface.name
-    inputs = (name, repr(recipe.written), target, _generator_identity(), command, _compiler_identity(command))
-    look = (recipe.style.banner, {path: file.read_bytes() for path, file in recipe.style.overrides().items()})
-    cache = Path(os.environ.get("TTLGEN_CACHE_DIR") or platformdirs.user_cache_dir("ttlgen")).absolute()
-    entry = cache / f"{name}-{hashlib.sha256(repr((inputs, look)).encode()).hexdigest()[:32]}"
-    needed = [entry / "kernel.so", *([entry / f"{name}.cl"] if target == "opencl" else [])]
-    if not all(file.exists() and file.stat().st_size for file in needed):  # a power cut can leave a file empty
-        _fill(entry, recipe, target, command)
+    def texts() -> dict[str, str]:
+        from ttlgen.emit.generate import generate  # a cached load needs no Jinja
+
+        outputs = [replace(output, style=recipe.style) for output in recipe.design.outputs([target])]
+        renderer = None if recipe.style.overrides() else _renderer()  # a user's templates can change between calls
+        return {Path(path).name: text for path, text in generate(outputs, renderer).items()}
+
+    name, command = recipe.design.interface.name, _command(target)
+    overrides = {path: file.read_bytes() for path, file in recipe.style.overrides().items()}
+    entry = _entry(name, command, (repr(recipe.written), _generator_identity(), recipe.style.banner, overrides))
+    if not _holds(entry, "kernel.so", *[f"{name}.cl"] * (target == "opencl")):
+        _fill(entry, texts(), command, "kernel.so")
     return Built(ctypes.CDLL(str(entry / "kernel.so")), entry)
+
+
+def build_support(source: Path) -> Path:
+    """A library from a C file of our own."""
+    command, text = _command("c"), source.read_text(encoding="utf-8")
+    entry = _entry(source.stem, command, text)
+    if not _holds(entry, "support.so"):
+        _fill(entry, {source.name: text}, command, "support.so")
+    return entry / "support.so"
+
+
+def _command(target: schema.Target) -> tuple[str, ...]:
+    return *(_words_of("CC") or ["cc"]), *_FLAGS[target], *_words_of("CFLAGS"), *_REQUIRED_FLAGS
+
+
+def _entry(name: str, command: tuple[str, ...], inputs: object) -> Path:
+    cache = Path(os.environ.get("TTLGEN_CACHE_DIR") or platformdirs.user_cache_dir("ttlgen")).absolute()
+    digest = hashlib.sha256(repr((name, inputs, command, _compiler_identity(command))).encode())
+    return cache / f"{name}-{digest.hexdigest()[:32]}"
+
+
+def _holds(entry: Path, *names: str) -> bool:
+    """A power cut can leave a file empty."""
+    return all((entry / name).exists() and (entry / name).stat().st_size for name in names)
 
 
 def _words_of(variable: str) -> list[str]:
@@ -58,20 +85,15 @@ def _words_of(variable: str) -> list[str]:
         raise Error("ttlgen", f"cannot split {variable} into words: {str(error).lower()}") from None
 
 
-def _fill(entry: Path, recipe: Recipe, target: schema.Target, command: tuple[str, ...]) -> None:
+def _fill(entry: Path, texts: dict[str, str], command: tuple[str, ...], library: str) -> None:
     """Each file arrives whole, and the library last. Whoever else is filling the entry writes the same."""
-    from ttlgen.emit.generate import generate  # a cached load needs no Jinja
-
-    outputs = [replace(output, style=recipe.style) for output in recipe.design.outputs([target])]
-    renderer = None if recipe.style.overrides() else _renderer()  # a user's templates can change between calls
-    texts = {Path(path).name: text for path, text in generate(outputs, renderer).items()}
     entry.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=entry) as folder:
         for name, text in texts.items():
             Path(folder, name).write_text(text, encoding="utf-8")
         sources = [str(Path(folder, name)) for name in texts if name.endswith(".c")]
-        _run(*command, "-shared", *sources, "-o", str(Path(folder, "kernel.so")), "-lm")
-        for name in (*texts, "kernel.so"):
+        _run(*command, "-shared", *sources, "-o", str(Path(folder, library)), "-lm")
+        for name in (*texts, library):
             Path(folder, name).replace(entry / name)
 
 

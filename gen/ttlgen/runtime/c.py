@@ -1,46 +1,43 @@
 """Runs a kernel's C function on NumPy arrays."""
 
 import ctypes
+import functools
+import operator
+import struct
+from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from ttlgen.compute.arithmetic import is_packed
+from ttlgen.kernels.interface import Scalar
 from ttlgen.runtime.build import Recipe, build
-from ttlgen.runtime.kernel import Kernel, Status, dtype_of
+from ttlgen.runtime.kernel import Kernel, format_of, number
 from ttlgen.runtime.layout import Layout
-
-# NumPy's ABI puts the data pointer right after the object's header. Asking NumPy for it would double a call's overhead.
-_DATA_OFFSET = object.__basicsize__
-_pointer_at = ctypes.c_void_p.from_address
-_REFUSED = int(Status.POINTER)
+from ttlgen.runtime.shortcut import Shortcut, Slot
 
 
-class CKernel(Kernel):
-    def __init__(self, recipe: Recipe) -> None:
-        super().__init__(recipe.design, index_format="n", offset_format="", tail_format="PN")
-        self._function = build(recipe, "c").library[f"{self.interface.name}_batch"]
-        self._function.argtypes = ctypes.c_char_p, ctypes.c_ssize_t
-        self._dtypes = [dtype_of(operand.element) for operand in self.interface.operands]
+class HostKernel(Kernel):
+    """Allocates outputs, and copies the arrays that a C function refuses."""
+
+    @abstractmethod
+    def _call(self, arrays: list[Any], layout: Layout, scalars: list[Any]) -> int:
+        """The function's status."""
 
     def _run(self, arrays: list[Any], layout: Layout, scalars: list[Any]) -> None:
         for index in self._outputs:
             if arrays[index] is None:
                 arrays[index] = np.empty(layout.shapes[self._names[index]], self._dtypes[index])
-        if self._call(arrays, layout, scalars):
-            self._run_on_copies(arrays, layout, scalars)
-
-    def _call(self, arrays: list[Any], layout: Layout, scalars: list[Any]) -> int:
-        values = list(layout.sizes)
-        for index, (name, array) in enumerate(zip(self._names, arrays, strict=True)):
+        for name, array in zip(self._names, arrays, strict=True):
             if not isinstance(array, np.ndarray):
                 raise TypeError(f"'{name}' is a {type(array).__name__}; the c target takes NumPy arrays")
-            fields = layout.fields[name]
-            if fields is None or (index in self._outputs and not array.flags.writeable):
-                return _REFUSED
-            values.append(_pointer_at(id(array) + _DATA_OFFSET).value or 0)
-            values += fields
-        status: int = self._function(self._struct.pack(*values, *scalars, 0, 0), layout.batches)
-        return status
+        if (
+            not layout.is_usable
+            or not all(arrays[i].flags.writeable for i in self._outputs)
+            or self._call(arrays, layout, scalars)
+        ):
+            self._run_on_copies(arrays, layout, scalars)
 
     def _run_on_copies(self, arrays: list[Any], layout: Layout, scalars: list[Any]) -> None:
         """For arrays that the function refuses as they lie: transposed, unaligned or overlapping ones."""
@@ -53,3 +50,56 @@ class CKernel(Kernel):
             raise self._refusal(status, layout)
         for index in self._outputs:
             arrays[index][...] = copies[index]
+
+
+class CKernel(HostKernel):
+    __call__ = property(operator.attrgetter("_shortcut.call"))  # a method would cost more than all the rest of a call
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__(recipe.design)
+        interface = self.interface
+        self._function = build(recipe, "c").library[f"{interface.name}_batch"]
+        self._function.argtypes = ctypes.c_char_p, ctypes.c_ssize_t
+        members = {str(operand.name): "P" + "n" * len(operand.fields) for operand in interface.operands}
+        members |= {scalar.name: format_of(scalar) for scalar in interface.scalars}
+        formats, self._offsets = "n" * len(interface.sizes), {}
+        for name, member in members.items():
+            self._offsets[name] = struct.calcsize(f"{formats}0{member[0]}")
+            formats += member
+        self._struct = struct.Struct(formats + "PN")  # and the scratch memory
+        self._scalar_slots = {s.name: Slot(self._offsets[s.name], _packer(s)) for s in interface.scalars}
+        self._shortcut = Shortcut(self._function, self._call_and_remember, [self._names[i] for i in self._outputs])
+
+    def _call(self, arrays: list[Any], layout: Layout, scalars: list[Any]) -> int:
+        args = self._args([array.ctypes.data for array in arrays], layout, scalars)
+        return int(self._function(args, layout.batches))
+
+    def _args(self, pointers: list[int], layout: Layout, scalars: list[Any]) -> bytes:
+        values = list(layout.sizes)
+        for name, pointer in zip(self._names, pointers, strict=True):
+            values += pointer, *(layout.fields[name] or ())
+        return self._struct.pack(*values, *scalars, 0, 0)
+
+    def _call_and_remember(self, /, **given: Any) -> Any:
+        outputs = super().__call__(**given)
+        if self._shortcut.knows(given):
+            return outputs
+        arrays = [given.get(name) for name in self._names]
+        if any(arrays[index] is None and scalar in given for index, scalar in self._updated.items()):
+            return outputs  # that scalar's value has to be checked each time
+        if all(isinstance(array, np.ndarray | None) for array in arrays) and (layout := self._layout(arrays)).is_usable:
+            slots = dict(self._scalar_slots)
+            for name, array, dtype in zip(self._names, arrays, self._dtypes, strict=True):
+                allocate = functools.partial(np.empty, layout.shapes[name], dtype) if array is None else None
+                slots[name] = Slot(self._offsets[name], allocate)
+            args = self._args([0] * len(arrays), layout, self._scalars(given))
+            self._shortcut.remember(given, args, layout.batches, slots)
+        return outputs
+
+
+def _packer(scalar: Scalar) -> Callable[[Any], bytes]:
+    """For a value whose type has been checked. `struct` checks the range of an integer."""
+    pack = struct.Struct(format_of(scalar)).pack
+    if is_packed(scalar.element):
+        return lambda value: pack(number(scalar, value))
+    return pack

@@ -2,7 +2,6 @@
 
 import contextlib
 import numbers
-import struct
 from abc import ABC, abstractmethod
 from enum import IntEnum
 from typing import Any
@@ -29,10 +28,15 @@ def dtype_of(element: ElementType) -> np.dtype[Any]:
     return np.dtype("uint16" if element.name == "bfloat16" else element.numpy)
 
 
+def format_of(scalar: Scalar) -> str:
+    """The letter by which both `struct` and NumPy know how it is stored."""
+    return "H" if arithmetic.is_packed(scalar.element) else dtype_of(scalar.element).char
+
+
 class Kernel(ABC):
     """Returns its output, or a tuple of them. Those that are left out of the call are allocated."""
 
-    def __init__(self, design: Design, index_format: str, offset_format: str, tail_format: str) -> None:
+    def __init__(self, design: Design) -> None:
         self.interface = interface = design.interface
         self._binder = binder_for(design)
         self._names = [str(operand.name) for operand in interface.operands]
@@ -40,12 +44,7 @@ class Kernel(ABC):
         self._updated = {index: by for index, operand in enumerate(interface.operands) if (by := operand.is_read_if)}
         self._allowed = {*self._names, *(scalar.name for scalar in interface.scalars)}
         self._layouts: dict[object, Layout] = {}
-        self._struct = struct.Struct(
-            index_format * len(interface.sizes)
-            + "".join(f"P{offset_format}{index_format * len(operand.fields)}" for operand in interface.operands)
-            + "".join("H" if arithmetic.is_packed(s.element) else dtype_of(s.element).char for s in interface.scalars)
-            + tail_format
-        )
+        self._dtypes = [dtype_of(operand.element) for operand in interface.operands]
 
     @abstractmethod
     def _run(self, arrays: list[Any], layout: Layout, scalars: list[Any]) -> None:
@@ -57,7 +56,7 @@ class Kernel(ABC):
             raise TypeError(
                 f"{self.interface.name} has no argument '{extra}'; it has {', '.join(sorted(self._allowed))}"
             )
-        scalars = [_number(scalar, given) for scalar in self.interface.scalars]
+        scalars = self._scalars(given)
         arrays = [given.get(name) for name in self._names]
         for index, scalar in self._updated.items():
             if arrays[index] is None and given.get(scalar):
@@ -69,6 +68,9 @@ class Kernel(ABC):
             layout = self._layout(arrays)
         self._run(arrays, layout, scalars)
         return arrays[self._outputs[0]] if len(self._outputs) == 1 else tuple(arrays[i] for i in self._outputs)
+
+    def _scalars(self, given: dict[str, Any]) -> list[int | float]:
+        return [number(scalar, given.get(scalar.name, scalar.default)) for scalar in self.interface.scalars]
 
     def _layout(self, arrays: list[Any]) -> Layout:
         key = tuple([None if array is None else (array.dtype, array.shape, array.strides) for array in arrays])
@@ -131,9 +133,9 @@ def _array(operand: Operand, value: Any) -> Any:
     raise TypeError(f"'{operand.name}' must be an array of {operand.element.numpy}, not this {type(value).__name__}")
 
 
-def _number(scalar: Scalar, given: dict[str, Any]) -> int | float:
-    name, element, default = scalar
-    value = given.get(name, default)
+def number(scalar: Scalar, value: Any) -> int | float:
+    """The value as it is stored."""
+    name, element, _ = scalar
     if arithmetic.is_float(element) and isinstance(value, (float, int, numbers.Real)):
         return arithmetic.packed_bits(float(value), element) if element.size == 2 else float(value)
     if not isinstance(value, (int, np.integer)):

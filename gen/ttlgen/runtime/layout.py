@@ -25,6 +25,10 @@ class Layout:
     shapes: dict[str, Shape]  # of every operand, as it would be allocated
     fields: dict[str, tuple[int, ...] | None]  # None where the kernel cannot take the array's strides
 
+    @property
+    def is_usable(self) -> bool:
+        return None not in self.fields.values()
+
 
 Binder = Callable[[Mapping[str, Placed]], Layout]
 """Takes the arrays that were given, and raises ValueError if their shapes do not go together."""

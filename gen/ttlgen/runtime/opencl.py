@@ -13,7 +13,7 @@ from pyopencl.array import Array, to_device
 from ttlgen.compute.arithmetic import is_packed
 from ttlgen.errors import Error
 from ttlgen.runtime.build import Recipe, build
-from ttlgen.runtime.kernel import Kernel, dtype_of
+from ttlgen.runtime.kernel import Kernel, dtype_of, format_of
 from ttlgen.runtime.layout import Layout
 
 _DEVICE, _BUFFER, _LAUNCH = struct.Struct("6q"), struct.Struct("Pqq"), struct.Struct("8q")
@@ -41,7 +41,10 @@ class OpenClKernel(Kernel):
     """`as_gpu` overrides the choice of schedule, so that a GPU's can be checked on a CPU."""
 
     def __init__(self, recipe: Recipe, queue: Any = None, as_gpu: bool | None = None) -> None:
-        super().__init__(recipe.design, index_format="q", offset_format="q", tail_format="0q")
+        super().__init__(recipe.design)
+        operands = "".join("Pq" + "q" * len(operand.fields) for operand in self.interface.operands)
+        scalars = "".join(map(format_of, self.interface.scalars))
+        self._struct = struct.Struct(f"{len(self.interface.sizes)}q{operands}{scalars}0q")
         name, (library, folder) = self.interface.name, build(recipe, "opencl")
         self._queue, self._as_gpu = queue, as_gpu
         self._source = (folder / f"{name}.cl").read_text(encoding="utf-8")
