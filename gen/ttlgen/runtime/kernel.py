@@ -14,7 +14,7 @@ from ttlgen.kernels.interface import Operand, Scalar
 from ttlgen.runtime.layout import Layout, Placed, binder_for
 from ttlgen.spec.types import ElementType
 
-_MOST_LAYOUTS = 256
+MOST_LAYOUTS = 256
 
 
 class Status(IntEnum):
@@ -84,7 +84,7 @@ class Kernel(ABC):
                 placed[operand.name] = Placed(array.shape, array.strides)
             elif not operand.is_output:
                 raise TypeError(f"{self.interface.name} needs the argument '{operand.name}'")
-        if len(self._layouts) >= _MOST_LAYOUTS:
+        if len(self._layouts) >= MOST_LAYOUTS:
             self._layouts.clear()
         self._layouts[key] = layout = self._binder(placed)
         return layout
