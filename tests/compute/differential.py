@@ -1,13 +1,17 @@
 """Runs random kernels on random shapes, strides and offsets, and compares them with an independent evaluation.
 
-A long campaign:         python tests/compute/differential.py 0 250
-The GPU schedules:       oclgrind --data-races --build-options -cl-opt-disable \\
-                             python tests/compute/differential.py 0 50 --builds gpu --programs 2 --cases 4 --widest 40
-The least of a failure:  python tests/compute/differential.py SEED 1 --builds BUILD --reduce
+Each seed gives one kernel. One that fails is printed at once, and again when Hypothesis has made it small.
+
+A long campaign:       python tests/compute/differential.py 0 250
+On a GPU:              python tests/compute/differential.py 0 50 --builds opencl
+The GPU's schedules:   python tests/compute/differential.py 0 50 --builds gpu
+The same, for races:   oclgrind --data-races --build-options -cl-opt-disable \\
+                           python tests/compute/differential.py 0 50 --builds gpu --programs 2 --cases 4 --widest 40
 """
 
 import argparse
 import faulthandler
+import functools
 import math
 import multiprocessing
 import os
@@ -17,16 +21,17 @@ from collections import Counter
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
 import builds
 import evaluation
 import hypothesis
 import numpy as np
+from hypothesis import Phase
 from hypothesis import strategies as st
 from pyopencl import array as cl_array
-from random_programs import FLOATS, random_kernel, simpler_kernels, spec_of
+from random_programs import FLOATS, SCHEMES, kernels, spec_of
 
-import ttlgen
 from ttlgen.runtime.opencl import default_queue
 
 _SPECIAL = (0, -0.0, np.inf, -np.inf, np.nan, 0.5, 1.5, -2.5, 254.5, 255.5, 65520, 2**31, -(2**31), 2**63, 3e19, 1e-7)
@@ -140,99 +145,142 @@ def _on_device(function, placed, params, _):
     return {name: memory.get() for name, memory in memories.items()}
 
 
-def _compare(kernel, functions, case):
+def _compare(kernel, function, how, case):
     placed, params = _problem(kernel, case)
-    for how, function in functions.items():
-        memories = (_on_host if how in builds.COMPILERS else _on_device)(function, placed, params, case.seed % 3)
-        for tensor in (*kernel.inputs, *kernel.outputs):
-            array, memory = placed[tensor.name], memories[tensor.name].copy()
-            got, wanted = (evaluation.from_memory(a, tensor.type) for a in (array.view(memory), array.content))
-            if (is_wrong := (got != wanted) & ((got == got) | (wanted == wanted))).any():
-                at = tuple(map(int, np.argwhere(is_wrong)[0]))
-                raise AssertionError(f"{how}: {tensor.name}{list(at)} is {got[at]}, not {wanted[at]}, in {case}")
-            array.view(memory)[...] = array.view(array.memory)
-            assert np.array_equal(memory, array.memory), f"{how}: a stray write near {tensor.name}, in {case}"
+    memories = (_on_host if how in builds.COMPILERS else _on_device)(function, placed, params, case.seed % 3)
+    for tensor in (*kernel.inputs, *kernel.outputs):
+        array, memory = placed[tensor.name], memories[tensor.name].copy()
+        got, wanted = (evaluation.from_memory(a, tensor.type) for a in (array.view(memory), array.content))
+        if (is_wrong := (got != wanted) & ((got == got) | (wanted == wanted))).any():
+            at = tuple(map(int, np.argwhere(is_wrong)[0]))
+            raise AssertionError(f"{tensor.name}{list(at)} is {got[at]}, not {wanted[at]}, in {case}")
+        array.view(memory)[...] = array.view(array.memory)
+        assert np.array_equal(memory, array.memory), f"a stray write near {tensor.name}, in {case}"
 
 
-def check(kernel, hows, seed, count, widest):
-    """Returns how many different cases ran on every build: none if the kernel is rightly too large."""
-    with tempfile.TemporaryDirectory() as folder:
-        spec = Path(folder, "random.yaml")
-        spec.write_text(spec_of(kernel))
-        try:
-            functions = {how: builds.build(spec, "subject", how) for how in hows}
-        except ttlgen.Error as error:
-            if "but may have only" in str(error):
-                return 0
-            raise
+def _settings(examples, may_shrink):
+    return hypothesis.settings(
+        max_examples=examples,
+        deadline=None,
+        database=None,
+        derandomize=False,
+        report_multiple_bugs=False,
+        suppress_health_check=list(hypothesis.HealthCheck),
+        phases=[Phase.generate, *[Phase.shrink] * may_shrink],
+    )
+
+
+def _run_cases(kernel, function, how, seed, options, may_shrink):
     seen = set()
 
     @hypothesis.seed(seed)
-    @hypothesis.settings(
-        max_examples=count,
-        deadline=None,
-        database=None,
-        report_multiple_bugs=False,
-        suppress_health_check=list(hypothesis.HealthCheck),
-        phases=[hypothesis.Phase.generate],
-    )
-    @hypothesis.example(Case(16, 5, 1, 1, 0, False, seed))  # aligned
-    @hypothesis.example(Case(19, 3, 2, 1, 3, True, seed))
-    @hypothesis.given(cases(widest))
+    @_settings(options.cases, may_shrink)
+    @hypothesis.given(cases(options.widest))
     def run(case):
-        _compare(kernel, functions, case)
+        _compare(kernel, function, how, case)
         seen.add(case)
 
     run()
-    return len(seen)
+    for case in Case(16, 5, 1, 1, 0, False, seed), Case(19, 3, 2, 1, 3, True, seed):  # aligned, and far from it
+        _compare(kernel, function, how, case)
+    return len(seen) + 2
 
 
-def _outcome(*arguments):
+def _outcome(kernel, how, seed, options, may_shrink=False):
+    """How many cases passed, or else a complaint. A kernel that is rightly refused as too large has no cases."""
     faulthandler.enable()
+    faulthandler.dump_traceback_later(options.patience, exit=True)
     try:
-        return check(*arguments)
+        with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, TTLGEN_CACHE_DIR=folder):
+            spec = Path(folder, "random.yaml")
+            spec.write_text(spec_of(kernel))
+            return _run_cases(kernel, builds.build(spec, "subject", how), how, seed, options, may_shrink)
     except Exception as error:
-        return f"{type(error).__name__}: {error}"
+        return 0 if "but may have only" in str(error) else f"{type(error).__name__}: {error}"
+    finally:
+        faulthandler.cancel_dump_traceback_later()
+
+
+@functools.cache
+def _worker():
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
 
 
 def _apart(*arguments):
-    """A count or a complaint, from a process that is free to crash."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
-        try:
-            return pool.submit(_outcome, *arguments).result()
-        except BrokenExecutor:
-            return "Crash: the process died"
+    """The same, from a process that is free to crash."""
+    try:
+        return _worker().submit(_outcome, *arguments).result()
+    except BrokenExecutor:
+        _worker.cache_clear()
+        return "Crash: the process died, or ran out of time"
 
 
-def _reduced(kernel, complaint, *arguments):
-    for simpler in simpler_kernels(kernel):
-        outcome = str(_apart(simpler, *arguments))
-        if outcome.split(":")[:2] == complaint.split(":")[:2]:
-            return _reduced(simpler, outcome, *arguments)
-    return kernel, complaint
+class Failure(Exception):
+    """Its arguments are a kernel, a build and a complaint."""
+
+    def __str__(self):
+        kernel, how, complaint = self.args
+        return f"{how}: {complaint}\n{spec_of(kernel)}"
+
+    @property
+    def kind(self):
+        return self.args[2].partition(":")[0]
 
 
-def main():
+def try_seed(seed, options):
+    """Returns the programs in this seed's kernel and the cases that passed, or raises the least Failure."""
+    outcomes, failures, passed = {}, [], []
+
+    def outcome(kernel, how):
+        key = spec_of(kernel), how  # many attempts to shrink give the same text
+        if key not in outcomes:
+            outcomes[key] = _apart(kernel, how, seed, options)
+        return outcomes[key]
+
+    @hypothesis.seed(seed)
+    @_settings(1, may_shrink=options.shrink > 0)
+    @hypothesis.given(kernels(options.programs, options.schemes))
+    def run(kernel):
+        hypothesis.assume(failures or "'load'" in repr(kernel.body))  # Hypothesis begins with constant kernels
+        for how in [failures[0].args[1]] if failures else options.builds:
+            hypothesis.assume(result := outcome(kernel, how))
+            if isinstance(result, str):
+                failures.append(Failure(kernel, how, result))
+                hypothesis.assume(failures[-1].kind == failures[0].kind)
+                if len(failures) == 1:
+                    print(f"seed {seed} fails under {failures[0]}", flush=True)
+                raise failures[-1]
+        passed.append((kernel.programs, result))
+
+    with mock.patch("hypothesis.internal.conjecture.engine.MAX_SHRINKING_SECONDS", options.shrink):
+        run()
+    return passed[0]
+
+
+def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("first", type=int, help="the first kernel's seed")
     parser.add_argument("kernels", type=int)
-    parser.add_argument("--builds", nargs="+", default=[*builds.COMPILERS, "opencl"])
+    hows = [*builds.COMPILERS, "opencl"]
+    parser.add_argument("--builds", nargs="+", choices=[*hows, "gpu"], default=hows)
+    parser.add_argument("--schemes", nargs="+", choices=SCHEMES, default=SCHEMES)
     parser.add_argument("--programs", type=int, default=8, help="in each kernel")
     parser.add_argument("--cases", type=int, default=50, help="for each kernel")
     parser.add_argument("--widest", type=int, default=20000)
-    parser.add_argument("--reduce", action="store_true", help="make failing kernels as small as possible")
-    options, totals = parser.parse_args(), Counter(failures=0)
+    parser.add_argument("--shrink", type=int, default=600, help="the most seconds for shrinking a failure")
+    parser.add_argument("--patience", type=int, default=300, help="the seconds after which a kernel has hung")
+    options, totals = parser.parse_args(arguments), Counter(failures=0)
     for seed in range(options.first, options.first + options.kernels):
-        kernel = random_kernel(seed, options.programs)
-        arguments = options.builds, seed, options.cases, options.widest
-        with tempfile.TemporaryDirectory() as os.environ["TTLGEN_CACHE_DIR"]:
-            if isinstance(outcome := _apart(kernel, *arguments), str):
-                kernel, outcome = _reduced(kernel, outcome, *arguments) if options.reduce else (kernel, outcome)
-                print(f"seed {seed} fails: {outcome}\n{spec_of(kernel)}", flush=True)
-                totals["failures"] += 1
-            elif outcome:
-                programs = sum(name[0] == "o" for name in kernel.body)
-                totals.update(kernels=1, programs=programs, calls=outcome, cases=programs * outcome)
+        try:
+            programs, calls = try_seed(seed, options)
+            totals.update(kernels=1, programs=programs, calls=calls, cases=programs * calls)
+        except Failure as failure:
+            totals["failures"] += 1
+            if options.shrink:
+                kernel, how, _ = failure.args
+                print(
+                    f"seed {seed}, shrunk: {Failure(kernel, how, _apart(kernel, how, seed, options, True))}", flush=True
+                )
     print(", ".join(f"{count} {what}" for what, count in totals.items()))
     return bool(totals["failures"])
 

@@ -1,12 +1,22 @@
-"""Random `compute` kernels, as trees of tuples and as specs. Nothing here comes from ttlgen."""
+"""Hypothesis strategies for `compute` kernels, as trees of tuples and as specs. Nothing here comes from ttlgen.
 
-import random
+The first alternative of every choice is the simplest, and each part that may be absent is a strategy of its own.
+That is what lets Hypothesis drop a part, or put an operand in the place of its operation.
+"""
+
+import functools
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
+from hypothesis import assume
+from hypothesis import strategies as st
+
 INTEGERS = ("char", "uchar", "short", "ushort", "int", "uint", "long", "ulong")
 FLOATS = ("half", "bfloat16", "float", "double")
-_TYPES = (*INTEGERS, *FLOATS, "uchar", "uchar", "uchar", "short", "int", "float", "float")
+SCHEMES = ("direct", "double", "simplex", "duplex", "ring")
+_TYPES = ("uchar", "uchar", "uchar", "int", "short", "float", "float", *INTEGERS, *FLOATS)
+_SMALL_TYPES = ("uchar", "int", "char", "short", "ushort")
+_STEPS = (1, 2, 2, 3, Fraction(1, 2), Fraction(1, 2), Fraction(1, 3))
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=", "&&", "||")
 _INTEGER_LITERALS = [(n, "int") for n in (0, 1, 2, 3, 4, 5, 7, 8, 9, 16, 31, 32, 127, 128, 255, 256, -1, -2, -128)] * 2
 _INTEGER_LITERALS += [(n, "int") for n in (32767, 65535, 65536, -32768, 2**31 - 1, 1 - 2**31)]
@@ -37,162 +47,218 @@ class Kernel:
     tables: dict  # name: (type, values)
     body: dict
     border: str | int
-    options: dict = field(default_factory=dict)
+    options: dict
+
+    @property
+    def programs(self):
+        return sum(name[0] == "o" for name in self.body)
 
 
-class _Writer:
-    def __init__(self, seed):
-        self.random = r = random.Random(seed)
-        self.rank, self.is_swept = r.choice((2, 2, 2, 3)), r.random() < 0.2
-        self.reach, self.channels = r.choice((0, 1, 1, 2, 2, 3, 5)), r.choice((None, None, None, 2, 3, 4))
-        self.is_per_channel = self.channels and r.random() < 0.5
-        self.is_plain = r.random() < 0.35
-        self.types = r.choice((_TYPES, _TYPES, ("uchar", "char", "short", "ushort", "int")))
-        self.inputs = tuple(self.tensor(name, is_input=True) for name in "abc"[: r.randint(1, 3)])
-        self.params = {"p": (r.choice(self.types), None), "lut": (r.choice(self.types), r.choice((1, 5, 256)))}
-        self.tables = {"taps": (r.choice(("uchar", "char", "int")), [r.randint(0, 127) for _ in range(6)])}
-        self.body, self.is_in_loop = {}, False
+@dataclass
+class _Scope:
+    """The character of a kernel, and what its expressions can name so far."""
 
-    def tensor(self, name, is_input):
-        r, kind = self.random, self.random.choice(self.types)
-        if self.is_plain:
-            return Tensor(name, kind, self.channels if self.is_per_channel else None)
-        channels = self.channels if (self.is_per_channel and not is_input) or r.random() < 0.4 else None
-        tensor = Tensor(name, kind, channels, bool(channels) and r.random() < 0.3)
-        if is_input and r.random() < 0.2:
-            return replace(tensor, axes="".join(axis for axis in "xyz"[: self.rank] if r.random() < 0.5))
-        if is_input and r.random() < 0.3:
-            steps = [r.choice((1, 2, 2, 3, Fraction(1, 2), Fraction(1, 2), Fraction(1, 3))) for _ in range(self.rank)]
-            return replace(tensor, step=(*steps, 1)[:3])
-        return tensor
-
-    def offset(self):
-        r = self.random
-        dx, dy, dz = (r.randint(-self.reach, self.reach) * (r.random() < odds) for odds in (0.6, 0.5, 0.2))
-        return ("k" if self.is_in_loop and self.reach else dx, dy, max(min(dz, 1), -1))[: self.rank]
-
-    def leaf(self, integer):
-        r, roll = self.random, self.random.random()
-        names = [name for name, (kind, *_) in self.body.items() if name[0] == "s" and not (integer and kind in FLOATS)]
-        if roll < 0.3 and names:
-            name = r.choice(names)
-            return "local", name, None if self.body[name][2] or r.random() < 0.3 else self.offset()
-        if roll < 0.7:
-            tensor = r.choice(self.inputs)
-            is_indexed = tensor.channels and not (self.is_per_channel and (self.is_plain or r.random() < 0.8))
-            node = "load", tensor.name, r.randrange(tensor.channels) if is_indexed else None, self.offset()
-            return self.whole(node, tensor.type, integer)
-        if roll < 0.75:
-            return self.whole(("param", "p"), self.params["p"][0], integer)
-        if roll < 0.8 and not self.is_plain:
-            names = [*"xyz"[: self.rank], *("width", "height", "depth")[: self.rank]]
-            return "name", r.choice(names + ["channel"] * 2 * bool(self.is_per_channel))
-        return "literal", *r.choice(_INTEGER_LITERALS if integer or r.random() < 0.7 else _FLOAT_LITERALS)
-
-    def whole(self, node, kind, integer):
-        if integer and kind in FLOATS:
-            return self.random.choice(("cast", "saturate")), self.random.choice(INTEGERS), node
-        return node
-
-    def value(self, depth, integer=False):
-        """Only what has one right answer: no float sums of rows, and no sign of a zero that min or max chose."""
-        r = self.random
-        if depth <= 0 or r.random() < 0.1:
-            return self.leaf(integer)
-
-        def operands(count, integer=integer):
-            return [self.value(depth - 1 - (r.random() < 0.3), integer) for _ in range(count)]
-
-        match r.choice("++++++//&&<<?mmcc-rrf[" + "RRR" * self.is_swept):
-            case "+":
-                return "binary", r.choice("+-*+"), *operands(2)
-            case "/":
-                divisor = self.value(depth - 2, integer)
-                divisor = divisor if integer else ("binary", "+", divisor, ("literal", 0, "int"))
-                return "binary", r.choice("/%" if integer else "/"), *operands(1), divisor
-            case "&":
-                return "binary", r.choice(("&", "|", "^", "<<", ">>", ">>", "%")), *operands(2, True)
-            case "<":
-                return "binary", r.choice(_COMPARISONS), *operands(2, False)
-            case "?":
-                return "select", None, *operands(1, False), *operands(2)
-            case "m":
-                name, count = r.choice((("min", 2), ("max", 2), ("clamp", 3), ("abs", 1)))
-                return "call", name, *operands(count)
-            case "c":
-                kind = r.choice(INTEGERS if integer else _TYPES)
-                return r.choice(("cast", "saturate")), kind, *operands(1, False)
-            case "-":
-                op = r.choice("-~!")
-                return "unary", op, *operands(1, integer or op == "~")
-            case "r":
-                name = r.choice(("floor", "ceil", "trunc", "rint", "round", "sqrt", "fabs"))
-                return self.whole(("call", name, *operands(1, False)), "float", integer)
-            case "f":
-                return "call", r.choice(("isnan", "isinf", "isfinite")), *operands(1, False)
-            case "[":
-                name, (kind, _) = r.choice([("lut", self.params["lut"]), *self.tables.items()])
-                return self.whole(("index", name, *operands(1, True)), kind, integer)
-        return self.reduction(depth, integer)
-
-    def reduction(self, depth, integer=False):
-        name = self.random.choice(("row_min", "row_max", "row_sum"))
-        return "call", name, self.value(depth - 1, integer or name == "row_sum")
-
-    def define(self, name, kind, depth):
-        r, first, updates = self.random, self.value(depth), []
-        while r.random() < 0.2:
-            test, count = self.value(1) if r.random() < 0.6 else None, r.choice((None, None, 2, 3))
-            self.is_in_loop = bool(count)
-            op = r.choice(("", "+", "-", "*") + ("^", ">>", "/") * (kind in INTEGERS))
-            updates.append((test, count, op, self.value(2, op in ("^", ">>", "/"))))
-            self.is_in_loop = False
-        self.body[name] = kind, ("saturate", kind, first) if r.random() < 0.25 else first, tuple(updates)
-
-    def kernel(self, programs):
-        r, outputs = self.random, []
-        for index in range(r.randint(0, 4)):
-            self.define(f"s{index}", r.choice((*self.types, "int", "int", "int", "bool")), 2)
-        while programs > 0:
-            tensor = self.tensor(f"o{len(outputs)}", is_input=False)
-            if self.is_swept and not tensor.channels and r.random() < 0.2:
-                tensor = replace(tensor, axes="yz"[: self.rank - 1])
-                self.body[tensor.name] = tensor.type, self.reduction(3), ()
-            else:
-                for name in element_names(tensor, self.is_per_channel):
-                    self.define(name, tensor.type, r.randint(1, 4))
-            outputs.append(tensor)
-            programs -= len(element_names(tensor, self.is_per_channel))
-        border = r.choice(("zero", "clamp", "mirror", "wrap", 7))
-        return Kernel(
-            self.rank, self.inputs, tuple(outputs), self.params, self.tables, self.body, border, self.options()
-        )
-
-    def options(self):
-        r, options = self.random, {}
-        if not self.is_swept and r.random() < 0.45:
-            options["scheme"] = r.choice(("double", "simplex", "duplex", "{ring: 3}"))
-            if r.random() < 0.6:
-                unit = 6 if any(tensor.step[0] < 1 for tensor in self.inputs) else 1
-                options["tile"] = [unit * r.choice((1, 2, 5, 8, 16)), r.randint(1, 6), r.randint(1, 2)][: self.rank]
-        elif r.random() < 0.5:
-            options["local_memory"] = r.choice((6000, 20000))
-        if r.random() < 0.12:
-            options["shape"] = [r.choice((1, 5, 32, 67)), r.randint(1, 9), r.randint(1, 3)][: r.randint(1, self.rank)]
-        return options
+    rank: int
+    reach: int
+    types: tuple
+    channels: int | None
+    is_per_channel: bool
+    is_plain: bool  # its tensors all have one form, and it reads no position
+    is_swept: bool
+    is_in_loop: bool = False
+    inputs: list = field(default_factory=list)
+    params: dict = field(default_factory=dict)
+    tables: dict = field(default_factory=dict)
+    body: dict = field(default_factory=dict)
 
 
-def random_kernel(seed, programs=8):
-    """A kernel that assigns at least so many outputs or channels, each by a program of its own."""
-    return _Writer(seed).kernel(programs)
+@functools.cache
+def _any(*alternatives):
+    return st.sampled_from(alternatives)
 
 
-def element_names(tensor, is_per_channel):
-    return (
-        [tensor.name]
-        if is_per_channel or not tensor.channels
-        else [f"{tensor.name}[{c}]" for c in range(tensor.channels)]
+def _chance(percent):
+    return _any(*[False] * (50 - percent // 2), *[True] * (percent // 2))
+
+
+@st.composite
+def _maybe(draw, percent, strategy):
+    return draw(strategy) if draw(_chance(percent)) else None
+
+
+@st.composite
+def _tensor(draw, scope, name, is_input):
+    kind, axes = draw(_any(*scope.types)), "xyz"[: scope.rank]
+    if scope.is_plain:
+        return Tensor(name, kind, scope.channels if scope.is_per_channel else None)
+    has_channels, is_planar, form = draw(_chance(40)), draw(_chance(30)), draw(_any(*"......ssaa"))
+    channels = scope.channels if has_channels or (scope.is_per_channel and not is_input) else None
+    tensor = Tensor(name, kind, channels, bool(channels) and is_planar)
+    if form == "a" and is_input:
+        return replace(tensor, axes="".join(axis for axis in axes if draw(st.booleans())))
+    if form == "a" and scope.is_swept and not channels:
+        return replace(tensor, axes=axes[1:])
+    if form == "s" and is_input:
+        return replace(tensor, step=(*(draw(_any(*_STEPS)) for _ in axes), 1)[:3])
+    return tensor
+
+
+@st.composite
+def _offset(draw, scope):
+    distances = sorted(range(-scope.reach, scope.reach + 1), key=abs)
+    dx, dy = (draw(_any(*[0] * len(distances), *distances, *distances[1:])) for _ in "xy")
+    dz = draw(_any(*[0] * 10, 1, -1))
+    return ("k" if scope.is_in_loop and scope.reach else dx, dy, dz)[: scope.rank]
+
+
+def _whole(draw, node, kind, integer):
+    return (draw(_any("cast", "saturate")), draw(_any(*INTEGERS)), node) if integer and kind in FLOATS else node
+
+
+def _leaf(draw, scope, integer):
+    stages = [name for name, (kind, *_) in scope.body.items() if name[0] == "s" and not (integer and kind in FLOATS)]
+    match draw(_any(*["literal"] * 4, *["load"] * 8, *["local"] * 6, "param", "name")):
+        case "local" if stages:
+            name = draw(_any(*stages))
+            return "local", name, None if scope.body[name][2] else draw(_maybe(70, _offset(scope)))
+        case "load" | "local":
+            tensor = draw(_any(*scope.inputs))
+            is_own = scope.is_per_channel and (scope.is_plain or not draw(_chance(20)))
+            channel = draw(_any(*range(tensor.channels))) if tensor.channels and not is_own else None
+            return _whole(draw, ("load", tensor.name, channel, draw(_offset(scope))), tensor.type, integer)
+        case "param" if "p" in scope.params:
+            return _whole(draw, ("param", "p"), scope.params["p"][0], integer)
+        case "name" if not scope.is_plain:
+            names = *"xyz"[: scope.rank], *("width", "height", "depth")[: scope.rank]
+            return "name", draw(_any(*names, *["channel"] * 2 * scope.is_per_channel))
+    return "literal", *draw(st.sampled_from(_INTEGER_LITERALS + ([] if integer else _FLOAT_LITERALS)))
+
+
+@st.composite
+def _value(draw, scope, depth, integer=False):
+    """Only what has one right answer: no float sums of rows, and no sign of a zero that min or max chose."""
+
+    def operands(count, integer=integer):
+        return [draw(_value(scope, depth - 1, integer)) for _ in range(count)]
+
+    arrays = {name: kind for name, (kind, size) in (scope.params | scope.tables).items() if size}
+    form = draw(_any(*".......++++++//&&<<?mmcc-rrf[", *"RRR" * scope.is_swept))
+    match form if depth > 0 else ".":
+        case "+":
+            return "binary", draw(_any(*"+-*+")), *operands(2)
+        case "/" if integer:
+            return "binary", draw(_any(*"/%")), *operands(2)
+        case "/":
+            return "binary", "/", *operands(1), ("binary", "+", *operands(1), ("literal", 0, "int"))
+        case "&":
+            return "binary", draw(_any("&", "|", "^", "<<", ">>", ">>", "%")), *operands(2, True)
+        case "<":
+            return "binary", draw(_any(*_COMPARISONS)), *operands(2, False)
+        case "?":
+            return "select", None, *operands(1, False), *operands(2)
+        case "m":
+            name, count = draw(_any(("abs", 1), ("min", 2), ("max", 2), ("clamp", 3)))
+            return "call", name, *operands(count)
+        case "c":
+            return draw(_any("cast", "saturate")), draw(_any(*(INTEGERS if integer else _TYPES))), *operands(1, False)
+        case "-":
+            op = draw(_any(*"-~!"))
+            return "unary", op, *operands(1, integer or op == "~")
+        case "r":
+            name = draw(_any("floor", "ceil", "trunc", "rint", "round", "sqrt", "fabs"))
+            return _whole(draw, ("call", name, *operands(1, False)), "float", integer)
+        case "f":
+            return "call", draw(_any("isnan", "isinf", "isfinite")), *operands(1, False)
+        case "[" if arrays:
+            name = draw(_any(*arrays))
+            return _whole(draw, ("index", name, *operands(1, True)), arrays[name], integer)
+        case "R":
+            return draw(_reduction(scope, depth, integer))
+    return _leaf(draw, scope, integer)
+
+
+@st.composite
+def _reduction(draw, scope, depth, integer=False):
+    name = draw(_any("row_min", "row_max", "row_sum"))
+    return "call", name, draw(_value(scope, depth - 1, integer or name == "row_sum"))
+
+
+@st.composite
+def _update(draw, scope, kind):
+    test, count = draw(_maybe(60, _value(scope, 1))), draw(_any(None, None, 2, 3))
+    op = draw(_any("", "+", "-", "*", *("^", ">>", "/") * (kind in INTEGERS)))
+    return test, count, op, draw(_value(replace(scope, is_in_loop=bool(count)), 2, op in ("^", ">>", "/")))
+
+
+@st.composite
+def _definition(draw, scope, kind, depth):
+    is_saturated = draw(_chance(24))
+    updates = [draw(_maybe(percent, _update(scope, kind))) for percent in (18, 6)]
+    first = draw(_value(scope, depth))
+    return kind, ("saturate", kind, first) if is_saturated else first, tuple(filter(None, updates))
+
+
+@st.composite
+def _stage(draw, scope):
+    return draw(_definition(scope, draw(_any("int", "int", "int", *scope.types, "bool")), 2))
+
+
+@st.composite
+def _output(draw, scope, name):
+    tensor = draw(_tensor(scope, name, is_input=False))
+    if "x" not in tensor.axes:
+        return tensor, {name: (tensor.type, draw(_reduction(scope, 3)), ())}
+    is_whole = scope.is_per_channel or not tensor.channels
+    names = [name] if is_whole else [f"{name}[{channel}]" for channel in range(tensor.channels)]
+    return tensor, {name: draw(_definition(scope, tensor.type, draw(_any(4, 3, 3, 2, 1)))) for name in names}
+
+
+@st.composite
+def _options(draw, scope, scheme):
+    unit = 6 if any(tensor.step[0] < 1 for tensor in scope.inputs) else 1
+    tiles = st.tuples(_any(*(unit * n for n in (1, 2, 5, 8, 16))), st.integers(1, 6), st.integers(1, 2))
+    shapes = st.tuples(_any(1, 5, 32, 67), st.integers(1, 9), st.integers(1, 3), st.integers(1, scope.rank))
+    tile, budget, shape = draw(_maybe(60, tiles)), draw(_any(None, None, 20000, 6000)), draw(_maybe(12, shapes))
+    options = {"shape": list(shape[: shape[3]])} if shape else {}
+    if scheme == "direct":
+        return options | ({"local_memory": budget} if budget else {})
+    options["scheme"] = "{ring: 3}" if scheme == "ring" else scheme
+    return options | ({"tile": list(tile[: scope.rank])} if tile else {})
+
+
+@st.composite
+def kernels(draw, programs=8, schemes=SCHEMES):
+    """Kernels that assign about so many outputs or channels, each by a program of its own."""
+    scheme = draw(_any(*["direct"] * 6 * ("direct" in schemes), *schemes))
+    channels = draw(_any(None, None, None, 2, 3, 4))
+    scope = _Scope(
+        rank=draw(_any(2, 2, 2, 3)),
+        reach=draw(_any(0, 1, 1, 2, 2, 3, 5)),
+        types=draw(_any(_TYPES, _TYPES, _SMALL_TYPES)),
+        channels=channels,
+        is_per_channel=draw(st.booleans()) and bool(channels),
+        is_plain=draw(_chance(36)),
+        is_swept=draw(_chance(30)) and scheme == "direct",
     )
+    border, types = draw(_any("zero", "clamp", "mirror", "wrap", 7)), _any(*scope.types)
+    others = [draw(_maybe(50, _tensor(scope, name, is_input=True))) for name in "bc"]
+    scope.inputs = [draw(_tensor(scope, "a", is_input=True)), *filter(None, others)]
+    options = draw(_options(scope, scheme))
+    taps = st.lists(st.integers(0, 99), min_size=6, max_size=6)
+    for group, name, strategy in (
+        (scope.params, "p", st.tuples(types, st.none())),
+        (scope.params, "lut", st.tuples(types, _any(1, 5, 256))),
+        (scope.tables, "taps", st.tuples(_any("uchar", "char", "int"), taps)),
+        *((scope.body, f"s{index}", _stage(scope)) for index in range(4)),
+    ):
+        if entry := draw(_maybe(50 if group is scope.body else 90, strategy)):
+            group[name] = entry
+    count = programs if scope.is_plain or scope.is_per_channel or not channels else (programs + 1) // 2
+    outputs = list(filter(None, [draw(_maybe(98, _output(scope, f"o{index}"))) for index in range(count)]))
+    assume(outputs)
+    body = scope.body | {name: entry for _, entries in outputs for name, entry in entries.items()}
+    tensors = tuple(tensor for tensor, _ in outputs)
+    return Kernel(scope.rank, tuple(scope.inputs), tensors, scope.params, scope.tables, body, border, options)
 
 
 def printed(node):
@@ -253,29 +319,3 @@ def spec_of(kernel):
         "compute": "\n      ".join(["|", *_statements(kernel)]),
     }
     return "kernels:\n  subject:\n" + "".join(f"    {key}: {value}\n" for key, value in keys.items())
-
-
-def _simpler_values(node):
-    if node[0] in ("literal", "name", "param", "local", "load"):
-        return
-    yield from node[2:]
-    for index in range(2, len(node)):
-        yield from ((*node[:index], simpler, *node[index + 1 :]) for simpler in _simpler_values(node[index]))
-
-
-def simpler_kernels(kernel):
-    """Kernels that are one step smaller, the largest steps first. Some are not valid."""
-    half = len(kernel.outputs) // 2
-    for outputs in (kernel.outputs[:half], kernel.outputs[half:]) if half else ():
-        kept = {tensor.name for tensor in outputs}
-        body = {name: entry for name, entry in kernel.body.items() if name[0] == "s" or name.split("[")[0] in kept}
-        yield replace(kernel, outputs=outputs, body=body)
-    for name in kernel.body:
-        rest = {other: entry for other, entry in kernel.body.items() if other != name}
-        if name[0] == "s" and f"'{name}'" not in repr(rest):
-            yield replace(kernel, body=rest)
-    if kernel.options:
-        yield replace(kernel, options={})
-    for name, (kind, first, updates) in reversed(kernel.body.items()):
-        entries = [(kind, first, ())] * bool(updates) + [(kind, value, updates) for value in _simpler_values(first)]
-        yield from (replace(kernel, body=kernel.body | {name: entry}) for entry in entries)

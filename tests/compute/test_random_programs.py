@@ -8,7 +8,6 @@ import builds
 import differential
 import numpy as np
 import pytest
-from random_programs import random_kernel
 
 from toolchain import require, run
 
@@ -16,7 +15,8 @@ from toolchain import require, run
 @pytest.mark.parametrize(("seed", "compilers"), [(0, ["gcc", "clang-ubsan"]), (1, ["clang", "gcc-ubsan"])])
 def test_random_kernels(seed, compilers):
     require("clang")
-    assert differential.check(random_kernel(seed, programs=4), [*compilers, "opencl"], seed, 30, 20000) > 20
+    options = f"{seed} 1 --programs 4 --cases 30 --shrink 0 --builds opencl".split()
+    assert not differential.main([*options, *compilers])
 
 
 def under_oclgrind(tmp_path, *script):
@@ -31,10 +31,9 @@ def test_shipped_gpu_schedules_are_clean_under_oclgrind(tmp_path):
     assert "passed on Oclgrind" in under_oclgrind(tmp_path, Path(__file__).with_name("shipped_on_gpu.py"))
 
 
-@pytest.mark.parametrize(("seed", "scheme"), [(0, "simplex"), (9, "double"), (34, "duplex")])
+@pytest.mark.parametrize(("seed", "scheme"), [(0, "simplex"), (1, "double"), (2, "duplex")])
 def test_buffered_gpu_schedules_are_clean_under_oclgrind(tmp_path, seed, scheme):
-    assert random_kernel(seed, programs=1).options["scheme"] == scheme
-    options = "--builds", "gpu", "--programs", 1, "--cases", 1
+    options = "--builds", "gpu", "--schemes", scheme, "--programs", 1, "--cases", 1, "--shrink", 0
     assert "0 failures, 1 kernels" in under_oclgrind(tmp_path, differential.__file__, seed, 1, *options)
 
 
