@@ -15,7 +15,8 @@ int main(void) {
     const TTL_tile_t tile = { {3, 1, 1}, {-2, 0, 0} };
     const TTL_border_t mirror = {TTL_BORDER_MIRROR, 0, 1};
     TTL_event_t event = TTL_get_event();
-    __TTL_import_double_t scheme = __TTL_start_import_double(held[0], held[1], whole, &event, tile, mirror);
+    __TTL_import_double_t scheme;
+    __TTL_start_import_double(&scheme, held[0], held[1], whole, &event, tile, mirror);
     const short *got = __TTL_step_import_double(&scheme, TTL_create_empty_tile()).tensor.base;
     __TTL_finish_import_double(&scheme);
     return got[0] * 100 + got[1] * 10 + got[2] != 321;

@@ -73,6 +73,19 @@ class Call:
     brief: str
     parameters: tuple[Parameter, ...] = ()
 
+    def declarations(self, of: Element) -> list[str]:
+        return [parameter.declaration(of) for parameter in self.parameters]
+
+    def body(self, core: str, scheme: str) -> tuple[str, ...]:
+        """Passes the parameters on to a function of the untyped core."""
+        unused = [f"(void){parameter.name};" for parameter in self.parameters if not parameter.untyped]
+        arguments = [parameter.untyped for parameter in self.parameters if parameter.untyped]
+        return *unused, f"{core}({', '.join([scheme, *arguments])});"
+
+    def doc(self, *leading: str, returns: str) -> tuple[str, ...]:
+        own = (f"@param {parameter.name} {parameter.doc}" for parameter in self.parameters)
+        return f"@brief {self.brief}", *leading, *own, *([f"@return {returns}"] if returns else [])
+
 
 @dataclass(frozen=True)
 class Pipeline:
@@ -109,37 +122,26 @@ class Pipeline:
         return f"TTL_{self.name}_const_{of.name}_tensor_buffering_t"
 
     def overloads(self, of: Element) -> Iterator[Overload]:
-        state, core = self.state(of), f"__TTL_{self.name}_t"
-        both = len(self.stepping.parameters) == 2
-        tiles = f"TTL_io_{of.name}_tensor_t" if both else INT.tensor(of, "sub_")
-        untyped_tiles = "TTL_io_void_tensor_t" if both else "TTL_int_sub_tensor_t"
-        yield self._wrapper("start", self.starting, of, (state, core, "The scheme."))
-        yield self._wrapper("step", self.stepping, of, (tiles, untyped_tiles, self.yields))
-        yield self._wrapper("finish", self.finishing, of, None)
+        state, core = self.state(of), f"(__TTL_{self.name}_t *)"
+        start = self.starting.body(f"__TTL_start_{self.name}", f"{core}&scheme")
+        body: tuple[str, ...] = f"{state} scheme;", *start, "return scheme;"
+        keys, doc = (self._tensor.kind.tensor(of),), self.starting.doc(returns="The scheme.")
+        yield Overload(state, self.start, of.name, ", ".join(self.starting.declarations(of)), body, keys, doc=doc)
 
-    def _wrapper(self, verb: str, call: Call, of: Element, result: tuple[str, str, str] | None) -> Overload:
-        """`result` is the returned type, its untyped twin and its description."""
-        declarations = [parameter.declaration(of) for parameter in call.parameters]
-        arguments = [parameter.untyped for parameter in call.parameters if parameter.untyped]
-        doc = [f"@param {parameter.name} {parameter.doc}" for parameter in call.parameters]
-        body = [f"(void){parameter.name};" for parameter in call.parameters if not parameter.untyped]
-        if verb == "start":
-            name, variant, key, group = self.start, of.name, self._tensor.kind.tensor(of), ""
-        else:
-            name, variant, key, group = f"TTL_{verb}_buffering", f"{self.name}_{of.name}", self.state(of), self.scheme
-            declarations.insert(0, f"{key} *scheme")
-            arguments.insert(0, f"(__TTL_{self.name}_t *)scheme")
-            doc.insert(0, f"@param scheme From {self.start}.")
-        core = f"__TTL_{verb}_{self.name}({', '.join(arguments)});"
-        returns = "void"
-        if result:
-            returns, twin, description = result
-            body += [f"{twin} untyped = {core}", f"return *({returns} *)&untyped;"]
-            doc.append(f"@return {description}")
-        else:
-            body.append(core)
-        doc.insert(0, f"@brief {call.brief}")
-        return Overload(returns, name, variant, ", ".join(declarations), tuple(body), (key,), (), group, tuple(doc))
+        is_paired = len(self.stepping.parameters) == 2
+        tiles = f"TTL_io_{of.name}_tensor_t" if is_paired else INT.tensor(of, "sub_")
+        untyped = "TTL_io_void_tensor_t" if is_paired else "TTL_int_sub_tensor_t"
+        (step,) = self.stepping.body(f"__TTL_step_{self.name}", f"{core}scheme")
+        body = f"{untyped} untyped = {step}", f"return *({tiles} *)&untyped;"
+        yield self._on_scheme("TTL_step_buffering", self.stepping, of, tiles, body)
+        body = self.finishing.body(f"__TTL_finish_{self.name}", f"{core}scheme")
+        yield self._on_scheme("TTL_finish_buffering", self.finishing, of, "void", body)
+
+    def _on_scheme(self, name: str, call: Call, of: Element, returns: str, body: tuple[str, ...]) -> Overload:
+        parameters = ", ".join([f"{self.state(of)} *scheme", *call.declarations(of)])
+        doc = call.doc(f"@param scheme From {self.start}.", returns="" if returns == "void" else self.yields)
+        variant = f"{self.name}_{of.name}"
+        return Overload(returns, name, variant, parameters, body, (self.state(of),), group=self.scheme, doc=doc)
 
 
 def _buffers(count: int, fits: str) -> tuple[Buffer, ...]:
