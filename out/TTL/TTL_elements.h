@@ -28,35 +28,44 @@ typedef struct { ushort bits; } TTL_half_t;
 __TTL_INLINE float __TTL_load_half(const __local half *from) { return vload_half(0, from); }
 __TTL_INLINE void __TTL_store_half(__local half *to, float value) { vstore_half_rte(value, 0, to); }
 #else
+__TTL_INLINE float __TTL_unpack_half(ushort bits) {
+    const int rest = (bits & 0x7FFF) << 13;
+    const uint normal = (uint)rest + (rest >= 0x0F800000 ? 0x70000000 : 0x38000000);
+    const uint subnormal = __TTL_to_bits(__TTL_from_bits((uint)rest + 0x38800000) - __TTL_from_bits(0x38800000));
+    return __TTL_from_bits((rest < 0x00800000 ? subnormal : normal) | (uint)(bits & 0x8000) << 16);
+}
+
+__TTL_INLINE ushort __TTL_pack_half(float value) {
+    const uint bits = __TTL_to_bits(value);
+    const int rest = (int)(bits & 0x7FFFFFFF);
+    const int finite = rest < 0x47800000 ? rest : 0x47800000;
+    /* Adding a power of two whose last place is the half's last place does the rounding. */
+    const uint exponent = (uint)(finite > 0x38800000 ? finite : 0x38800000) & 0x7F800000, step = exponent + (13 << 23);
+    const uint places = __TTL_to_bits(__TTL_from_bits((uint)finite) + __TTL_from_bits(step)) - step;
+    return (ushort)((((exponent - 0x38800000) >> 13) + places) | (rest > 0x7F800000 ? 0x200 : 0) | (bits >> 16 & 0x8000));
+}
+
 typedef ushort __TTL_MAY_ALIAS __TTL_half_bits_t;
-
-__TTL_INLINE float __TTL_load_half(const __local TTL_half_t *from) {
-    const uint bits = *(const __local __TTL_half_bits_t *)from, sign = (bits & 0x8000) << 16, rest = bits & 0x7FFF;
-    if (rest >= 0x7C00) return __TTL_from_bits(sign | 0x7F800000 | rest << 13);
-    if (rest >= 0x0400) return __TTL_from_bits(sign | ((rest << 13) + 0x38000000));
-    return __TTL_from_bits(sign | __TTL_to_bits((float)rest / 16777216.0f));
-}
-
-__TTL_INLINE void __TTL_store_half(__local TTL_half_t *to, float value) {
-    const uint bits = __TTL_to_bits(value), rest = bits & 0x7FFFFFFF;
-    uint narrow;
-    if (rest >= 0x47800000) narrow = rest > 0x7F800000 ? 0x7E00 : 0x7C00;
-    else if (rest >= 0x38800000) narrow = (rest - 0x38000000 + 0xFFF + (rest >> 13 & 1)) >> 13;
-    else narrow = __TTL_to_bits(__TTL_from_bits(rest) + 0.5f) - 0x3F000000; /* the sum's last place is a subnormal's */
-    *(__local __TTL_half_bits_t *)to = (ushort)((bits >> 16 & 0x8000) | narrow);
-}
+__TTL_INLINE float __TTL_load_half(const __local TTL_half_t *from) { return __TTL_unpack_half(*(const __local __TTL_half_bits_t *)from); }
+__TTL_INLINE void __TTL_store_half(__local TTL_half_t *to, float value) { *(__local __TTL_half_bits_t *)to = __TTL_pack_half(value); }
 #endif
 
 /** The top half of a float. It is read and written as a float, which rounds to nearest, ties to even. */
 typedef struct { ushort bits; } TTL_bfloat16_t;
 
-__TTL_INLINE float __TTL_load_bfloat16(const __local TTL_bfloat16_t *from) { return __TTL_from_bits((uint)from->bits << 16); }
-
-__TTL_INLINE void __TTL_store_bfloat16(__local TTL_bfloat16_t *to, float value) {
-    const uint bits = __TTL_to_bits(value);
-    const bool is_nan = (bits & 0x7FFFFFFF) > 0x7F800000;
-    to->bits = (ushort)((is_nan ? bits | 0x400000 : bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
+__TTL_INLINE float __TTL_unpack_bfloat16(ushort bits) {
+    return __TTL_from_bits((uint)bits << 16);
 }
+
+__TTL_INLINE ushort __TTL_pack_bfloat16(float value) {
+    const uint bits = __TTL_to_bits(value);
+    const int rest = (int)(bits & 0x7FFFFFFF);
+    const uint rounded = bits + 0x7FFF + (bits >> 16 & 1);
+    return (ushort)((rest > 0x7F800000 ? bits | 0x400000 : rounded) >> 16);
+}
+
+__TTL_INLINE float __TTL_load_bfloat16(const __local TTL_bfloat16_t *from) { return __TTL_unpack_bfloat16(from->bits); }
+__TTL_INLINE void __TTL_store_bfloat16(__local TTL_bfloat16_t *to, float value) { to->bits = __TTL_pack_bfloat16(value); }
 
 /** The bytes in an element type; 1 for void. */
 #define TTL_SIZEOF(type) __TTL_JOIN(__TTL_sizeof_, type)

@@ -29,14 +29,43 @@ __TTL_INLINE TTL_border_t TTL_create_constant_border(const void *element) {
     return (TTL_border_t){TTL_BORDER_CONSTANT, element, 1};
 }
 
-/* The position inside an axis of `size` elements that stands for `at`. */
+/* The position inside an axis that stands for `at`. */
+__TTL_INLINE __TTL_long_t __TTL_clamp(__TTL_long_t at, __TTL_long_t size)
+{
+    const __TTL_long_t lowered = at < size - 1 ? at : size - 1;
+    return lowered > 0 ? lowered : 0;
+}
+
+/* Rarely needed, and far too large to repeat in unrolled code. */
+static __attribute__((noinline, const, unused)) __TTL_long_t __TTL_mirror_far(__TTL_long_t at, __TTL_long_t size)
+{
+    const __TTL_long_t period = size > 1 ? 2 * size - 2 : 1, phase = (at % period + period) % period;
+    return phase < size ? phase : period - phase;
+}
+
+/* The position inside an axis that stands for `at`. */
+__TTL_INLINE __TTL_long_t __TTL_mirror(__TTL_long_t at, __TTL_long_t size)
+{
+    const __TTL_long_t near = at < 0 ? -at : at < size ? at : 2 * size - 2 - at;
+    return near >= 0 && near < size ? near : __TTL_mirror_far(at, size);
+}
+
+/* Rarely needed, and far too large to repeat in unrolled code. */
+static __attribute__((noinline, const, unused)) __TTL_long_t __TTL_wrap_far(__TTL_long_t at, __TTL_long_t size)
+{
+    return (at % size + size) % size;
+}
+
+/* The position inside an axis that stands for `at`. */
+__TTL_INLINE __TTL_long_t __TTL_wrap(__TTL_long_t at, __TTL_long_t size)
+{
+    const __TTL_long_t near = at < 0 ? at + size : at < size ? at : at - size;
+    return near >= 0 && near < size ? near : __TTL_wrap_far(at, size);
+}
+
 __TTL_INLINE size_t __TTL_border_source(__TTL_long_t at, __TTL_long_t size, TTL_border_kind_t kind) {
-    if (at >= 0 && at < size) return (size_t)at;
-    if (kind == TTL_BORDER_CLAMP || size == 1) return (size_t)(at < 0 ? 0 : size - 1);
-    const __TTL_long_t period = kind == TTL_BORDER_WRAP ? size : 2 * size - 2;
-    if (at < -period || at >= 2 * period) at %= period;
-    at += at < 0 ? period : at >= period ? -period : 0;
-    return (size_t)(at < size ? at : period - at);
+    if (kind == TTL_BORDER_CLAMP) return (size_t)__TTL_clamp(at, size);
+    return (size_t)(kind == TTL_BORDER_MIRROR ? __TTL_mirror(at, size) : __TTL_wrap(at, size));
 }
 
 /* Fills a lane's share of elements `begin` up to `end` of row (y, z), in a tile whose corner is `at`. */
@@ -45,11 +74,11 @@ __TTL_INLINE void __TTL_fill_run(TTL_int_tensor_t tile, TTL_const_ext_tensor_t w
     const size_t size = tile.elem_size;
     __local unsigned char *const row = (__local unsigned char *)tile.base +
         ((size_t)y * tile.layout.row_spacing + (size_t)z * tile.layout.plane_spacing) * size;
-    if (border.kind == TTL_BORDER_ZERO) {
-        for (size_t i = begin * size + lane; i < end * size; i += lanes) row[i] = 0;
-    } else if (border.kind == TTL_BORDER_CONSTANT) {
+    if (border.kind == TTL_BORDER_CONSTANT && border.element) {
         for (size_t x = begin + lane; x < end; x += lanes)
             for (size_t i = 0; i < size; i++) row[x * size + i] = ((const unsigned char *)border.element)[i];
+    } else if (border.kind == TTL_BORDER_ZERO || border.kind == TTL_BORDER_CONSTANT) {
+        for (size_t i = begin * size + lane; i < end * size; i += lanes) row[i] = 0;
     } else if (begin + lane < end) {
         const size_t first =
             __TTL_border_source((__TTL_long_t)at.y + y, whole.shape.height, border.kind) * whole.layout.row_spacing +
@@ -69,7 +98,7 @@ __TTL_INLINE void __TTL_fill_run(TTL_int_tensor_t tile, TTL_const_ext_tensor_t w
 __TTL_OUTLINE void __TTL_fill_halo(TTL_int_tensor_t tile, TTL_const_ext_tensor_t whole, TTL_offset_t at,
         TTL_tile_t inside, TTL_border_t border, unsigned item, unsigned items) {
     const bool nothing_to_repeat = !whole.shape.width || !whole.shape.height || !whole.shape.depth;
-    if (border.kind == TTL_BORDER_CONSTANT ? !border.element : nothing_to_repeat) border.kind = TTL_BORDER_ZERO;
+    if (nothing_to_repeat && border.kind != TTL_BORDER_CONSTANT) border.kind = TTL_BORDER_ZERO;
     const bool only_sides = inside.shape.height == tile.shape.height && inside.shape.depth == tile.shape.depth;
     const unsigned lanes = __TTL_CPU || items % 32 ? 1 : only_sides ? 8 : 32;
     for (TTL_dim_t z = 0; z < tile.shape.depth; z++)

@@ -96,7 +96,8 @@ TTLGEN_INLINE ptrdiff_t ttlgen_part(ptrdiff_t total, ptrdiff_t worker, ptrdiff_t
 /* The position inside an axis that stands for `at`. */
 TTLGEN_INLINE ptrdiff_t ttlgen_inside(ptrdiff_t at, ptrdiff_t size)
 {
-    return ttlgen_most(ttlgen_least(at, size - 1), 0);
+    const ptrdiff_t lowered = at < size - 1 ? at : size - 1;
+    return lowered > 0 ? lowered : 0;
 }
 
 /* The row of src for output row `y`. */

@@ -116,7 +116,8 @@ TTLGEN_INLINE long ttlgen_part(long total, long worker, long workers)
 /* The position inside an axis that stands for `at`. */
 TTLGEN_INLINE long ttlgen_inside(long at, long size)
 {
-    return ttlgen_most(ttlgen_least(at, size - 1), 0);
+    const long lowered = at < size - 1 ? at : size - 1;
+    return lowered > 0 ? lowered : 0;
 }
 
 /* The row of src for output row `y`. */

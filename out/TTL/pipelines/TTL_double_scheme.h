@@ -24,12 +24,14 @@ typedef struct __TTL_MAY_ALIAS {
     TTL_tile_t prev_tile;
 } __TTL_export_double_t;
 
-__TTL_INLINE __TTL_import_double_t __TTL_start_import_double(__local void *buffer1, __local void *buffer2,
+__TTL_INLINE void __TTL_start_import_double(__TTL_import_double_t *scheme, __local void *buffer1, __local void *buffer2,
         TTL_const_ext_tensor_t tensor, TTL_event_t *event, TTL_tile_t first, TTL_border_t border) {
     __TTL_SEPARATE(buffer1, buffer2);
     __TTL_CHECK_SCHEME(event, buffer1, true);
     __TTL_import_held(buffer1, first, first.offset, tensor, border, event);
-    return (__TTL_import_double_t){ {0, {buffer1, buffer2}, tensor, tensor}, event, first, border };
+    scheme->common.index = 0, scheme->common.int_base[0] = buffer1, scheme->common.int_base[1] = buffer2;
+    scheme->common.ext_tensor_in = tensor, scheme->common.ext_tensor_out = tensor;
+    scheme->event = event, scheme->prev_tile = first, scheme->border = border;
 }
 
 __TTL_INLINE TTL_int_sub_tensor_t __TTL_step_import_double(__TTL_import_double_t *scheme, TTL_tile_t next) {
@@ -49,11 +51,13 @@ __TTL_INLINE void __TTL_finish_import_double(__TTL_import_double_t *scheme) {
     __TTL_CHECK_SCHEME(scheme->event, scheme->common.int_base[0], false);
 }
 
-__TTL_INLINE __TTL_export_double_t __TTL_start_export_double(__local void *buffer1, __local void *buffer2,
+__TTL_INLINE void __TTL_start_export_double(__TTL_export_double_t *scheme, __local void *buffer1, __local void *buffer2,
         TTL_ext_tensor_t tensor, TTL_event_t *event) {
     __TTL_SEPARATE(buffer1, buffer2);
     __TTL_CHECK_SCHEME(event, buffer1, true);
-    return (__TTL_export_double_t){ {0, {buffer1, buffer2}, tensor, tensor}, event, TTL_create_empty_tile() };
+    scheme->common.index = 0, scheme->common.int_base[0] = buffer1, scheme->common.int_base[1] = buffer2;
+    scheme->common.ext_tensor_in = tensor, scheme->common.ext_tensor_out = tensor;
+    scheme->event = event, scheme->prev_tile = TTL_create_empty_tile();
 }
 
 __TTL_INLINE TTL_int_sub_tensor_t __TTL_step_export_double(__TTL_export_double_t *scheme, TTL_tile_t tile) {
@@ -130,8 +134,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_double_const_void_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, void)(
         __local void *buffer1, __local void *buffer2, TTL_const_ext_void_tensor_t in, TTL_event_t *event,
         TTL_tile_t first, TTL_border_t border) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
-    return *(TTL_import_double_const_void_tensor_buffering_t *)&untyped;
+    TTL_import_double_const_void_tensor_buffering_t scheme;
+    __TTL_start_import_double((__TTL_import_double_t *)&scheme, buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
+    return scheme;
 }
 
 /**
@@ -165,8 +170,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_void)(
  */
 static inline TTL_export_double_const_void_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, void)(
         __local void *buffer1, __local void *buffer2, TTL_ext_void_tensor_t out, TTL_event_t *event) {
-    __TTL_export_double_t untyped = __TTL_start_export_double(buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
-    return *(TTL_export_double_const_void_tensor_buffering_t *)&untyped;
+    TTL_export_double_const_void_tensor_buffering_t scheme;
+    __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
+    return scheme;
 }
 
 /**
@@ -216,8 +222,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_double_const_char_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, char)(
         __local char *buffer1, __local char *buffer2, TTL_const_ext_char_tensor_t in, TTL_event_t *event,
         TTL_tile_t first, TTL_border_t border) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
-    return *(TTL_import_double_const_char_tensor_buffering_t *)&untyped;
+    TTL_import_double_const_char_tensor_buffering_t scheme;
+    __TTL_start_import_double((__TTL_import_double_t *)&scheme, buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
+    return scheme;
 }
 
 /**
@@ -251,8 +258,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_char)(
  */
 static inline TTL_export_double_const_char_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, char)(
         __local char *buffer1, __local char *buffer2, TTL_ext_char_tensor_t out, TTL_event_t *event) {
-    __TTL_export_double_t untyped = __TTL_start_export_double(buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
-    return *(TTL_export_double_const_char_tensor_buffering_t *)&untyped;
+    TTL_export_double_const_char_tensor_buffering_t scheme;
+    __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
+    return scheme;
 }
 
 /**
@@ -302,8 +310,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_double_const_uchar_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, uchar)(
         __local uchar *buffer1, __local uchar *buffer2, TTL_const_ext_uchar_tensor_t in, TTL_event_t *event,
         TTL_tile_t first, TTL_border_t border) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
-    return *(TTL_import_double_const_uchar_tensor_buffering_t *)&untyped;
+    TTL_import_double_const_uchar_tensor_buffering_t scheme;
+    __TTL_start_import_double((__TTL_import_double_t *)&scheme, buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
+    return scheme;
 }
 
 /**
@@ -337,8 +346,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_uchar)(
  */
 static inline TTL_export_double_const_uchar_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, uchar)(
         __local uchar *buffer1, __local uchar *buffer2, TTL_ext_uchar_tensor_t out, TTL_event_t *event) {
-    __TTL_export_double_t untyped = __TTL_start_export_double(buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
-    return *(TTL_export_double_const_uchar_tensor_buffering_t *)&untyped;
+    TTL_export_double_const_uchar_tensor_buffering_t scheme;
+    __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
+    return scheme;
 }
 
 /**
@@ -388,8 +398,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_double_const_short_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, short)(
         __local short *buffer1, __local short *buffer2, TTL_const_ext_short_tensor_t in, TTL_event_t *event,
         TTL_tile_t first, TTL_border_t border) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
-    return *(TTL_import_double_const_short_tensor_buffering_t *)&untyped;
+    TTL_import_double_const_short_tensor_buffering_t scheme;
+    __TTL_start_import_double((__TTL_import_double_t *)&scheme, buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
+    return scheme;
 }
 
 /**
@@ -423,8 +434,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_short)(
  */
 static inline TTL_export_double_const_short_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, short)(
         __local short *buffer1, __local short *buffer2, TTL_ext_short_tensor_t out, TTL_event_t *event) {
-    __TTL_export_double_t untyped = __TTL_start_export_double(buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
-    return *(TTL_export_double_const_short_tensor_buffering_t *)&untyped;
+    TTL_export_double_const_short_tensor_buffering_t scheme;
+    __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
+    return scheme;
 }
 
 /**
@@ -474,8 +486,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_double_const_ushort_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, ushort)(
         __local ushort *buffer1, __local ushort *buffer2, TTL_const_ext_ushort_tensor_t in, TTL_event_t *event,
         TTL_tile_t first, TTL_border_t border) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
-    return *(TTL_import_double_const_ushort_tensor_buffering_t *)&untyped;
+    TTL_import_double_const_ushort_tensor_buffering_t scheme;
+    __TTL_start_import_double((__TTL_import_double_t *)&scheme, buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
+    return scheme;
 }
 
 /**
@@ -509,8 +522,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_ushort)(
  */
 static inline TTL_export_double_const_ushort_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, ushort)(
         __local ushort *buffer1, __local ushort *buffer2, TTL_ext_ushort_tensor_t out, TTL_event_t *event) {
-    __TTL_export_double_t untyped = __TTL_start_export_double(buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
-    return *(TTL_export_double_const_ushort_tensor_buffering_t *)&untyped;
+    TTL_export_double_const_ushort_tensor_buffering_t scheme;
+    __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
+    return scheme;
 }
 
 /**
@@ -560,8 +574,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_double_const_int_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, int)(
         __local int *buffer1, __local int *buffer2, TTL_const_ext_int_tensor_t in, TTL_event_t *event, TTL_tile_t first,
         TTL_border_t border) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
-    return *(TTL_import_double_const_int_tensor_buffering_t *)&untyped;
+    TTL_import_double_const_int_tensor_buffering_t scheme;
+    __TTL_start_import_double((__TTL_import_double_t *)&scheme, buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
+    return scheme;
 }
 
 /**
@@ -595,8 +610,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_int)(
  */
 static inline TTL_export_double_const_int_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, int)(
         __local int *buffer1, __local int *buffer2, TTL_ext_int_tensor_t out, TTL_event_t *event) {
-    __TTL_export_double_t untyped = __TTL_start_export_double(buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
-    return *(TTL_export_double_const_int_tensor_buffering_t *)&untyped;
+    TTL_export_double_const_int_tensor_buffering_t scheme;
+    __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
+    return scheme;
 }
 
 /**
@@ -646,8 +662,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_double_const_uint_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, uint)(
         __local uint *buffer1, __local uint *buffer2, TTL_const_ext_uint_tensor_t in, TTL_event_t *event,
         TTL_tile_t first, TTL_border_t border) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
-    return *(TTL_import_double_const_uint_tensor_buffering_t *)&untyped;
+    TTL_import_double_const_uint_tensor_buffering_t scheme;
+    __TTL_start_import_double((__TTL_import_double_t *)&scheme, buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
+    return scheme;
 }
 
 /**
@@ -681,8 +698,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_uint)(
  */
 static inline TTL_export_double_const_uint_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, uint)(
         __local uint *buffer1, __local uint *buffer2, TTL_ext_uint_tensor_t out, TTL_event_t *event) {
-    __TTL_export_double_t untyped = __TTL_start_export_double(buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
-    return *(TTL_export_double_const_uint_tensor_buffering_t *)&untyped;
+    TTL_export_double_const_uint_tensor_buffering_t scheme;
+    __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
+    return scheme;
 }
 
 /**
@@ -732,8 +750,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_double_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, long)(
         __local long *buffer1, __local long *buffer2, TTL_const_ext_long_tensor_t in, TTL_event_t *event,
         TTL_tile_t first, TTL_border_t border) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
-    return *(TTL_import_double_const_long_tensor_buffering_t *)&untyped;
+    TTL_import_double_const_long_tensor_buffering_t scheme;
+    __TTL_start_import_double((__TTL_import_double_t *)&scheme, buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
+    return scheme;
 }
 
 /**
@@ -767,8 +786,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_long)(
  */
 static inline TTL_export_double_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, long)(
         __local long *buffer1, __local long *buffer2, TTL_ext_long_tensor_t out, TTL_event_t *event) {
-    __TTL_export_double_t untyped = __TTL_start_export_double(buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
-    return *(TTL_export_double_const_long_tensor_buffering_t *)&untyped;
+    TTL_export_double_const_long_tensor_buffering_t scheme;
+    __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
+    return scheme;
 }
 
 /**
@@ -818,8 +838,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_double_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, ulong)(
         __local ulong *buffer1, __local ulong *buffer2, TTL_const_ext_ulong_tensor_t in, TTL_event_t *event,
         TTL_tile_t first, TTL_border_t border) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
-    return *(TTL_import_double_const_ulong_tensor_buffering_t *)&untyped;
+    TTL_import_double_const_ulong_tensor_buffering_t scheme;
+    __TTL_start_import_double((__TTL_import_double_t *)&scheme, buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
+    return scheme;
 }
 
 /**
@@ -853,8 +874,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_ulong)(
  */
 static inline TTL_export_double_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, ulong)(
         __local ulong *buffer1, __local ulong *buffer2, TTL_ext_ulong_tensor_t out, TTL_event_t *event) {
-    __TTL_export_double_t untyped = __TTL_start_export_double(buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
-    return *(TTL_export_double_const_ulong_tensor_buffering_t *)&untyped;
+    TTL_export_double_const_ulong_tensor_buffering_t scheme;
+    __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
+    return scheme;
 }
 
 /**
@@ -904,8 +926,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_double_const_half_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, half)(
         __local TTL_half_t *buffer1, __local TTL_half_t *buffer2, TTL_const_ext_half_tensor_t in, TTL_event_t *event,
         TTL_tile_t first, TTL_border_t border) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
-    return *(TTL_import_double_const_half_tensor_buffering_t *)&untyped;
+    TTL_import_double_const_half_tensor_buffering_t scheme;
+    __TTL_start_import_double((__TTL_import_double_t *)&scheme, buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
+    return scheme;
 }
 
 /**
@@ -939,8 +962,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_half)(
  */
 static inline TTL_export_double_const_half_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, half)(
         __local TTL_half_t *buffer1, __local TTL_half_t *buffer2, TTL_ext_half_tensor_t out, TTL_event_t *event) {
-    __TTL_export_double_t untyped = __TTL_start_export_double(buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
-    return *(TTL_export_double_const_half_tensor_buffering_t *)&untyped;
+    TTL_export_double_const_half_tensor_buffering_t scheme;
+    __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
+    return scheme;
 }
 
 /**
@@ -990,8 +1014,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_double_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, bfloat16)(
         __local TTL_bfloat16_t *buffer1, __local TTL_bfloat16_t *buffer2, TTL_const_ext_bfloat16_tensor_t in,
         TTL_event_t *event, TTL_tile_t first, TTL_border_t border) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
-    return *(TTL_import_double_const_bfloat16_tensor_buffering_t *)&untyped;
+    TTL_import_double_const_bfloat16_tensor_buffering_t scheme;
+    __TTL_start_import_double((__TTL_import_double_t *)&scheme, buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
+    return scheme;
 }
 
 /**
@@ -1026,8 +1051,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_bfloat16)(
 static inline TTL_export_double_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, bfloat16)(
         __local TTL_bfloat16_t *buffer1, __local TTL_bfloat16_t *buffer2, TTL_ext_bfloat16_tensor_t out,
         TTL_event_t *event) {
-    __TTL_export_double_t untyped = __TTL_start_export_double(buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
-    return *(TTL_export_double_const_bfloat16_tensor_buffering_t *)&untyped;
+    TTL_export_double_const_bfloat16_tensor_buffering_t scheme;
+    __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
+    return scheme;
 }
 
 /**
@@ -1077,8 +1103,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_double_const_float_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, float)(
         __local float *buffer1, __local float *buffer2, TTL_const_ext_float_tensor_t in, TTL_event_t *event,
         TTL_tile_t first, TTL_border_t border) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
-    return *(TTL_import_double_const_float_tensor_buffering_t *)&untyped;
+    TTL_import_double_const_float_tensor_buffering_t scheme;
+    __TTL_start_import_double((__TTL_import_double_t *)&scheme, buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
+    return scheme;
 }
 
 /**
@@ -1112,8 +1139,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_float)(
  */
 static inline TTL_export_double_const_float_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, float)(
         __local float *buffer1, __local float *buffer2, TTL_ext_float_tensor_t out, TTL_event_t *event) {
-    __TTL_export_double_t untyped = __TTL_start_export_double(buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
-    return *(TTL_export_double_const_float_tensor_buffering_t *)&untyped;
+    TTL_export_double_const_float_tensor_buffering_t scheme;
+    __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
+    return scheme;
 }
 
 /**
@@ -1164,8 +1192,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_double_const_double_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, double)(
         __local double *buffer1, __local double *buffer2, TTL_const_ext_double_tensor_t in, TTL_event_t *event,
         TTL_tile_t first, TTL_border_t border) {
-    __TTL_import_double_t untyped = __TTL_start_import_double(buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
-    return *(TTL_import_double_const_double_tensor_buffering_t *)&untyped;
+    TTL_import_double_const_double_tensor_buffering_t scheme;
+    __TTL_start_import_double((__TTL_import_double_t *)&scheme, buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
+    return scheme;
 }
 
 /**
@@ -1199,8 +1228,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_double)(
  */
 static inline TTL_export_double_const_double_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, double)(
         __local double *buffer1, __local double *buffer2, TTL_ext_double_tensor_t out, TTL_event_t *event) {
-    __TTL_export_double_t untyped = __TTL_start_export_double(buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
-    return *(TTL_export_double_const_double_tensor_buffering_t *)&untyped;
+    TTL_export_double_const_double_tensor_buffering_t scheme;
+    __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
+    return scheme;
 }
 
 /**

@@ -17,12 +17,15 @@ typedef struct __TTL_MAY_ALIAS {
     TTL_border_t border;
 } __TTL_duplex_t;
 
-__TTL_INLINE __TTL_duplex_t __TTL_start_duplex(TTL_ext_tensor_t in, __local void *buffer_in, TTL_ext_tensor_t out,
-        __local void *buffer_out, TTL_event_t (*events)[2], TTL_border_t border) {
+__TTL_INLINE void __TTL_start_duplex(__TTL_duplex_t *scheme, TTL_ext_tensor_t in, __local void *buffer_in,
+        TTL_ext_tensor_t out, __local void *buffer_out, TTL_event_t (*events)[2], TTL_border_t border) {
     __TTL_SEPARATE(buffer_in, buffer_out);
     __TTL_CHECK_SCHEME(events, buffer_in, true);
-    const TTL_const_int_tensor_t nothing = {buffer_out, out.elem_size, {0, 0}, {0, 1, 1}};
-    return (__TTL_duplex_t){ {0, {buffer_in, buffer_out}, in, out}, events, {out, nothing}, border };
+    scheme->common.index = 0, scheme->common.int_base[0] = buffer_in, scheme->common.int_base[1] = buffer_out;
+    scheme->common.ext_tensor_in = in, scheme->common.ext_tensor_out = out;
+    scheme->events = events, scheme->border = border;
+    scheme->prev_out_tensors.to_export_to = out;
+    scheme->prev_out_tensors.to_export_from = (TTL_const_int_tensor_t){buffer_out, out.elem_size, {0, 0}, {0, 1, 1}};
 }
 
 __TTL_INLINE TTL_io_void_tensor_t __TTL_step_duplex(__TTL_duplex_t *scheme, TTL_tile_t tile_in, TTL_tile_t tile_out) {
@@ -90,9 +93,10 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_duplex_const_void_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, void)(
         TTL_ext_void_tensor_t in, __local void *buffer_in, TTL_ext_void_tensor_t out, __local void *buffer_out,
         TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_void_tensor_buffering_t scheme;
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
-    return *(TTL_duplex_const_void_tensor_buffering_t *)&untyped;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
 }
 
 /**
@@ -138,9 +142,10 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_duplex_const_char_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, char)(
         TTL_ext_char_tensor_t in, __local char *buffer_in, TTL_ext_char_tensor_t out, __local char *buffer_out,
         TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_char_tensor_buffering_t scheme;
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
-    return *(TTL_duplex_const_char_tensor_buffering_t *)&untyped;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
 }
 
 /**
@@ -186,9 +191,10 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_duplex_const_uchar_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, uchar)(
         TTL_ext_uchar_tensor_t in, __local uchar *buffer_in, TTL_ext_uchar_tensor_t out, __local uchar *buffer_out,
         TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_uchar_tensor_buffering_t scheme;
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
-    return *(TTL_duplex_const_uchar_tensor_buffering_t *)&untyped;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
 }
 
 /**
@@ -235,9 +241,10 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_duplex_const_short_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, short)(
         TTL_ext_short_tensor_t in, __local short *buffer_in, TTL_ext_short_tensor_t out, __local short *buffer_out,
         TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_short_tensor_buffering_t scheme;
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
-    return *(TTL_duplex_const_short_tensor_buffering_t *)&untyped;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
 }
 
 /**
@@ -284,9 +291,10 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_duplex_const_ushort_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, ushort)(
         TTL_ext_ushort_tensor_t in, __local ushort *buffer_in, TTL_ext_ushort_tensor_t out, __local ushort *buffer_out,
         TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_ushort_tensor_buffering_t scheme;
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
-    return *(TTL_duplex_const_ushort_tensor_buffering_t *)&untyped;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
 }
 
 /**
@@ -333,9 +341,10 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_duplex_const_int_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, int)(
         TTL_ext_int_tensor_t in, __local int *buffer_in, TTL_ext_int_tensor_t out, __local int *buffer_out,
         TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_int_tensor_buffering_t scheme;
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
-    return *(TTL_duplex_const_int_tensor_buffering_t *)&untyped;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
 }
 
 /**
@@ -381,9 +390,10 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_duplex_const_uint_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, uint)(
         TTL_ext_uint_tensor_t in, __local uint *buffer_in, TTL_ext_uint_tensor_t out, __local uint *buffer_out,
         TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_uint_tensor_buffering_t scheme;
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
-    return *(TTL_duplex_const_uint_tensor_buffering_t *)&untyped;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
 }
 
 /**
@@ -429,9 +439,10 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_duplex_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, long)(
         TTL_ext_long_tensor_t in, __local long *buffer_in, TTL_ext_long_tensor_t out, __local long *buffer_out,
         TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_long_tensor_buffering_t scheme;
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
-    return *(TTL_duplex_const_long_tensor_buffering_t *)&untyped;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
 }
 
 /**
@@ -477,9 +488,10 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_duplex_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, ulong)(
         TTL_ext_ulong_tensor_t in, __local ulong *buffer_in, TTL_ext_ulong_tensor_t out, __local ulong *buffer_out,
         TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_ulong_tensor_buffering_t scheme;
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
-    return *(TTL_duplex_const_ulong_tensor_buffering_t *)&untyped;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
 }
 
 /**
@@ -526,9 +538,10 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_duplex_const_half_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, half)(
         TTL_ext_half_tensor_t in, __local TTL_half_t *buffer_in, TTL_ext_half_tensor_t out,
         __local TTL_half_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_half_tensor_buffering_t scheme;
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
-    return *(TTL_duplex_const_half_tensor_buffering_t *)&untyped;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
 }
 
 /**
@@ -574,9 +587,10 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_duplex_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, bfloat16)(
         TTL_ext_bfloat16_tensor_t in, __local TTL_bfloat16_t *buffer_in, TTL_ext_bfloat16_tensor_t out,
         __local TTL_bfloat16_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_bfloat16_tensor_buffering_t scheme;
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
-    return *(TTL_duplex_const_bfloat16_tensor_buffering_t *)&untyped;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
 }
 
 /**
@@ -623,9 +637,10 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_duplex_const_float_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, float)(
         TTL_ext_float_tensor_t in, __local float *buffer_in, TTL_ext_float_tensor_t out, __local float *buffer_out,
         TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_float_tensor_buffering_t scheme;
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
-    return *(TTL_duplex_const_float_tensor_buffering_t *)&untyped;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
 }
 
 /**
@@ -673,9 +688,10 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_duplex_const_double_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, double)(
         TTL_ext_double_tensor_t in, __local double *buffer_in, TTL_ext_double_tensor_t out, __local double *buffer_out,
         TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_double_tensor_buffering_t scheme;
     (void)first;
-    __TTL_duplex_t untyped = __TTL_start_duplex(*(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
-    return *(TTL_duplex_const_double_tensor_buffering_t *)&untyped;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
 }
 
 /**

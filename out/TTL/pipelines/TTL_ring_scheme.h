@@ -53,14 +53,13 @@ __TTL_INLINE __local void *__TTL_ring_buffer(__local void *buffers, size_t bytes
     return (__local unsigned char *)buffers + bytes * (size_t)index;
 }
 
-__TTL_INLINE __TTL_import_ring_t __TTL_start_import_ring(__local void *buffers, size_t bytes,
+__TTL_INLINE void __TTL_start_import_ring(__TTL_import_ring_t *ring, __local void *buffers, size_t bytes,
         TTL_const_ext_tensor_t tensor, TTL_event_t (*events)[TTL_RING_DEPTH], TTL_border_t border) {
-    __TTL_import_ring_t ring;
     __TTL_CHECK_SCHEME(events, buffers, true);
-    ring.index = 0, ring.buffers = buffers, ring.bytes = bytes, ring.tensor = tensor, ring.events = events, ring.border = border;
+    ring->index = 0, ring->buffers = buffers, ring->bytes = bytes, ring->tensor = tensor, ring->events = events;
+    ring->border = border;
     for (int i = 0; i < TTL_RING_DEPTH; i++) (*events)[i] = TTL_get_event();
-    for (int i = 0; i < TTL_RING_DEPTH - 1; i++) ring.tiles[i] = TTL_create_empty_tile();
-    return ring;
+    for (int i = 0; i < TTL_RING_DEPTH - 1; i++) ring->tiles[i] = TTL_create_empty_tile();
 }
 
 __TTL_INLINE TTL_int_sub_tensor_t __TTL_step_import_ring(__TTL_import_ring_t *ring, TTL_tile_t later) {
@@ -80,11 +79,12 @@ __TTL_INLINE void __TTL_finish_import_ring(__TTL_import_ring_t *ring) {
     __TTL_CHECK_SCHEME(ring->events, ring->buffers, false);
 }
 
-__TTL_INLINE __TTL_export_ring_t __TTL_start_export_ring(__local void *buffers, size_t bytes, TTL_ext_tensor_t tensor,
-        TTL_event_t (*events)[TTL_RING_DEPTH]) {
+__TTL_INLINE void __TTL_start_export_ring(__TTL_export_ring_t *ring, __local void *buffers, size_t bytes,
+        TTL_ext_tensor_t tensor, TTL_event_t (*events)[TTL_RING_DEPTH]) {
     __TTL_CHECK_SCHEME(events, buffers, true);
+    ring->index = 0, ring->buffers = buffers, ring->bytes = bytes, ring->tensor = tensor, ring->events = events;
     for (int i = 0; i < TTL_RING_DEPTH; i++) (*events)[i] = TTL_get_event();
-    return (__TTL_export_ring_t){0, buffers, bytes, tensor, events, {TTL_create_empty_tile()}};
+    ring->tiles[0] = TTL_create_empty_tile();
 }
 
 __TTL_INLINE TTL_int_sub_tensor_t __TTL_step_export_ring(__TTL_export_ring_t *ring, TTL_tile_t tile) {
@@ -165,8 +165,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_ring_const_void_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, void)(
         __local void *buffers, size_t bytes, TTL_const_ext_void_tensor_t in, TTL_event_t (*events)[TTL_RING_DEPTH],
         TTL_border_t border) {
-    __TTL_import_ring_t untyped = __TTL_start_import_ring(buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
-    return *(TTL_import_ring_const_void_tensor_buffering_t *)&untyped;
+    TTL_import_ring_const_void_tensor_buffering_t scheme;
+    __TTL_start_import_ring((__TTL_import_ring_t *)&scheme, buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
+    return scheme;
 }
 
 /**
@@ -200,8 +201,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_void)(
  */
 static inline TTL_export_ring_const_void_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, void)(
         __local void *buffers, size_t bytes, TTL_ext_void_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
-    __TTL_export_ring_t untyped = __TTL_start_export_ring(buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
-    return *(TTL_export_ring_const_void_tensor_buffering_t *)&untyped;
+    TTL_export_ring_const_void_tensor_buffering_t scheme;
+    __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
+    return scheme;
 }
 
 /**
@@ -256,8 +258,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_ring_const_char_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, char)(
         __local char *buffers, size_t bytes, TTL_const_ext_char_tensor_t in, TTL_event_t (*events)[TTL_RING_DEPTH],
         TTL_border_t border) {
-    __TTL_import_ring_t untyped = __TTL_start_import_ring(buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
-    return *(TTL_import_ring_const_char_tensor_buffering_t *)&untyped;
+    TTL_import_ring_const_char_tensor_buffering_t scheme;
+    __TTL_start_import_ring((__TTL_import_ring_t *)&scheme, buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
+    return scheme;
 }
 
 /**
@@ -291,8 +294,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_char)(
  */
 static inline TTL_export_ring_const_char_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, char)(
         __local char *buffers, size_t bytes, TTL_ext_char_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
-    __TTL_export_ring_t untyped = __TTL_start_export_ring(buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
-    return *(TTL_export_ring_const_char_tensor_buffering_t *)&untyped;
+    TTL_export_ring_const_char_tensor_buffering_t scheme;
+    __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
+    return scheme;
 }
 
 /**
@@ -347,8 +351,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_ring_const_uchar_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, uchar)(
         __local uchar *buffers, size_t bytes, TTL_const_ext_uchar_tensor_t in, TTL_event_t (*events)[TTL_RING_DEPTH],
         TTL_border_t border) {
-    __TTL_import_ring_t untyped = __TTL_start_import_ring(buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
-    return *(TTL_import_ring_const_uchar_tensor_buffering_t *)&untyped;
+    TTL_import_ring_const_uchar_tensor_buffering_t scheme;
+    __TTL_start_import_ring((__TTL_import_ring_t *)&scheme, buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
+    return scheme;
 }
 
 /**
@@ -382,8 +387,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_uchar)(
  */
 static inline TTL_export_ring_const_uchar_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, uchar)(
         __local uchar *buffers, size_t bytes, TTL_ext_uchar_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
-    __TTL_export_ring_t untyped = __TTL_start_export_ring(buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
-    return *(TTL_export_ring_const_uchar_tensor_buffering_t *)&untyped;
+    TTL_export_ring_const_uchar_tensor_buffering_t scheme;
+    __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
+    return scheme;
 }
 
 /**
@@ -438,8 +444,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_ring_const_short_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, short)(
         __local short *buffers, size_t bytes, TTL_const_ext_short_tensor_t in, TTL_event_t (*events)[TTL_RING_DEPTH],
         TTL_border_t border) {
-    __TTL_import_ring_t untyped = __TTL_start_import_ring(buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
-    return *(TTL_import_ring_const_short_tensor_buffering_t *)&untyped;
+    TTL_import_ring_const_short_tensor_buffering_t scheme;
+    __TTL_start_import_ring((__TTL_import_ring_t *)&scheme, buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
+    return scheme;
 }
 
 /**
@@ -473,8 +480,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_short)(
  */
 static inline TTL_export_ring_const_short_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, short)(
         __local short *buffers, size_t bytes, TTL_ext_short_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
-    __TTL_export_ring_t untyped = __TTL_start_export_ring(buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
-    return *(TTL_export_ring_const_short_tensor_buffering_t *)&untyped;
+    TTL_export_ring_const_short_tensor_buffering_t scheme;
+    __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
+    return scheme;
 }
 
 /**
@@ -529,8 +537,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_ring_const_ushort_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, ushort)(
         __local ushort *buffers, size_t bytes, TTL_const_ext_ushort_tensor_t in, TTL_event_t (*events)[TTL_RING_DEPTH],
         TTL_border_t border) {
-    __TTL_import_ring_t untyped = __TTL_start_import_ring(buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
-    return *(TTL_import_ring_const_ushort_tensor_buffering_t *)&untyped;
+    TTL_import_ring_const_ushort_tensor_buffering_t scheme;
+    __TTL_start_import_ring((__TTL_import_ring_t *)&scheme, buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
+    return scheme;
 }
 
 /**
@@ -564,8 +573,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_ushort)(
  */
 static inline TTL_export_ring_const_ushort_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, ushort)(
         __local ushort *buffers, size_t bytes, TTL_ext_ushort_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
-    __TTL_export_ring_t untyped = __TTL_start_export_ring(buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
-    return *(TTL_export_ring_const_ushort_tensor_buffering_t *)&untyped;
+    TTL_export_ring_const_ushort_tensor_buffering_t scheme;
+    __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
+    return scheme;
 }
 
 /**
@@ -620,8 +630,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_ring_const_int_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, int)(
         __local int *buffers, size_t bytes, TTL_const_ext_int_tensor_t in, TTL_event_t (*events)[TTL_RING_DEPTH],
         TTL_border_t border) {
-    __TTL_import_ring_t untyped = __TTL_start_import_ring(buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
-    return *(TTL_import_ring_const_int_tensor_buffering_t *)&untyped;
+    TTL_import_ring_const_int_tensor_buffering_t scheme;
+    __TTL_start_import_ring((__TTL_import_ring_t *)&scheme, buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
+    return scheme;
 }
 
 /**
@@ -655,8 +666,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_int)(
  */
 static inline TTL_export_ring_const_int_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, int)(
         __local int *buffers, size_t bytes, TTL_ext_int_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
-    __TTL_export_ring_t untyped = __TTL_start_export_ring(buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
-    return *(TTL_export_ring_const_int_tensor_buffering_t *)&untyped;
+    TTL_export_ring_const_int_tensor_buffering_t scheme;
+    __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
+    return scheme;
 }
 
 /**
@@ -711,8 +723,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_ring_const_uint_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, uint)(
         __local uint *buffers, size_t bytes, TTL_const_ext_uint_tensor_t in, TTL_event_t (*events)[TTL_RING_DEPTH],
         TTL_border_t border) {
-    __TTL_import_ring_t untyped = __TTL_start_import_ring(buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
-    return *(TTL_import_ring_const_uint_tensor_buffering_t *)&untyped;
+    TTL_import_ring_const_uint_tensor_buffering_t scheme;
+    __TTL_start_import_ring((__TTL_import_ring_t *)&scheme, buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
+    return scheme;
 }
 
 /**
@@ -746,8 +759,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_uint)(
  */
 static inline TTL_export_ring_const_uint_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, uint)(
         __local uint *buffers, size_t bytes, TTL_ext_uint_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
-    __TTL_export_ring_t untyped = __TTL_start_export_ring(buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
-    return *(TTL_export_ring_const_uint_tensor_buffering_t *)&untyped;
+    TTL_export_ring_const_uint_tensor_buffering_t scheme;
+    __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
+    return scheme;
 }
 
 /**
@@ -802,8 +816,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_ring_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, long)(
         __local long *buffers, size_t bytes, TTL_const_ext_long_tensor_t in, TTL_event_t (*events)[TTL_RING_DEPTH],
         TTL_border_t border) {
-    __TTL_import_ring_t untyped = __TTL_start_import_ring(buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
-    return *(TTL_import_ring_const_long_tensor_buffering_t *)&untyped;
+    TTL_import_ring_const_long_tensor_buffering_t scheme;
+    __TTL_start_import_ring((__TTL_import_ring_t *)&scheme, buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
+    return scheme;
 }
 
 /**
@@ -837,8 +852,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_long)(
  */
 static inline TTL_export_ring_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, long)(
         __local long *buffers, size_t bytes, TTL_ext_long_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
-    __TTL_export_ring_t untyped = __TTL_start_export_ring(buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
-    return *(TTL_export_ring_const_long_tensor_buffering_t *)&untyped;
+    TTL_export_ring_const_long_tensor_buffering_t scheme;
+    __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
+    return scheme;
 }
 
 /**
@@ -893,8 +909,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_ring_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, ulong)(
         __local ulong *buffers, size_t bytes, TTL_const_ext_ulong_tensor_t in, TTL_event_t (*events)[TTL_RING_DEPTH],
         TTL_border_t border) {
-    __TTL_import_ring_t untyped = __TTL_start_import_ring(buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
-    return *(TTL_import_ring_const_ulong_tensor_buffering_t *)&untyped;
+    TTL_import_ring_const_ulong_tensor_buffering_t scheme;
+    __TTL_start_import_ring((__TTL_import_ring_t *)&scheme, buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
+    return scheme;
 }
 
 /**
@@ -928,8 +945,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_ulong)(
  */
 static inline TTL_export_ring_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, ulong)(
         __local ulong *buffers, size_t bytes, TTL_ext_ulong_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
-    __TTL_export_ring_t untyped = __TTL_start_export_ring(buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
-    return *(TTL_export_ring_const_ulong_tensor_buffering_t *)&untyped;
+    TTL_export_ring_const_ulong_tensor_buffering_t scheme;
+    __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
+    return scheme;
 }
 
 /**
@@ -984,8 +1002,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_ring_const_half_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, half)(
         __local TTL_half_t *buffers, size_t bytes, TTL_const_ext_half_tensor_t in,
         TTL_event_t (*events)[TTL_RING_DEPTH], TTL_border_t border) {
-    __TTL_import_ring_t untyped = __TTL_start_import_ring(buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
-    return *(TTL_import_ring_const_half_tensor_buffering_t *)&untyped;
+    TTL_import_ring_const_half_tensor_buffering_t scheme;
+    __TTL_start_import_ring((__TTL_import_ring_t *)&scheme, buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
+    return scheme;
 }
 
 /**
@@ -1019,8 +1038,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_half)(
  */
 static inline TTL_export_ring_const_half_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, half)(
         __local TTL_half_t *buffers, size_t bytes, TTL_ext_half_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
-    __TTL_export_ring_t untyped = __TTL_start_export_ring(buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
-    return *(TTL_export_ring_const_half_tensor_buffering_t *)&untyped;
+    TTL_export_ring_const_half_tensor_buffering_t scheme;
+    __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
+    return scheme;
 }
 
 /**
@@ -1075,8 +1095,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_ring_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, bfloat16)(
         __local TTL_bfloat16_t *buffers, size_t bytes, TTL_const_ext_bfloat16_tensor_t in,
         TTL_event_t (*events)[TTL_RING_DEPTH], TTL_border_t border) {
-    __TTL_import_ring_t untyped = __TTL_start_import_ring(buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
-    return *(TTL_import_ring_const_bfloat16_tensor_buffering_t *)&untyped;
+    TTL_import_ring_const_bfloat16_tensor_buffering_t scheme;
+    __TTL_start_import_ring((__TTL_import_ring_t *)&scheme, buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
+    return scheme;
 }
 
 /**
@@ -1111,8 +1132,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_bfloat16)(
 static inline TTL_export_ring_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, bfloat16)(
         __local TTL_bfloat16_t *buffers, size_t bytes, TTL_ext_bfloat16_tensor_t out,
         TTL_event_t (*events)[TTL_RING_DEPTH]) {
-    __TTL_export_ring_t untyped = __TTL_start_export_ring(buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
-    return *(TTL_export_ring_const_bfloat16_tensor_buffering_t *)&untyped;
+    TTL_export_ring_const_bfloat16_tensor_buffering_t scheme;
+    __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
+    return scheme;
 }
 
 /**
@@ -1167,8 +1189,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_ring_const_float_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, float)(
         __local float *buffers, size_t bytes, TTL_const_ext_float_tensor_t in, TTL_event_t (*events)[TTL_RING_DEPTH],
         TTL_border_t border) {
-    __TTL_import_ring_t untyped = __TTL_start_import_ring(buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
-    return *(TTL_import_ring_const_float_tensor_buffering_t *)&untyped;
+    TTL_import_ring_const_float_tensor_buffering_t scheme;
+    __TTL_start_import_ring((__TTL_import_ring_t *)&scheme, buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
+    return scheme;
 }
 
 /**
@@ -1202,8 +1225,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_float)(
  */
 static inline TTL_export_ring_const_float_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, float)(
         __local float *buffers, size_t bytes, TTL_ext_float_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
-    __TTL_export_ring_t untyped = __TTL_start_export_ring(buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
-    return *(TTL_export_ring_const_float_tensor_buffering_t *)&untyped;
+    TTL_export_ring_const_float_tensor_buffering_t scheme;
+    __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
+    return scheme;
 }
 
 /**
@@ -1259,8 +1283,9 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_import_ring_const_double_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, double)(
         __local double *buffers, size_t bytes, TTL_const_ext_double_tensor_t in, TTL_event_t (*events)[TTL_RING_DEPTH],
         TTL_border_t border) {
-    __TTL_import_ring_t untyped = __TTL_start_import_ring(buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
-    return *(TTL_import_ring_const_double_tensor_buffering_t *)&untyped;
+    TTL_import_ring_const_double_tensor_buffering_t scheme;
+    __TTL_start_import_ring((__TTL_import_ring_t *)&scheme, buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
+    return scheme;
 }
 
 /**
@@ -1294,8 +1319,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_double)(
  */
 static inline TTL_export_ring_const_double_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, double)(
         __local double *buffers, size_t bytes, TTL_ext_double_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
-    __TTL_export_ring_t untyped = __TTL_start_export_ring(buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
-    return *(TTL_export_ring_const_double_tensor_buffering_t *)&untyped;
+    TTL_export_ring_const_double_tensor_buffering_t scheme;
+    __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
+    return scheme;
 }
 
 /**

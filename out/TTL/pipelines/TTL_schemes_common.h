@@ -6,7 +6,9 @@
 
 #include "../TTL_import_export.h"
 
-/* What the buffering schemes share. A buffer holds one tile, in the aligned layout of that tile. */
+/* What the buffering schemes share. A buffer holds one tile, in the aligned layout of that tile.
+ * A scheme is filled in member by member, and never copied. NVIDIA's compiler leaves a struct of over 128 bytes in
+ * memory once it is copied whole, and then folds none of its constants. */
 
 __TTL_INLINE TTL_const_ext_tensor_t __TTL_read_only(TTL_ext_tensor_t tensor) {
     return (TTL_const_ext_tensor_t){tensor.base, tensor.elem_size, tensor.layout, tensor.shape};

@@ -19,13 +19,16 @@ typedef struct __TTL_MAY_ALIAS {
     TTL_border_t border;
 } __TTL_simplex_t;
 
-__TTL_INLINE __TTL_simplex_t __TTL_start_simplex(__local void *buffer1, __local void *buffer2, __local void *buffer3,
-        TTL_ext_tensor_t in, TTL_ext_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
-        TTL_border_t border) {
+__TTL_INLINE void __TTL_start_simplex(__TTL_simplex_t *scheme, __local void *buffer1, __local void *buffer2,
+        __local void *buffer3, TTL_ext_tensor_t in, TTL_ext_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out,
+        TTL_tile_t first, TTL_border_t border) {
     __TTL_CHECK_SCHEME(event_in, buffer1, true);
     __TTL_import_held(buffer1, first, first.offset, __TTL_read_only(in), border, event_in);
-    return (__TTL_simplex_t){ {0, {buffer1, buffer2, buffer3}, in, out}, event_in, event_out, TTL_create_empty_tile(),
-                              __TTL_held(buffer1, first, __TTL_read_only(in)), border };
+    scheme->common.int_base[0] = buffer1, scheme->common.int_base[1] = buffer2, scheme->common.int_base[2] = buffer3;
+    scheme->common.index = 0, scheme->common.ext_tensor_in = in, scheme->common.ext_tensor_out = out;
+    scheme->event_in = event_in, scheme->event_out = event_out, scheme->border = border;
+    scheme->next_exported_tile = TTL_create_empty_tile();
+    scheme->int_prev_imported = __TTL_held(buffer1, first, __TTL_read_only(in));
 }
 
 __TTL_INLINE TTL_io_void_tensor_t __TTL_step_simplex(__TTL_simplex_t *scheme, TTL_tile_t next_in, TTL_tile_t tile_out) {
@@ -107,8 +110,9 @@ static inline TTL_simplex_const_void_tensor_buffering_t __TTL_OVERLOAD(TTL_start
         __local void *buffer1, __local void *buffer2, __local void *buffer3, TTL_ext_void_tensor_t in,
         TTL_ext_void_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
-    return *(TTL_simplex_const_void_tensor_buffering_t *)&untyped;
+    TTL_simplex_const_void_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
 }
 
 /**
@@ -159,8 +163,9 @@ static inline TTL_simplex_const_char_tensor_buffering_t __TTL_OVERLOAD(TTL_start
         __local char *buffer1, __local char *buffer2, __local char *buffer3, TTL_ext_char_tensor_t in,
         TTL_ext_char_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
-    return *(TTL_simplex_const_char_tensor_buffering_t *)&untyped;
+    TTL_simplex_const_char_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
 }
 
 /**
@@ -211,8 +216,9 @@ static inline TTL_simplex_const_uchar_tensor_buffering_t __TTL_OVERLOAD(TTL_star
         __local uchar *buffer1, __local uchar *buffer2, __local uchar *buffer3, TTL_ext_uchar_tensor_t in,
         TTL_ext_uchar_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
-    return *(TTL_simplex_const_uchar_tensor_buffering_t *)&untyped;
+    TTL_simplex_const_uchar_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
 }
 
 /**
@@ -263,8 +269,9 @@ static inline TTL_simplex_const_short_tensor_buffering_t __TTL_OVERLOAD(TTL_star
         __local short *buffer1, __local short *buffer2, __local short *buffer3, TTL_ext_short_tensor_t in,
         TTL_ext_short_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
-    return *(TTL_simplex_const_short_tensor_buffering_t *)&untyped;
+    TTL_simplex_const_short_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
 }
 
 /**
@@ -315,8 +322,9 @@ static inline TTL_simplex_const_ushort_tensor_buffering_t __TTL_OVERLOAD(TTL_sta
         __local ushort *buffer1, __local ushort *buffer2, __local ushort *buffer3, TTL_ext_ushort_tensor_t in,
         TTL_ext_ushort_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
-    return *(TTL_simplex_const_ushort_tensor_buffering_t *)&untyped;
+    TTL_simplex_const_ushort_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
 }
 
 /**
@@ -367,8 +375,9 @@ static inline TTL_simplex_const_int_tensor_buffering_t __TTL_OVERLOAD(TTL_start_
         __local int *buffer1, __local int *buffer2, __local int *buffer3, TTL_ext_int_tensor_t in,
         TTL_ext_int_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
-    return *(TTL_simplex_const_int_tensor_buffering_t *)&untyped;
+    TTL_simplex_const_int_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
 }
 
 /**
@@ -418,8 +427,9 @@ static inline TTL_simplex_const_uint_tensor_buffering_t __TTL_OVERLOAD(TTL_start
         __local uint *buffer1, __local uint *buffer2, __local uint *buffer3, TTL_ext_uint_tensor_t in,
         TTL_ext_uint_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
-    return *(TTL_simplex_const_uint_tensor_buffering_t *)&untyped;
+    TTL_simplex_const_uint_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
 }
 
 /**
@@ -470,8 +480,9 @@ static inline TTL_simplex_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL_start
         __local long *buffer1, __local long *buffer2, __local long *buffer3, TTL_ext_long_tensor_t in,
         TTL_ext_long_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
-    return *(TTL_simplex_const_long_tensor_buffering_t *)&untyped;
+    TTL_simplex_const_long_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
 }
 
 /**
@@ -522,8 +533,9 @@ static inline TTL_simplex_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TTL_star
         __local ulong *buffer1, __local ulong *buffer2, __local ulong *buffer3, TTL_ext_ulong_tensor_t in,
         TTL_ext_ulong_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
-    return *(TTL_simplex_const_ulong_tensor_buffering_t *)&untyped;
+    TTL_simplex_const_ulong_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
 }
 
 /**
@@ -574,8 +586,9 @@ static inline TTL_simplex_const_half_tensor_buffering_t __TTL_OVERLOAD(TTL_start
         __local TTL_half_t *buffer1, __local TTL_half_t *buffer2, __local TTL_half_t *buffer3, TTL_ext_half_tensor_t in,
         TTL_ext_half_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
-    return *(TTL_simplex_const_half_tensor_buffering_t *)&untyped;
+    TTL_simplex_const_half_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
 }
 
 /**
@@ -626,8 +639,9 @@ static inline TTL_simplex_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(TTL_s
         __local TTL_bfloat16_t *buffer1, __local TTL_bfloat16_t *buffer2, __local TTL_bfloat16_t *buffer3,
         TTL_ext_bfloat16_tensor_t in, TTL_ext_bfloat16_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out,
         TTL_tile_t first, TTL_border_t border) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
-    return *(TTL_simplex_const_bfloat16_tensor_buffering_t *)&untyped;
+    TTL_simplex_const_bfloat16_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
 }
 
 /**
@@ -678,8 +692,9 @@ static inline TTL_simplex_const_float_tensor_buffering_t __TTL_OVERLOAD(TTL_star
         __local float *buffer1, __local float *buffer2, __local float *buffer3, TTL_ext_float_tensor_t in,
         TTL_ext_float_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
-    return *(TTL_simplex_const_float_tensor_buffering_t *)&untyped;
+    TTL_simplex_const_float_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
 }
 
 /**
@@ -731,8 +746,9 @@ static inline TTL_simplex_const_double_tensor_buffering_t __TTL_OVERLOAD(TTL_sta
         __local double *buffer1, __local double *buffer2, __local double *buffer3, TTL_ext_double_tensor_t in,
         TTL_ext_double_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
-    __TTL_simplex_t untyped = __TTL_start_simplex(buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
-    return *(TTL_simplex_const_double_tensor_buffering_t *)&untyped;
+    TTL_simplex_const_double_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
 }
 
 /**
