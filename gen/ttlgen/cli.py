@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ttlgen.spec.model import Spec
 
 SUCCESS, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+DEFAULT_SIZE = 1920, 1080
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -90,7 +91,7 @@ def _parser() -> argparse.ArgumentParser:
     tune = commands.add_parser("tune", parents=[timed], help="search schedules, and store the winners")
     tune.set_defaults(run=_tune)
     tune.add_argument(
-        "--size", default=(1920, 1080), help="of the output (default: 1920x1080)", type=_size, metavar="WxH[xD]"
+        "--size", default=DEFAULT_SIZE, help="of the output (default: 1920x1080)", type=_size, metavar="WxH[xD]"
     )
     tune.add_argument("--seconds", type=float, default=30, help="for each kernel and target (default: 30)")
     elsewhere = tune.add_mutually_exclusive_group()
@@ -100,7 +101,7 @@ def _parser() -> argparse.ArgumentParser:
     plan = commands.add_parser("plan", parents=[specs], help="show tiles, halos, local memory and traffic")
     plan.set_defaults(run=_plan)
     plan.add_argument("--kernel", action="append", metavar="NAME", help="only this kernel; may be repeated")
-    plan.add_argument("--size", default=(1920, 1080), help="default: 1920x1080", type=_size, metavar="WxH[xD]")
+    plan.add_argument("--size", default=DEFAULT_SIZE, help="default: 1920x1080", type=_size, metavar="WxH[xD]")
     plan.add_argument("--local-memory", type=int, metavar="BYTES", help="choose the tile for this budget")
     plan.add_argument("--device", choices=("c", "cpu", "gpu"), default="c", help="C (default), or an OpenCL device")
     plan.add_argument("--svg", type=Path, metavar="FILE", help="also draw one kernel's plan")
@@ -198,10 +199,11 @@ def _plan(options: argparse.Namespace) -> int:
 
 
 def _verify(options: argparse.Namespace) -> int:
+    from ttlgen.measure.selection import on_targets
     from ttlgen.measure.verify import verify_all
 
     status = SUCCESS
-    for failure in verify_all(_specs(options), options.target):
+    for failure in verify_all(on_targets(_specs(options), options.target)):
         print(failure, file=sys.stderr)
         status = FAILED
     return status
@@ -211,9 +213,10 @@ def _bench(options: argparse.Namespace) -> int:
     import json
 
     from ttlgen.measure.bench import HEADING, bench_all
+    from ttlgen.measure.selection import selected
 
     status, rows = SUCCESS, []
-    for result in bench_all(_specs(options), options.target, options.kernel, options.size or [(1920, 1080)]):
+    for result in bench_all(selected(_specs(options), options.target, options.kernel), options.size or [DEFAULT_SIZE]):
         if isinstance(result, Error):
             print(result, file=sys.stderr)
             status = FAILED

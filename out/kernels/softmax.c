@@ -27,6 +27,7 @@
 #if defined(__x86_64__) && defined(__SSE2__) && !defined(__AVX2__) && __STDC_HOSTED__ && !defined(TTLGEN_NO_DISPATCH)
 #define TTLGEN_DISPATCH 1
 #define TTLGEN_FOR_AVX2 __attribute__((target("avx2,fma"), flatten))
+#define TTLGEN_HAS_AVX2 (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
 #else
 #define TTLGEN_DISPATCH 0
 #endif
@@ -279,7 +280,7 @@ TTLGEN_FOR_AVX2 static void ttlgen_share_avx2(const softmax_args *args, ptrdiff_
 {
     ttlgen_share(args, batches, scratch, worker, workers);
 }
-#define TTLGEN_SHARE (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? ttlgen_share_avx2 : ttlgen_share)
+#define TTLGEN_SHARE (TTLGEN_HAS_AVX2 ? ttlgen_share_avx2 : ttlgen_share)
 #else
 #define TTLGEN_SHARE ttlgen_share
 #endif

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ttlgen.measure.compute import Case, trials
+from ttlgen.measure.operators.compute import Case, trials
 from ttlgen.runtime.kernels import recipes
 from ttlgen.runtime.opencl import OpenClKernel, default_queue
 from ttlgen.spec import model

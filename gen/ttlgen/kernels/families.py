@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 from ttlgen.kernels.interface import Interface
+from ttlgen.kernels.layout import Layout, Placed
 from ttlgen.output import Output
 from ttlgen.spec import names, schema
 from ttlgen.spec.text import Text
@@ -12,10 +13,15 @@ from ttlgen.spec.text import Text
 class Design(Protocol):
     """A kernel that has a C function and an OpenCL launcher."""
 
+    op: str  # as in a spec. The module of this name in measure/operators/ checks and times the kernel.
+
     @property
     def interface(self) -> Interface: ...
 
     def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]: ...
+
+    def layout(self, arrays: Mapping[str, Placed]) -> Layout:
+        """The arguments for a call with these arrays. Raises ValueError if their shapes do not go together."""
 
     def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
         """The keys of `Choices` that are worth tuning on this kind of device, each with its values, likeliest first."""

@@ -40,6 +40,8 @@ class Epilogue:
 
 
 class ScaleDesign(Resized):
+    op = "scale"
+
     def __init__(self, name: Text, written: schema.Scale) -> None:
         element = types.scalar(written.type)
         _check(written, element)

@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 from ttlgen.errors import Error
 from ttlgen.measure.device import Device, device_for
-from ttlgen.measure.selection import selected
+from ttlgen.measure.selection import Selected
 from ttlgen.measure.timing import steady_times
 from ttlgen.measure.verify import first_problem, trials_of
 from ttlgen.measure.workload import workload
 from ttlgen.runtime.build import Recipe
-from ttlgen.spec.model import Spec
-from ttlgen.spec.schema import Target
 
 _SECONDS = 0.3  # for each kernel and size
 HEADING = f"{'kernel':28} {'size':>16} {'time':>13} {'GB/s':>8} {'of copy':>8} {'GFLOP/s':>9}  device"
@@ -33,10 +31,8 @@ class Measurement(NamedTuple):
         return f"{self.kernel:28} {size:>16} {speed}  {self.device}"
 
 
-def bench_all(
-    specs: Iterable[Spec], only: Target | None, names: Sequence[str] | None, sizes: Sequence[Sequence[int]]
-) -> Iterator[Measurement | Error]:
-    for _, recipe, target in selected(specs, only, names):
+def bench_all(selection: Iterable[Selected], sizes: Sequence[Sequence[int]]) -> Iterator[Measurement | Error]:
+    for _, recipe, target in selection:
         yield from _bench(recipe, device_for(target), sizes)
 
 
@@ -50,5 +46,5 @@ def _bench(recipe: Recipe, device: Device, sizes: Iterable[Sequence[int]]) -> It
         work = workload(recipe.design, tuple(size))
         timers = {"kernel": device.timer(kernel, device.placed(work)), "copy": device.copy_timer(work.bytes)}
         seconds, copy = steady_times(timers, _SECONDS).values()
-        rates = work.bytes / seconds / 1e9, copy / seconds, work.operations / seconds / 1e9 or None
-        yield Measurement(str(name), device.target, device.name, work.size, seconds, *rates)
+        rates = work.bytes / seconds / 1e9, copy / seconds, work.extents.operations / seconds / 1e9 or None
+        yield Measurement(str(name), device.target, device.name, work.extents.size, seconds, *rates)

@@ -14,12 +14,12 @@ from ttlgen.emit.render import Renderer
 from ttlgen.emit.write import check_is_ours, write_whole
 from ttlgen.errors import Error, Location
 from ttlgen.kernels.families import Design
+from ttlgen.kernels.layout import Placed
 from ttlgen.measure.candidates import candidates
 from ttlgen.measure.results import WORTHWHILE, Results, summary
 from ttlgen.measure.selection import Selected
 from ttlgen.measure.workload import workload
 from ttlgen.output import Output
-from ttlgen.runtime.layout import Placed, binder_for
 from ttlgen.spec import schema, tuning
 from ttlgen.spec.schema import Kind
 
@@ -73,14 +73,14 @@ def _variants(each: Selected, renderer: Renderer, numbers: Iterator[int]) -> Ite
 def _kernel(design: Design, size: tuple[int, ...], variants: list[Variant]) -> dict[str, Any]:
     work, scalars = workload(design, size), {}
     for name, element, _ in design.interface.scalars:
-        scalars[name] = packed_bits(work.scalars[name], element) if is_packed(element) else int(work.scalars[name])
+        scalars[name] = packed_bits(work.scalars[name], element) if is_packed(element) else work.scalars[name]
     return {
         "interface": design.interface,
         "variants": variants,
-        "layout": binder_for(design)({name: Placed(a.shape, a.strides) for name, a in work.arrays.items()}),
+        "layout": design.layout({name: Placed(a.shape, a.strides) for name, a in work.arrays.items()}),
         "counts": {name: array.size for name, array in work.arrays.items()},
         "scalars": scalars,
-        "has_sums": work.has_sums,
+        "has_sums": work.extents.has_sums,
     }
 
 

@@ -19,7 +19,7 @@ from ttlgen.measure.results import WORTHWHILE, Results, describe, summary
 from ttlgen.measure.selection import Selected
 from ttlgen.measure.timing import steady_times
 from ttlgen.measure.verify import first_problem, trials_of
-from ttlgen.measure.workload import extents, workload
+from ttlgen.measure.workload import checked_extents, workload
 from ttlgen.spec import model
 from ttlgen.spec.schema import Choices, Target
 
@@ -38,7 +38,7 @@ def tune_all(selection: list[Selected], size: tuple[int, ...], seconds: float) -
     """Tries each kernel's candidates for about this long, and says what came of it."""
     files = {each.spec.path: Results(each.spec) for each in selection}
     for each in selection:
-        extents(each.recipe.design, size)  # or every candidate would seem to crash
+        checked_extents(each.recipe.design, size)  # or every candidate would seem to crash
         yield _tune(
             Job(each.spec.path, each.name, each.target, size), each.recipe.design, files[each.spec.path], seconds
         )

@@ -1,31 +1,26 @@
-"""Compiles and runs every kernel of some specs against its reference."""
+"""Compiles and runs kernels against their references."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 
 from ttlgen.errors import Error
-from ttlgen.kernels.compute.design import ComputeDesign
 from ttlgen.kernels.families import Design
-from ttlgen.kernels.gemm.design import GemmDesign
-from ttlgen.kernels.move.copy import CopyDesign
-from ttlgen.kernels.move.pad import PadDesign
-from ttlgen.kernels.scale import ScaleDesign
-from ttlgen.measure import compute, gemm, move, scale
+from ttlgen.measure.device import device_for
+from ttlgen.measure.operators import operator_of
+from ttlgen.measure.selection import Selected
 from ttlgen.measure.trial import Trial
-from ttlgen.measure.workload import extents
+from ttlgen.measure.workload import checked_extents
 from ttlgen.runtime.kernel import Kernel
-from ttlgen.runtime.kernels import kernel_for, recipes
-from ttlgen.spec.model import Spec
 from ttlgen.spec.schema import Target
 
 
-def verify_all(specs: Iterable[Spec], only: Target | None = None) -> Iterator[Error]:
+def verify_all(selection: Iterable[Selected]) -> Iterator[Error]:
     """The first failure of each kernel on each target."""
-    for spec, recipe in [(owner, recipe) for owner in specs for recipe in recipes(owner)]:
-        trials = list(trials_of(recipe.design))
-        for target in spec.targets:
-            if only not in (None, target):
-                continue
-            if problem := first_problem(kernel_for(recipe, target), target, _queue(target), trials):
+    for design, on_each_target in itertools.groupby(selection, lambda each: each.recipe.design):
+        trials = list(trials_of(design))
+        for _, recipe, target in on_each_target:
+            device = device_for(target)
+            if problem := first_problem(device.kernel(recipe), target, device.queue, trials):
                 yield problem
 
 
@@ -39,22 +34,5 @@ def first_problem(kernel: Kernel, target: Target, queue: object, trials: Iterabl
 
 
 def trials_of(design: Design) -> Iterator[Trial]:
-    extents(design)  # refuses a fixed shape that is too large
-    if isinstance(design, GemmDesign):
-        return gemm.trials(design)
-    if isinstance(design, CopyDesign):
-        return move.copy_trials(design)
-    if isinstance(design, PadDesign):
-        return move.pad_trials(design)
-    if isinstance(design, ScaleDesign):
-        return scale.trials(design)
-    assert isinstance(design, ComputeDesign)
-    return compute.trials(design)
-
-
-def _queue(target: Target) -> object:
-    if target == "c":
-        return None
-    from ttlgen.runtime.opencl import default_queue
-
-    return default_queue()
+    checked_extents(design)  # refuses a fixed shape that is too large
+    return operator_of(design).trials(design)

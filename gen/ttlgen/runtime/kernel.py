@@ -11,7 +11,7 @@ import numpy as np
 from ttlgen.compute import arithmetic
 from ttlgen.kernels.families import Design
 from ttlgen.kernels.interface import Operand, Scalar
-from ttlgen.runtime.layout import Layout, Placed, binder_for
+from ttlgen.kernels.layout import Layout, Placed
 from ttlgen.spec.types import ElementType
 
 MOST_LAYOUTS = 256
@@ -38,7 +38,7 @@ class Kernel(ABC):
 
     def __init__(self, design: Design) -> None:
         self.interface = interface = design.interface
-        self._binder = binder_for(design)
+        self._design = design
         self._names = [str(operand.name) for operand in interface.operands]
         self._outputs = [index for index, operand in enumerate(interface.operands) if operand.is_output]
         self._updated = {index: by for index, operand in enumerate(interface.operands) if (by := operand.is_read_if)}
@@ -86,7 +86,7 @@ class Kernel(ABC):
                 raise TypeError(f"{self.interface.name} needs the argument '{operand.name}'")
         if len(self._layouts) >= MOST_LAYOUTS:
             self._layouts.clear()
-        self._layouts[key] = layout = self._binder(placed)
+        self._layouts[key] = layout = self._design.layout(placed)
         return layout
 
     def _refusal(self, status: int, layout: Layout) -> Exception:

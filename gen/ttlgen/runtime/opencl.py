@@ -8,9 +8,9 @@ import pyopencl as cl
 from pyopencl.array import Array, to_device
 
 from ttlgen.errors import Error
+from ttlgen.kernels.layout import Layout
 from ttlgen.runtime.build import Recipe, build
 from ttlgen.runtime.kernel import Kernel
-from ttlgen.runtime.layout import Layout
 from ttlgen.runtime.program import Program
 
 

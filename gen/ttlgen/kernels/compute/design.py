@@ -8,9 +8,11 @@ from ttlgen.compute.dialect import OPENCL, C
 from ttlgen.compute.program import Program, compile_text
 from ttlgen.kernels import interface
 from ttlgen.kernels.compute import rows, schedules, tile_blocks, tiles
+from ttlgen.kernels.compute.binder import ComputeBinder
 from ttlgen.kernels.compute.bodies import Bodies
 from ttlgen.kernels.compute.pipeline import Pipeline, is_costly
 from ttlgen.kernels.compute.signature import STRIDES, Signature
+from ttlgen.kernels.layout import Layout, Placed
 from ttlgen.output import Output
 from ttlgen.spec import schema
 from ttlgen.spec.kernel import resolve
@@ -20,6 +22,8 @@ _THREAD_WORK = 400_000  # in the unit of _cost: about ten microseconds, which re
 
 
 class ComputeDesign:
+    op = "compute"
+
     def __init__(self, name: Text, written: schema.Compute) -> None:
         self.program = compile_text(resolve(name, written))
         self.signature = Signature(self.program)
@@ -28,6 +32,9 @@ class ComputeDesign:
     @functools.cached_property
     def pipeline(self) -> Pipeline:
         return Pipeline(self.program)
+
+    def layout(self, arrays: Mapping[str, Placed]) -> Layout:
+        return ComputeBinder(self.program, self.signature)(arrays)
 
     def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
         return schedules.options(self.pipeline, kind)

@@ -7,9 +7,11 @@ from ttlgen.compute import arithmetic
 from ttlgen.compute.dialect import OPENCL, C
 from ttlgen.kernels import interface
 from ttlgen.kernels.gemm import schedule
+from ttlgen.kernels.gemm.binder import GemmBinder
 from ttlgen.kernels.gemm.epilogue import Epilogue
 from ttlgen.kernels.gemm.product import interface_of, resolve
 from ttlgen.kernels.gemm.profiles import profiles
+from ttlgen.kernels.layout import Layout, Placed
 from ttlgen.output import Output
 from ttlgen.spec import schema
 from ttlgen.spec.text import Text
@@ -18,6 +20,8 @@ _THREAD_WORK = 300_000  # multiplications that repay waking a thread
 
 
 class GemmDesign:
+    op = "gemm"
+
     def __init__(self, name: Text, written: schema.Gemm) -> None:
         self.product = resolve(name, written)
         self.interface = interface_of(self.product)
@@ -25,6 +29,9 @@ class GemmDesign:
     def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
         for target in targets:
             yield from interface.outputs(self.interface, "gemm", target, self._context(target))
+
+    def layout(self, arrays: Mapping[str, Placed]) -> Layout:
+        return GemmBinder(self.product, self.interface)(arrays)
 
     def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
         return {}

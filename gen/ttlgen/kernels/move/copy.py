@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from ttlgen.kernels import interface
 from ttlgen.kernels.interface import Dimension, Interface, Operand
+from ttlgen.kernels.layout import Layout, Placed
 from ttlgen.kernels.move import units
+from ttlgen.kernels.move.binder import copy_layout
 from ttlgen.output import Output
 from ttlgen.spec import schema, types
 from ttlgen.spec.text import Text
@@ -31,6 +33,8 @@ _MOST_CHANNELS = 32  # that a GPU interleaves without square tiles
 
 
 class CopyDesign:
+    op = "copy"
+
     def __init__(self, name: Text, written: schema.Copy) -> None:
         self.element = types.scalar(written.type)
         sizes, strides = (tuple(f"{field}{axis}" for axis in range(units.RANK)) for field in ("size", "stride"))
@@ -72,6 +76,9 @@ class CopyDesign:
         }
         for target in targets:
             yield from interface.outputs(self.interface, "move/copy", target, context)
+
+    def layout(self, arrays: Mapping[str, Placed]) -> Layout:
+        return copy_layout(arrays, self.element.size)
 
     def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
         return {}

@@ -17,6 +17,8 @@ MARGINS = ("left", "top", "front")
 
 
 class PadDesign(Resized):
+    op = "pad"
+
     def __init__(self, name: Text, written: schema.Pad) -> None:
         self.margins = MARGINS[: written.rank]
         corner = ", ".join(self.margins)

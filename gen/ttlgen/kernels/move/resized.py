@@ -7,7 +7,9 @@ from fractions import Fraction
 from ttlgen.compute.arithmetic import converted, is_float
 from ttlgen.compute.program import compile_text
 from ttlgen.errors import Error
+from ttlgen.kernels.compute.binder import ComputeBinder
 from ttlgen.kernels.compute.signature import Signature
+from ttlgen.kernels.layout import Layout, Placed
 from ttlgen.spec import kernel, schema, types
 from ttlgen.spec.text import Text
 from ttlgen.spec.types import ElementType
@@ -62,6 +64,11 @@ class Resized:
         self.interface = replace(
             self.signature.interface, description=description, operands=(source, *others), entries=("cpu", "gpu")
         )
+
+    def layout(self, arrays: Mapping[str, Placed]) -> Layout:
+        if "dst" not in arrays:
+            raise ValueError(f"{self.interface.name} needs 'dst', whose shape gives the size of the result")
+        return ComputeBinder(self.outer, self.signature)(arrays)
 
     def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
         return {}

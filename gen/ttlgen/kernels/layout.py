@@ -1,13 +1,11 @@
 """What a kernel is told about the arrays of one call."""
 
+import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
-from ttlgen.kernels.families import Design
 from ttlgen.spec.kernel import Parameter
 
 Shape = tuple[int, ...]
@@ -16,6 +14,16 @@ Shape = tuple[int, ...]
 class Placed(NamedTuple):
     shape: Shape
     strides: Shape  # in bytes
+
+    @property
+    def steps(self) -> list[int]:
+        """The strides, with 0 for those that are never taken."""
+        return [stride if size > 1 else 0 for size, stride in zip(self.shape, self.strides, strict=True)]
+
+    def batch_stride(self, batch: Shape, own_axes: int) -> int | None:
+        """The one stride from each batch to the next, if there is one."""
+        leading = self.steps[: len(self.shape) - own_axes]
+        return _single_stride(batch, (*[0] * (len(batch) - len(leading)), *leading))
 
 
 @dataclass(frozen=True)
@@ -30,29 +38,6 @@ class Layout:
         return None not in self.fields.values()
 
 
-Binder = Callable[[Mapping[str, Placed]], Layout]
-"""Takes the arrays that were given, and raises ValueError if their shapes do not go together."""
-
-
-def binder_for(design: Design) -> Binder:
-    from ttlgen.kernels.compute.design import ComputeDesign
-    from ttlgen.kernels.gemm.design import GemmDesign
-    from ttlgen.kernels.move.copy import CopyDesign
-    from ttlgen.kernels.move.resized import Resized
-    from ttlgen.runtime.compute import ComputeBinder
-    from ttlgen.runtime.gemm import GemmBinder
-    from ttlgen.runtime.move import CopyBinder, ResizedBinder
-
-    if isinstance(design, GemmDesign):
-        return GemmBinder(design)
-    if isinstance(design, CopyDesign):
-        return CopyBinder(design)
-    if isinstance(design, Resized):
-        return ResizedBinder(design)
-    assert isinstance(design, ComputeDesign)
-    return ComputeBinder(design)
-
-
 def dense(shape: Shape, element_size: int) -> Placed:
     strides = [element_size]
     for size in reversed(shape[1:]):
@@ -60,10 +45,10 @@ def dense(shape: Shape, element_size: int) -> Placed:
     return Placed(shape, tuple(strides[: len(shape)]))
 
 
-def single_stride(shape: Shape, strides: Shape) -> int | None:
+def _single_stride(shape: Shape, strides: Shape) -> int | None:
     """The stride that walks several axes as one, if there is one."""
     axes = [(size, stride) for size, stride in zip(shape, strides, strict=True) if size != 1]
-    if any(outer != size * inner for (_, outer), (size, inner) in zip(axes, axes[1:], strict=False)):  # noqa: RUF007
+    if any(outer != size * inner for (_, outer), (size, inner) in itertools.pairwise(axes)):
         return None
     return axes[-1][1] if axes else 0
 
@@ -72,10 +57,10 @@ def batch_shape(leading: Mapping[str, Shape], outputs: Iterable[str]) -> Shape:
     """What the arrays' leading axes broadcast to. Outputs must have all of it."""
     batch: Shape = ()
     for name, shape in leading.items():
-        try:
-            batch = np.broadcast_shapes(batch, shape)
-        except ValueError:
-            raise ValueError(f"'{name}' has the batch axes {shape}, but the others have {batch}") from None
+        pairs = list(itertools.zip_longest(reversed(batch), reversed(shape), fillvalue=1))
+        if any(one != other and 1 not in (one, other) for one, other in pairs):
+            raise ValueError(f"'{name}' has the batch axes {shape}, but the others have {batch}")
+        batch = tuple(other if one == 1 else one for one, other in reversed(pairs))
     for name in outputs:
         if leading.get(name, batch) != batch:
             raise ValueError(f"'{name}' has the batch axes {leading[name]}, but the inputs have {batch}")
@@ -85,4 +70,4 @@ def batch_shape(leading: Mapping[str, Shape], outputs: Iterable[str]) -> Shape:
 def parameter_fields(parameter: Parameter, array: Placed) -> tuple[()] | None:
     if math.prod(array.shape) != parameter.size:
         raise ValueError(f"'{parameter.name}' has shape {array.shape}; expected {parameter.size} elements")
-    return () if parameter.size == 1 or single_stride(*array) == parameter.element.size else None
+    return () if parameter.size == 1 or _single_stride(*array) == parameter.element.size else None

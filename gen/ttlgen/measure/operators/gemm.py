@@ -1,4 +1,4 @@
-"""The trials of a `gemm` kernel."""
+"""Checks and times a `gemm` kernel."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -8,6 +8,7 @@ import numpy as np
 from ttlgen.kernels.gemm.design import GemmDesign
 from ttlgen.kernels.gemm.product import SIZES, Product
 from ttlgen.measure import values
+from ttlgen.measure.extents import Extents, Size, shapes_of
 from ttlgen.measure.reference import Reference
 from ttlgen.measure.trial import Expected, Guarded, RandomParameters, Trial
 from ttlgen.measure.values import Array
@@ -43,6 +44,13 @@ class Transposed(Guarded):
     def __init__(self, generator: np.random.Generator, content: Array, gaps: tuple[int, ...], start: int) -> None:
         super().__init__(generator, content.swapaxes(1, 2), gaps, start)
         self.shape, self.strides = content.shape, (self.strides[0], self.strides[2], self.strides[1])
+
+
+def extents(design: GemmDesign, size: Size) -> Extents:
+    product = design.product
+    m, n, k = ({"m": size.height, "n": size.width, "k": size.depth or size.width} | product.fixed).values()
+    shapes = shapes_of(product.extras, product.epilogue.kernel.parameters, {"x": n, "y": m})
+    return Extents((n, m, k), shapes | {"a": (m, k), "b": (k, n), "c": (m, n)}, 2 * m * n * k, has_sums=True)
 
 
 def trials(design: GemmDesign, cases: tuple[Case, ...] = CASES, seed: int = 0) -> Iterator[Trial]:

@@ -1,4 +1,4 @@
-"""The trials of a `compute` kernel."""
+"""Checks and times a `compute` kernel."""
 
 import math
 from collections.abc import Iterator
@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ttlgen.kernels.compute.binder import ComputeBinder
 from ttlgen.kernels.compute.design import ComputeDesign
 from ttlgen.measure import values
+from ttlgen.measure.extents import Extents, Size, shapes_of
 from ttlgen.measure.reference import Reference
 from ttlgen.measure.trial import Expected, Guarded, RandomParameters, Trial
 from ttlgen.measure.values import Array
-from ttlgen.runtime.compute import ComputeBinder
 from ttlgen.spec.kernel import AXES, Tensor
 
 _ALL_AXES = "bzyxc"
@@ -39,6 +40,12 @@ CASES = (
 )
 
 
+def extents(design: ComputeDesign, size: Size) -> Extents:
+    kernel, sizes = design.program.kernel, size.along(design.signature.axes) | design.signature.fixed
+    has_sums = any(node.op == "reduce" and node.detail == "sum" for node in design.program.nodes)
+    return Extents(tuple(sizes.values()), shapes_of(kernel.tensors, kernel.parameters, sizes), has_sums=has_sums)
+
+
 def trials(design: ComputeDesign, cases: tuple[Case, ...] = CASES, seed: int = 0) -> Iterator[Trial]:
     generator = np.random.default_rng(seed)
     has_row_output = not all(output.has("x") for output in design.program.kernel.outputs)
@@ -49,7 +56,7 @@ def trials(design: ComputeDesign, cases: tuple[Case, ...] = CASES, seed: int = 0
 
 
 def _trial(design: ComputeDesign, case: Case, generator: np.random.Generator) -> Trial:
-    kernel, binder = design.program.kernel, ComputeBinder(design)
+    kernel, binder = design.program.kernel, ComputeBinder(design.program, design.signature)
     arguments: dict[str, Any] = {}
     arrays = {}
 

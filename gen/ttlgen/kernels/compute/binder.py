@@ -3,15 +3,15 @@
 import math
 from collections.abc import Mapping
 
-from ttlgen.kernels.compute.design import ComputeDesign
-from ttlgen.kernels.compute.signature import SIZES, STRIDES
-from ttlgen.runtime.layout import Layout, Placed, Shape, batch_shape, dense, parameter_fields, single_stride
+from ttlgen.compute.program import Program
+from ttlgen.kernels.compute.signature import SIZES, STRIDES, Signature
+from ttlgen.kernels.layout import Layout, Placed, Shape, batch_shape, dense, parameter_fields
 from ttlgen.spec.kernel import AXES, Tensor
 
 
 class ComputeBinder:
-    def __init__(self, design: ComputeDesign) -> None:
-        self.program, self.signature, self.kernel = design.program, design.signature, design.program.kernel
+    def __init__(self, program: Program, signature: Signature) -> None:
+        self.program, self.signature, self.kernel = program, signature, program.kernel
 
     def axes_of(self, tensor: Tensor, has_rows: bool = True) -> str:
         """The array's last axes, with c for its channels. Any axes in front of them are batches."""
@@ -70,9 +70,8 @@ class ComputeBinder:
     def _fields(self, tensor: Tensor, axes: str, array: Placed, batch: Shape) -> tuple[int, ...] | None:
         size, split = tensor.element.size, len(array.shape) - len(axes)
         sizes = dict(zip(axes, array.shape[split:], strict=True))
-        steps = [stride if length > 1 else 0 for length, stride in zip(*array, strict=True)]
-        strides = dict(zip(axes, steps[split:], strict=True))
-        batch_stride = single_stride(batch, (0,) * (len(batch) - split) + tuple(steps[:split]))
+        strides = dict(zip(axes, array.steps[split:], strict=True))
+        batch_stride = array.batch_stride(batch, len(axes))
         fixed = {"x": tensor.pixel * size} | ({} if tensor.planar else {"c": size})
         if 0 in array.shape or 0 in batch:
             strides, batch_stride = {}, 0

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Mapping
 
-from ttlgen.kernels.gemm.design import GemmDesign
-from ttlgen.kernels.interface import Operand
-from ttlgen.runtime.layout import Layout, Placed, Shape, batch_shape, dense, parameter_fields, single_stride
+from ttlgen.kernels.gemm.product import Product
+from ttlgen.kernels.interface import Interface, Operand
+from ttlgen.kernels.layout import Layout, Placed, Shape, batch_shape, dense, parameter_fields
 
 
 class GemmBinder:
-    def __init__(self, design: GemmDesign) -> None:
-        self.product, self.interface = design.product, design.interface
+    def __init__(self, product: Product, interface: Interface) -> None:
+        self.product, self.interface = product, interface
         # The sizes of each array's last axes. Any axes in front of them are batches.
         self.axes = {"a": "mk", "b": "kn", "c": "mn"} | {
             str(tensor.name): "m" * tensor.has("y") + "n" * tensor.has("x") for tensor in self.product.extras
@@ -49,8 +49,7 @@ class GemmBinder:
             return (0,) * len(operand.fields)
         size, axes = operand.element.size, self.axes[operand.name]
         split = len(array.shape) - len(axes)
-        steps = [stride if length > 1 else 0 for length, stride in zip(*array, strict=True)]
-        batch_stride = single_stride(batch, (0,) * (len(batch) - split) + tuple(steps[:split]))
+        batch_stride = array.batch_stride(batch, len(axes))
         strides = [stride if length > 1 else size for length, stride in zip(*array, strict=True)][split:]
         has_adjacent_columns = axes.endswith("n") and "column_stride" not in operand.fields
         if batch_stride is None or (has_adjacent_columns and strides.pop() != size):

@@ -1,4 +1,4 @@
-"""The trials of a scale. Samples are worked out in double precision, and may be out by a float's rounding."""
+"""Checks and times a scale. Samples are worked out in double precision, and may be out by a float's rounding."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,8 +7,9 @@ import numpy as np
 
 from ttlgen.kernels.scale import ScaleDesign
 from ttlgen.measure import values
-from ttlgen.measure.move import as_given, guarded, taken
+from ttlgen.measure.extents import Extents, Size
 from ttlgen.measure.reference import Reference
+from ttlgen.measure.resized import as_given, guarded, resized_extents, taken
 from ttlgen.measure.trial import Expected, RandomParameters, Trial
 from ttlgen.measure.values import Array
 
@@ -25,6 +26,11 @@ _CASES = (
     ((9, 700), (1, 1), 0),
     ((5, 1500), (7, 2301), 2),
 )
+
+
+def extents(design: ScaleDesign, size: Size) -> Extents:
+    """It shrinks to two thirds."""
+    return resized_extents(design, size, lambda length: length * 3 // 2)
 
 
 def trials(design: ScaleDesign, seed: int = 0) -> Iterator[Trial]:
