@@ -12,6 +12,12 @@ from ttlgen.cli import main
 ROOT = Path(__file__).resolve().parent.parent
 OUT = ROOT / "out"
 WARNINGS = ["-Wall", "-Wextra", "-Werror"]
+# The checked builds of a C program: the emulator that runs it, if any, and the compiler.
+BUILDS = {
+    "sanitized": ([], "gcc -O0 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"),
+    "arm": (["qemu-arm"], "arm-linux-gnueabihf-gcc -O2 -Wno-psabi -mfpu=neon-vfpv4 -static"),
+    "aarch64": (["qemu-aarch64"], "aarch64-linux-gnu-gcc -O2 -static"),
+}
 
 
 def missing(reason):

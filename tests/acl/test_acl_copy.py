@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 
@@ -7,7 +8,7 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
-from toolchain import OUT, WARNINGS, generate, require, run
+from toolchain import OUT, ROOT, WARNINGS, generate, require, run
 
 KERNELS = OUT / "acl/copy_tensor.cl"
 PADDING = {"PAD00": 0, "PAD10": 0, "PAD20": 0, "PAD21": 0, "PAD30": 0}
@@ -80,5 +81,6 @@ def test_every_type_compiles_silently_at_its_size(tmp_path, type, size):
 
 
 def test_the_spec_names_the_file(tmp_path):
-    text = (generate(tmp_path, "kernels: {mover: {op: acl_copy}}") / "acl/mover.cl").read_text()
+    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/acl-copy.md").read_text(), re.DOTALL)[1]
+    text = (generate(tmp_path, example.replace("copy_tensor", "mover")) / "acl/mover.cl").read_text()
     assert "__kernel void copy_tensor(" in text

@@ -2,23 +2,20 @@
 
 import ctypes
 import errno
+import functools
 import itertools
+import re
+import struct
+import subprocess
+from pathlib import Path
 
 import pytest
 
-from toolchain import OUT, WARNINGS, generate, run
+from toolchain import BUILDS, OUT, ROOT, WARNINGS, generate, require, run
 
 INVALID = -errno.EINVAL
 INT_MAX = 2**31 - 1
 FIELDS = ["row", "col", "phyIterFlags", "isLogRowMaj", "vecLen", "line", "vec", "nrLines", "nrVecs"]
-
-
-class Tile(ctypes.Structure):
-    _fields_ = (
-        ("baseName", ctypes.c_char_p),
-        *((name, ctypes.c_uint) for name in ("nrRows", "nrCols", "vecLen", "dtype", "storType")),
-        *((name, ctypes.c_bool) for name in ("trans", "packed")),
-    )
 
 
 class Iterator(ctypes.Structure):
@@ -29,23 +26,42 @@ class Iterator(ctypes.Structure):
         return self.row, self.col, self.line, self.vec
 
 
-@pytest.fixture(scope="module")
-def library(tmp_path_factory):
-    path = tmp_path_factory.mktemp("iterator") / "tile_iter.so"
-    traps = ["-fsanitize=undefined", "-fsanitize-undefined-trap-on-error"]
-    run("gcc", "-O2", "-shared", "-fPIC", *traps, OUT / "tile_iter/tile_iter.c", "-o", path)
-    library = ctypes.CDLL(str(path))
-    iterator, number = ctypes.POINTER(Iterator), ctypes.c_int
-    library.iterInit.argtypes = [iterator, ctypes.POINTER(Tile), number, ctypes.c_uint]
-    library.iterIterate.argtypes = library.iterIsEnd.argtypes = [iterator]
-    library.iterSeek.argtypes = library.iterSeekPhys.argtypes = [iterator, number, number]
-    return library
+class Served:
+    """The iterator's functions, in a program of their own, which may be built for a sanitizer or another processor."""
+
+    def __init__(self, process):
+        self.process = process
+
+    def _call(self, function, iterator, a=0, b=0, tile=None):
+        numbers = function, iterator is not None, tile is not None, *(tile or (0, 0, 0)), a, b
+        self.process.stdin.write(struct.pack("3i3I2i", *numbers) + bytes(iterator or Iterator()))
+        self.process.stdin.flush()
+        (result,) = struct.unpack("i", self.process.stdout.read(4))
+        self.process.stdout.readinto(iterator or Iterator())
+        return result
+
+    def iterInit(self, iterator, tile, length, flags):
+        return self._call(0, iterator, length, flags, tile)
+
+    iterIterate = functools.partialmethod(_call, 1)
+    iterIsEnd = functools.partialmethod(_call, 2)
+    iterSeek = functools.partialmethod(_call, 3)
+    iterSeekPhys = functools.partialmethod(_call, 4)
+
+
+@pytest.fixture(scope="module", params=BUILDS)
+def library(tmp_path_factory, request):
+    (emulator, command), program = BUILDS[request.param], tmp_path_factory.mktemp("iterator") / "serve"
+    sources = Path(__file__).with_name("serve.c"), OUT / "tile_iter/tile_iter.c"
+    run(*command.split(), *WARNINGS, "-I", OUT, *sources, "-o", program)
+    with subprocess.Popen([*map(require, emulator), program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        yield Served(process)
+    assert process.returncode == 0
 
 
 def start(library, rows, cols, trans=False, length=1, flags=0, status=0):
     iterator = Iterator(*range(1, 10))
-    tile = Tile(nrRows=rows, nrCols=cols, vecLen=7, trans=trans, packed=True)
-    assert library.iterInit(iterator, tile, length, flags) == status
+    assert library.iterInit(iterator, (rows, cols, trans), length, flags) == status
     return iterator
 
 
@@ -90,7 +106,7 @@ def test_walks_in_storage_order_and_stays_at_the_end(library):
         (False, 0, [0, 0, 0, 1, 2, 0, 0, 4, 3]),
         (False, 1, [3, 0, 1, 1, 2, 3, 0, 4, 3]),
         (True, 1, [2, 0, 2, 0, 2, 0, 1, 6, 2]),
-        (True, 0xFFFFFFFE, [0, 5, 1, 0, 2, 5, 0, 6, 2]),
+        (True, ~1, [0, 5, 1, 0, 2, 5, 0, 6, 2]),
     ],
 )
 def test_init_fills_every_field(library, trans, flags, fields):
@@ -104,7 +120,7 @@ def test_seeks_revive_the_walk_at_any_vector(library):
         iterator, expected = start(library, *shape), expected_walk(*shape)
         for index, (row, col, line, vec) in enumerate(expected):
             assert library.iterSeekPhys(iterator, line, vec) == 0
-            assert walk(library, iterator) == expected[index:]
+            assert iterator.position == (row, col, line, vec)
             last_element = (row + length - 1, col) if trans else (row, col + length - 1)
             assert library.iterSeek(iterator, *last_element) == 0
             assert walk(library, iterator) == [(*last_element, line, vec), *expected[index + 1 :]]
@@ -142,7 +158,9 @@ def test_an_empty_tile_ends_at_once(library):
 
 
 def test_null_pointers(library):
-    assert library.iterInit(None, Tile(), 1, 0) == library.iterIterate(None) == library.iterIsEnd(None) == INVALID
+    assert (
+        library.iterInit(None, (2, 2, False), 1, 0) == library.iterIterate(None) == library.iterIsEnd(None) == INVALID
+    )
     assert library.iterSeek(None, 0, 0) == library.iterSeekPhys(None, 0, 0) == INVALID
     iterator = start(library, 2, 2)
     assert library.iterInit(iterator, None, 1, 0) == INVALID
@@ -175,3 +193,11 @@ def test_takes_its_name_and_the_tile_from_the_spec(tmp_path):
         }""")
     run("gcc", *WARNINGS, "-I.", f"-I{out}", "main.c", out / "walker/walker.c", "-o", "main", cwd=tmp_path)
     assert run(tmp_path / "main") == "0,2 0,0 1,2 1,0 "
+
+
+def test_the_documented_example(tmp_path):
+    spec, code = re.findall(r"```(?:yaml|c)\n(.*?)```", (ROOT / "docs/tile-iterator.md").read_text(), re.DOTALL)
+    folder = generate(tmp_path, spec) / "tile_iter"
+    main = f'#include "tile_iter.h"\n#include <stdio.h>\nint main(void) {{\n{code}}}\n'
+    run("gcc", *WARNINGS, "-I", folder, folder / "tile_iter.c", "-xc", "-", "-o", tmp_path / "main", input=main)
+    assert f"/* {run(tmp_path / 'main')}*/" in code

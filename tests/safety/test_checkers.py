@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from programs import HERE, Served, build
 
-from toolchain import OUT, require, run
+from toolchain import BUILDS, OUT, require, run
 from ttlgen.emit.generate import generate
 from ttlgen.measure.verify import first_problem, trials_of
 from ttlgen.measure.workload import workload
@@ -19,11 +19,6 @@ from ttlgen.spec.model import load_all
 
 SPECS = load_all([Path(os.environ.get("SPECS", HERE / "kernels.yaml"))])
 DESIGNS = {str(recipe.design.interface.name): recipe.design for spec in SPECS for recipe in recipes(spec)}
-BUILDS = {
-    "sanitized": ([], "gcc -O0 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"),
-    "arm": (["qemu-arm"], "arm-linux-gnueabihf-gcc -O2 -Wno-psabi -mfpu=neon-vfpv4 -static"),
-    "aarch64": (["qemu-aarch64"], "aarch64-linux-gnu-gcc -O2 -static"),
-}
 THREAD_CHECK = "clang -O1 -fopenmp -fsanitize=thread"
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+import textwrap
 from xml.etree import ElementTree
 
 import pytest
@@ -86,8 +87,11 @@ def test_refusals(tmp_path, capsys, options, message):
     assert status == 2 and message in text and not (tmp_path / "plan.svg").exists()
 
 
-def test_the_picture_in_the_manual_is_current(tmp_path):
-    arguments = re.search(r"ttlgen (plan .*) --svg docs/plan.svg", (ROOT / "docs/plan.md").read_text())[1].split()
+def test_the_manual_is_current(tmp_path, capsys):
+    manual = (ROOT / "docs/plan.md").read_text()
+    command, printed = re.search(r"ttlgen (plan .*) --svg docs/plan.svg\n((?:    .*\n)+)", manual).groups()
+    arguments = command.split()
     arguments[1] = str(ROOT / arguments[1])
     assert main([*arguments, "--svg", str(tmp_path / "plan.svg")]) == 0
     assert (tmp_path / "plan.svg").read_bytes() == (ROOT / "docs/plan.svg").read_bytes()
+    assert capsys.readouterr().out == textwrap.dedent(printed)

@@ -198,9 +198,23 @@ def test_units_link(tmp_path, language, program, entry):
     assert run("nm", "--defined-only", "--extern-only", "--format=just-symbols", tmp_path / "unit.o").split() == [entry]
 
 
-def test_the_manual_has_a_working_example(tmp_path):
-    example = re.search(r"```c\n(.*?)```", (ROOT / "docs/ttl.md").read_text(), re.DOTALL)[1]
-    assert output_of(tmp_path, "gcc", example) == "3 6 9 12 15 18 21 24 27 19 \n"
+AROUND_THE_RING = """#include "TTL/pipelines/TTL_ring_scheme.h"
+static void compute(TTL_int_int_sub_tensor_t tile) { printf("%d ", TTL_read_tensor(tile, 1)); }
+int main(void) {
+    int source[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, buffers[2 * TTL_RING_DEPTH];
+    const size_t bytes = 2 * sizeof(int);
+    const TTL_const_ext_int_tensor_t in = TTL_create_const_ext_tensor(source, TTL_create_shape(10));
+    const TTL_tiler_t tiler = TTL_create_tiler(in.shape, TTL_create_shape(2));
+"""
+
+
+def test_the_manuals_examples_work(tmp_path):
+    program, spec, ring = re.findall(r"```(?:c|yaml)\n(.*?)```", (ROOT / "docs/ttl.md").read_text(), re.DOTALL)
+    assert output_of(tmp_path, "gcc", program) == "3 6 9 12 15 18 21 24 27 19 \n"
+    assert output_of(tmp_path, "gcc", AROUND_THE_RING + ring + "}") == "2 4 6 8 10 "
+    (tmp_path / "sample.h").write_text("typedef struct { short left, right; } sample;\n")
+    uses = '#include "TTL/TTL.h"\nTTL_export_double_const_pixel_tensor_buffering_t a; TTL_int_sample_tensor_t b;'
+    run("gcc", *WARNINGS, "-I", generate(tmp_path, spec), "-I", tmp_path, "-fsyntax-only", "-xc", "-", input=uses)
 
 
 def test_trace(tmp_path):

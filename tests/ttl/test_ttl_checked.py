@@ -1,6 +1,5 @@
 """The checked target finds planted bugs, passes right programs, and draws their timeline."""
 
-import itertools
 import json
 import os
 import re
@@ -8,8 +7,7 @@ import signal
 import subprocess
 
 import pytest
-import ttl_jobs
-from ttl_hosts import COMPILERS, HERE, run_in_c
+from ttl_hosts import COMPILERS, HERE, check_in_c
 
 from toolchain import OUT, WARNINGS, run
 
@@ -72,9 +70,8 @@ def test_data_arrives_only_at_the_wait(bugs):
 
 
 def test_our_schemes_are_clean(tmp_path):
-    regressions = itertools.chain(*ttl_jobs.regressions().values())
     program = build(tmp_path, "gcc", "-fsanitize=address,undefined", "-fno-sanitize-recover=all", HERE / "jobs_main.c")
-    run_in_c(program, [*regressions, *ttl_jobs.random_jobs(30, widest=100)])
+    check_in_c(program)
 
 
 def test_units_share_their_transfers(tmp_path):

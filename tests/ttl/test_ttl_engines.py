@@ -1,13 +1,11 @@
 """A user's own DMA engine, and kernels under each buffered scheme."""
 
-import itertools
 import os
 import re
 import sys
 
 import pytest
-import ttl_jobs
-from ttl_hosts import HERE, run_in_c
+from ttl_hosts import HERE, check_in_c
 
 from toolchain import ROOT, WARNINGS, generate, run
 from ttlgen.cli import main
@@ -45,7 +43,7 @@ def out(tmp_path_factory):
 def test_every_scheme_runs_on_a_second_thread(tmp_path, out):
     sources = [HERE / "jobs_main.c", PORT / "thread_dma.c", "-x", "c", "-"]
     run("gcc", *WARNINGS, "-pthread", "-I", out, "-I", PORT, *sources, "-o", tmp_path / "jobs", input=OPENS)
-    run_in_c(tmp_path / "jobs", [*itertools.chain(*ttl_jobs.regressions().values()), *ttl_jobs.random_jobs(10, 100)])
+    check_in_c(tmp_path / "jobs", count=10)
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])

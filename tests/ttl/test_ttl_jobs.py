@@ -1,10 +1,10 @@
 """Tilers, transfers, borders and schemes against NumPy, on every target and engine."""
 
-import itertools
 import os
 import sys
 
 import pytest
+import random_jobs
 import ttl_hosts
 import ttl_jobs
 
@@ -12,11 +12,6 @@ from toolchain import OUT, WARNINGS, require, run
 
 SANITIZE = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 REGRESSIONS = ttl_jobs.regressions()
-
-
-@pytest.fixture(scope="module")
-def jobs():
-    return list(ttl_jobs.random_jobs(60, widest=300))
 
 
 def build(folder, compiler, *options):
@@ -35,25 +30,24 @@ def test_regression(sanitized, name):
     ttl_hosts.run_in_c(sanitized, REGRESSIONS[name])
 
 
-def test_c_stays_in_bounds(sanitized, jobs):
-    ttl_hosts.run_in_c(sanitized, jobs)
+def test_c_stays_in_bounds(sanitized):
+    ttl_hosts.check_in_c(sanitized)
 
 
 @pytest.mark.parametrize("compiler", ttl_hosts.COMPILERS)
-def test_c_optimised(tmp_path, jobs, compiler):
-    ttl_hosts.run_in_c(build(tmp_path, compiler, "-O2"), [*jobs, *itertools.chain(*REGRESSIONS.values())])
+def test_c_optimised(tmp_path, compiler):
+    ttl_hosts.check_in_c(build(tmp_path, compiler, "-O2"))
 
 
 @pytest.mark.parametrize(("system", "emulator"), [("arm-linux-gnueabihf", "arm"), ("aarch64-linux-gnu", "aarch64")])
-def test_on_arm(tmp_path, jobs, system, emulator):
+def test_on_arm(tmp_path, system, emulator):
     program = build(tmp_path, f"{system}-gcc", "-std=c11", "-O1", "-static")
-    ttl_hosts.run_in_c(program, [*jobs, *itertools.chain(*REGRESSIONS.values())], [require(f"qemu-{emulator}")])
+    ttl_hosts.check_in_c(program, [require(f"qemu-{emulator}")])
 
 
 def test_opencl():
     device = ttl_hosts.Device('#include "jobs.h"', "-cl-std=CL1.2", "-DTTL_COPY_3D")
-    for job in ttl_jobs.random_jobs(30, widest=150, groups=4):
-        device.run(job, (3, 2, 1))
+    random_jobs.check(device.run, 30, widest=150, groups=4)
 
 
 @pytest.mark.parametrize(
@@ -69,7 +63,7 @@ def test_opencl():
 def test_clean_under_oclgrind(tmp_path, options):
     log = tmp_path / "log"
     checks = ["--data-races", "--uniform-writes", "--log", log]
-    script = [sys.executable, ttl_hosts.__file__, 4, 60, "-cl-opt-disable", *options.split()]
+    script = [sys.executable, ttl_hosts.__file__, 5, 60, "-cl-opt-disable", *options.split()]
     printed = run("oclgrind", *checks, *script, env=os.environ | {"PYOPENCL_CTX": "0"})
     assert log.read_text() == ""
     assert "passed on Oclgrind" in printed

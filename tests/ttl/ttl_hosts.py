@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import pyopencl as cl
+import random_jobs
 import ttl_jobs
 
 HERE = Path(__file__).resolve().parent
 OUT = HERE.parents[1] / "out"
 COMPILERS = {"gcc": ["-std=c11"], "clang": ["-std=c11"], "g++": ["-x", "c++", "-std=c++11"]}
-GROUPS = [(1, 1, 1), (3, 1, 1), (4, 2, 2), (8, 8, 1)]
 
 
 def run_in_c(program, jobs, emulator=()):
@@ -30,6 +30,12 @@ def run_in_c(program, jobs, emulator=()):
     parts = np.split(np.frombuffer(result.stdout, np.uint8), ends)
     for job, a, b in zip(jobs, parts[::2], parts[1::2], strict=False):
         job.check(a, b)
+
+
+def check_in_c(program, emulator=(), count=50):
+    """Runs the regressions, and then `count` random jobs of each kind."""
+    run_in_c(program, list(itertools.chain(*ttl_jobs.regressions().values())), emulator)
+    random_jobs.check(lambda jobs: run_in_c(program, jobs, emulator), count, widest=300)
 
 
 class Device:
@@ -49,18 +55,17 @@ class Device:
             cl.enqueue_copy(self.queue, result, buffer)
         return results
 
-    def run(self, job, group):
-        arrays = [np.array(job.numbers, np.int32), *job.before]
-        job.check(*self.call(job.program, arrays, job.local_sizes, job.groups, group)[1:])
+    def run(self, jobs):
+        for job in jobs:
+            arrays = [np.array(job.numbers, np.int32), *job.before]
+            job.check(*self.call(job.program, arrays, job.local_sizes, job.groups, job.group)[1:])
 
 
 def main(count, widest, *options):
     source = '#ifdef EXTENDED\n#include "extended_copies.cl"\n#endif\n#include "jobs.h"\n'
     device = Device(source, "-cl-std=CL1.2", *options)
-    for job in itertools.chain(*ttl_jobs.regressions().values()):
-        device.run(job, (2, 1, 1))
-    for job, group in zip(ttl_jobs.random_jobs(int(count), int(widest), groups=3), itertools.cycle(GROUPS)):
-        device.run(job, group)
+    device.run(itertools.chain(*ttl_jobs.regressions().values()))
+    random_jobs.check(device.run, int(count), int(widest), groups=3)
     print("passed on", device.queue.device.name)
 
 

@@ -2,8 +2,7 @@
 
 import itertools
 import math
-import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -20,10 +19,11 @@ NONE = (0, 0, 0)
 class Job:
     program: str
     numbers: list
-    before: tuple  # the bytes of a and b
-    after: tuple
+    before: tuple = field(repr=False)  # the bytes of a and b
+    after: tuple = field(repr=False)
     local_sizes: tuple = (1, 1, 1, 1)
     groups: int = 1
+    group: tuple = (2, 1, 1)  # the size of each, in OpenCL
 
     def check(self, a, b):
         for got, wanted in zip((a, b), self.after, strict=True):
@@ -173,44 +173,3 @@ def regressions():
         ],
         "rows may be broadcast": [transfer("import_plain", (3, 2, 2), (3, 2, 2), layouts=((0, 1), None))],
     }
-
-
-def _layout(rng, shape):
-    row = shape[0] + rng.choice([0, 0, 1, 5, -shape[0] % 16])
-    return row, row * (shape[1] - 1) + rng.choice([shape[0], row, row, row + 3])
-
-
-def random_transfer(rng, call, widest):
-    size = rng.choice([1, 1, 1, 2, 3, 4, 8, 12])
-    whole = (rng.randint(1, rng.choice([4, 1 + widest // size])), rng.randint(1, 5), rng.choice([1, 1, 2, 3]))
-    if call in ("import_clipped", "import_border"):
-        shape = tuple(rng.randint(1, n + rng.choice([0, 2, 5])) for n in whole)
-        offset = tuple(rng.choice([-1, 0, rng.randint(-3, n), rng.randint(-3 * n - 4, 3 * n + 4)]) for n in whole)
-    else:
-        shape = tuple(rng.randint(1, n) for n in whole)
-        offset = tuple(rng.randint(0, n - part) for n, part in zip(whole, shape, strict=True))
-    starts = tuple(rng.choice([0, rng.randrange(16)]) for _ in range(2))
-    border = rng.choice(BORDERS) if call == "import_border" else "zero"
-    return transfer(call, whole, shape, offset, size, (_layout(rng, whole), _layout(rng, shape)), starts, border)
-
-
-def random_pipeline(rng, scheme, widest, groups):
-    space = (rng.randint(1, widest), rng.randint(1, 5), rng.choice([1, 1, 3]))
-    tile = tuple(rng.randint(1 + n // 4, n + 1) for n in space)
-    halo = tuple(rng.choice([0, 0, 1, 3]) for _ in range(6))
-    sizes, layouts = tuple(rng.choice([1, 1, 2, 3]) for _ in range(2)), (_layout(rng, space), _layout(rng, space))
-    return pipeline(scheme, space, tile, halo, sizes, layouts, rng.randint(1, groups), rng.randrange(2))
-
-
-def random_tiles(rng):
-    space, tile, overlap = (tuple(rng.randint(low, high) for _ in range(3)) for low, high in ((0, 9), (1, 7), (0, 2)))
-    return tiles(space, tile, overlap, tuple(rng.choice([0, 0, 1, 8]) for _ in range(6)))
-
-
-def random_jobs(count, widest, groups=1, seed=0):
-    """`count` jobs for each program, with rows of up to about `widest` bytes."""
-    rng = random.Random(seed)
-    for _ in range(count):
-        yield random_tiles(rng)
-        yield from (random_transfer(rng, call, widest) for call in [*CALLS, "import_border"])
-        yield from (random_pipeline(rng, scheme, widest // 4, groups) for scheme in SCHEMES)
