@@ -1,6 +1,8 @@
 """Arguments and exit codes. Each command imports what it needs, so that the others start fast."""
 
 import argparse
+import atexit
+import gc
 import re
 import shlex
 import sys
@@ -20,6 +22,8 @@ DEFAULT_SIZE = 1920, 1080
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    gc.set_threshold(100_000)  # or it scans tokens and trees over and over
+    atexit.register(gc.freeze)  # and once more as Python exits
     options = _parser().parse_args(arguments)
     try:
         status: int = options.run(options)
@@ -138,12 +142,16 @@ def _generate(options: argparse.Namespace) -> int:
         return _print_paths(paths)
 
     from ttlgen.emit.depfile import check_destination, depfile
-    from ttlgen.emit.generate import generate
+    from ttlgen.emit.parse import parse
     from ttlgen.emit.render import Renderer
     from ttlgen.emit.write import Update
 
     renderer = Renderer()
-    update = Update(options.output, generate(outputs, renderer), options.specs, [spec.path for spec in specs])
+    texts = renderer.render(outputs)
+    update = Update(options.output, texts, options.specs, [spec.path for spec in specs])
+    changed = set(update.changed)
+    origins = {output.origin for output in outputs if output.path in changed}
+    parse([output for output in outputs if output.origin in origins], texts)  # the others were, when they were written
     if options.check:
         if not (differences := "".join(update.differences())):
             return SUCCESS
@@ -185,7 +193,7 @@ def _schema(_: argparse.Namespace) -> int:
 
 
 def _plan(options: argparse.Namespace) -> int:
-    from ttlgen.emit.write import check_is_ours, write_whole
+    from ttlgen.emit.files import check_is_ours, write_whole
     from ttlgen.measure import picture, plan
 
     plans = list(plan.plans(_specs(options), options.kernel, options.size, options.local_memory, options.device))

@@ -40,10 +40,16 @@ def test_make_runs_the_generator_only_when_an_input_changes(ttlgen):
     assert "from b.yaml" in Path("out/acl/a.cl").read_text()
 
 
-@pytest.mark.parametrize("name", ["plain", "a b", "a#b", "a$b", "a:b", "a%b", "é (x86) [1]", "it's&"])
+@pytest.mark.parametrize(
+    "name", ["plain", "a b", "a#b", "a$b", "a:b", "a%b", "é (x86) [1]", "it's&", "[a]", "?", "*", "a [b]"]
+)
 def test_make_reads_awkward_paths(ttlgen, name):
+    for decoy in "a", "a b":  # that a wildcard would match
+        Path(decoy).mkdir()
+        Path(decoy, "spec.yaml").touch()
+        os.utime(Path(decoy, "spec.yaml"), (time.time() + 100,) * 2)
     spec = Path(name, "spec.yaml")
-    spec.parent.mkdir()
+    spec.parent.mkdir(exist_ok=True)
     spec.write_text(SPEC)
     target = f"{name}/out/acl/a.cl"
     assert ttlgen(spec, "-o", f"{name}/out", "--depfile", "deps/a.d").status == 0

@@ -1,9 +1,11 @@
 """No accident leaves half a file, and no option replaces a file of the user's."""
 
+import os
 import resource
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -53,8 +55,11 @@ def test_a_kill_leaves_whole_files_and_the_next_run_mends_the_rest(command, vers
     killed = subprocess.run([sys.executable, "-c", KILLED_AT_A_RENAME, str(renames), *GENERATE])
     assert killed.returncode == -signal.SIGKILL
     assert all(text in (old.get(path), new.get(path)) for path, text in files().items() if not path.endswith(".tmp"))
+    Path("out/a/.mine.tmp").write_text("")
+    for draft in Path("out").rglob("*.tmp"):
+        os.utime(draft, (time.time() - 100,) * 2)
     assert command(NEW) == (0, "")
-    assert {path: text for path, text in files().items() if not path.endswith(".tmp")} == new
+    assert files() == new | {"a/.mine.tmp": b""}
 
 
 def test_one_command_may_run_several_times_at_once(versions):

@@ -1,11 +1,12 @@
 """A dependency file in the form that Make and Ninja read."""
 
+import glob
 import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from ttlgen.emit.write import check_is_ours
+from ttlgen.emit.files import check_is_ours
 from ttlgen.errors import Error
 
 # Make gives these a meaning in a rule, and no way of escaping them suits Ninja too.
@@ -30,6 +31,9 @@ def _escaped(path: Path) -> str:
     name = path.as_posix()
     if not name.isprintable() or _UNSPEAKABLE.search(name):
         raise Error(repr(name), "a depfile cannot hold a path with ; = | \\, a control character or a final )")
+    # Make reads a name as a wildcard. Ninja knows no escape for that, so there is one only where it is needed.
+    if any(match != name for match in glob.iglob(name)):  # noqa: PTH207
+        name = re.sub(r"[*?[]", r"\\\g<0>", name)
     return re.sub(r"[ #]|:(?!/)", r"\\\g<0>", name).replace("$", "$$")
 
 

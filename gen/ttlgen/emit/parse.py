@@ -1,6 +1,5 @@
 """Parses every generated file, so that a broken template never reaches a user's compiler."""
 
-import gc
 import io
 import os
 import re
@@ -73,13 +72,9 @@ class _Token:
 def parse(outputs: Iterable[Output], texts: Mapping[str, str]) -> None:
     """Parse each file once: sources first, then the headers that nothing parsed so far has included."""
     parsed: set[str] = set()
-    gc.disable()  # it would scan the tokens and the tree over and over
-    try:
-        for output in sorted(outputs, key=lambda output: output.path.endswith(".h")):
-            if output.path not in parsed:
-                parsed |= _parse_unit(output, texts)
-    finally:
-        gc.enable()
+    for output in sorted(outputs, key=lambda output: output.path.endswith(".h")):
+        if output.path not in parsed:
+            parsed |= _parse_unit(output, texts)
 
 
 def _parse_unit(output: Output, texts: Mapping[str, str]) -> set[str]:

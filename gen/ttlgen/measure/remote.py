@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ttlgen.compute.arithmetic import is_packed, packed_bits
+from ttlgen.emit.files import check_is_ours, write_whole
 from ttlgen.emit.generate import generate
 from ttlgen.emit.render import Renderer
-from ttlgen.emit.write import check_is_ours, write_whole
 from ttlgen.errors import Error, Location
 from ttlgen.kernels.families import Design
 from ttlgen.kernels.layout import Placed

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from ttlgen.emit.write import write_whole
+from ttlgen.emit.files import write_whole
 from ttlgen.kernels import families
 from ttlgen.runtime.build import Recipe
 from ttlgen.spec import model, tuning
