@@ -3,6 +3,18 @@
  * This file is free for any use; ttlgen's licence puts no conditions on it. */
 #include "edges_cl.h"
 
+#define TTLGEN_INLINE static inline __attribute__((unused))
+TTLGEN_INLINE int64_t ttlgen_least(int64_t a, int64_t b) { return a < b ? a : b; }
+TTLGEN_INLINE int64_t ttlgen_most(int64_t a, int64_t b) { return a > b ? a : b; }
+TTLGEN_INLINE int64_t ttlgen_floor(int64_t a, int b) { return (a < 0 ? a - (b - 1) : a) / b; }
+TTLGEN_INLINE int64_t ttlgen_ceil(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+/* Where a worker's part of `total` starts. */
+TTLGEN_INLINE int64_t ttlgen_part(int64_t total, int64_t worker, int64_t workers)
+{
+    return total / workers * worker + ttlgen_least(worker, total % workers);
+}
+
 enum { TTLGEN_OPERANDS = 2, TTLGEN_RANK = 3 };
 
 typedef struct {
@@ -81,8 +93,6 @@ static int64_t ttlgen_power(int64_t limit)
     while (2 * power <= limit) power *= 2;
     return power;
 }
-
-static int64_t ttlgen_ceil(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 /* Whether every row starts where the widest loads and stores can. */
 static int ttlgen_is_aligned(const edges_cl_args *args, int64_t batches)

@@ -3,6 +3,8 @@
 Scalars stay text until the schema says what they are, so `on`, `010` and `1e-3` mean what they look like.
 """
 
+import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +19,8 @@ MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
 MAX_VALUES = 100_000
 MAX_CHARACTERS = 4 << 20
+
+_ODD_SPACE = re.compile(r"[\xa0\u2000-\u200b\u202f\u3000]")  # as pasted from a web page
 
 
 @dataclass(frozen=True)
@@ -109,6 +113,8 @@ class _Reader:
         problem, index = error.problem, error.problem_mark.index
         if (character := self.text[index : index + 1]) == "\t":
             problem = "YAML does not allow a tab here; indent with spaces"
+        elif space := _ODD_SPACE.search("".join(self.text[:index].split("\n")[-2:]) + character):
+            problem += f"; a {unicodedata.name(space[0]).lower()} comes before this, and YAML needs a plain space"
         elif "cannot start any token" in problem:
             problem = f"YAML does not allow {character!r} here; remove it, or put the text in quotes"
         elif "mapping values" in problem:
