@@ -300,12 +300,15 @@ __TTL_INLINE uint __TTL_low_bits(uintptr_t to, uintptr_t from, __TTL_box_t box) 
 
 __TTL_INLINE void __TTL_aligned_in(__local uchar *to, const __global uchar *from, __TTL_box_t box, uint size) {
     const uint words = box.shape.width * box.elem_size / size, far_pitch = box.ext_layout.row_spacing;
-    const uint log_lanes = min(32 - clz(words - 1), 31 - clz(__TTL_items())), lanes = 1u << log_lanes, rows = __TTL_items() >> log_lanes;
+    const uint log_lanes = min(32 - clz(words - 1), 31 - clz(__TTL_items()));
+    const uint lanes = 1u << log_lanes, rows = __TTL_items() >> log_lanes;
     const uint first = __TTL_item() >> log_lanes < rows ? __TTL_item() >> log_lanes : box.shape.height;
     _Pragma("unroll 1") for (uint z = 0; z < box.shape.depth; z++)
         _Pragma("unroll 1") for (uint x = __TTL_item() & (lanes - 1); x < words; x += lanes) {
-            const __global uchar *far = from + ((size_t)first * far_pitch + (size_t)z * box.ext_layout.plane_spacing) * box.elem_size + x * size;
-            __local uchar *near = to + (first * box.int_layout.row_spacing + z * box.int_layout.plane_spacing) * box.elem_size + x * size;
+            const __global uchar *far =
+                from + ((size_t)first * far_pitch + (size_t)z * box.ext_layout.plane_spacing) * box.elem_size + x * size;
+            __local uchar *near =
+                to + (first * box.int_layout.row_spacing + z * box.int_layout.plane_spacing) * box.elem_size + x * size;
             _Pragma("unroll 1") for (uint y = first; y < box.shape.height; y += rows) {
 #ifdef TTL_CP_ASYNC
                 if (size == 16) __TTL_CP_ASYNC("cg", near, far, 16);
@@ -356,12 +359,15 @@ __TTL_INLINE void __TTL_copy_in(__local uchar *to, const __global uchar *from, _
 
 __TTL_INLINE void __TTL_aligned_out(__global uchar *to, const __local uchar *from, __TTL_box_t box, uint size) {
     const uint words = box.shape.width * box.elem_size / size, far_pitch = box.ext_layout.row_spacing;
-    const uint log_lanes = min(32 - clz(words - 1), 31 - clz(__TTL_items())), lanes = 1u << log_lanes, rows = __TTL_items() >> log_lanes;
+    const uint log_lanes = min(32 - clz(words - 1), 31 - clz(__TTL_items()));
+    const uint lanes = 1u << log_lanes, rows = __TTL_items() >> log_lanes;
     const uint first = __TTL_item() >> log_lanes < rows ? __TTL_item() >> log_lanes : box.shape.height;
     _Pragma("unroll 1") for (uint z = 0; z < box.shape.depth; z++)
         _Pragma("unroll 1") for (uint x = __TTL_item() & (lanes - 1); x < words; x += lanes) {
-            __global uchar *far = to + ((size_t)first * far_pitch + (size_t)z * box.ext_layout.plane_spacing) * box.elem_size + x * size;
-            const __local uchar *near = from + (first * box.int_layout.row_spacing + z * box.int_layout.plane_spacing) * box.elem_size + x * size;
+            __global uchar *far =
+                to + ((size_t)first * far_pitch + (size_t)z * box.ext_layout.plane_spacing) * box.elem_size + x * size;
+            const __local uchar *near =
+                from + (first * box.int_layout.row_spacing + z * box.int_layout.plane_spacing) * box.elem_size + x * size;
             _Pragma("unroll 1") for (uint y = first; y < box.shape.height; y += rows) {
                 *(__global __TTL_word_t *)far = *(const __local __TTL_word_t *)near;
                 far += (size_t)rows * far_pitch * box.elem_size, near += rows * box.int_layout.row_spacing * box.elem_size;

@@ -22,6 +22,10 @@ def plus(expression: str, constant: int) -> str:
     return f"{expression} {'+' if constant > 0 else '-'} {abs(constant)}" if constant else expression
 
 
+def times(expression: str, constant: int) -> str:
+    return expression if constant == 1 else f"{expression} * {constant}"
+
+
 def wrapped(code: str) -> str:
     """A long line of code, broken after its commas."""
     glued = re.sub(r"(?<!,) ", "\0", code)
@@ -29,4 +33,4 @@ def wrapped(code: str) -> str:
     return "\n".join(lines).replace("\0", " ")
 
 
-FILTERS = {function.__name__: function for function in (comment, c_string, plus, wrapped)}
+FILTERS = {function.__name__: function for function in (comment, c_string, plus, times, wrapped)}

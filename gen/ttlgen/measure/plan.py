@@ -133,13 +133,12 @@ def _plan(name: Text, written: schema.Compute, asked: tuple[int, ...], device: s
 
 
 def _tile_buffers(tiled: tiles.Tiles) -> Iterator[Buffers]:
-    for (source, sink), sizes in tiled.channels:
-        if tiled.scheme == "duplex":
-            sides = zip((source, sink), ("input", "output"), sizes, strict=True)
+    for channel in tiled.channels:
+        if channel.kind == "duplex":
+            sides = zip((channel.source, channel.sink), ("input", "output"), channel.bytes, strict=True)
             yield from (Buffers(stream.name, role, 1, size) for stream, role, size in sides if stream)
         else:
-            name = " and ".join(stream.name for stream in (source, sink) if stream)
-            yield Buffers(name, "input" if source else "output", len(sizes), sizes[0])
+            yield Buffers(channel.name, "input" if channel.source else "output", len(channel.bytes), channel.bytes[0])
     yield from (Buffers(stage.name, "stage", 1, tiled.stage_bytes(stage)) for stage in tiled.pipeline.stages)
 
 

@@ -12,12 +12,11 @@ from ttlgen.spec.types import ElementType
 
 
 class Word(NamedTuple):
-    """Elements that move in one access. A block needs them if its first turn is from `since` up to `end + until`."""
+    """Elements that move in one access."""
 
     start: int
     elements: int
-    since: int | None
-    until: int | None
+    guard: str  # C for the `if` that keeps the access inside the row, from a block's first turn and the row's end
 
 
 class Span(NamedTuple):
@@ -83,6 +82,7 @@ def _words(tiles: Tiles, step: Pass, row: Row, turns: int, first: int) -> list[W
         count = max(n for n in (1, 2, 4, 8, 16) if n <= min(widest, stop - at) and at % n == 0)
         # It must hold an element from scale * first + low to scale * (end - 1) + high.
         since, until = first - (at + count - 1 - low) // scale, (high - at) // scale
-        words.append(Word(at, count, since if since > first // turns * turns else None, until if until < 0 else None))
+        tests = [f"start >= {since}"] * (since > first // turns * turns) + [f"start < end - {-until}"] * (until < 0)
+        words.append(Word(at, count, f"if ({' && '.join(tests)}) " if tests else ""))
         at += count
     return words

@@ -68,8 +68,14 @@ class Stream:
 class Channel(NamedTuple):
     """One of TTL's schemes, with its input, its output and the size of each buffer."""
 
-    streams: tuple[Stream | None, Stream | None]
+    kind: str  # as the functions of TTL's core are named
+    source: Stream | None
+    sink: Stream | None
     bytes: tuple[int, ...]
+
+    @property
+    def name(self) -> str:
+        return " and ".join(stream.name for stream in (self.source, self.sink) if stream)
 
     @property
     def starts(self) -> list[int]:
@@ -112,14 +118,14 @@ class Tiles:
 
     @property
     def channels(self) -> list[Channel]:
-        pairs: list[tuple[Stream | None, Stream | None]] = list(itertools.zip_longest(self.inputs, self.outputs))
-        if not self.is_paired:
-            pairs = [*((stream, None) for stream in self.inputs), *((None, stream) for stream in self.outputs)]
-        channels = []
-        for pair in pairs:
-            sizes = tuple(stream.bytes(self.size) if stream else 0 for stream in pair)
-            channels.append(Channel(pair, sizes if self.scheme == "duplex" else (max(sizes),) * self.depth))
-        return channels
+        if self.is_paired:
+            return [self._channel(self.scheme, *pair) for pair in itertools.zip_longest(self.inputs, self.outputs)]
+        imports = [self._channel(f"import_{self.scheme}", source, None) for source in self.inputs]
+        return imports + [self._channel(f"export_{self.scheme}", None, sink) for sink in self.outputs]
+
+    def _channel(self, kind: str, source: Stream | None, sink: Stream | None) -> Channel:
+        sizes = tuple(stream.bytes(self.size) if stream else 0 for stream in (source, sink))
+        return Channel(kind, source, sink, sizes if kind == "duplex" else (max(sizes),) * self.depth)
 
     @property
     def bytes(self) -> int:

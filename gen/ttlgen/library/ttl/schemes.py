@@ -1,7 +1,7 @@
 """The overloads of the buffering schemes: start, step and finish, each a typed wrapper on the untyped core."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ttlgen.library.ttl.elements import Element
 from ttlgen.library.ttl.overload import Overload, declare
@@ -12,9 +12,10 @@ from ttlgen.library.ttl.tensors import CONST_EXT, EXT, INT, Kind
 class Parameter:
     name: str
     doc: str
+    form: str = "TTL_tile_t {}"
 
     def declaration(self, of: Element) -> str:
-        return f"TTL_tile_t {self.name}"
+        return self.form.format(self.name)
 
     @property
     def untyped(self) -> str | None:
@@ -29,31 +30,6 @@ class Ignored(Parameter):
 class Buffer(Parameter):
     def declaration(self, of: Element) -> str:
         return declare(INT.pointer(of), self.name)
-
-
-class Event(Parameter):
-    def declaration(self, of: Element) -> str:
-        return f"TTL_event_t *{self.name}"
-
-
-class EventPair(Parameter):
-    def declaration(self, of: Element) -> str:
-        return f"TTL_event_t (*{self.name})[2]"
-
-
-class EventRing(Parameter):
-    def declaration(self, of: Element) -> str:
-        return f"TTL_event_t (*{self.name})[TTL_RING_DEPTH]"
-
-
-class Size(Parameter):
-    def declaration(self, of: Element) -> str:
-        return f"size_t {self.name}"
-
-
-class Border(Parameter):
-    def declaration(self, of: Element) -> str:
-        return f"TTL_border_t {self.name}"
 
 
 @dataclass(frozen=True)
@@ -149,13 +125,21 @@ def _buffers(count: int, fits: str) -> tuple[Buffer, ...]:
 
 
 _IN, _OUT = Tensor("in", "The tensor to import."), Tensor("out", "The tensor to export to.")
-_EVENT = Event("event", "Must outlive the scheme.")
+_CONST_IN = replace(_IN, kind=CONST_EXT)
+_EVENT = Parameter("event", "Must outlive the scheme.", "TTL_event_t *{}")
 _FIRST = Parameter("first", "The first input tile.")
 _NEXT = Parameter("next", "The input tile of the next round; empty in the last.")
 _OUTPUT = Parameter("output", "The output tile of this round.")
-_BORDER = Border("border", "What lies outside the input. Only the form that ends in _with_border takes it.")
-_RING = Buffer("buffers", "TTL_RING_DEPTH buffers, one after another."), Size("bytes", "The size of each buffer.")
-_RING_EVENTS = EventRing("events", "Need no first value, and must outlive the scheme.")
+_BORDER = Parameter(
+    "border", "What lies outside the input. Only the form that ends in _with_border takes it.", "TTL_border_t {}"
+)
+_RING = (
+    Buffer("buffers", "TTL_RING_DEPTH buffers, one after another."),
+    Parameter("bytes", "The size of each buffer.", "size_t {}"),
+)
+_RING_EVENTS = Parameter(
+    "events", "Need no first value, and must outlive the scheme.", "TTL_event_t (*{})[TTL_RING_DEPTH]"
+)
 _BOTH = "This round's input, and room for its output."
 _FLUSH = Call("Exports the last tile, and waits.")
 
@@ -165,7 +149,7 @@ PIPELINES = (
         "double",
         Call(
             "Begins to import the first tile.",
-            (*_buffers(2, "tile"), Tensor(_IN.name, _IN.doc, CONST_EXT), _EVENT, _FIRST, _BORDER),
+            (*_buffers(2, "tile"), _CONST_IN, _EVENT, _FIRST, _BORDER),
         ),
         Call("Waits for this round's tile, and begins to import the next.", (_NEXT,)),
         Call("Waits for any import in flight."),
@@ -188,8 +172,8 @@ PIPELINES = (
                 *_buffers(3, "input or output tile"),
                 _IN,
                 _OUT,
-                Event("event_in", _EVENT.doc),
-                Event("event_out", _EVENT.doc),
+                replace(_EVENT, name="event_in"),
+                replace(_EVENT, name="event_out"),
                 _FIRST,
                 _BORDER,
             ),
@@ -208,7 +192,7 @@ PIPELINES = (
                 Buffer("buffer_in", "Room for the largest input tile."),
                 _OUT,
                 Buffer("buffer_out", "Room for the largest output tile."),
-                EventPair("events", _EVENT.doc),
+                Parameter("events", _EVENT.doc, "TTL_event_t (*{})[2]"),
                 Ignored("first", "Not used: the first step imports its own tile."),
                 _BORDER,
             ),
@@ -225,7 +209,7 @@ PIPELINES = (
         "ring",
         Call(
             "Prepares to import; nothing moves yet.",
-            (*_RING, Tensor(_IN.name, _IN.doc, CONST_EXT), _RING_EVENTS, _BORDER),
+            (*_RING, _CONST_IN, _RING_EVENTS, _BORDER),
         ),
         Call(
             "Begins to import a later round's tile, and waits for this round's.",
