@@ -1,6 +1,7 @@
 """What tests share: the repository's folders, outside tools, and generating from a spec's text."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -35,6 +36,11 @@ def run(tool, *arguments, **options):
     result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
     assert result.returncode == 0, f"{' '.join(command)}\n{result.stdout}{result.stderr}"
     return result.stdout
+
+
+def examples(page, language):
+    """The fenced blocks of a page, whose path starts from docs/."""
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
 def generate(folder, text):

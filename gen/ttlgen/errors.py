@@ -22,6 +22,7 @@ class Error(Exception):
 
     def __init__(self, where: object, message: str) -> None:
         super().__init__(f"{where}: error: {message}")
+        self.message = message
 
 
 def unknown(where: Location, kind: str, found: str, allowed: Iterable[str], summary: str = "") -> Error:

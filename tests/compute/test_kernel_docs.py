@@ -6,15 +6,11 @@ import numpy as np
 import pytest
 
 import ttlgen
-from toolchain import ROOT, WARNINGS, generate, run
+from toolchain import ROOT, WARNINGS, examples, generate, run
 
 
 def page(name):
     return (ROOT / "docs" / name).read_text(encoding="utf-8")
-
-
-def examples(name, language):
-    return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
 
 
 def test_the_specs(tmp_path):

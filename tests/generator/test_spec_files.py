@@ -59,6 +59,13 @@ BAD = [
     ("kernels: {a: {op: acl}}", "1:19", "unknown value 'acl'"),
     ("kernels:\n  a:\n    op:acl_copy", "3:5", "put a plain space after ':'"),
     ("iterators:\n  a:\n    tile_header:\xa0b.h", "3:5", "put a plain space after ':'"),
+    ("kernels:\n  a:\n    description:\xa0b\n    op: views", "4:7", "a no-break space comes before this"),
+    ("kernels: {a: {outputs: {d: int}, compute: d = min(x, 1);}}", "1:54", "quote text that holds a comma"),
+    ("kernels:\n  a:\n    compute: d = x ? 1 : 2;", "3:24", "in quotes or in a '|' block"),
+    *(
+        (f"kernels:\n a:\n  outputs: {{d: int}}\n  compute: {style}\n   d = 1; // one\n   d += x;", "6:1", "joins this")
+        for style in ("", ">")
+    ),
     ("kernels: {../a: {op: acl_copy}}", "1:11", "not a C name"),
     ("iterators: {int: {}}", "1:13", "reserved"),
     ("iterators: {a: {}, A: {}}", "1:20", "spec.yaml:1:13 yields a/a.h"),

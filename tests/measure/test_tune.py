@@ -77,7 +77,7 @@ def test_a_missing_or_bad_file_is_an_error(spec, capsys, text, message):
 
 
 def judged_by(monkeypatch, judge):
-    monkeypatch.setattr(tune._Judge, "__call__", lambda _, choices: judge(choices))
+    monkeypatch.setattr(tune.Judge, "__call__", lambda _, choices: judge(choices))
 
 
 def test_the_fastest_candidate_is_stored_and_other_devices_keep_theirs(spec, monkeypatch):
@@ -87,6 +87,22 @@ def test_the_fastest_candidate_is_stored_and_other_devices_keep_theirs(spec, mon
     )
     assert main(["tune", str(spec), "--target", "c"]) == 0
     assert stored(spec) == {"c": {"strip": 512, "band": 32}, "gpu": {"columns": 8, "rows": 2, "group": 64}}
+
+
+def test_the_search_climbs_on_from_the_best_so_far(spec, monkeypatch):
+    tried = []
+    judged_by(monkeypatch, lambda choices: tried.append(choices) or (1.2 if choices == Choices(band=32) else 1.0))
+    offered = [Choices(band=32), Choices(strip=64), Choices(strip=64, band=64), Choices(strip=128, band=32)]
+    monkeypatch.setattr(tune, "candidates", lambda *_: offered)
+    assert main(["tune", str(spec), "--target", "c"]) == 0
+    assert tried == [offered[index] for index in (0, 0, 3, 1, 2)]
+
+
+def test_a_missing_compiler_is_not_blamed_on_the_candidates(spec, monkeypatch, capsys):
+    monkeypatch.setenv("CC", "no-such-cc")
+    assert main(["tune", str(spec), "--target", "c"]) == 2
+    assert "no C compiler called" in capsys.readouterr().err
+    assert not spec.with_suffix(".tuning").exists()
 
 
 def test_an_interrupt_keeps_the_best_so_far(spec, monkeypatch):

@@ -32,10 +32,9 @@ class Results:
         return Recipe(families.design(Text(alias or name, written.at()), written), written, self._spec.style)
 
     def advice(self) -> list[str]:
-        line = f"tuning: {self.path.name}"
-        return (
-            [] if self._spec.tuning or not self._entries else [f"To use the results, add to {self._spec.path}: {line}"]
-        )
+        if self._spec.tuning or not self._entries:
+            return []
+        return [f"To use the results, add to {self._spec.path}: tuning: {self.path.name}"]
 
     def record(self, name: str, kind: Kind, choices: Choices | None) -> None:
         self._entries[name] = tuning.Entry(self._digests[name], self._with(name, kind, choices))
@@ -46,7 +45,7 @@ class Results:
 
 
 def describe(choices: Choices) -> str:
-    return ", ".join(f"{key} {value}" for key, value in msgspec.structs.asdict(choices).items() if value)
+    return ", ".join(f"{key} {value}" for key, value in msgspec.structs.asdict(choices).items() if value is not None)
 
 
 def summary(name: str, kind: Kind, best: Choices | None, gain: float, tried: str) -> str:

@@ -132,6 +132,8 @@ def _section(node: Mapping, kind: info.StructType) -> Any:
     values, places = {}, {"": node.location}
     for key, value in node.entries.items():
         name = key.lower()
+        if name not in allowed and is_blank(value) and not key.isidentifier() and ":" not in key:
+            raise Error(key.location, f"found {key[:40]!r} for a key; within braces, quote text that holds a comma")
         if name not in allowed:
             raise unknown(key.location, "key", key, allowed)
         if name in places:
