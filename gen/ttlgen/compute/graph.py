@@ -41,7 +41,7 @@ class Expr:
     param     a Parameter                  lookup  a Table or Parameter, indexed by the operand
     position  an axis, from 0              tap     the Offset at which the operand is evaluated
     size      an axis                      reduce  "max", "min" or "sum", of the operand along x
-    cast, neg, select
+    cast, neg, select                      word    none; the elements from a load on, as one integer
     """
 
     op: str
@@ -54,6 +54,10 @@ class Expr:
     @property
     def is_constant(self) -> bool:
         return self.op == "const"
+
+    @property
+    def is_x(self) -> bool:
+        return self.op == "position" and self.detail == 0
 
     @property
     def is_condition(self) -> bool:
@@ -135,7 +139,7 @@ def varying_along_row(roots: Iterable[Expr], known: Container[Expr] = ()) -> set
         if (
             node in known
             or (node.op == "load" and node.detail.tensor.has("x"))
-            or (node.op == "position" and node.detail == 0)
+            or node.is_x
             or (node.op != "reduce" and not varying.isdisjoint(node.operands))
         ):
             varying.add(node)

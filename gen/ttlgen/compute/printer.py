@@ -65,9 +65,9 @@ class Needs:
             self.helper("exp", element)
         if operation in ("exp", "log", "pack", "unpack", "saturate", "truncate"):
             self.helper("bits", source or FLOAT)
-        if source:
-            self.helper("min", source)
-            self.helper("max", source)
+        if source and is_float(source):
+            for part in ("greatest", "least", "bound"):
+                self.helper(part, source)
         self.helpers[Helper(operation, element, source)] = None
         return Helper(operation, element, source).name
 
@@ -109,8 +109,16 @@ class Printer:
             if uses[node] > 1 or is_named or is_long or (node in chosen and node in varying):
                 self._declare(node)
 
+    def hold(self, node: Expr, name: str) -> None:
+        """Puts a value in a variable, unless it is in one."""
+        if not node.is_constant and not self._code[node].text.isidentifier():
+            self._declare(node, name)
+
     def assign(self, target: str, element: ElementType, value: Expr) -> None:
         self.emit(f"{target} = {self.stored(value, element)};")
+
+    def assign_word(self, first: str, element: ElementType, word: Expr) -> None:
+        self.emit(f"{self.needs.helper('store', element, word.type)}(&{first}, {self._code[word].text});")
 
     def emit(self, code: str) -> None:
         self.statements.append(Statement(code, tuple(dict.fromkeys(self._comments))))
@@ -131,9 +139,9 @@ class Printer:
         else:
             self._code[node] = self._cast(node.type, Code(text))
 
-    def _declare(self, node: Expr) -> None:
+    def _declare(self, node: Expr, name: str | None = None) -> None:
         element = self.ranges.narrowest(node)
-        name = self.namer.fresh(node.name or ("test" if node.is_condition else "value"))
+        name = self.namer.fresh(name or node.name or ("test" if node.is_condition else "value"))
         self.emit(f"const {self.dialect.type(element)} {name} = {self.stored(node, element)};")
         self._remember(node, name, element)
 
@@ -171,6 +179,8 @@ class Printer:
                 return Code(self.dialect.literal(node.detail, element))
             case "cast":
                 return self._conversion(node, operands[0])
+            case "word":
+                return Code(f"{self.needs.helper('load', element, operands[0].type)}(&{self._code[operands[0]].text})")
             case "lookup":
                 is_constant = isinstance(node.detail, Table)
                 array = self.needs.table(node.detail, element) if is_constant else self.arrays[node.detail]
@@ -179,6 +189,10 @@ class Printer:
                 return Code("{} ? {} : {}".format(*(self._code[operand].at(SUM) for operand in operands)), LOOSE)
             case "&&" | "||":  # both sides are safe to evaluate, and need no branch
                 return Code(f" {node.op[0]} ".join(self._code[operand].at(TIGHT) for operand in operands), LOOSE)
+            case "min" | "max" if is_float(element) and operands[1].is_constant:
+                bound = self._call(self.needs.helper("bound", element), operands[1])
+                function = self.needs.helper("least" if node.op == "min" else "greatest", element)
+                return Code(f"{function}({self._code[operands[0]].text}, {bound.text})")
             case "min" | "max":
                 narrow = self.ranges.narrowest(*operands)
                 return self._as_type(node, narrow, self._call(self.needs.helper(node.op, narrow), *operands))
@@ -221,8 +235,6 @@ class Printer:
         if is_float(node.type) and not is_float(value.type) and self.ranges[value].fits(INT) and value.type.size > 2:
             code = self._narrow(value)  # processors convert an int faster than any other integer
             return self._cast(node.type, code if value.type is INT else self._cast(INT, code))
-        if node.type is FLOAT and value.op == "position":
-            return self._call(self.needs.helper("position", FLOAT), value)
         return self._cast(node.type, self._code[value])
 
     def _operator(self, node: Expr) -> Code:

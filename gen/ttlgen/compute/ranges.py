@@ -10,6 +10,7 @@ from ttlgen.spec.types import SCALARS, ElementType
 
 MAX_SIZE = 1 << 48  # along one axis; kernels refuse more
 _MARGIN = 1 << 24  # stages, and a GPU's last work-items, lie outside the output
+_NARROW_TYPES = "uchar", "char", "short", "ushort", "int"
 
 
 class Range(NamedTuple):
@@ -30,7 +31,8 @@ class Range(NamedTuple):
 
 
 class Ranges:
-    def __init__(self) -> None:
+    def __init__(self, least_size: int = 1) -> None:
+        self._narrow_types = [SCALARS[name] for name in _NARROW_TYPES if SCALARS[name].size >= least_size]
         self._exact: dict[Expr, Range] = {}
 
     def __getitem__(self, node: Expr) -> Range:
@@ -50,8 +52,7 @@ class Ranges:
         if is_float(element):
             return element
         spread = Range.around(bound for node in nodes for bound in self[node])
-        candidates = (SCALARS[name] for name in ("uchar", "char", "short", "ushort", "int"))
-        return next((narrow for narrow in candidates if narrow.size < element.size and spread.fits(narrow)), element)
+        return next((n for n in self._narrow_types if n.size < element.size and spread.fits(n)), element)
 
     def _range(self, node: Expr) -> Range:
         whole = Range(*limits(node.type))

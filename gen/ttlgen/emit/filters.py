@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from fractions import Fraction
 
 LINE_LENGTH = 120
 
@@ -22,8 +23,10 @@ def plus(expression: str, constant: int) -> str:
     return f"{expression} {'+' if constant > 0 else '-'} {abs(constant)}" if constant else expression
 
 
-def times(expression: str, constant: int) -> str:
-    return expression if constant == 1 else f"{expression} * {constant}"
+def times(expression: str, constant: int | Fraction) -> str:
+    """A product as one would write it by hand. It divides first, so that it cannot overflow."""
+    factor, divisor = constant.numerator, constant.denominator
+    return expression + f" / {divisor}" * (divisor != 1) + f" * {factor}" * (factor != 1)
 
 
 def wrapped(code: str) -> str:

@@ -94,6 +94,7 @@ class Choices(Section, frozen=True, omit_defaults=True):
 
     strip: Annotated[Strip | None, Meta(description="On a CPU, the columns that are computed together.")] = None
     band: Annotated[Strip | None, Meta(description="On a CPU, the rows of one strip before the next.")] = None
+    word: Annotated[Literal[1, 2, 4] | None, Meta(description="On a CPU, the bytes that move as one integer.")] = None
     columns: Annotated[Few | None, Meta(description="On a GPU, the columns of a work-item's block.")] = None
     rows: Annotated[Few | None, Meta(description="On a GPU, the rows of a stencil's block.")] = None
     chunks: Annotated[Few | None, Meta(description="On a GPU, the blocks that a work-item holds of a row.")] = None

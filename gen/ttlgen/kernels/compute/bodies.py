@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ttlgen.compute.arithmetic import DOUBLE, is_float, is_packed, limits
+from ttlgen.compute.arithmetic import DOUBLE, FLOAT, is_float, is_packed, limits
 from ttlgen.compute.dialect import Dialect
 from ttlgen.compute.graph import Expr, in_order
 from ttlgen.compute.namer import Namer
@@ -49,6 +49,7 @@ class Body:
     values: tuple[Value, ...]
     reductions: tuple[Reduction, ...]
     statements: tuple[Statement, ...]
+    alternates: bool  # between even and odd rows
 
     @property
     def uses_column(self) -> bool:
@@ -66,10 +67,10 @@ class Body:
 
 
 class Bodies:
-    def __init__(self, pipeline: Pipeline, signature: Signature, dialect: Dialect) -> None:
+    def __init__(self, pipeline: Pipeline, signature: Signature, dialect: Dialect, needs: Needs) -> None:
         self._pipeline, self._signature, self._dialect = pipeline, signature, dialect
         self._namer = Namer(pipeline.namer.taken)
-        self.needs = Needs()
+        self.needs = needs
         self.reductions = {node: self._reduction(node) for node in pipeline.reductions}
         self._arrays: dict[object, str] = {p: self._namer.fresh(p.name) for p in pipeline.kernel.parameters if p.size}
         # How each feed's elements are converted as they are fetched, as a format.
@@ -117,7 +118,7 @@ class Bodies:
                 suffix = ("_below" if dy > 0 else "_above") + str(abs(dy)) * (abs(dy) > 1)
                 rows[line, dy] = Row(namer.fresh(line.name + suffix) if dy else line.name, line, dy, is_written)
             scale = line.cell * step.every // line.every if line.tensor is None or line.tensor.has("x") else 0
-            return f"{rows[line, dy].name}[{_linear(scale, dx * line.cell + part)}]"
+            return f"{rows[line, dy].name}[{_linear(scale, dx // line.every * line.cell + part)}]"
 
         given = {node: (code_of(element), element.line.element) for node, element in step.reads.items()}
         leaves = {*given, *(node for node in self._pipeline.nodes if node.op in _GIVEN)}
@@ -125,16 +126,21 @@ class Bodies:
         for node in in_order(step.roots, leaves):
             if node in leaves and node not in given:
                 values[node] = value = self._value(node, namer)
-                is_x = node.op == "position" and node.detail == 0
-                given[node] = f"({value.name} + i)" if is_x else value.name, node.type
+                given[node] = f"({value.name} + {_linear(step.every, 0)})" if node.is_x else value.name, node.type
+            elif node.type is FLOAT and node not in given and node.op == "cast" and node.operands[0].is_x:
+                given[node] = f"{self.needs.helper('position', FLOAT)}(x, {_linear(step.every, 0)})", FLOAT
             elif node.op == "lookup" and node not in given and isinstance(node.detail, Parameter):
                 pointer = f"const {'__global ' * self._dialect.is_opencl}{self._dialect.type(node.type)} *"
                 values[node.detail] = Value(self._arrays[node.detail], pointer, f"args->{node.detail.name}")
 
         printer = Printer(self._dialect, self._pipeline.ranges, namer, self.needs, self._arrays)
         printer.compute(step.roots, given)
+        # A load after a store must be repeated, as the two might overlap, and can stop clang from vectorising.
+        for element, value_written in step.writes if len(step.writes) > 1 else ():
+            printer.hold(value_written, f"new_{element.line.name}")
         for element, value_written in step.writes:
-            printer.assign(code_of(element, is_written=True), element.line.element, value_written)
+            is_word = element.line.tensor and value_written.type is not element.line.element
+            (printer.assign_word if is_word else printer.assign)(code_of(element, is_written=True), element.line.element, value_written)
         for node in step.reductions:
             name, element_type, combine, _ = self.reductions[node]
             printer.emit(f"*{name} = {combine}({printer.stored(node.operands[0], element_type)}, *{name});")
@@ -144,6 +150,7 @@ class Bodies:
             tuple(values.values()),
             tuple(self.reductions[node] for node in step.reductions),
             tuple(printer.statements),
+            any(map(_is_row_parity, in_order(step.roots, leaves))),
         )
 
     def _value(self, node: Expr, namer: Namer) -> Value:
@@ -162,6 +169,10 @@ class Bodies:
         tensor, channel, (_, dy, dz) = node.detail
         source = f"ttlgen_value_of_{tensor.name}(args, batch, z, row, {channel}, {dz}, {dy})"
         return Value(namer.fresh(tensor.name), kind, source)
+
+
+def _is_row_parity(node: Expr) -> bool:
+    return node.op == "&" and [(each.op, each.detail) for each in node.operands] == [("position", 1), ("const", 1)]
 
 
 def _linear(scale: int, offset: int) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 from ttlgen.compute import arithmetic
 from ttlgen.compute.dialect import OPENCL, C
+from ttlgen.compute.printer import Needs
 from ttlgen.compute.program import Program, compile_text
 from ttlgen.kernels import interface
 from ttlgen.kernels.compute import rows, schedules, tile_blocks, tiles
@@ -44,15 +45,23 @@ class ComputeDesign:
 
     def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
         for target in targets:
-            bodies = Bodies(self.pipeline, self.signature, OPENCL if target == "opencl" else C)
-            context = _context(self.program, self.signature, schedules.schedules(self.pipeline, target))
-            yield from interface.outputs(self.interface, "compute", target, {**context, "bodies": bodies})
+            chosen = schedules.schedules(self.pipeline, target)
+            context = _context(self.program, self.signature, chosen) | self._printed(chosen, target)
+            yield from interface.outputs(self.interface, "compute", target, context)
+
+    def _printed(self, chosen: schedules.Schedules, target: schema.Target) -> dict[str, object]:
+        """The passes of each pipeline that the file has a schedule for."""
+        dialect, needs = OPENCL if target == "opencl" else C, Needs()
+        on_cpu = [each.pipeline for each in chosen.rows]
+        pipelines = dict.fromkeys([self.pipeline, *on_cpu] if target == "opencl" or not on_cpu else on_cpu[::-1])
+        printed = {pipeline: Bodies(pipeline, self.signature, dialect, needs) for pipeline in pipelines}
+        return {"printed": printed, "bodies": next(iter(printed.values()))}
 
 
 def _context(program: Program, signature: Signature, chosen: schedules.Schedules) -> dict[str, object]:
     pipeline, on_cpu, on_gpu, tiled, gpu_tiled = chosen
     kernel, is_direct = pipeline.kernel, tiled is None
-    scratch = tiled.bytes if tiled else on_cpu.bytes if on_cpu else 0
+    scratch = tiled.bytes if tiled else max(each.bytes for each in on_cpu)
     loaded = {node.detail.tensor for node in pipeline.nodes if node.op == "load"}
     has_float_division = any(node.op == "/" and node.type is arithmetic.FLOAT for node in pipeline.nodes)
     factor = pipeline.columns_per_pixel
@@ -60,7 +69,8 @@ def _context(program: Program, signature: Signature, chosen: schedules.Schedules
         "kernel": kernel,
         "signature": signature,
         "pipeline": pipeline,
-        "rows": on_cpu,
+        "cpu_rows": on_cpu,
+        "holds_outputs": is_direct and on_cpu[0].piece > 0,
         "narrow_rows": rows.schedule(pipeline, schema.Choices(strip=32)) if is_direct and not on_gpu else None,
         "blocks": on_gpu,
         "tiles": tiled,

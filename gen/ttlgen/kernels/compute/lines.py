@@ -1,6 +1,7 @@
 """The parts of a pipeline: lines of values, and the passes that read and write them."""
 
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import NamedTuple
 
 from ttlgen.compute.graph import Expr
@@ -47,6 +48,15 @@ class Line:
     def stored(self) -> ElementType:
         """The type in the tensor, which may be narrower than the line's."""
         return self.tensor.element if self.tensor else self.element
+
+    @property
+    def column_elements(self) -> Fraction:
+        return Fraction(self.cell, self.every)
+
+    @property
+    def column_bytes(self) -> Fraction:
+        """In the tensor."""
+        return self.column_elements * self.stored.size
 
     @property
     def may_be_borrowed(self) -> bool:

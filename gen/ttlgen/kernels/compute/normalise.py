@@ -70,7 +70,7 @@ def _channels_as_columns(program: Program, results: Results) -> tuple[Results, i
     kernel, graph = program.kernel, program.graph
     count = kernel.outputs[0].pixel
     is_uniform = all(t.pixel == count and t.has("x") and t.step[0] == 1 for t in kernel.tensors)
-    uses_x = any(node.op == "position" and node.detail == 0 for node in in_order(results.values()))
+    uses_x = any(node.is_x for node in in_order(results.values()))
     if count == 1 or not is_uniform or uses_x or is_swept(program):
         return None
 

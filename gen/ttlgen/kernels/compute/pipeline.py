@@ -8,12 +8,13 @@ from collections import defaultdict
 
 from ttlgen.compute import vocabulary
 from ttlgen.compute.arithmetic import FLOAT
-from ttlgen.compute.graph import Access, Expr, in_order, varying_along_row
+from ttlgen.compute.graph import Access, Expr, Graph, in_order, varying_along_row
 from ttlgen.compute.namer import Namer
 from ttlgen.compute.printer import LIBRARY_CALLS
 from ttlgen.compute.program import Program
 from ttlgen.compute.ranges import Ranges
 from ttlgen.errors import Error
+from ttlgen.kernels.compute.lanes import PLAIN, Lanes, in_lanes
 from ttlgen.kernels.compute.lines import Element, Line, Pass, Window
 from ttlgen.kernels.compute.normalise import is_swept, normalised
 from ttlgen.spec.kernel import Tensor
@@ -28,10 +29,12 @@ _TEMPLATE_NAMES = """args scratch batch batches x y z i r row rows top bottom co
 
 
 class Pipeline:
-    def __init__(self, program: Program) -> None:
-        self.program, self.kernel, self.ranges = program, program.kernel, Ranges()
+    def __init__(self, program: Program, lanes: Lanes = PLAIN) -> None:
+        self.program, self.kernel, self.lanes, self.ranges = program, program.kernel, lanes, Ranges(lanes.word)
         self.is_swept = is_swept(program)
         self.results, self.columns_per_pixel = normalised(program, self.ranges)
+        if lanes != PLAIN:
+            self.results = in_lanes(Graph(program.graph.location), self.results, lanes, self.columns_per_pixel, self.ranges)
         self.nodes = in_order(self.results.values())
         self._users: defaultdict[Expr, list[Expr]] = defaultdict(list)
         for node in self.nodes:
@@ -85,16 +88,21 @@ class Pipeline:
                 loads[tensor, channel * tensor.planar, y_offset, dz].append(node)
         for (tensor, plane, y_offset, z_offset), nodes in loads.items():
             name = self.namer.fresh(tensor.name + f"_{plane}" * tensor.planar)
-            cell = tensor.step[0].numerator * self._pixel(tensor)
-            feed = Line(name, tensor.element, tensor, plane, cell, tensor.step[0].denominator, y_offset, z_offset)
+            step = tensor.step[0] * self.lanes.columns
+            cell, every = step.numerator * self._pixel(tensor), step.denominator * self.lanes.columns
+            feed = Line(name, tensor.element, tensor, plane, cell, every, y_offset, z_offset)
             self.feeds.append(feed)
             elements = {node: self._element_of(feed, node.detail) for node in nodes}
-            is_whole = len(set(elements.values())) == len({element.part for element in elements.values()}) == cell
-            if feed.every > 1 or (cell > 1 and not is_whole):
-                elements = self._split(feed, elements)
-            elif len(nodes) > 2 * cell and self.kernel.written.scheme == "direct" and not self.is_swept:
-                elements = self._widened(feed, elements)
-            self._sources |= elements
+            self._sources |= self._prepared(feed, elements) if self.lanes == PLAIN else elements
+
+    def _prepared(self, feed: Line, elements: dict[Expr, Element]) -> dict[Expr, Element]:
+        """Where passes find an input's elements, after any work that is better done once."""
+        is_whole = len(set(elements.values())) == len({element.part for element in elements.values()}) == feed.cell
+        if feed.every > 1 or (feed.cell > 1 and not is_whole):
+            return self._split(feed, elements)
+        if len(elements) > 2 * feed.cell and self.kernel.written.scheme == "direct" and not self.is_swept:
+            return self._widened(feed, elements)
+        return elements
 
     def _widened(self, feed: Line, elements: dict[Expr, Element]) -> dict[Expr, Element]:
         """An input that is read many times is converted once, as it is fetched."""
@@ -110,9 +118,9 @@ class Pipeline:
 
     def _element_of(self, feed: Line, access: Access) -> Element:
         tensor, channel, (dx, dy, _) = access
-        column, phase = divmod(dx, tensor.step[0].numerator)
+        turn, phase = divmod(dx, feed.cell // self._pixel(tensor))
         part = phase * self._pixel(tensor) + (0 if tensor.planar else channel)
-        return Element(feed, column, (dy - feed.y_offset) // tensor.step[1].numerator, part)
+        return Element(feed, turn * self.lanes.columns, (dy - feed.y_offset) // tensor.step[1].numerator, part)
 
     def _split(self, feed: Line, elements: dict[Expr, Element]) -> dict[Expr, Element]:
         """Gives each part of a cell a line of its own, so that later passes read neighbouring elements."""
@@ -134,7 +142,7 @@ class Pipeline:
         stages = {node.operands[0] for node in self.nodes if node.op == "tap"}
         for node in self.nodes:
             depths[node] = max((depths[o] for o in node.operands), default=0) + (node.op in ("tap", "reduce"))
-        levels: defaultdict[int, Pass] = defaultdict(lambda: Pass(""))
+        levels: defaultdict[int, Pass] = defaultdict(lambda: Pass("", every=self.lanes.columns))
         for node in self.nodes:
             if node.op == "reduce":
                 levels[depths[node] - 1].reductions.append(node)
@@ -153,7 +161,7 @@ class Pipeline:
             self.row_pass = row_pass
 
     def _keep(self, value: Expr, producer: Pass) -> None:
-        line = Line(self.namer.fresh(value.name or "kept"), self.ranges.narrowest(value))
+        line = Line(self.namer.fresh(value.name or "kept"), self.ranges.narrowest(value), every=producer.every)
         self.stages.append(line)
         producer.writes.append((Element(line), value))
 
@@ -168,18 +176,17 @@ class Pipeline:
 
     def _output_pass(self, has_x: bool) -> Pass:
         sinks: dict[tuple[Tensor, int], Line] = {}
-        writes = []
+        every, writes = self.lanes.columns, []
         for (tensor, channel), value in self.results.items():
             if tensor.has("x") == has_x:
-                plane = channel * tensor.planar
+                part, plane = divmod(channel, tensor.channels or 1) if tensor.planar else (channel, 0)
                 if (tensor, plane) not in sinks:
                     name = self.namer.fresh(tensor.name + f"_{plane}" * tensor.planar)
-                    sinks[tensor, plane] = Line(
-                        name, tensor.element, tensor, plane, self._pixel(tensor), is_direct=True
-                    )
-                writes.append((Element(sinks[tensor, plane], part=channel - plane), value))
+                    cell = every * self._pixel(tensor)
+                    sinks[tensor, plane] = Line(name, tensor.element, tensor, plane, cell, every, is_direct=True)
+                writes.append((Element(sinks[tensor, plane], part=part), value))
         self.sinks += sinks.values() if has_x else ()
-        return Pass(next((line.name for line in sinks.values()), ""), writes=writes)
+        return Pass(next((line.name for line in sinks.values()), ""), writes=writes, every=every)
 
     def _connect(self, each: Pass) -> None:
         """Finds what a pass reads, and offers what it writes to later ones."""
@@ -193,7 +200,7 @@ class Pipeline:
         self._leaves.update(written)
         if each.reductions:
             each.name = self.namer.fresh(f"{each.reductions[0].detail}_terms")
-        each.name = each.name or each.writes[0][0].line.name
+        each.name = (each.name or each.writes[0][0].line.name) + "_in_words" * (self.lanes != PLAIN)
 
     def _find_windows(self) -> None:
         oldest: dict[Line, int] = {}  # the earliest row still needed, relative to the output row being made
@@ -203,7 +210,7 @@ class Pipeline:
             left, right = (-(-side // each.every) * each.every for side in each.window[:2])
             each.window = each.window._replace(left=left, right=right)
             for line in each.lines_written:  # a turn of the loop writes `every` columns, wanted or not
-                line.window = each.window._replace(right=right + each.every - 1)
+                line.window = each.window._replace(right=right + each.every - line.every)
             for line, dx, dy, _ in each.reads.values():
                 line.window = line.window.joined(each.window.moved(dx, dy))
                 oldest[line] = min(oldest.get(line, MAX_REACH), each.window.bottom + dy)
@@ -215,7 +222,8 @@ class Pipeline:
             assert feed.tensor
             may_be_border = (feed.y_offset or feed.z_offset) and self.kernel.border.mode == "constant"
             is_converted = feed.element is not feed.stored
-            feed.is_direct = not (any(feed.window) or feed.tensor.is_stepped or may_be_border or is_converted)
+            may_run_out = any(feed.window) or feed.tensor.is_stepped or self.lanes != PLAIN
+            feed.is_direct = not (may_run_out or may_be_border or is_converted)
 
 
 def is_costly(node: Expr) -> bool:

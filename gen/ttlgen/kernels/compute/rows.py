@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from ttlgen.errors import Error
+from ttlgen.kernels.compute.lane_choice import lanes_for
+from ttlgen.kernels.compute.lanes import PLAIN
 from ttlgen.kernels.compute.lines import Line, Pass
 from ttlgen.kernels.compute.pipeline import Pipeline
 from ttlgen.spec.schema import Choices
@@ -16,17 +18,30 @@ _WIDEST_STRIP, _NARROWEST_STRIP = 16384, 32
 
 @dataclass(frozen=True)
 class Rows:
-    buffered: list[Line]
+    pipeline: Pipeline
     strip: int  # columns
     band: int  # rows of one strip, before moving on to the next
-    output_bytes: int  # of one column
+
+    @property
+    def buffered(self) -> list[Line]:
+        return [line for line in self.pipeline.lines if not line.is_direct]
+
+    @property
+    def borrowed(self) -> list[Line]:
+        return [feed for feed in self.pipeline.feeds if feed.may_be_borrowed and not self.pipeline.is_swept]
+
+    @property
+    def output_bytes(self) -> int:
+        """Of one column."""
+        return int(sum(sink.column_bytes for sink in self.pipeline.sinks))
 
     @property
     def piece(self) -> int:
-        """The columns that a streamed output is computed in at a time; 0 if its stack would grow too large."""
-        if not 0 < self.output_bytes <= 64:
+        """The turns of the loop whose outputs can be held back; 0 if the stack would grow too large."""
+        turn_bytes = self.output_bytes * self.pipeline.lanes.columns
+        if not 0 < turn_bytes <= 64:
             return 0
-        return 512 if self.output_bytes <= 2 else 256 if self.output_bytes <= 4 else 128
+        return 512 if turn_bytes <= 2 else 256 if turn_bytes <= 4 else 128
 
     def pitch(self, line: Line) -> int:
         per_cache_line = CACHE_LINE // line.element.size
@@ -37,15 +52,25 @@ class Rows:
         return sum(line.rows * self.pitch(line) * line.element.size for line in self.buffered)
 
 
+def schedules(pipeline: Pipeline, choices: Choices) -> list[Rows]:
+    """One for every CPU; or one for x86, which lacks loads that separate channels, and one for the others."""
+    plain, lanes = schedule(pipeline, choices), lanes_for(pipeline, choices.word)
+    if lanes == PLAIN:
+        return [plain]
+    try:
+        in_lanes = schedule(Pipeline(pipeline.program, lanes), choices)
+    except Error:  # whole turns reach further, and take more room
+        return [plain]
+    return [in_lanes, plain] if lanes.word == 4 and not choices.word else [in_lanes]
+
+
 def schedule(pipeline: Pipeline, choices: Choices) -> Rows:
     written = pipeline.kernel.written
-    buffered = [line for line in pipeline.lines if not line.is_direct]
     limit = min(written.local_memory or MAX_SCRATCH, MAX_SCRATCH)
     budget = min(limit, limit if choices.strip else _SWEPT_BUDGET if pipeline.is_swept else _BUDGET) - CACHE_LINE
     strip, band = choices.strip or _WIDEST_STRIP, choices.band or max(256, 16 * pipeline.lead_in)
-    output_bytes = sum(sink.cell * sink.element.size for sink in pipeline.sinks)
     while True:
-        rows = Rows(buffered, -(-strip // pipeline.period) * pipeline.period, band, output_bytes)
+        rows = Rows(pipeline, -(-strip // pipeline.period) * pipeline.period, band)
         if rows.bytes <= budget or strip <= (512 if rows.bytes + CACHE_LINE <= limit else _NARROWEST_STRIP):
             break
         strip //= 2

@@ -14,7 +14,7 @@ from ttlgen.spec.schema import Choices, Kind, Target
 
 class Schedules(NamedTuple):
     pipeline: Pipeline
-    rows: Rows | None = None
+    rows: Sequence[Rows] = ()
     blocks: Blocks | None = None
     tiles: Tiles | None = None
     gpu_tiles: Tiles | None = None
@@ -26,11 +26,11 @@ def schedules(pipeline: Pipeline, target: Target) -> Schedules:
     has_gpu = target == "opencl"
     if written.scheme == "direct":
         on_gpu = blocks.schedule(pipeline, pipeline.program.fills, gpu) if has_gpu else None
-        return Schedules(pipeline, rows.schedule(pipeline, cpu), on_gpu)
+        return Schedules(pipeline, rows.schedules(pipeline, cpu), on_gpu)
     if not has_gpu:
         return Schedules(pipeline, tiles=tiles.schedule(pipeline, cpu))
     cpu, gpu = (choices.changed(scheme=gpu.scheme or cpu.scheme) for choices in (cpu, gpu))  # one file, one scheme
-    return Schedules(pipeline, None, None, tiles.schedule(pipeline, cpu), tiles.schedule(pipeline, gpu, on_gpu=True))
+    return Schedules(pipeline, (), None, tiles.schedule(pipeline, cpu), tiles.schedule(pipeline, gpu, on_gpu=True))
 
 
 def options(pipeline: Pipeline, kind: Kind) -> dict[str, Sequence[object]]:
@@ -41,7 +41,8 @@ def options(pipeline: Pipeline, kind: Kind) -> dict[str, Sequence[object]]:
         sizes = itertools.product((256, 128, 512, 64, 1024, 2048), (16, 8, 32, 4, 64))
         return {"scheme": schemes, "tile": () if written.tile else [(w * pipeline.period, h) for w, h in sizes]}
     if kind != "gpu":
-        return {"strip": (1024, 4096, 512, 2048, 16384, 256), "band": () if pipeline.is_swept else (32, 1024)}
+        strips = 1024, 4096, 512, 2048, 16384, 256
+        return {"strip": strips} if pipeline.is_swept else {"word": (1, 2, 4), "strip": strips, "band": (32, 1024)}
     depth = {"chunks": (2, 4, 8, 16)} if pipeline.is_swept else {"rows": (8, 2, 4, 16)}
     return {"columns": (8, 16, 4, 32), **depth, "group": (256, 64, 128)}
 
@@ -53,5 +54,4 @@ def outcome(pipeline: Pipeline, kind: Kind, choices: Choices) -> Hashable:
     if kind == "gpu":
         block = blocks.schedule(pipeline, pipeline.program.fills, choices)
         return block and (block.columns, block.rows, block.chunks, block.group)
-    strips = rows.schedule(pipeline, choices)
-    return strips.strip, strips.band
+    return tuple((each.pipeline.lanes, each.strip, each.band) for each in rows.schedules(pipeline, choices))
