@@ -221,6 +221,8 @@ def _options(draw, scope, scheme):
     tile, budget, shape = draw(_maybe(60, tiles)), draw(_any(None, None, 20000, 6000)), draw(_maybe(12, shapes))
     options = {"shape": list(shape[: shape[3]])} if shape else {}
     if scheme == "direct":
+        if choices := draw(_any(None, "word: 2", "word: 4", "word: 2, strip: 32", "word: 4, strip: 32, band: 32")):
+            options["schedule"] = f"{{c: {{{choices}}}, cpu: {{{choices}}}}}"
         return options | ({"local_memory": budget} if budget else {})
     options["scheme"] = "{ring: 3}" if scheme == "ring" else scheme
     return options | ({"tile": list(tile[: scope.rank])} if tile else {})

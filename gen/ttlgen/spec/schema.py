@@ -19,6 +19,7 @@ Kind = Literal["c", "cpu", "gpu"]  # of device: C, or an OpenCL device
 Count = Annotated[int, Meta(ge=1, le=1 << 40)]
 Channels = Annotated[int, Meta(ge=1, le=64)]
 Strip = Annotated[int, Meta(ge=32, le=1 << 20)]
+Word = Annotated[int, Meta(ge=1, le=4)]
 Few = Annotated[int, Meta(ge=1, le=64)]
 Group = Annotated[int, Meta(ge=32, le=1024)]
 Sizes = Annotated[tuple[Count, ...], Meta(min_length=1, max_length=3)]
@@ -94,7 +95,7 @@ class Choices(Section, frozen=True, omit_defaults=True):
 
     strip: Annotated[Strip | None, Meta(description="On a CPU, the columns that are computed together.")] = None
     band: Annotated[Strip | None, Meta(description="On a CPU, the rows of one strip before the next.")] = None
-    word: Annotated[Literal[1, 2, 4] | None, Meta(description="On a CPU, the bytes that move as one integer.")] = None
+    word: Annotated[Word | None, Meta(description="On a CPU, the bytes that move as one integer.")] = None
     columns: Annotated[Few | None, Meta(description="On a GPU, the columns of a work-item's block.")] = None
     rows: Annotated[Few | None, Meta(description="On a GPU, the rows of a stencil's block.")] = None
     chunks: Annotated[Few | None, Meta(description="On a GPU, the blocks that a work-item holds of a row.")] = None

@@ -49,7 +49,6 @@ class Body:
     values: tuple[Value, ...]
     reductions: tuple[Reduction, ...]
     statements: tuple[Statement, ...]
-    alternates: bool  # between even and odd rows
 
     @property
     def uses_column(self) -> bool:
@@ -63,7 +62,12 @@ class Body:
 
     @property
     def uses_row(self) -> bool:
-        return any(value.source == "row" or " row," in value.source for value in self.values)
+        return any(value.source in ("row", "row & 1") or " row," in value.source for value in self.values)
+
+    @property
+    def alternates(self) -> bool:
+        """Whether even and odd rows differ."""
+        return any(value.name == "ttlgen_odd_row" for value in self.values)
 
 
 class Bodies:
@@ -121,7 +125,7 @@ class Bodies:
             return f"{rows[line, dy].name}[{_linear(scale, dx // line.every * line.cell + part)}]"
 
         given = {node: (code_of(element), element.line.element) for node, element in step.reads.items()}
-        leaves = {*given, *(node for node in self._pipeline.nodes if node.op in _GIVEN)}
+        leaves = {*given, *(node for node in self._pipeline.nodes if node.op in _GIVEN or _is_row_parity(node))}
         values: dict[object, Value] = {}
         for node in in_order(step.roots, leaves):
             if node in leaves and node not in given:
@@ -140,7 +144,9 @@ class Bodies:
             printer.hold(value_written, f"new_{element.line.name}")
         for element, value_written in step.writes:
             is_word = element.line.tensor and value_written.type is not element.line.element
-            (printer.assign_word if is_word else printer.assign)(code_of(element, is_written=True), element.line.element, value_written)
+            (printer.assign_word if is_word else printer.assign)(
+                code_of(element, is_written=True), element.line.element, value_written
+            )
         for node in step.reductions:
             name, element_type, combine, _ = self.reductions[node]
             printer.emit(f"*{name} = {combine}({printer.stored(node.operands[0], element_type)}, *{name});")
@@ -150,7 +156,6 @@ class Bodies:
             tuple(values.values()),
             tuple(self.reductions[node] for node in step.reductions),
             tuple(printer.statements),
-            any(map(_is_row_parity, in_order(step.roots, leaves))),
         )
 
     def _value(self, node: Expr, namer: Namer) -> Value:
@@ -161,6 +166,8 @@ class Bodies:
             case "position":
                 name = ("x", "row", "z")[node.detail]
                 return Value(name, kind, name)
+            case "&":
+                return Value("ttlgen_odd_row", kind, "row & 1")
             case "size":
                 axis = AXES[node.detail]
                 return Value(namer.fresh(f"output_{SIZES[axis]}"), kind, self._signature.size(axis))

@@ -13,7 +13,7 @@ _WIDEST_TURN = 64  # bytes of output
 
 def lanes_for(pipeline: Pipeline, word: int | None) -> Lanes:
     """Those for this size of word, or by default the best; plain if the kernel cannot have them."""
-    lines = [*pipeline.feeds, *pipeline.sinks]
+    lines, word = [*pipeline.feeds, *pipeline.sinks], word and 1 << word.bit_length() - 1
     narrow = [line for line in lines if not is_float(line.stored) and line.stored.size < (word or 4)]
     if not narrow or pipeline.is_swept or len(pipeline.nodes) > _MOST_OPERATIONS:
         return PLAIN

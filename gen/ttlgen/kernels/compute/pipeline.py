@@ -34,7 +34,9 @@ class Pipeline:
         self.is_swept = is_swept(program)
         self.results, self.columns_per_pixel = normalised(program, self.ranges)
         if lanes != PLAIN:
-            self.results = in_lanes(Graph(program.graph.location), self.results, lanes, self.columns_per_pixel, self.ranges)
+            self.results = in_lanes(
+                Graph(program.graph.location), self.results, lanes, self.columns_per_pixel, self.ranges
+            )
         self.nodes = in_order(self.results.values())
         self._users: defaultdict[Expr, list[Expr]] = defaultdict(list)
         for node in self.nodes:
