@@ -34,53 +34,89 @@
 
 #define TTLGEN_INLINE static inline __attribute__((always_inline, unused))
 
+TTLGEN_INLINE uint16_t ttlgen_load_ushort_from_uchar(const uint8_t *from)
+{
+    uint16_t word = 0;
+#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+    __builtin_memcpy(&word, from, sizeof word);
+#else
+    for (int k = 0; k < 2; k++) word |= (uint16_t)(uint8_t)from[k] << 8 * k;
+#endif
+    return word;
+}
+
 TTLGEN_INLINE int16_t ttlgen_abs_short(int16_t a) { return (int16_t)abs(a); }
 
 typedef union { float value; uint32_t bits; } ttlgen_float;
 TTLGEN_INLINE uint32_t ttlgen_bits_float(float value) { return (ttlgen_float){.value = value}.bits; }
 TTLGEN_INLINE float ttlgen_as_float(uint32_t bits) { return (ttlgen_float){.bits = bits}.value; }
 
-TTLGEN_INLINE float ttlgen_min_float(float a, float b)
-{
-    const float chosen = a < b ? a : b;
-    return b == b ? chosen : a;
-}
+/* `best` is never NaN. */
+TTLGEN_INLINE float ttlgen_greatest_float(float value, float best) { return value > best ? value : best; }
 
-TTLGEN_INLINE float ttlgen_max_float(float a, float b)
+/* `best` is never NaN. */
+TTLGEN_INLINE float ttlgen_least_float(float value, float best) { return value < best ? value : best; }
+
+#if defined(__SSE2__) && defined(__OPTIMIZE__) && !defined(__clang__)
+/* gcc uses the processor's minimum and maximum only when it cannot see that a bound is constant. */
+static __attribute__((noinline, const, unused)) float ttlgen_bound_float(float constant)
 {
-    const float chosen = a > b ? a : b;
-    return b == b ? chosen : a;
+    __asm__("" : "+x"(constant));
+    return constant;
 }
+#else
+#define ttlgen_bound_float(constant) (constant)
+#endif
 
 /* Rounds to nearest, ties to even, clamps, and takes NaN to 0. */
 TTLGEN_INLINE uint8_t ttlgen_saturate_uchar_from_float(float value)
 {
-#if defined(__GNUC__) && !defined(__clang__) /* which vectorises these clamps well only on integers */
-    const int32_t bits = (int32_t)ttlgen_bits_float(value + 0x1.8p23f);
-    const int32_t zero = (int32_t)ttlgen_bits_float(0x1.8p23f), raised = bits > zero ? bits : zero;
-    return (uint8_t)((raised < zero + 255 ? raised : zero + 255) & -(int32_t)(value == value));
-#else
-    value = ttlgen_max_float(value, 0.0f);
-    value = ttlgen_min_float(value, 255.0f);
+    value = ttlgen_greatest_float(value, ttlgen_bound_float(0.0f));
+    value = ttlgen_least_float(value, ttlgen_bound_float(255.0f));
     /* The last place of this sum is worth 1, so its low bits are the rounded value. */
     return (uint8_t)ttlgen_bits_float(value + 0x1.8p23f);
+}
+
+TTLGEN_INLINE void ttlgen_store_uchar_from_ushort(uint8_t *to, uint16_t word)
+{
+#if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+    __builtin_memcpy(to, &word, sizeof word);
+#else
+    for (int k = 0; k < 2; k++) to[k] = (uint8_t)(word >> 8 * k);
 #endif
 }
 
-TTLGEN_INLINE void ttlgen_compute_smooth(const int16_t *src_above, const int16_t *src, const int16_t *src_below,
-    int16_t *slope, int16_t *smooth, ptrdiff_t i)
+TTLGEN_INLINE void ttlgen_compute_smooth_1_in_words(const uint8_t *src_above, const uint8_t *src,
+    const uint8_t *src_below, int16_t *slope_0, int16_t *slope_1, int16_t *smooth_0, int16_t *smooth_1, ptrdiff_t i)
 {
+    const uint16_t src_word = ttlgen_load_ushort_from_uchar(&src_above[2 * i]);
+    const int16_t value = (int16_t)(src_word >> 8);
+    const uint16_t src_word_2 = ttlgen_load_ushort_from_uchar(&src[2 * i]);
+    const uint16_t src_word_3 = ttlgen_load_ushort_from_uchar(&src_below[2 * i]);
+    const int16_t value_2 = (int16_t)(src_word_3 >> 8);
+    const int16_t value_3 = (int16_t)(src_word_3 & 255);
+    const int16_t value_4 = (int16_t)(src_word & 255);
     /* Down the columns first, and then along the rows. */
-    smooth[i] = (int16_t)(src_above[i] + 2 * src[i] + src_below[i]);
-    slope[i] = (int16_t)(src_below[i] - src_above[i]);
+    const int16_t new_smooth_1 = (int16_t)(value + 2 * (src_word_2 >> 8) + value_2);
+    const int16_t new_slope_1 = (int16_t)(value_2 - value);
+    const int16_t new_slope_0 = (int16_t)(value_3 - value_4);
+    const int16_t new_smooth_0 = (int16_t)(value_4 + 2 * (src_word_2 & 255) + value_3);
+    smooth_1[i] = new_smooth_1;
+    slope_1[i] = new_slope_1;
+    slope_0[i] = new_slope_0;
+    smooth_0[i] = new_smooth_0;
 }
 
-TTLGEN_INLINE void ttlgen_compute_dst(const int16_t *slope, const int16_t *smooth, uint8_t *dst, const float gain,
-    ptrdiff_t i)
+TTLGEN_INLINE void ttlgen_compute_dst_in_words(const int16_t *slope_0, const int16_t *slope_1, const int16_t *smooth_0,
+    const int16_t *smooth_1, uint8_t *dst, const float gain, ptrdiff_t i)
 {
-    const int16_t gx = (int16_t)(smooth[i + 1] - smooth[i - 1]);
-    const int16_t gy = (int16_t)(slope[i - 1] + 2 * slope[i] + slope[i + 1]);
-    dst[i] = ttlgen_saturate_uchar_from_float(gain * (float)(int16_t)(ttlgen_abs_short(gx) + ttlgen_abs_short(gy)));
+    const int16_t gx_0 = (int16_t)(smooth_1[i] - smooth_1[i - 1]);
+    const int16_t gy_0 = (int16_t)(slope_1[i - 1] + 2 * slope_0[i] + slope_1[i]);
+    const uint8_t value = ttlgen_saturate_uchar_from_float(gain * (float)(int16_t)(ttlgen_abs_short(gx_0) + ttlgen_abs_short(gy_0)));
+    const int16_t gx_1 = (int16_t)(smooth_0[i + 1] - smooth_0[i]);
+    const int16_t gy_1 = (int16_t)(slope_0[i] + 2 * slope_1[i] + slope_0[i + 1]);
+    const uint8_t value_2 = ttlgen_saturate_uchar_from_float(gain * (float)(int16_t)(ttlgen_abs_short(gx_1) + ttlgen_abs_short(gy_1)));
+    ttlgen_store_uchar_from_ushort(&dst[2 * i], (uint16_t)(value | (value_2 << 8)));
 }
 
 TTLGEN_INLINE ptrdiff_t ttlgen_least(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
@@ -128,10 +164,13 @@ TTLGEN_INLINE uint8_t *ttlgen_row_of_dst(const edges_args *args, ptrdiff_t batch
 
 #if defined(__clang__)
 #define TTLGEN_VECTORISE _Pragma("clang loop vectorize(assume_safety) interleave_count(2) unroll(disable)")
+#define TTLGEN_FEW _Pragma("clang loop vectorize(disable) unroll(disable)")
 #elif defined(__GNUC__)
 #define TTLGEN_VECTORISE _Pragma("GCC ivdep")
+#define TTLGEN_FEW
 #else
 #define TTLGEN_VECTORISE
+#define TTLGEN_FEW
 #endif
 #define TTLGEN_LOOP(head, step) TTLGEN_VECTORISE for (head) step
 
@@ -154,56 +193,75 @@ TTLGEN_INLINE void ttlgen_prefetch(uintptr_t address, ptrdiff_t bytes)
         } \
     } while (0)
 
-#if defined(__SSE2__) && __STDC_HOSTED__
-#include <emmintrin.h>
+#if defined(__GNUC__)
+#define TTLGEN_MOVE(to, from, bytes) __builtin_memcpy(to, from, (size_t)(bytes))
+#else
+#define TTLGEN_MOVE(to, from, bytes) for (int k_ = 0; k_ < (bytes); k_++) (to)[k_] = (from)[k_]
+#endif
+#if defined(__SSE2__)
 #ifndef TTLGEN_STREAM_FROM
 #define TTLGEN_STREAM_FROM (48 << 20) /* bytes of output */
 #endif
-#define TTLGEN_STREAM(to, from) _mm_stream_si128((__m128i *)(void *)(to), _mm_loadu_si128((const __m128i *)(const void *)(from)))
-#define TTLGEN_END_STREAM() _mm_sfence()
+typedef long long ttlgen_streamed __attribute__((vector_size(16), may_alias));
+#if !defined(__clang__)
+#define __builtin_nontemporal_store(value, to) __builtin_ia32_movntdq(to, value)
+#endif
+#define TTLGEN_STREAM(to, from) do { \
+        ttlgen_streamed value_; \
+        __builtin_memcpy(&value_, from, 16); \
+        __builtin_nontemporal_store(value_, (ttlgen_streamed *)(uintptr_t)(to)); \
+    } while (0)
+#define TTLGEN_END_STREAM() __builtin_ia32_sfence()
 #else
 #undef TTLGEN_STREAM_FROM
 #define TTLGEN_STREAM_FROM PTRDIFF_MAX
-#define TTLGEN_STREAM(to, from) __builtin_memcpy(to, from, 16)
+#define TTLGEN_STREAM(to, from) TTLGEN_MOVE(to, from, 16)
 #define TTLGEN_END_STREAM() (void)0
 #endif
 
-enum { TTLGEN_PIECE = 512 }; /* columns computed at a time, so that their stores overlap the next arithmetic */
+enum { TTLGEN_PIECE = 512 }; /* turns of the loop, few enough that their stores overlap the next arithmetic */
 
-TTLGEN_INLINE void ttlgen_stream(void *target, const void *source, ptrdiff_t bytes)
+/* Streamed pieces end on a cache line, if they can. A last turn with too few columns is a piece of its own. */
+TTLGEN_INLINE ptrdiff_t ttlgen_end_of_piece(ptrdiff_t start, ptrdiff_t count, int stream, uintptr_t row, ptrdiff_t turn_bytes)
 {
-    char *const to = target;
-    const char *const from = source;
-    ptrdiff_t at = ttlgen_least((ptrdiff_t)((0 - (uintptr_t)to) % 16), bytes);
-    if (at) __builtin_memcpy(to, from, (size_t)at);
-    for (; at + 16 <= bytes; at += 16) TTLGEN_STREAM(to + at, from + at);
-    if (at < bytes) __builtin_memcpy(to + at, from + at, (size_t)(bytes - at));
+    ptrdiff_t end = start + TTLGEN_PIECE;
+    if (stream && start == 0)
+        while (end > TTLGEN_PIECE - 64 && (row + (uintptr_t)(end * turn_bytes)) % 64) end--;
+    end = stream ? ttlgen_least(end, count / 2) : count / 2;
+    return ttlgen_most(end, start + 1);
 }
 
-/* Nearly a piece of columns, such that the next piece starts a cache line. */
-TTLGEN_INLINE ptrdiff_t ttlgen_first_piece(const void *row, size_t column_bytes)
+TTLGEN_INLINE void ttlgen_put(void *target, const void *source, ptrdiff_t bytes, int stream)
 {
-    ptrdiff_t columns = TTLGEN_PIECE;
-    while (columns > TTLGEN_PIECE - 64 && ((uintptr_t)row + (size_t)columns * column_bytes) % 64) columns--;
-    return columns;
+    uint8_t *const to = target;
+    const uint8_t *const from = source;
+    ptrdiff_t at = 0;
+    if (stream) {
+        at = ttlgen_least((ptrdiff_t)((0 - (uintptr_t)to) % 16), bytes);
+        if (at) TTLGEN_MOVE(to, from, at);
+        for (; at + 16 <= bytes; at += 16) TTLGEN_STREAM(to + at, from + at);
+    }
+    if (at < bytes) TTLGEN_MOVE(to + at, from + at, bytes - at);
 }
 
 enum { TTLGEN_STRIP = 2048, TTLGEN_BAND = 256 };
 
 typedef struct {
-    int16_t src[3][2080];
-    int16_t smooth[1][2080];
-    int16_t slope[1][2080];
+    uint8_t src[3][2112];
+    int16_t smooth_1[1][1056];
+    int16_t slope_1[1][1056];
+    int16_t slope_0[1][1056];
+    int16_t smooth_0[1][1056];
 } ttlgen_scratch;
 
 /* Copies `count` elements of a row from `first` on, with the border where they lie outside. */
-TTLGEN_INLINE void ttlgen_fetch_src(int16_t *to, const uint8_t *row, ptrdiff_t first, ptrdiff_t count, ptrdiff_t width)
+TTLGEN_INLINE void ttlgen_fetch_src(uint8_t *to, const uint8_t *row, ptrdiff_t first, ptrdiff_t count, ptrdiff_t width)
 {
     const ptrdiff_t begin = ttlgen_least(ttlgen_most(-first, 0), count);
     const ptrdiff_t end = ttlgen_least(ttlgen_most(width - first, begin), count);
-    for (ptrdiff_t i = 0; i < begin; i++) to[i] = ttlgen_element_of_src(row, ttlgen_column_of_src(first + i, width));
+    TTLGEN_FEW for (ptrdiff_t i = 0; i < begin; i++) to[i] = ttlgen_element_of_src(row, ttlgen_column_of_src(first + i, width));
     TTLGEN_ALONG_ROW(begin, end, to[i] = row[first + i]);
-    for (ptrdiff_t i = end; i < count; i++) to[i] = ttlgen_element_of_src(row, ttlgen_column_of_src(first + i, width));
+    TTLGEN_FEW for (ptrdiff_t i = end; i < count; i++) to[i] = ttlgen_element_of_src(row, ttlgen_column_of_src(first + i, width));
 }
 
 /* Computes rows `top` up to `bottom` of the strip that starts at column x. It starts early, to fill the stages. */
@@ -212,33 +270,38 @@ TTLGEN_INLINE void ttlgen_band(const edges_args *args, ttlgen_scratch *scratch, 
     const ptrdiff_t count = ttlgen_least(TTLGEN_STRIP, args->width - x);
     for (ptrdiff_t y = top - 2; y < bottom; y++) {
         const unsigned turn = (unsigned)(y - top + 2);
-        ttlgen_fetch_src(scratch->src[(turn + 1) % 3], ttlgen_row_of_src(args, batch, z, y + 1, 0, 0, 0), x - 1,
-            count + 2, args->width);
+        ttlgen_fetch_src(scratch->src[(turn + 1) % 3], ttlgen_row_of_src(args, batch, z, y + 1, 0, 0, 0),
+            x - 2, (count + 1) / 2 * 2 + 4, args->width);
         if (args->width > TTLGEN_STRIP) { /* the processor cannot guess where a strip's next rows are */
-            ttlgen_prefetch((uintptr_t)ttlgen_row_of_src(args, batch, z, y + 3, 0, 0, 0) + 1 * (uintptr_t)x,
-                1 * count + 63);
-            if (!stream) ttlgen_prefetch((uintptr_t)ttlgen_row_of_dst(args, batch, z, ttlgen_most(ttlgen_least(y + 1, bottom - 1), top), 0, 0, 0) + 1 * (uintptr_t)x,
-                1 * count + 63);
+            const ptrdiff_t ttlgen_next = ttlgen_most(ttlgen_least(y + 1, bottom - 1), top);
+            ttlgen_prefetch((uintptr_t)ttlgen_row_of_src(args, batch, z, y + 3, 0, 0, 0) + (uintptr_t)x, count + 63);
+            if (!stream) ttlgen_prefetch((uintptr_t)ttlgen_row_of_dst(args, batch, z, ttlgen_next, 0, 0, 0) + (uintptr_t)x, count + 63);
         }
         if (y >= top) {
-            const int16_t *const src_above = scratch->src[(turn + 2) % 3] + 1;
-            const int16_t *const src = scratch->src[(turn) % 3] + 1;
-            const int16_t *const src_below = scratch->src[(turn + 1) % 3] + 1;
-            int16_t *const slope = scratch->slope[0] + 1;
-            int16_t *const smooth = scratch->smooth[0] + 1;
-            TTLGEN_ALONG_ROW(-1, count + 1, ttlgen_compute_smooth(src_above, src, src_below, slope, smooth, i));
+            const uint8_t *const src_above = scratch->src[(turn + 2) % 3] + 2;
+            const uint8_t *const src = scratch->src[turn % 3] + 2;
+            const uint8_t *const src_below = scratch->src[(turn + 1) % 3] + 2;
+            int16_t *const slope_0 = scratch->slope_0[0] + 1;
+            int16_t *const slope_1 = scratch->slope_1[0] + 1;
+            int16_t *const smooth_0 = scratch->smooth_0[0] + 1;
+            int16_t *const smooth_1 = scratch->smooth_1[0] + 1;
+            TTLGEN_ALONG_ROW(-1, (count + 3) / 2, ttlgen_compute_smooth_1_in_words(src_above, src, src_below, slope_0, slope_1, smooth_0, smooth_1, i));
         }
         if (y >= top) {
             const ptrdiff_t row = y;
-            const int16_t *const slope = scratch->slope[0] + 1;
-            const int16_t *const smooth = scratch->smooth[0] + 1;
-            uint8_t *const dst = ttlgen_row_of_dst(args, batch, z, row, 0, 0, 0) + x;
+            const int16_t *const slope_0 = scratch->slope_0[0] + 1;
+            const int16_t *const slope_1 = scratch->slope_1[0] + 1;
+            const int16_t *const smooth_0 = scratch->smooth_0[0] + 1;
+            const int16_t *const smooth_1 = scratch->smooth_1[0] + 1;
             const float gain = args->gain;
-            for (ptrdiff_t start = 0, end = stream ? ttlgen_first_piece(dst, 1) : count; start < count; start = end, end += TTLGEN_PIECE) {
-                uint8_t ttlgen_piece_dst[TTLGEN_PIECE], *const ttlgen_place_dst = dst + start;
-                end = ttlgen_least(end, count);
-                TTLGEN_ALONG_ROW(0, end - start, ttlgen_compute_dst(slope + start, smooth + start, stream ? ttlgen_piece_dst : ttlgen_place_dst, gain, i));
-                if (stream) ttlgen_stream(ttlgen_place_dst, ttlgen_piece_dst, 1 * (end - start));
+            uint8_t *const ttlgen_to_dst = ttlgen_row_of_dst(args, batch, z, row, 0, 0, 0) + x;
+            for (ptrdiff_t start = 0, end; start * 2 < count; start = end) {
+                end = ttlgen_end_of_piece(start, count, stream, (uintptr_t)ttlgen_to_dst, 2);
+                uint8_t ttlgen_held_dst[TTLGEN_PIECE * 2];
+                uint8_t *const dst = stream || end * 2 > count ? ttlgen_held_dst : ttlgen_to_dst + start * 2;
+                TTLGEN_ALONG_ROW(0, end - start, ttlgen_compute_dst_in_words(slope_0 + start, slope_1 + start, smooth_0 + start, smooth_1 + start, dst, gain, i));
+                if (stream || end * 2 > count)
+                    ttlgen_put(ttlgen_to_dst + start * 2, ttlgen_held_dst, (ttlgen_least(end * 2, count) - start * 2), stream);
             }
         }
     }

@@ -63,43 +63,91 @@ typedef union { float value; uint bits; } ttlgen_float;
 TTLGEN_INLINE uint ttlgen_bits_float(float value) { return (ttlgen_float){.value = value}.bits; }
 TTLGEN_INLINE float ttlgen_as_float(uint bits) { return (ttlgen_float){.bits = bits}.value; }
 
-TTLGEN_INLINE float ttlgen_min_float(float a, float b)
-{
-    if (TTLGEN_GPU) return fmin(a, b);
-    const float chosen = a < b ? a : b;
-    return b == b ? chosen : a;
-}
+/* `best` is never NaN. */
+TTLGEN_INLINE float ttlgen_greatest_float(float value, float best) { return TTLGEN_GPU ? fmax(value, best) : value > best ? value : best; }
 
-TTLGEN_INLINE float ttlgen_max_float(float a, float b)
-{
-    if (TTLGEN_GPU) return fmax(a, b);
-    const float chosen = a > b ? a : b;
-    return b == b ? chosen : a;
-}
+/* `best` is never NaN. */
+TTLGEN_INLINE float ttlgen_least_float(float value, float best) { return TTLGEN_GPU ? fmin(value, best) : value < best ? value : best; }
+
+#define ttlgen_bound_float(constant) (constant)
 
 /* Rounds to nearest, ties to even, clamps, and takes NaN to 0. */
 TTLGEN_INLINE uchar ttlgen_saturate_uchar_from_float(float value)
 {
-    value = ttlgen_max_float(value, 0.0f);
-    value = ttlgen_min_float(value, 255.0f);
+    value = ttlgen_greatest_float(value, ttlgen_bound_float(0.0f));
+    value = ttlgen_least_float(value, ttlgen_bound_float(255.0f));
     /* The last place of this sum is worth 1, so its low bits are the rounded value. */
     return (uchar)ttlgen_bits_float(value + 0x1.8p23f);
+}
+
+TTLGEN_INLINE ushort ttlgen_load_ushort_from_uchar(const uchar *from)
+{
+    ushort word = 0;
+#if TTLGEN_CLANG_CPU && __ENDIAN_LITTLE__
+    __builtin_memcpy(&word, from, sizeof word);
+#else
+    for (int k = 0; k < 2; k++) word |= (ushort)(uchar)from[k] << 8 * k;
+#endif
+    return word;
+}
+
+TTLGEN_INLINE void ttlgen_store_uchar_from_ushort(uchar *to, ushort word)
+{
+#if TTLGEN_CLANG_CPU && __ENDIAN_LITTLE__
+    __builtin_memcpy(to, &word, sizeof word);
+#else
+    for (int k = 0; k < 2; k++) to[k] = (uchar)(word >> 8 * k);
+#endif
 }
 
 TTLGEN_INLINE void ttlgen_compute_smooth(const short *src_above, const short *src, const short *src_below, short *slope,
     short *smooth, long i)
 {
     /* Down the columns first, and then along the rows. */
-    smooth[i] = (short)(src_above[i] + 2 * src[i] + src_below[i]);
-    slope[i] = (short)(src_below[i] - src_above[i]);
+    const short new_smooth = (short)(src_above[i] + 2 * src[i] + src_below[i]);
+    const short new_slope = (short)(src_below[i] - src_above[i]);
+    smooth[i] = new_smooth;
+    slope[i] = new_slope;
 }
 
-TTLGEN_INLINE void ttlgen_compute_dst(const short *slope, const short *smooth, TTLGEN_DIRECT uchar *dst,
-    const float gain, long i)
+TTLGEN_INLINE void ttlgen_compute_dst(const short *slope, const short *smooth, uchar *dst, const float gain, long i)
 {
     const short gx = (short)(smooth[i + 1] - smooth[i - 1]);
     const short gy = (short)(slope[i - 1] + 2 * slope[i] + slope[i + 1]);
     dst[i] = ttlgen_saturate_uchar_from_float(gain * (float)(short)(ttlgen_abs_short(gx) + ttlgen_abs_short(gy)));
+}
+
+TTLGEN_INLINE void ttlgen_compute_smooth_1_in_words(const uchar *src_above, const uchar *src, const uchar *src_below,
+    short *slope_0, short *slope_1, short *smooth_0, short *smooth_1, long i)
+{
+    const ushort src_word = ttlgen_load_ushort_from_uchar(&src_above[2 * i]);
+    const short value = (short)(src_word >> 8);
+    const ushort src_word_2 = ttlgen_load_ushort_from_uchar(&src[2 * i]);
+    const ushort src_word_3 = ttlgen_load_ushort_from_uchar(&src_below[2 * i]);
+    const short value_2 = (short)(src_word_3 >> 8);
+    const short value_3 = (short)(src_word_3 & 255);
+    const short value_4 = (short)(src_word & 255);
+    /* Down the columns first, and then along the rows. */
+    const short new_smooth_1 = (short)(value + 2 * (src_word_2 >> 8) + value_2);
+    const short new_slope_1 = (short)(value_2 - value);
+    const short new_slope_0 = (short)(value_3 - value_4);
+    const short new_smooth_0 = (short)(value_4 + 2 * (src_word_2 & 255) + value_3);
+    smooth_1[i] = new_smooth_1;
+    slope_1[i] = new_slope_1;
+    slope_0[i] = new_slope_0;
+    smooth_0[i] = new_smooth_0;
+}
+
+TTLGEN_INLINE void ttlgen_compute_dst_in_words(const short *slope_0, const short *slope_1, const short *smooth_0,
+    const short *smooth_1, uchar *dst, const float gain, long i)
+{
+    const short gx_0 = (short)(smooth_1[i] - smooth_1[i - 1]);
+    const short gy_0 = (short)(slope_1[i - 1] + 2 * slope_0[i] + slope_1[i]);
+    const uchar value = ttlgen_saturate_uchar_from_float(gain * (float)(short)(ttlgen_abs_short(gx_0) + ttlgen_abs_short(gy_0)));
+    const short gx_1 = (short)(smooth_0[i + 1] - smooth_0[i]);
+    const short gy_1 = (short)(slope_0[i] + 2 * slope_1[i] + slope_0[i + 1]);
+    const uchar value_2 = ttlgen_saturate_uchar_from_float(gain * (float)(short)(ttlgen_abs_short(gx_1) + ttlgen_abs_short(gy_1)));
+    ttlgen_store_uchar_from_ushort(&dst[2 * i], (ushort)(value | (value_2 << 8)));
 }
 
 TTLGEN_INLINE long ttlgen_least(long a, long b) { return a < b ? a : b; }
@@ -276,7 +324,7 @@ TTLGEN_INLINE void ttlgen_block(const edges_args *args, bool aligned)
         if (r >= 0) {
             const short *const slope = ttlgen_rows_slope[r] + 1;
             const short *const smooth = ttlgen_rows_smooth[r] + 1;
-            TTLGEN_DIRECT uchar *const dst = ttlgen_rows_dst[r];
+            uchar *const dst = ttlgen_rows_dst[r];
             const float gain = args->gain;
             TTLGEN_ALONG_ROW(0, TTLGEN_COLUMNS, ttlgen_compute_dst(slope, smooth, dst, gain, i));
         }
@@ -320,10 +368,13 @@ long total_width, long total_height, long batches,
 #else
 #if defined(__clang__)
 #define TTLGEN_VECTORISE _Pragma("clang loop vectorize(assume_safety) interleave_count(2) unroll(disable)")
+#define TTLGEN_FEW _Pragma("clang loop vectorize(disable) unroll(disable)")
 #elif defined(__GNUC__) && !defined(__OPENCL_VERSION__)
 #define TTLGEN_VECTORISE _Pragma("GCC ivdep")
+#define TTLGEN_FEW
 #else
 #define TTLGEN_VECTORISE
+#define TTLGEN_FEW
 #endif
 #define TTLGEN_LOOP(head, step) TTLGEN_VECTORISE for (head) step
 
@@ -350,53 +401,114 @@ TTLGEN_INLINE void ttlgen_prefetch(uintptr_t address, long bytes)
         } \
     } while (0)
 
+#if TTLGEN_CLANG_CPU
+#define TTLGEN_MOVE(to, from, bytes) __builtin_memcpy(to, from, (size_t)(bytes))
+#else
+#define TTLGEN_MOVE(to, from, bytes) for (int k_ = 0; k_ < (bytes); k_++) (to)[k_] = (from)[k_]
+#endif
+#if defined(__SSE2__)
+#ifndef TTLGEN_STREAM_FROM
+#define TTLGEN_STREAM_FROM (48 << 20) /* bytes of output */
+#endif
+typedef long ttlgen_streamed __attribute__((vector_size(16), may_alias));
+#define TTLGEN_STREAM(to, from) do { \
+        ttlgen_streamed value_; \
+        __builtin_memcpy(&value_, from, 16); \
+        __builtin_nontemporal_store(value_, (ttlgen_streamed *)(uintptr_t)(to)); \
+    } while (0)
+#define TTLGEN_END_STREAM() __builtin_ia32_sfence()
+#else
+#undef TTLGEN_STREAM_FROM
+#define TTLGEN_STREAM_FROM LONG_MAX
+#define TTLGEN_STREAM(to, from) TTLGEN_MOVE(to, from, 16)
+#define TTLGEN_END_STREAM() (void)0
+#endif
+
+enum { TTLGEN_PIECE = 512 }; /* turns of the loop, few enough that their stores overlap the next arithmetic */
+#define TTLGEN_HOLDS(stream) (TTLGEN_CLANG_CPU ? (stream) : 1) /* elsewhere, a pass cannot write global memory */
+
+/* Streamed pieces end on a cache line, if they can. A last turn with too few columns is a piece of its own. */
+TTLGEN_INLINE long ttlgen_end_of_piece(long start, long count, int stream, uintptr_t row, long turn_bytes)
+{
+    long end = start + TTLGEN_PIECE;
+    if (stream && start == 0)
+        while (end > TTLGEN_PIECE - 64 && (row + (uintptr_t)(end * turn_bytes)) % 64) end--;
+    end = TTLGEN_HOLDS(stream) ? ttlgen_least(end, count / 2) : count / 2;
+    return ttlgen_most(end, start + 1);
+}
+
+TTLGEN_INLINE void ttlgen_put(__global void *target, const void *source, long bytes, int stream)
+{
+    __global uchar *const to = target;
+    const uchar *const from = source;
+    long at = 0;
+    if (stream) {
+        at = ttlgen_least((long)((0 - (uintptr_t)to) % 16), bytes);
+        if (at) TTLGEN_MOVE(to, from, at);
+        for (; at + 16 <= bytes; at += 16) TTLGEN_STREAM(to + at, from + at);
+    }
+    if (at < bytes) TTLGEN_MOVE(to + at, from + at, bytes - at);
+}
+
 enum { TTLGEN_STRIP = 2048, TTLGEN_BAND = 256 };
 
 typedef struct {
-    short src[3][2080];
-    short smooth[1][2080];
-    short slope[1][2080];
+    uchar src[3][2112];
+    short smooth_1[1][1056];
+    short slope_1[1][1056];
+    short slope_0[1][1056];
+    short smooth_0[1][1056];
 } ttlgen_scratch;
 
 /* Copies `count` elements of a row from `first` on, with the border where they lie outside. */
-TTLGEN_INLINE void ttlgen_fetch_src(short *to, const __global uchar *row, long first, long count, long width)
+TTLGEN_INLINE void ttlgen_fetch_src(uchar *to, const __global uchar *row, long first, long count, long width)
 {
     const long begin = ttlgen_least(ttlgen_most(-first, 0), count);
     const long end = ttlgen_least(ttlgen_most(width - first, begin), count);
-    for (long i = 0; i < begin; i++) to[i] = ttlgen_element_of_src(row, ttlgen_column_of_src(first + i, width));
+    TTLGEN_FEW for (long i = 0; i < begin; i++) to[i] = ttlgen_element_of_src(row, ttlgen_column_of_src(first + i, width));
     TTLGEN_ALONG_ROW(begin, end, to[i] = row[first + i]);
-    for (long i = end; i < count; i++) to[i] = ttlgen_element_of_src(row, ttlgen_column_of_src(first + i, width));
+    TTLGEN_FEW for (long i = end; i < count; i++) to[i] = ttlgen_element_of_src(row, ttlgen_column_of_src(first + i, width));
 }
 
 /* Computes rows `top` up to `bottom` of the strip that starts at column x. It starts early, to fill the stages. */
-TTLGEN_INLINE void ttlgen_band(const edges_args *args, ttlgen_scratch *scratch, long batch, long z, long top, long bottom, long x)
+TTLGEN_INLINE void ttlgen_band(const edges_args *args, ttlgen_scratch *scratch, long batch, long z, long top, long bottom, long x, int stream)
 {
     const long count = ttlgen_least(TTLGEN_STRIP, args->width - x);
     for (long y = top - 2; y < bottom; y++) {
         const unsigned turn = (unsigned)(y - top + 2);
-        ttlgen_fetch_src(scratch->src[(turn + 1) % 3], ttlgen_row_of_src(args, batch, z, y + 1, 0, 0, 0), x - 1,
-            count + 2, args->width);
+        ttlgen_fetch_src(scratch->src[(turn + 1) % 3], ttlgen_row_of_src(args, batch, z, y + 1, 0, 0, 0),
+            x - 2, (count + 1) / 2 * 2 + 4, args->width);
         if (args->width > TTLGEN_STRIP) { /* the processor cannot guess where a strip's next rows are */
-            ttlgen_prefetch((uintptr_t)ttlgen_row_of_src(args, batch, z, y + 3, 0, 0, 0) + 1 * (uintptr_t)x,
-                1 * count + 63);
-            ttlgen_prefetch((uintptr_t)ttlgen_row_of_dst(args, batch, z, ttlgen_most(ttlgen_least(y + 1, bottom - 1), top), 0, 0, 0) + 1 * (uintptr_t)x,
-                1 * count + 63);
+            const long ttlgen_next = ttlgen_most(ttlgen_least(y + 1, bottom - 1), top);
+            ttlgen_prefetch((uintptr_t)ttlgen_row_of_src(args, batch, z, y + 3, 0, 0, 0) + (uintptr_t)x, count + 63);
+            if (!stream) ttlgen_prefetch((uintptr_t)ttlgen_row_of_dst(args, batch, z, ttlgen_next, 0, 0, 0) + (uintptr_t)x, count + 63);
         }
         if (y >= top) {
-            const short *const src_above = scratch->src[(turn + 2) % 3] + 1;
-            const short *const src = scratch->src[(turn) % 3] + 1;
-            const short *const src_below = scratch->src[(turn + 1) % 3] + 1;
-            short *const slope = scratch->slope[0] + 1;
-            short *const smooth = scratch->smooth[0] + 1;
-            TTLGEN_ALONG_ROW(-1, count + 1, ttlgen_compute_smooth(src_above, src, src_below, slope, smooth, i));
+            const uchar *const src_above = scratch->src[(turn + 2) % 3] + 2;
+            const uchar *const src = scratch->src[turn % 3] + 2;
+            const uchar *const src_below = scratch->src[(turn + 1) % 3] + 2;
+            short *const slope_0 = scratch->slope_0[0] + 1;
+            short *const slope_1 = scratch->slope_1[0] + 1;
+            short *const smooth_0 = scratch->smooth_0[0] + 1;
+            short *const smooth_1 = scratch->smooth_1[0] + 1;
+            TTLGEN_ALONG_ROW(-1, (count + 3) / 2, ttlgen_compute_smooth_1_in_words(src_above, src, src_below, slope_0, slope_1, smooth_0, smooth_1, i));
         }
         if (y >= top) {
             const long row = y;
-            const short *const slope = scratch->slope[0] + 1;
-            const short *const smooth = scratch->smooth[0] + 1;
-            TTLGEN_DIRECT uchar *const dst = ttlgen_row_of_dst(args, batch, z, row, 0, 0, 0) + x;
+            const short *const slope_0 = scratch->slope_0[0] + 1;
+            const short *const slope_1 = scratch->slope_1[0] + 1;
+            const short *const smooth_0 = scratch->smooth_0[0] + 1;
+            const short *const smooth_1 = scratch->smooth_1[0] + 1;
             const float gain = args->gain;
-            TTLGEN_ALONG_ROW(0, count, ttlgen_compute_dst(slope, smooth, dst, gain, i));
+            __global uchar *const ttlgen_to_dst = ttlgen_row_of_dst(args, batch, z, row, 0, 0, 0) + x;
+            for (long start = 0, end; start * 2 < count; start = end) {
+                end = ttlgen_end_of_piece(start, count, stream, (uintptr_t)ttlgen_to_dst, 2);
+                uchar ttlgen_held_dst[TTLGEN_PIECE * 2];
+                uchar *const dst = TTLGEN_HOLDS(stream) || end * 2 > count ? ttlgen_held_dst : (uchar *)(uintptr_t)ttlgen_to_dst + start * 2;
+                TTLGEN_ALONG_ROW(0, end - start, ttlgen_compute_dst_in_words(slope_0 + start, slope_1 + start, smooth_0 + start, smooth_1 + start, dst, gain, i));
+                if (TTLGEN_HOLDS(stream) || end * 2 > count)
+                    ttlgen_put(ttlgen_to_dst + start * 2, ttlgen_held_dst, (ttlgen_least(end * 2, count) - start * 2), stream);
+            }
         }
     }
 }
@@ -406,15 +518,17 @@ static void ttlgen_share(const edges_args *given, long batches, ttlgen_scratch *
 {
     const edges_args copy = *given, *const args = &copy; /* which no store can change */
     const long height = args->height, depth = 1, rows = batches * depth * height;
+    const int stream = args->width >= TTLGEN_PIECE && rows * args->width > TTLGEN_STREAM_FROM / 1;
     const long strips = (args->width + TTLGEN_STRIP - 1) / TTLGEN_STRIP;
     const int by_rows = rows >= strips;
     const long first = ttlgen_part(by_rows ? rows : strips, worker, workers), end = ttlgen_part(by_rows ? rows : strips, worker + 1, workers);
     for (long row = by_rows ? first : 0, last = by_rows ? end : rows; row < last;) {
         const long plane = row / height, top = row % height, bottom = ttlgen_least(top + ttlgen_least(TTLGEN_BAND, last - row), height);
         for (long strip = by_rows ? 0 : first; strip < (by_rows ? strips : end); strip++)
-            ttlgen_band(args, scratch, plane / depth, plane % depth, top, bottom, strip * TTLGEN_STRIP);
+            ttlgen_band(args, scratch, plane / depth, plane % depth, top, bottom, strip * TTLGEN_STRIP, stream);
         row += bottom - top;
     }
+    if (stream) TTLGEN_END_STREAM();
 }
 
 __kernel void edges_cpu(

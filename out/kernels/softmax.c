@@ -119,10 +119,13 @@ TTLGEN_INLINE float *ttlgen_row_of_dst(const softmax_args *args, ptrdiff_t batch
 
 #if defined(__clang__)
 #define TTLGEN_VECTORISE _Pragma("clang loop vectorize(assume_safety) interleave_count(4) unroll(disable)")
+#define TTLGEN_FEW _Pragma("clang loop vectorize(disable) unroll(disable)")
 #elif defined(__GNUC__)
 #define TTLGEN_VECTORISE _Pragma("GCC ivdep")
+#define TTLGEN_FEW
 #else
 #define TTLGEN_VECTORISE
+#define TTLGEN_FEW
 #endif
 #if defined(__GNUC__) && !defined(__clang__)
 /* Each result waits on a long chain of operations. A byte in the loop makes gcc work on four vectors at once. */
@@ -154,38 +157,55 @@ TTLGEN_INLINE void ttlgen_prefetch(uintptr_t address, ptrdiff_t bytes)
         } \
     } while (0)
 
-#if defined(__SSE2__) && __STDC_HOSTED__
-#include <emmintrin.h>
+#if defined(__GNUC__)
+#define TTLGEN_MOVE(to, from, bytes) __builtin_memcpy(to, from, (size_t)(bytes))
+#else
+#define TTLGEN_MOVE(to, from, bytes) for (int k_ = 0; k_ < (bytes); k_++) (to)[k_] = (from)[k_]
+#endif
+#if defined(__SSE2__)
 #ifndef TTLGEN_STREAM_FROM
 #define TTLGEN_STREAM_FROM (48 << 20) /* bytes of output */
 #endif
-#define TTLGEN_STREAM(to, from) _mm_stream_si128((__m128i *)(void *)(to), _mm_loadu_si128((const __m128i *)(const void *)(from)))
-#define TTLGEN_END_STREAM() _mm_sfence()
+typedef long long ttlgen_streamed __attribute__((vector_size(16), may_alias));
+#if !defined(__clang__)
+#define __builtin_nontemporal_store(value, to) __builtin_ia32_movntdq(to, value)
+#endif
+#define TTLGEN_STREAM(to, from) do { \
+        ttlgen_streamed value_; \
+        __builtin_memcpy(&value_, from, 16); \
+        __builtin_nontemporal_store(value_, (ttlgen_streamed *)(uintptr_t)(to)); \
+    } while (0)
+#define TTLGEN_END_STREAM() __builtin_ia32_sfence()
 #else
 #undef TTLGEN_STREAM_FROM
 #define TTLGEN_STREAM_FROM PTRDIFF_MAX
-#define TTLGEN_STREAM(to, from) __builtin_memcpy(to, from, 16)
+#define TTLGEN_STREAM(to, from) TTLGEN_MOVE(to, from, 16)
 #define TTLGEN_END_STREAM() (void)0
 #endif
 
-enum { TTLGEN_PIECE = 256 }; /* columns computed at a time, so that their stores overlap the next arithmetic */
+enum { TTLGEN_PIECE = 256 }; /* turns of the loop, few enough that their stores overlap the next arithmetic */
 
-TTLGEN_INLINE void ttlgen_stream(void *target, const void *source, ptrdiff_t bytes)
+/* Streamed pieces end on a cache line, if they can. */
+TTLGEN_INLINE ptrdiff_t ttlgen_end_of_piece(ptrdiff_t start, ptrdiff_t count, int stream, uintptr_t row, ptrdiff_t turn_bytes)
 {
-    char *const to = target;
-    const char *const from = source;
-    ptrdiff_t at = ttlgen_least((ptrdiff_t)((0 - (uintptr_t)to) % 16), bytes);
-    if (at) __builtin_memcpy(to, from, (size_t)at);
-    for (; at + 16 <= bytes; at += 16) TTLGEN_STREAM(to + at, from + at);
-    if (at < bytes) __builtin_memcpy(to + at, from + at, (size_t)(bytes - at));
+    ptrdiff_t end = start + TTLGEN_PIECE;
+    if (stream && start == 0)
+        while (end > TTLGEN_PIECE - 64 && (row + (uintptr_t)(end * turn_bytes)) % 64) end--;
+    end = stream ? ttlgen_least(end, count) : count;
+    return end;
 }
 
-/* Nearly a piece of columns, such that the next piece starts a cache line. */
-TTLGEN_INLINE ptrdiff_t ttlgen_first_piece(const void *row, size_t column_bytes)
+TTLGEN_INLINE void ttlgen_put(void *target, const void *source, ptrdiff_t bytes, int stream)
 {
-    ptrdiff_t columns = TTLGEN_PIECE;
-    while (columns > TTLGEN_PIECE - 64 && ((uintptr_t)row + (size_t)columns * column_bytes) % 64) columns--;
-    return columns;
+    uint8_t *const to = target;
+    const uint8_t *const from = source;
+    ptrdiff_t at = 0;
+    if (stream) {
+        at = ttlgen_least((ptrdiff_t)((0 - (uintptr_t)to) % 16), bytes);
+        if (at) TTLGEN_MOVE(to, from, at);
+        for (; at + 16 <= bytes; at += 16) TTLGEN_STREAM(to + at, from + at);
+    }
+    if (at < bytes) TTLGEN_MOVE(to + at, from + at, bytes - at);
 }
 
 enum { TTLGEN_STRIP = 16384, TTLGEN_BAND = 256 };
@@ -253,12 +273,14 @@ TTLGEN_INLINE void ttlgen_row(const softmax_args *args, ttlgen_scratch *scratch,
         }
         {
             const float *const e = scratch->e[0];
-            float *const dst = ttlgen_row_of_dst(args, batch, z, row, 0, 0, 0) + x;
-            for (ptrdiff_t start = 0, end = stream ? ttlgen_first_piece(dst, 4) : count; start < count; start = end, end += TTLGEN_PIECE) {
-                float ttlgen_piece_dst[TTLGEN_PIECE], *const ttlgen_place_dst = dst + start;
-                end = ttlgen_least(end, count);
-                TTLGEN_ALONG_ROW(0, end - start, ttlgen_compute_dst(e + start, stream ? ttlgen_piece_dst : ttlgen_place_dst, row_sum, i));
-                if (stream) ttlgen_stream(ttlgen_place_dst, ttlgen_piece_dst, 4 * (end - start));
+            float *const ttlgen_to_dst = ttlgen_row_of_dst(args, batch, z, row, 0, 0, 0) + x;
+            for (ptrdiff_t start = 0, end; start < count; start = end) {
+                end = ttlgen_end_of_piece(start, count, stream, (uintptr_t)ttlgen_to_dst, 4);
+                float ttlgen_held_dst[TTLGEN_PIECE];
+                float *const dst = stream ? ttlgen_held_dst : ttlgen_to_dst + start;
+                TTLGEN_ALONG_ROW(0, end - start, ttlgen_compute_dst(e + start, dst, row_sum, i));
+                if (stream)
+                    ttlgen_put(ttlgen_to_dst + start, ttlgen_held_dst, (end - start) * 4, stream);
             }
         }
     }

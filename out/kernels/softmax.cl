@@ -84,7 +84,7 @@ TTLGEN_INLINE void ttlgen_compute_sum_terms(const TTLGEN_DIRECT float *src, floa
     *row_sum = ttlgen_sum_float(e_2, *row_sum);
 }
 
-TTLGEN_INLINE void ttlgen_compute_dst(const float *e, TTLGEN_DIRECT float *dst, const float row_sum, long i)
+TTLGEN_INLINE void ttlgen_compute_dst(const float *e, float *dst, const float row_sum, long i)
 {
     dst[i] = e[i] * (1.0f / row_sum);
 }
@@ -332,7 +332,7 @@ TTLGEN_INLINE void ttlgen_block(const softmax_args *args, __local ulong *partial
             }
             {
                 const float *const e = ttlgen_rows_e[chunk];
-                TTLGEN_DIRECT float *const dst = ttlgen_rows_dst[chunk];
+                float *const dst = ttlgen_rows_dst[chunk];
                 TTLGEN_ALONG_ROW(0, TTLGEN_COLUMNS, ttlgen_compute_dst(e, dst, row_sum, i));
             }
             ttlgen_store_dst(ttlgen_rows_dst[chunk], args, batch, z, y, x, aligned);
@@ -406,10 +406,13 @@ long total_width, long total_height, long batches,
 #else
 #if defined(__clang__)
 #define TTLGEN_VECTORISE _Pragma("clang loop vectorize(assume_safety) interleave_count(4) unroll(disable)")
+#define TTLGEN_FEW _Pragma("clang loop vectorize(disable) unroll(disable)")
 #elif defined(__GNUC__) && !defined(__OPENCL_VERSION__)
 #define TTLGEN_VECTORISE _Pragma("GCC ivdep")
+#define TTLGEN_FEW
 #else
 #define TTLGEN_VECTORISE
+#define TTLGEN_FEW
 #endif
 #define TTLGEN_LOOP(head, step) TTLGEN_VECTORISE for (head) step
 
@@ -436,6 +439,55 @@ TTLGEN_INLINE void ttlgen_prefetch(uintptr_t address, long bytes)
         } \
     } while (0)
 
+#if TTLGEN_CLANG_CPU
+#define TTLGEN_MOVE(to, from, bytes) __builtin_memcpy(to, from, (size_t)(bytes))
+#else
+#define TTLGEN_MOVE(to, from, bytes) for (int k_ = 0; k_ < (bytes); k_++) (to)[k_] = (from)[k_]
+#endif
+#if defined(__SSE2__)
+#ifndef TTLGEN_STREAM_FROM
+#define TTLGEN_STREAM_FROM (48 << 20) /* bytes of output */
+#endif
+typedef long ttlgen_streamed __attribute__((vector_size(16), may_alias));
+#define TTLGEN_STREAM(to, from) do { \
+        ttlgen_streamed value_; \
+        __builtin_memcpy(&value_, from, 16); \
+        __builtin_nontemporal_store(value_, (ttlgen_streamed *)(uintptr_t)(to)); \
+    } while (0)
+#define TTLGEN_END_STREAM() __builtin_ia32_sfence()
+#else
+#undef TTLGEN_STREAM_FROM
+#define TTLGEN_STREAM_FROM LONG_MAX
+#define TTLGEN_STREAM(to, from) TTLGEN_MOVE(to, from, 16)
+#define TTLGEN_END_STREAM() (void)0
+#endif
+
+enum { TTLGEN_PIECE = 256 }; /* turns of the loop, few enough that their stores overlap the next arithmetic */
+#define TTLGEN_HOLDS(stream) (TTLGEN_CLANG_CPU ? (stream) : 1) /* elsewhere, a pass cannot write global memory */
+
+/* Streamed pieces end on a cache line, if they can. */
+TTLGEN_INLINE long ttlgen_end_of_piece(long start, long count, int stream, uintptr_t row, long turn_bytes)
+{
+    long end = start + TTLGEN_PIECE;
+    if (stream && start == 0)
+        while (end > TTLGEN_PIECE - 64 && (row + (uintptr_t)(end * turn_bytes)) % 64) end--;
+    end = TTLGEN_HOLDS(stream) ? ttlgen_least(end, count) : count;
+    return end;
+}
+
+TTLGEN_INLINE void ttlgen_put(__global void *target, const void *source, long bytes, int stream)
+{
+    __global uchar *const to = target;
+    const uchar *const from = source;
+    long at = 0;
+    if (stream) {
+        at = ttlgen_least((long)((0 - (uintptr_t)to) % 16), bytes);
+        if (at) TTLGEN_MOVE(to, from, at);
+        for (; at + 16 <= bytes; at += 16) TTLGEN_STREAM(to + at, from + at);
+    }
+    if (at < bytes) TTLGEN_MOVE(to + at, from + at, bytes - at);
+}
+
 enum { TTLGEN_STRIP = 16384, TTLGEN_BAND = 256 };
 
 typedef struct {
@@ -459,7 +511,7 @@ typedef struct {
     } while (0)
 
 /* Sweeps a row once for each round of reductions. A row of one strip finds its earlier values still in place. */
-TTLGEN_INLINE void ttlgen_row(const softmax_args *args, ttlgen_scratch *scratch, long batch, long z, long row)
+TTLGEN_INLINE void ttlgen_row(const softmax_args *args, ttlgen_scratch *scratch, long batch, long z, long row, int stream)
 {
     const uintptr_t ttlgen_next_src = (uintptr_t)ttlgen_row_of_src(args, batch, z, ttlgen_least(row + 1, args->height - 1), 0, 0, 0);
     const uintptr_t ttlgen_next_dst = (uintptr_t)ttlgen_row_of_dst(args, batch, z, row, 0, 0, 0);
@@ -484,7 +536,7 @@ TTLGEN_INLINE void ttlgen_row(const softmax_args *args, ttlgen_scratch *scratch,
             for (int lane = 0; lane < TTLGEN_BLOCK; lane++) ttlgen_lanes_row_sum[lane] = 0.0f;
             TTLGEN_BY_LANES(count, ttlgen_compute_sum_terms(src, e, row_max, &ttlgen_lanes_row_sum[lane], i),
                 ttlgen_prefetch(ttlgen_next_src + 4 * (uintptr_t)(x + start_), 4 * TTLGEN_BLOCK);
-                ttlgen_prefetch(ttlgen_next_dst + 4 * (uintptr_t)(x + start_), 4 * TTLGEN_BLOCK));
+                if (!stream) ttlgen_prefetch(ttlgen_next_dst + 4 * (uintptr_t)(x + start_), 4 * TTLGEN_BLOCK));
             TTLGEN_FOLD(ttlgen_sum_float, ttlgen_lanes_row_sum, row_sum);
         }
     }
@@ -501,8 +553,15 @@ TTLGEN_INLINE void ttlgen_row(const softmax_args *args, ttlgen_scratch *scratch,
         }
         {
             const float *const e = scratch->e[0];
-            TTLGEN_DIRECT float *const dst = ttlgen_row_of_dst(args, batch, z, row, 0, 0, 0) + x;
-            TTLGEN_ALONG_ROW(0, count, ttlgen_compute_dst(e, dst, row_sum, i));
+            __global float *const ttlgen_to_dst = ttlgen_row_of_dst(args, batch, z, row, 0, 0, 0) + x;
+            for (long start = 0, end; start < count; start = end) {
+                end = ttlgen_end_of_piece(start, count, stream, (uintptr_t)ttlgen_to_dst, 4);
+                float ttlgen_held_dst[TTLGEN_PIECE];
+                float *const dst = TTLGEN_HOLDS(stream) ? ttlgen_held_dst : (float *)(uintptr_t)ttlgen_to_dst + start;
+                TTLGEN_ALONG_ROW(0, end - start, ttlgen_compute_dst(e + start, dst, row_sum, i));
+                if (TTLGEN_HOLDS(stream))
+                    ttlgen_put(ttlgen_to_dst + start, ttlgen_held_dst, (end - start) * 4, stream);
+            }
         }
     }
 }
@@ -512,8 +571,10 @@ static void ttlgen_share(const softmax_args *given, long batches, ttlgen_scratch
 {
     const softmax_args copy = *given, *const args = &copy; /* which no store can change */
     const long height = args->height, depth = 1, rows = batches * depth * height;
+    const int stream = args->width >= TTLGEN_PIECE && rows * args->width > TTLGEN_STREAM_FROM / 4;
     for (long row = ttlgen_part(rows, worker, workers), end = ttlgen_part(rows, worker + 1, workers); row < end; row++)
-        ttlgen_row(args, scratch, row / height / depth, row / height % depth, row % height);
+        ttlgen_row(args, scratch, row / height / depth, row / height % depth, row % height, stream);
+    if (stream) TTLGEN_END_STREAM();
 }
 
 __kernel void softmax_cpu(

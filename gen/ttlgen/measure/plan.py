@@ -143,8 +143,7 @@ def _tile_buffers(tiled: tiles.Tiles) -> Iterator[Buffers]:
 
 
 def _direct(chosen: Schedules, device: str, size: Size) -> tuple[str, Size, list[Buffers]]:
-    pipeline, rows, blocks = chosen.pipeline, chosen.rows, chosen.blocks
-    assert rows
+    pipeline, rows, blocks = chosen.pipeline, chosen.rows[0], chosen.blocks
     if device == "gpu" and blocks:
         totals = [Buffers("row totals", "stage", 1, blocks.local_bytes)] * bool(blocks.local_bytes)
         return (
