@@ -45,13 +45,18 @@ static inline void __TTL_print_number(void *state, __TTL_kind_t kind, uchar *num
     char text[800]; /* a double has at most 767 significant digits */
     memcpy(&n, number, size);
     if (kind <= __TTL_BYTE) {
-        const unsigned long long bits = size == 1 ? n.u8 : size == 2 ? n.u16 : size == 4 ? n.u32 : n.u64, sign = 1ull << (8 * size - 1);
+        const unsigned long long bits = size == 1 ? n.u8 : size == 2 ? n.u16 : size == 4 ? n.u32 : n.u64;
+        const unsigned long long sign = 1ull << (8 * size - 1);
         if (kind == __TTL_SIGNED) snprintf(text, sizeof text, "%lld", (long long)((bits ^ sign) - sign));
         else snprintf(text, sizeof text, kind == __TTL_BYTE ? "%02llx" : "%llu", bits);
     } else {
-        const int full = kind == __TTL_BFLOAT16 ? 4 : kind == __TTL_HALF ? 5 : kind == __TTL_FLOAT ? 9 : 17;
-        snprintf(text, sizeof text, "%.*g", printer->digits < 0 ? full : printer->digits < 767 ? printer->digits : 767,
-                 kind == __TTL_BFLOAT16 ? __TTL_load_bfloat16(&n.bf16) : kind == __TTL_HALF ? __TTL_load_half(&n.f16) : kind == __TTL_FLOAT ? n.f32 : n.f64);
+        double value;
+        int full;
+        if (kind == __TTL_BFLOAT16) value = __TTL_load_bfloat16(&n.bf16), full = 4;
+        else if (kind == __TTL_HALF) value = __TTL_load_half(&n.f16), full = 5;
+        else if (kind == __TTL_FLOAT) value = n.f32, full = 9;
+        else value = n.f64, full = 17;
+        snprintf(text, sizeof text, "%.*g", printer->digits < 0 ? full : printer->digits < 767 ? printer->digits : 767, value);
     }
     if (!printer->sink) {
         printer->width = TTL_MAX(printer->width, strlen(text));
@@ -230,9 +235,11 @@ static inline void __TTL_put_plane(__TTL_printer_t *printer, __TTL_printed_t ten
 static inline int __TTL_put_tensor(__TTL_sink_t *sink, __TTL_printed_t tensor, const TTL_format_t *given) {
     const TTL_format_t format = given ? *given : TTL_create_format();
     const TTL_shape_t shape = tensor.view.shape;
-    const int digits = format.precision_type == TTL_PRECISION_FULL ? -1 : format.precision_type == TTL_PRECISION_CUSTOM ? TTL_MAX(format.precision, 1) : 6;
+    const int rounded = format.precision_type == TTL_PRECISION_CUSTOM ? TTL_MAX(format.precision, 1) : 6;
+    const int digits = format.precision_type == TTL_PRECISION_FULL ? -1 : rounded;
     if (!shape.width || !shape.height || !shape.depth) return 0;
-    if (!tensor.view.address || !tensor.size || tensor.view.elem_size < tensor.size || !format.element_delim || !format.row_delim) return -1;
+    if (!tensor.view.address || !tensor.size || tensor.view.elem_size < tensor.size) return -1;
+    if (!format.element_delim || !format.row_delim) return -1;
     if (format.limit && (double)shape.width * shape.height * shape.depth >= (double)format.limit) return 0;
     if (format.title) __TTL_put(sink, format.title), __TTL_put(sink, ":\n");
     TTL_tile_t plane = __TTL_region_of(tensor.view, &format);
