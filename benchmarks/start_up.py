@@ -70,14 +70,14 @@ def launches():
         "An empty kernel through pyopencl": lambda: empty(queue, (1,), (1,), src.data, dst.data),
     }
     return {
-        name: lambda run=run: timeit.timeit(run, queue.finish, time.thread_time, number=10) / 10
+        name: lambda run=run: timeit.timeit(run, queue.finish, time.thread_time, number=100) / 100
         for name, run in runs.items()
     }
 
 
 def main():
     with tempfile.TemporaryDirectory() as folder:
-        times = best_times(calls(Path(folder)) | launches(), 100)
+        times = best_times(calls(Path(folder)) | launches(), 50)
         print_table(("A call on one element", "Microseconds"), ((name, f"{1e6 * t:.2f}") for name, t in times.items()))
         print()
         times = best_times(commands(Path(folder)), 5)

@@ -1,4 +1,4 @@
-"""Where kernels are timed: this process's threads, or an OpenCL device."""
+"""Where kernels are checked and timed: this process's threads, or an OpenCL device."""
 
 import functools
 import os
@@ -17,20 +17,18 @@ from ttlgen.spec.schema import Kind, Target
 class Device:
     def __init__(self, target: Target) -> None:
         self.target = target
-        self.queue: Any = timing.profiling_queue() if target == "opencl" else None
+        self.queue: Any = None
         self.kind: Kind = "c"
-        asked = re.match(r"\s*[1-9][0-9]*", os.environ.get("OMP_NUM_THREADS", ""))
-        self.threads = int(asked[0]) if asked else os.cpu_count() or 1
-        self.name = f"C on {self.threads} thread{'s' * (self.threads > 1)}"
-        if self.queue:
+        if target == "c":
+            asked = re.match(r"\s*[1-9][0-9]*", os.environ.get("OMP_NUM_THREADS", ""))
+            self.threads = int(asked[0]) if asked else os.cpu_count() or 1
+            self.name = f"C on {self.threads} thread{'s' * (self.threads > 1)}"
+        else:
             from ttlgen.runtime.opencl import is_gpu
 
-            device = self.queue.device
-            self.kind, self.threads, self.name = (
-                "gpu" if is_gpu(device) else "cpu",
-                device.max_compute_units,
-                device.name,
-            )
+            self.queue = timing.profiling_queue()
+            self.kind = "gpu" if is_gpu(self.queue.device) else "cpu"
+            self.threads, self.name = self.queue.device.max_compute_units, self.queue.device.name
 
     def kernel(self, recipe: Recipe) -> Kernel:
         return kernel_for(recipe, self.target, self.queue)

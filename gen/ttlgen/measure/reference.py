@@ -113,13 +113,14 @@ class Reference:
                 length = array.shape[-1 - axis]
                 wanted = (self._positions(axis) * step.numerator + offset[axis]) // step.denominator
                 is_inside = is_inside & (wanted >= 0) & (wanted < length)
-                array = array.take(_bordered(wanted.ravel(), length, border), axis=-1 - axis)
+                array = array.take(bordered(wanted.ravel(), length, border), axis=-1 - axis)
         if border.mode != "constant":
             return array
         return np.where(is_inside, array, np.array(self.program.fills[tensor], array.dtype))
 
 
-def _bordered(positions: Array, length: int, border: Border) -> Array:
+def bordered(positions: Array, length: int, border: Border) -> Array:
+    """The index that stands for each position. For a constant border, the nearest."""
     pad = int(np.abs(positions).max(initial=0))
     mode: Any = {"mirror": "reflect", "wrap": "wrap"}.get(border.mode, "edge")
     indices: Array = np.pad(np.arange(length), pad, mode)[positions + pad]

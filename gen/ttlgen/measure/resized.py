@@ -1,13 +1,13 @@
 """What checking and timing a pad and a scale have in common."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from ttlgen.kernels.move.resized import Resized
 from ttlgen.measure import values
 from ttlgen.measure.extents import Extents, Size, shape_of, shapes_of
+from ttlgen.measure.reference import bordered
 from ttlgen.measure.trial import Guarded
 from ttlgen.measure.values import Array
 from ttlgen.spec.kernel import Border, Tensor
@@ -22,13 +22,11 @@ def resized_extents(design: Resized, size: Size, source_size: Callable[[int], in
 
 def taken(array: Array, positions: Array, axis: int, border: Border, fill: float) -> Array:
     """The elements at these positions along an axis, which may lie in the border."""
-    size, margin = array.shape[axis], int(np.abs(positions).max(initial=0))
+    size = array.shape[axis]
+    indices = bordered(positions, size, border)
     if border.mode == "constant":
-        array, indices = np.insert(array, size, fill, axis), np.pad(np.arange(size), margin, constant_values=size)
-    else:
-        mode: Any = {"clamp": "edge", "mirror": "reflect", "wrap": "wrap"}[border.mode]
-        indices = np.pad(np.arange(size), margin, mode)
-    result: Array = array.take(indices[positions + margin], axis)
+        array, indices = np.insert(array, size, fill, axis), np.where(indices == positions, indices, size)
+    result: Array = array.take(indices, axis)
     return result
 
 

@@ -3,7 +3,6 @@
 import ctypes
 import functools
 import hashlib
-import importlib
 import os
 import shlex
 import shutil
@@ -15,6 +14,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import platformdirs
 
+import ttlgen
+from ttlgen import shipped
 from ttlgen.errors import Error
 from ttlgen.kernels.families import Design
 from ttlgen.spec import schema
@@ -108,12 +109,8 @@ def _renderer() -> "Renderer":
 @functools.cache
 def _generator_identity() -> str:
     """Our own code and templates, since a version number misses edits."""
-    digest = hashlib.sha256()
-    for package in ("ttlgen", "ttlgen.templates"):
-        for file in sorted(Path(importlib.import_module(package).__path__[0]).rglob("*")):
-            if file.suffix in (".py", ".j2"):
-                digest.update(file.read_bytes())
-    return digest.hexdigest()
+    files = *Path(ttlgen.__file__).parent.rglob("*.py"), *shipped.TEMPLATES.rglob("*.j2")
+    return hashlib.sha256(b"".join(file.read_bytes() for file in sorted(files, key=str))).hexdigest()
 
 
 def _compiler_identity(command: tuple[str, ...]) -> str:
