@@ -96,6 +96,22 @@ static inline uint4 load_unaligned(__global const uchar *from)
 }
 
 /*
+ * Memory is written in sectors of 32 bytes. Where a row ends inside one and the rest is not ours to write, the sector
+ * must be read first. NVIDIA's GPUs do that much faster when asked beforehand.
+ */
+static inline void fetch_shared_sectors(row_t out, uint bytes)
+{
+#ifdef __NV_CL_C_VERSION
+    const uint item = get_global_id(0);
+    __global const uchar *edge = out.start + item * bytes;
+    if (item < 2 && out.stride_y != bytes && (uintptr_t)edge % 32 != 0)
+        __asm__ __volatile__("prefetch.global.L2 [%0];" : : "l"(edge - item));
+#else
+    (void)out, (void)bytes;
+#endif
+}
+
+/*
  * Narrow stores are slow, so the work-items of a row divide it afresh, at the output's 16-byte boundaries.
  * Each takes one aligned block, and they share out the elements left at the two ends.
  */
@@ -134,7 +150,9 @@ static inline void copy_row(row_t out, row_t in, size_t last_x)
     if (is_gapless(in) && is_gapless(out) && get_global_offset(0) == 0) {
         const size_t width = min((get_global_size(0) - 1) * LANES, last_x) + LANES;
         if (width <= INT_MAX / sizeof(element_t)) {
-            copy_share_of_row(out.start, in.start, (uint)(width * sizeof(element_t)));
+            const uint bytes = (uint)(width * sizeof(element_t));
+            fetch_shared_sectors(out, bytes);
+            copy_share_of_row(out.start, in.start, bytes);
             return;
         }
     }
