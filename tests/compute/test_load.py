@@ -1,5 +1,6 @@
 """ttlgen.load: its arguments, and its cache."""
 
+import itertools
 import os
 import shutil
 import subprocess
@@ -7,6 +8,7 @@ import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pyopencl as cl
@@ -16,6 +18,9 @@ from pyopencl import array as cl_array
 
 import ttlgen
 from toolchain import ROOT, require, run
+from ttlgen.measure.verify import trials_of
+from ttlgen.runtime.kernels import kernel_for, recipes
+from ttlgen.spec import model
 
 IMAGE = np.arange(6 * 70, dtype=np.int16).reshape(6, 70)
 GOOD = {"src": IMAGE, "gain": 2, "table": [5, 6]}
@@ -118,6 +123,18 @@ def test_a_repeated_call_takes_every_type_of_scalar(kernel, target):
     for turn in range(3):
         given = {"a": 200 + turn, "b": 0.125 * turn, "c": 1.5 + turn, "d": -(turn << 40), "e": 2.0**turn, "f": turn}
         assert function(src=np.uint8([1]), **given) == 1 + sum(given.values())
+
+
+@pytest.mark.parametrize("op", ["copy", "pad", "scale", "gemm"])
+def test_a_repeated_call_of_an_operator_is_right_without_python(tmp_path, monkeypatch, op):
+    monkeypatch.setenv("CFLAGS", "-O1")
+    (tmp_path / "spec.yaml").write_text(f"kernels: {{subject: {{op: {op}, type: float}}}}")
+    (recipe,) = recipes(model.load(tmp_path / "spec.yaml"))
+    function = kernel_for(recipe, "c")
+    for trial in itertools.islice(trials_of(recipe.design), 6):
+        assert trial.run(function) is None
+        with mock.patch.object(function, "_run", side_effect=AssertionError(trial.title)):
+            assert trial.run(function) is None
 
 
 def test_a_repeated_call_keeps_no_references(kernel):

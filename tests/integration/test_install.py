@@ -33,7 +33,7 @@ def test_a_wheel_from_the_sdist(sources, tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     names = set(zipfile.ZipFile(wheel).namelist())
     modules = {path.relative_to(sources / "gen").as_posix() for path in sources.glob("gen/ttlgen/**/*.py")}
-    assert names >= {"ttlgen/py.typed", "ttlgen/templates/first_spec.yaml", *modules}
+    assert names >= {"ttlgen/py.typed", "ttlgen/runtime/shortcut.c", "ttlgen/templates/first_spec.yaml", *modules}
 
     programs = install(wheel, tmp_path / "my env")
     do_the_main_job(programs, tmp_path)

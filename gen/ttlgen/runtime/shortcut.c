@@ -86,7 +86,7 @@ static void copy_bytes(void *to, object *bytes)
 static int run(object *plan, object *keywords, object *values)
 {
     call planned;
-    _Alignas(max_align_t) char args[MOST_BYTES];
+    _Alignas(16) char args[MOST_BYTES];
     copy_bytes(&planned, python.PyTuple_GetItem(plan, FUNCTION_AND_OFFSETS));
     copy_bytes(args, python.PyTuple_GetItem(plan, STRUCT));
     object *const makers = python.PyTuple_GetItem(plan, MAKERS);
