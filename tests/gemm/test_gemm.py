@@ -28,6 +28,15 @@ kernels:
     compute: |
       const float signs[] = {1, -1};
       c = product * gain + residual + table[x % 3] * signs[y % 2] + width;
+  chosen:
+    op: gemm
+    type: float
+    inputs: {residual: float, gain: {type: float, axes: [y]}}
+    compute: c = product * gain + residual + x;
+    schedule:
+      c: {rows: 5, vectors: 3, depth: 100, tile: [50, 33]}
+      cpu: {rows: 3, depth: 7, tile: [1, 1]}
+      gpu: {rows: 12, columns: 4, depth: 32, tile: [32, 48], group: 128}
 """
 
 
@@ -54,7 +63,7 @@ def load(designs):
 def test_sizes_and_layouts(load, kind, schedule):
     kernel, orders = load(f"gemm_{kind}", schedule), itertools.cycle(itertools.product("CF", repeat=2))
     edges = itertools.product((1, 4, 5, 7, 13), (1, 8, 15, 17, 65), (1, 6, 35))
-    # These span several blocks of a CPU, and reach each tiled kernel of a GPU.
+    # These span several blocks of a CPU, and reach the tiled kernels of a GPU.
     large = [(1030, 19, 9), (9, 530, 1100), (125, 120, 40), (250, 380, 21), (500, 1010, 17)]
     for m, n, k in (*edges, *large):
         a, b = (np.array(random(s, DTYPES[kind]), order=o) for s, o in zip([(m, k), (k, n)], next(orders), strict=True))
@@ -64,12 +73,34 @@ def test_sizes_and_layouts(load, kind, schedule):
 
 
 @pytest.mark.parametrize(
+    ("kind", "schedule"), [*(("float", schedule) for schedule in SCHEDULES), ("half", "c"), ("uchar", "cpu")]
+)
+def test_thin_products(load, kind, schedule):
+    kernel, sizes = load(f"gemm_{kind}", schedule), [(1, 70, 4999), (2, 1, 333), (5, 135, 71), (16, 2100, 65)]
+    for (few, many, k), (left, right) in itertools.product(sizes, itertools.product("CF", repeat=2)):
+        for m, n in (few, many), (many, few):
+            a, b = random((m, k), DTYPES[kind]).copy(left), random((k, n), DTYPES[kind]).copy(right)
+            old = random((m, n), OUTPUTS[kind])
+            assert_product(kernel(a=a, b=b, c=old.copy(), alpha=3, beta=2), a, b, old, 3, 2)
+
+
+@pytest.mark.parametrize("schedule", SCHEDULES)
+def test_an_infinity_stays_in_its_row(load, schedule):
+    for n in 1, 3, 70:
+        a, b = np.ones((70, 67), "f"), np.ones((67, n), "f")
+        a[5, -1] = np.inf
+        expected = np.where(np.arange(70) == 5, np.inf, 67)[:, None].repeat(n, 1)
+        np.testing.assert_array_equal(load("gemm_float", schedule)(a=a, b=b), expected)
+
+
+@pytest.mark.parametrize(
     ("name", "schedule"),
     [
         *(("gemm_float", schedule) for schedule in SCHEDULES),
         ("gemm_8x8", "c"),
         ("dense_quantised", "gpu"),
         ("odd", "c"),
+        *(("chosen", schedule) for schedule in SCHEDULES),
     ],
 )
 def test_verify_passes(designs, load, name, schedule):

@@ -3,10 +3,14 @@
 import itertools
 import re
 
+import msgspec
 import pytest
 
-from toolchain import OUT, generate, run
+from toolchain import OUT, WARNINGS, generate, run
 from ttlgen.cli import main
+from ttlgen.measure.candidates import candidates
+from ttlgen.runtime.kernels import recipes
+from ttlgen.spec import model
 
 WALKER = """
 #include <stdio.h>
@@ -36,6 +40,28 @@ def test_a_small_fixed_shape_needs_no_heap(tmp_path):
     assert "malloc" not in (out / "kernels/small.c").read_text()
 
 
+@pytest.mark.parametrize("kind", ["c", "cpu", "gpu"])
+def test_tuning_has_choices_and_each_changes_the_code(tmp_path, kind):
+    def source(schedule):
+        target, suffix = ("c", "c") if kind == "c" else ("opencl", "cl")
+        spec = f"{{targets: [{target}], kernels: {{tuned: {{op: gemm, type: float, schedule: {schedule}}}}}}}"
+        return (generate(tmp_path, spec) / f"kernels/tuned.{suffix}").read_text()
+
+    sources = {source("{}")}
+    (recipe,) = recipes(model.load(tmp_path / "spec.yaml"))
+    for choices in itertools.islice(candidates(recipe.design, kind), 0, 12, 3):
+        sources.add(source(msgspec.json.encode({kind: choices}).decode()))
+    assert len(sources) == 5
+
+
+@pytest.mark.parametrize("keys", ["type: half", "type: float, shape: {m: 9, k: 64}", "type: char, shape: {n: 1}"])
+def test_opencl_compiles_without_warnings(tmp_path, keys):
+    out = generate(tmp_path, f"{{targets: [opencl], kernels: {{quiet: {{op: gemm, {keys}}}}}}}")
+    for is_gpu in 0, 1:
+        flags = "-cl-std=CL1.2", "-Xclang", "-finclude-default-header", "-fsyntax-only", f"-DTTLGEN_GPU={is_gpu}"
+        run("clang", *WARNINGS, *flags, out / "kernels/quiet.cl")
+
+
 def test_integer_sums_have_no_beta_for_a_c_of_floats(tmp_path):
     out = generate(tmp_path, "{targets: [c], kernels: {real: {op: gemm, type: char, output: float}}}")
     assert "beta" not in (out / "kernels/real.h").read_text() + (out / "kernels/real.c").read_text()
@@ -47,6 +73,15 @@ def test_integer_sums_have_no_beta_for_a_c_of_floats(tmp_path):
         ("type: short", "short", "unknown type for gemm 'short'"),
         ("type: float, shape: {m: 0}", "0", "at least 1"),
         ("type: float, tile: {rows: 9, vectors: 4}", "{rows", "at most 32 vectors"),
+        ("type: float, schedule: {c: {rows: 9, vectors: 4}}", "{c:", "at most 32 vectors"),
+        ("type: float, schedule: {c: {tile: [64]}}", "{c:", "is [columns, rows]"),
+        ("type: float, schedule: {cpu: {tile: [1024, 1024]}}", "{cpu", "the most is 1048576"),
+        ("type: float, schedule: {gpu: {rows: 6}}", "{gpu", "a multiple of 4"),
+        ("type: float, schedule: {gpu: {tile: [100, 64]}}", "{gpu", "a multiple of [64, 32]"),
+        ("type: float, schedule: {gpu: {group: 512}}", "{gpu", "at most 256"),
+        ("type: float, schedule: {gpu: {tile: [32, 16], group: 256}}", "{gpu", "at most 128"),
+        ("type: float, schedule: {gpu: {depth: 12}}", "{gpu", "cannot be shared evenly"),
+        ("type: double, schedule: {gpu: {depth: 32}}", "{gpu", "bytes of local memory"),
         ("type: float, params: {gain: float}", "gain", "no 'compute' to read 'gain'"),
         ("type: float, params: {alpha: float}, compute: c = 1;", "alpha", "already has something called 'alpha'"),
         ("type: float, compute: c = prodcut;", "prodcut", "did you mean 'product'"),

@@ -16,6 +16,7 @@ from toolchain import WARNINGS, generate, require, run
 
 HERE = Path(__file__).parent
 SHAPES = [(1, 1, 1), (5, 3, 0), (7, 9, 3), (4, 16, 8), (13, 47, 22), (50, 70, 9), (8, 261, 5), (9, 35, 1101)]
+SHAPES += [(1, 131, 67), (8, 133, 75), (134, 2, 70), (2, 3, 9001), (16, 2100, 65)]  # thin
 ERROR_MEMORY = 4
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs a compiler for x86-64")
 
@@ -72,6 +73,22 @@ def test_instructions_that_mix_signs(tmp_path, kind):
 
 
 @on_x86
+@pytest.mark.parametrize(("kind", "compiler"), [("float", "gcc"), ("char", "clang")])
+def test_a_baseline_build_runs_with_and_without_avx2(tmp_path, kind, compiler):
+    driver = build(tmp_path, kind, compiler, "-march=x86-64")
+    assert re.search(r"(vfmadd\w+|vpmaddwd)\s.*ymm", run("objdump", "--disassemble", driver))
+    for processor in "Nehalem", "max":
+        assert_right([require("qemu-x86_64"), "-cpu", processor, driver], kind)
+
+
+@on_x86
+def test_sse2_alone(tmp_path):
+    driver = build(tmp_path, "uchar", "gcc", "-march=x86-64", "-DTTLGEN_NO_DISPATCH")
+    assert "ymm" not in run("objdump", "--disassemble", driver)
+    assert_right([driver], "uchar")
+
+
+@on_x86
 @pytest.mark.parametrize(("kind", "processor"), [("double", "skylake-avx512"), ("char", "cascadelake")])
 def test_compiles_for_avx512(tmp_path, kind, processor):
     build(tmp_path, kind, "gcc", f"-march={processor}", "-fsyntax-only")
@@ -102,7 +119,8 @@ ON_OCLGRIND = """
 import sys, ttlgen
 from products import assert_product, random
 kernel = ttlgen.load(sys.argv[1], "opencl")["product"]
-for m, n, k in (3, 5, 2), (19, 13, 37), (30, 59, 3), (125, 61, 3), (123, 127, 9):
+direct = (3, 5, 2), (1, 5, 301), (3, 5, 70), (45, 7, 9)
+for m, n, k in *direct, (15, 29, 67), (30, 59, 301), (45, 59, 19), (125, 61, 19), (123, 127, 9):
     a, b, old = random((m, k), "f"), random((k, n), "f"), random((m, n), "f")
     assert_product(kernel(a=a, b=b, c=old.copy(), beta=1), a, b, old, beta=1)
 """
@@ -115,4 +133,4 @@ def test_gpu_schedules_are_clean_under_oclgrind(tmp_path):
         "oclgrind", *checks, "--inst-counts", sys.executable, "-c", ON_OCLGRIND, spec, env=environment, cwd=HERE
     )
     assert (tmp_path / "log").read_text() == ""
-    assert len(set(re.findall(r"kernel 'product_gpu\w*'", printed))) == 5
+    assert len(set(re.findall(r"kernel 'product_gpu\w*'", printed))) == 9

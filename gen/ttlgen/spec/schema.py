@@ -21,6 +21,7 @@ Channels = Annotated[int, Meta(ge=1, le=64)]
 Strip = Annotated[int, Meta(ge=32, le=1 << 20)]
 Word = Annotated[int, Meta(ge=1, le=4)]
 Few = Annotated[int, Meta(ge=1, le=64)]
+Depth = Annotated[int, Meta(ge=4, le=4096)]
 Group = Annotated[int, Meta(ge=32, le=1024)]
 Sizes = Annotated[tuple[Count, ...], Meta(min_length=1, max_length=3)]
 
@@ -97,11 +98,13 @@ class Choices(Section, frozen=True, omit_defaults=True):
     band: Annotated[Strip | None, Meta(description="On a CPU, the rows of one strip before the next.")] = None
     word: Annotated[Word | None, Meta(description="On a CPU, the bytes that move as one integer.")] = None
     columns: Annotated[Few | None, Meta(description="On a GPU, the columns of a work-item's block.")] = None
-    rows: Annotated[Few | None, Meta(description="On a GPU, the rows of a stencil's block.")] = None
+    rows: Annotated[Few | None, Meta(description="The rows of a GPU's block, or of gemm's register tile.")] = None
+    vectors: Annotated[Few | None, Meta(description="On a CPU, the width of gemm's register tile.")] = None
+    depth: Annotated[Depth | None, Meta(description="The part of k that gemm takes at once.")] = None
     chunks: Annotated[Few | None, Meta(description="On a GPU, the blocks that a work-item holds of a row.")] = None
     group: Annotated[Group | None, Meta(description="On a GPU, the work-items in a group.")] = None
     scheme: Annotated[Literal["double", "simplex", "duplex"] | None, Meta(description="For a buffered kernel.")] = None
-    tile: Annotated[Sizes | None, Meta(description="For a buffered kernel.")] = None
+    tile: Annotated[Sizes | None, Meta(description="For a buffered kernel, or gemm.")] = None
 
 
 class Schedule(Section, frozen=True, omit_defaults=True):

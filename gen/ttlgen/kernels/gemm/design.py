@@ -6,11 +6,11 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from ttlgen.compute import arithmetic
 from ttlgen.compute.dialect import OPENCL, C
 from ttlgen.kernels import interface
-from ttlgen.kernels.gemm import schedule
+from ttlgen.kernels.gemm import cpu, gpu
 from ttlgen.kernels.gemm.binder import GemmBinder
 from ttlgen.kernels.gemm.epilogue import Epilogue
-from ttlgen.kernels.gemm.product import interface_of, resolve
-from ttlgen.kernels.gemm.profiles import profiles
+from ttlgen.kernels.gemm.product import resolve
+from ttlgen.kernels.gemm.signature import interface_of
 from ttlgen.kernels.layout import Layout, Placed
 from ttlgen.output import Output
 from ttlgen.spec import schema
@@ -24,7 +24,9 @@ class GemmDesign:
 
     def __init__(self, name: Text, written: schema.Gemm) -> None:
         self.product = resolve(name, written)
-        self.interface = interface_of(self.product)
+        self._directs, self._groups = gpu.directs(self.product), gpu.groups(self.product, written.choices("gpu"))
+        names = "elements", *(direct.name for direct in self._directs), *(group.name for group in self._groups)
+        self.interface = interface_of(self.product, entries=("cpu", *(f"gpu_{entry}" for entry in names)))
 
     def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
         for target in targets:
@@ -34,15 +36,17 @@ class GemmDesign:
         return GemmBinder(self.product, self.interface)(arrays)
 
     def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
-        return {}
+        return gpu.OPTIONS if kind == "gpu" else cpu.options(self.product)
 
     def outcome(self, kind: schema.Kind, choices: schema.Choices) -> Hashable:
-        return None
+        if kind == "gpu":
+            return gpu.groups(self.product, choices)
+        return cpu.blocks(self.product, C if kind == "c" else OPENCL, choices)
 
     def _context(self, target: schema.Target) -> dict[str, object]:
         product, dialect = self.product, OPENCL if target == "opencl" else C
-        blocks = schedule.blocks(product, profiles(product, dialect), is_private=dialect.is_opencl)
-        groups = schedule.groups(product)
+        blocks = cpu.blocks(product, dialect, product.written.choices("c" if target == "c" else "cpu"))
+        local_words = max(*(group.local_words for group in self._groups), *(each.local_words for each in self._directs))
         is_integer = not arithmetic.is_float(product.accumulator)
         divides = any(node.op == "/" and node.type is arithmetic.FLOAT for node in product.epilogue.nodes)
         return {
@@ -53,12 +57,13 @@ class GemmDesign:
             "epilogue": Epilogue(product, dialect),
             "limits": arithmetic.limits,
             "blocks": blocks,
-            "groups": groups,
+            "groups": self._groups,
+            "directs": self._directs,
             **({"nv_capability": 61} if is_integer else {}),  # for dp4a
             # One thread does a whole product, so that its loops have constant bounds.
             "is_small": len(product.fixed) == 3 and math.prod(product.fixed.values()) < 2 * _THREAD_WORK,
             "thread_work": _THREAD_WORK,
             "scratch_bytes": blocks.heap_bytes,
-            "local_bytes": {"cpu": 0, "gpu": max(group.local_words for group in groups) * product.accumulator.size},
+            "local_bytes": {"cpu": 0, "gpu": local_words * product.accumulator.size},
             "exact_division": divides and not arithmetic.is_float(product.output),
         }

@@ -35,8 +35,8 @@ def _floats(product: Product) -> Iterator[Profile]:
     bits = 8 * product.accumulator.size
     fused = f"_fmadd_p{'s' if bits == 32 else 'd'}(a, b, sums)"
     yield Profile("defined(__AVX512F__)", "immintrin.h", 64, 32, "_mm512" + fused)
-    yield Profile("defined(__FMA__)", "immintrin.h", 32, 16, "_mm256" + fused)
-    yield Profile("defined(__FMA__)", "immintrin.h", 16, 16, "_mm" + fused)
+    yield Profile("defined(__FMA__) || TTLGEN_DISPATCH", "immintrin.h", 32, 16, "_mm256" + fused)
+    yield Profile("defined(__FMA__) || TTLGEN_DISPATCH", "immintrin.h", 16, 16, "_mm" + fused)
     yield from _scalable(f"svmla_f{bits}_x(svptrue_b{bits}(), sums, a, b)", group=1)
     yield Profile("defined(__aarch64__)", "arm_neon.h", 16, 32, f"vfmaq_f{bits}(sums, a, b)")
     yield Profile("", "", 16, 16)
@@ -53,7 +53,8 @@ def _bytes(product: Product) -> Iterator[Profile]:
     for macro, size, registers, name in ("AVX512BW", 64, 32, "512"), ("AVX2", 32, 16, "256"), ("SSE2", 16, 16, ""):
         kind = f"(__m{8 * size}i)"
         call = f"((sums) + (ttlgen_vector)_mm{name}_madd_epi16({kind}(a), {kind}(b)))"
-        yield Profile(f"defined(__{macro}__)", "immintrin.h", size, registers, call, 2)
+        condition = f"defined(__{macro}__)" + " || TTLGEN_DISPATCH" * (macro == "AVX2")
+        yield Profile(condition, "immintrin.h", size, registers, call, 2)
     operands = f"{'s' if is_signed else 'u'}32((ttlgen_sums)(sums), (ttlgen_bytes)(a), (ttlgen_bytes)(b))"
     yield from _scalable(f"(ttlgen_vector)(ttlgen_sums)svdot_{operands}", group=4)
     yield Profile("defined(__ARM_FEATURE_DOTPROD)", "arm_neon.h", 16, 32, f"(ttlgen_vector)vdotq_{operands}", 4)

@@ -33,6 +33,8 @@ CASES = (
     Case((16, 64, 32)),
     Case((37, 29, 67), alpha=3, beta=1, batches=2, transposed="a", gap=3),
     Case((13, 275, 1031), beta=2, transposed="ab"),
+    Case((2, 150, 67), beta=1, gap=1),
+    Case((131, 3, 70), alpha=2, batches=2),
     Case((127, 61, 270), gap=2),
     Case((1045, 530, 19), alpha=2, beta=1),
 )
