@@ -17,8 +17,8 @@ import peak
 import scores
 import ttlgen
 from scores import Score
-from timing import best_times, event_timer
-from ttlgen.measure.timing import device_copy, host_copy
+from timing import Timer, best_times, event_timer
+from ttlgen.measure.timing import device_copy, host_copy, steady_times
 from ttlgen.runtime.opencl import is_gpu
 
 SPEC = Path(__file__).parent.parent / "specs/kernels/gemm.yaml"
@@ -100,7 +100,7 @@ def in_opencl(kernel: Any, a: Any, b: Any, queue: Any) -> dict[str, float]:
     check((z := kernel(a=x, b=y)).get(), a, b)
     if "NVIDIA" in queue.device.vendor:
         ours = event_timer(lambda: kernel(a=x, b=y, c=z).events[-1])
-        return best_times({"ttlgen": ours, "cuBLAS": cublas(a, b)}, rounds=20)
+        return steady_times({"ttlgen": ours, **cublas(a, b)}, seconds=0.1)
     theirs = clblast(queue, x, y, z.fill(0))
     theirs()
     check(z.get(), a, b)
@@ -117,8 +117,8 @@ def clblast(queue: Any, a: Any, b: Any, c: Any) -> Run:
     return lambda: sgemm(*arguments)
 
 
-def cublas(a: Any, b: Any) -> Callable[[], float]:
-    """By the device's clock, in a graph, so that the host's delays do not count."""
+def cublas(a: Any, b: Any) -> dict[str, Timer]:
+    """By the device's clock: at its best, back to back in a graph, and for one launch alone, as ours is timed."""
     import torch
 
     torch.backends.cuda.matmul.allow_tf32 = False
@@ -128,15 +128,20 @@ def cublas(a: Any, b: Any) -> Callable[[], float]:
         for _ in range(repeats):
             torch.matmul(x, y, out=z)
 
-    def timer(kept: object = (x, y, z)) -> float:
+    def seconds(run: Run) -> float:
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        for mark in start, end:
+        for _ in range(4):  # the device is kept busy, so that the host's delays do not count
             graph.replay()
-            mark.record()
+        start.record()
+        run()
+        end.record()
         end.synchronize()
-        return start.elapsed_time(end) * 1e-3 / repeats
+        return start.elapsed_time(end) * 1e-3
 
-    return timer
+    return {
+        "cuBLAS": lambda: seconds(graph.replay) / repeats,
+        "cuBLAS, one launch": lambda: seconds(lambda: torch.matmul(x, y, out=z)),
+    }
 
 
 def all_scores(options: argparse.Namespace) -> Iterator[Score]:
