@@ -8,6 +8,7 @@ import builds
 import differential
 import numpy as np
 import pytest
+from random_programs import spec_of
 
 from toolchain import require, run
 
@@ -17,6 +18,16 @@ def test_random_kernels(seed, compilers):
     require("clang")
     options = f"{seed} 1 --programs 4 --cases 30 --shrink 0 --builds opencl".split()
     assert not differential.main([*options, *compilers])
+
+
+def test_a_failure_shrinks(monkeypatch, capsys):
+    def dislikes_products(kernel, *_):
+        return "Wrong: a product" if " * " in spec_of(kernel) else 0  # for which another kernel is drawn
+
+    monkeypatch.setattr(differential, "_apart", dislikes_products)
+    assert differential.main(["0", "1", "--builds", "gcc", "--programs", "3"])
+    first, least = (text.partition("compute: |")[2] for text in capsys.readouterr().out.split("shrunk"))
+    assert "(0) * (0)" in least and len(least) < len(first) / 2
 
 
 def under_oclgrind(tmp_path, *script):
