@@ -97,9 +97,12 @@ __TTL_INLINE void __TTL_fill_run(TTL_int_tensor_t tile, TTL_const_ext_tensor_t w
 /* Fills all of a tile but its part `inside`, which a copy may be writing. On a GPU, work-items share each row. */
 __TTL_OUTLINE void __TTL_fill_halo(TTL_int_tensor_t tile, TTL_const_ext_tensor_t whole, TTL_offset_t at,
         TTL_tile_t inside, TTL_border_t border, unsigned item, unsigned items) {
+    const bool is_zero = border.kind == TTL_BORDER_ZERO;
     const bool nothing_to_repeat = !whole.shape.width || !whole.shape.height || !whole.shape.depth;
     if (nothing_to_repeat && border.kind != TTL_BORDER_CONSTANT) border.kind = TTL_BORDER_ZERO;
-    const unsigned lanes = __TTL_CPU || items % 8 ? 1 : 8; /* choosing more for long runs costs the program registers */
+    /* Whole rows that are read from the tensor repay more lanes. Zeros do not repay the registers that choosing takes. */
+    const bool only_sides = inside.shape.height == tile.shape.height && inside.shape.depth == tile.shape.depth;
+    const unsigned lanes = __TTL_CPU || items % 32 ? 1 : is_zero || only_sides ? 8 : 32;
     for (TTL_dim_t z = 0; z < tile.shape.depth; z++)
         for (TTL_dim_t y = item / lanes; y < tile.shape.height; y += items / lanes) {
             const bool copied = y - (TTL_dim_t)inside.offset.y < inside.shape.height &&

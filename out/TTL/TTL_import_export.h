@@ -48,7 +48,7 @@ __TTL_INLINE void __TTL_export(TTL_const_int_tensor_t from, TTL_ext_tensor_t to,
 }
 
 __TTL_INLINE bool __TTL_within(TTL_offset_dim_t at, TTL_dim_t length, TTL_dim_t size) {
-    return at >= 0 && (__TTL_ulong_t)at + length <= size;
+    return at >= 0 && length <= size && (TTL_dim_t)at <= size - length;
 }
 
 __TTL_INLINE bool __TTL_inside(TTL_offset_t at, TTL_shape_t tile, TTL_shape_t whole) {
