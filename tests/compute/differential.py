@@ -27,6 +27,7 @@ import builds
 import evaluation
 import hypothesis
 import numpy as np
+import pyopencl as cl
 from hypothesis import Phase
 from hypothesis import strategies as st
 from pyopencl import array as cl_array
@@ -188,6 +189,8 @@ def _run_cases(kernel, function, how, seed, options, may_shrink):
 
 def _outcome(kernel, how, seed, options, may_shrink=False):
     """How many cases passed, or else a complaint. A kernel that is rightly refused as too large has no cases."""
+    if how not in builds.COMPILERS and default_queue().device.type & cl.device_type.GPU:
+        os.environ["PYOPENCL_BUILD_OPTIONS"] = "-cl-fp32-correctly-rounded-divide-sqrt"  # the comparison is exact
     faulthandler.enable()
     faulthandler.dump_traceback_later(options.patience, exit=True)
     try:
