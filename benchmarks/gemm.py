@@ -154,7 +154,7 @@ def all_scores(options: argparse.Namespace) -> Iterator[Score]:
             a, b = case.factors()
             peers = in_opencl(kernel, a, b, queue) if queue else in_c(kernel, a, b)
             ours, size = peers.pop("ttlgen"), (a.nbytes + b.nbytes + 4 * case.m * case.n) // 2
-            copy = best_times({"copy": device_copy(size, queue) if on_gpu else host_copy(size, threads)})["copy"]
+            copy = best_times({"copy": device_copy(size, queue) if on_gpu else host_copy(size // threads, 1)})["copy"]
             yield Score("GEMM", str(case), ours, max(copy, case.operations / most_operations) / ours, peers)
 
 
