@@ -102,6 +102,8 @@ class Pipeline:
             case "select_uchar":
                 condition, a, b = (buffer[x, y] for buffer in self.buffers.values())
                 return [hl.select(condition != 0, a, b)]
+            case "cast_float_to_half":
+                return [hl.cast(hl.Float(16), src[x, y])]
             case "cast_float_to_uchar":
                 return [to_byte(src[x, y])]
             case "quantise":
@@ -134,7 +136,7 @@ def scheduled(pipeline, values, out, threads):
     if threads > 1 and out[0].size > 1 << 16:
         result.parallel(z if pipeline.is_volume else strip)
     for stage in pipeline.stages:
-        stage.store_at(result, strip).compute_at(result, row).vectorize(x, 16)
+        stage.store_at(result, strip).compute_at(result, row).vectorize(x, min(lanes, 16))
     for total in pipeline.per_row:
         total.compute_at(result, row)
     compiled, buffers = result.compile_to_callable([]), [hl.Buffer(array) for array in out]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ttlgen.compute import arithmetic, vocabulary
-from ttlgen.compute.arithmetic import COMPARISONS, DOUBLE, FLOAT, INT, UCHAR, is_float, is_packed, limits, promoted
+from ttlgen.compute.arithmetic import COMPARISONS, DOUBLE, FLOAT, INT, LONG, UCHAR, is_float, is_packed, limits, promoted
 from ttlgen.compute.dialect import Dialect
 from ttlgen.compute.graph import Expr, Table, in_order, varying_along_row
 from ttlgen.compute.namer import Namer
@@ -235,6 +235,8 @@ class Printer:
         if is_float(node.type) and not is_float(value.type) and self.ranges[value].fits(INT) and value.type.size > 2:
             code = self._narrow(value)  # processors convert an int faster than any other integer
             return self._cast(node.type, code if value.type is INT else self._cast(INT, code))
+        if node.type is FLOAT and value.type is LONG and self.ranges[value].is_like_position:
+            return Code(f"{self.needs.helper('position', FLOAT)}({self._code[value].text}, 0)")
         return self._cast(node.type, self._code[value])
 
     def _operator(self, node: Expr) -> Code:

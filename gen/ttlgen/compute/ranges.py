@@ -9,7 +9,7 @@ from ttlgen.compute.graph import Expr, Table, in_order
 from ttlgen.spec.types import SCALARS, ElementType
 
 MAX_SIZE = 1 << 48  # along one axis; kernels refuse more
-_MARGIN = 1 << 24  # stages, and a GPU's last work-items, lie outside the output
+_MARGIN = (1 << 23) - 1  # stages, and a GPU's last work-items, lie outside the output
 _NARROW_TYPES = "uchar", "char", "short", "ushort", "int"
 
 
@@ -24,6 +24,10 @@ class Range(NamedTuple):
 
     def holds(self, value: int) -> bool:
         return self.least <= value <= self.most
+
+    @property
+    def is_like_position(self) -> bool:
+        return max(self.most, -self.least) <= MAX_SIZE + _MARGIN
 
     def fits(self, element: ElementType) -> bool:
         least, most = limits(element)

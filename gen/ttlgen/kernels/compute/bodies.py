@@ -76,6 +76,7 @@ class Bodies:
         self._namer = Namer(pipeline.namer.taken)
         self.needs = needs
         self.reductions = {node: self._reduction(node) for node in pipeline.reductions}
+        self.reduced = {reduction.name for reduction in self.reductions.values()}
         self._arrays: dict[object, str] = {p: self._namer.fresh(p.name) for p in pipeline.kernel.parameters if p.size}
         # How each feed's elements are converted as they are fetched, as a format.
         self.conversions = {

@@ -1,11 +1,13 @@
 """The direct scheme on a CPU: how wide a strip of columns is, so that its rows stay in the cache."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ttlgen.errors import Error
+from ttlgen.kernels.compute import narrow
 from ttlgen.kernels.compute.lane_choice import lanes_for
 from ttlgen.kernels.compute.lanes import PLAIN
 from ttlgen.kernels.compute.lines import Line, Pass
+from ttlgen.kernels.compute.narrow import Narrow
 from ttlgen.kernels.compute.pipeline import Pipeline
 from ttlgen.spec.schema import Choices
 
@@ -21,6 +23,7 @@ class Rows:
     pipeline: Pipeline
     strip: int  # columns
     band: int  # rows of one strip, before moving on to the next
+    narrow: Narrow | None = None  # for very short rows
 
     @property
     def buffered(self) -> list[Line]:
@@ -77,7 +80,7 @@ def schedule(pipeline: Pipeline, choices: Choices) -> Rows:
     if rows.bytes and rows.bytes + CACHE_LINE > limit:
         needed = rows.bytes + CACHE_LINE
         raise Error(written.at("local_memory"), f"this kernel's rows need {needed} bytes, but may have only {limit}")
-    return rows
+    return replace(rows, narrow=narrow.schedule(pipeline))
 
 
 @dataclass(frozen=True)
