@@ -11,7 +11,7 @@ from ttlgen.spec.types import SCALARS, ElementType
 Number = int | float
 
 UCHAR, INT, UINT, LONG, ULONG = (SCALARS[name] for name in ("uchar", "int", "uint", "long", "ulong"))
-FLOAT, DOUBLE = SCALARS["float"], SCALARS["double"]
+HALF, FLOAT, DOUBLE = (SCALARS[name] for name in ("half", "float", "double"))
 
 COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,

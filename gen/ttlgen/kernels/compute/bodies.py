@@ -78,13 +78,8 @@ class Bodies:
         self.reductions = {node: self._reduction(node) for node in pipeline.reductions}
         self.reduced = {reduction.name for reduction in self.reductions.values()}
         self._arrays: dict[object, str] = {p: self._namer.fresh(p.name) for p in pipeline.kernel.parameters if p.size}
-        # How each feed's elements are converted as they are fetched, as a format.
-        self.conversions = {
-            feed: self.needs.helper("unpack", feed.stored) + "(%s)"
-            if feed.element.size > 2 and is_packed(feed.stored)
-            else "%s"
-            for feed in pipeline.feeds
-        }
+        self.conversions = {feed: self._conversion("unpack", feed) for feed in pipeline.feeds}
+        self.conversions |= {sink: self._conversion("pack", sink) for sink in pipeline.sinks}
         self.passes = [self._body(step) for step in pipeline.passes]
         self.row_pass = self._body(pipeline.row_pass) if pipeline.row_pass else None
         interface = signature.interface
@@ -105,6 +100,11 @@ class Bodies:
 
     def of(self, step: Pass) -> Body:
         return next(body for body in self.passes if body.step is step)
+
+    def _conversion(self, operation: str, line: Line) -> str:
+        """How an element is converted between a line and its tensor, as a format."""
+        is_converted = line.element is FLOAT and is_packed(line.stored)
+        return self.needs.helper(operation, line.stored) + "(%s)" if is_converted else "%s"
 
     def _reduction(self, node: Expr) -> Reduction:
         element = node.type

@@ -78,7 +78,6 @@ def _context(program: Program, signature: Signature, chosen: schedules.Schedules
         "tile_blocks": tile_blocks,
         **({"nv_capability": tiles.CP_ASYNC_CAPABILITY, "engine": kernel.written.engine} if tiled else {}),
         "sweeps": rows.sweeps(pipeline),
-        "direct_feeds": [feed for feed in pipeline.feeds if feed.is_direct],
         "tensors_used": {*loaded, *kernel.outputs},
         "bordered": _bordered_axes(pipeline),
         "fills": program.fills,

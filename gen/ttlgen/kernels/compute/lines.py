@@ -50,6 +50,10 @@ class Line:
         return self.tensor.element if self.tensor else self.element
 
     @property
+    def is_half_as_float(self) -> bool:
+        return self.stored.name == "half" and self.element is not self.stored
+
+    @property
     def column_elements(self) -> Fraction:
         return Fraction(self.cell, self.every)
 

@@ -7,7 +7,7 @@ import math
 from collections import defaultdict
 
 from ttlgen.compute import vocabulary
-from ttlgen.compute.arithmetic import FLOAT
+from ttlgen.compute.arithmetic import FLOAT, HALF
 from ttlgen.compute.graph import Access, Expr, Graph, in_order, varying_along_row
 from ttlgen.compute.namer import Namer
 from ttlgen.compute.printer import LIBRARY_CALLS
@@ -29,7 +29,8 @@ _TEMPLATE_NAMES = """args scratch batch batches x y z i r row rows top bottom co
 
 
 class Pipeline:
-    def __init__(self, program: Program, lanes: Lanes = PLAIN) -> None:
+    def __init__(self, program: Program, lanes: Lanes = PLAIN, converts_halves: bool = False) -> None:
+        self.converts_halves = converts_halves  # as they are fetched and stored, rather than in the passes
         self.program, self.kernel, self.lanes, self.ranges = program, program.kernel, lanes, Ranges(lanes.word)
         self.is_swept = is_swept(program)
         self.results, self.columns_per_pixel = normalised(program, self.ranges)
@@ -54,6 +55,8 @@ class Pipeline:
         self._leaves.update(self._sources)
         self._add_passes()
         self._find_windows()
+        for each in filter(None, (*self.passes, self.row_pass)):  # a file may hold the plain passes too
+            each.name += "_in_words" if lanes != PLAIN else "_as_floats" * converts_halves
 
     @property
     def lines(self) -> list[Line]:
@@ -102,7 +105,8 @@ class Pipeline:
         is_whole = len(set(elements.values())) == len({element.part for element in elements.values()}) == feed.cell
         if feed.every > 1 or (feed.cell > 1 and not is_whole):
             return self._split(feed, elements)
-        if len(elements) > 2 * feed.cell and self.kernel.written.scheme == "direct" and not self.is_swept:
+        is_reread = len(elements) > 2 * feed.cell and self.kernel.written.scheme == "direct" and not self.is_swept
+        if is_reread or (self.converts_halves and feed.element is HALF):
             return self._widened(feed, elements)
         return elements
 
@@ -187,6 +191,10 @@ class Pipeline:
                     cell = every * self._pixel(tensor)
                     sinks[tensor, plane] = Line(name, tensor.element, tensor, plane, cell, every, is_direct=True)
                 writes.append((Element(sinks[tensor, plane], part=part), value))
+        for sink in sinks.values() if self.converts_halves and has_x else ():
+            if sink.element is HALF and all(value.op == "cast" for element, value in writes if element.line is sink):
+                sink.element = FLOAT
+                writes = [(element, value.operands[0] if element.line is sink else value) for element, value in writes]
         self.sinks += sinks.values() if has_x else ()
         return Pass(next((line.name for line in sinks.values()), ""), writes=writes, every=every)
 
@@ -202,7 +210,7 @@ class Pipeline:
         self._leaves.update(written)
         if each.reductions:
             each.name = self.namer.fresh(f"{each.reductions[0].detail}_terms")
-        each.name = (each.name or each.writes[0][0].line.name) + "_in_words" * (self.lanes != PLAIN)
+        each.name = each.name or each.writes[0][0].line.name
 
     def _find_windows(self) -> None:
         oldest: dict[Line, int] = {}  # the earliest row still needed, relative to the output row being made

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from ttlgen.compute.arithmetic import HALF
 from ttlgen.errors import Error
 from ttlgen.kernels.compute import narrow
 from ttlgen.kernels.compute.lane_choice import lanes_for
@@ -34,6 +35,16 @@ class Rows:
         return [feed for feed in self.pipeline.feeds if feed.may_be_borrowed and not self.pipeline.is_swept]
 
     @property
+    def sweeps(self) -> list["Sweep"]:
+        return sweeps(self.pipeline)
+
+    @property
+    def half_runs(self) -> list[str]:
+        """The conversions of halves that are done a run at a time."""
+        sides = {"unpack": self.pipeline.feeds, "pack": self.pipeline.sinks} if self.pipeline.converts_halves else {}
+        return [operation for operation, lines in sides.items() if any(line.is_half_as_float for line in lines)]
+
+    @property
     def output_bytes(self) -> int:
         """Of one column."""
         return int(sum(sink.column_bytes for sink in self.pipeline.sinks))
@@ -58,13 +69,16 @@ class Rows:
 def schedules(pipeline: Pipeline, choices: Choices) -> list[Rows]:
     """One for every CPU; or one for x86, which lacks loads that separate channels, and one for the others."""
     plain, lanes = schedule(pipeline, choices), lanes_for(pipeline, choices.word)
-    if lanes == PLAIN:
+    has_halves = lanes == PLAIN and plain.piece > 0 and any(line.stored is HALF for line in pipeline.lines)
+    if lanes == PLAIN and not has_halves:
         return [plain]
     try:
-        in_lanes = schedule(Pipeline(pipeline.program, lanes), choices)
-    except Error:  # whole turns reach further, and take more room
+        better = schedule(Pipeline(pipeline.program, lanes, converts_halves=has_halves), choices)
+    except Error:  # whole turns reach further, and floats take more room
         return [plain]
-    return [in_lanes, plain] if lanes.word == 4 and not choices.word else [in_lanes]
+    if has_halves:
+        return [better if better.half_runs else plain]
+    return [better, plain] if lanes.word == 4 and not choices.word else [better]
 
 
 def schedule(pipeline: Pipeline, choices: Choices) -> Rows:
