@@ -35,6 +35,12 @@ class Rows:
         return [feed for feed in self.pipeline.feeds if feed.may_be_borrowed and not self.pipeline.is_swept]
 
     @property
+    def prefetched(self) -> list[Line]:
+        """A processor cannot guess where a strip's next rows are, nor overlap a bare copy with arithmetic."""
+        is_stencil = any(self.pipeline.reach) and not self.pipeline.is_swept
+        return [line for line in (*self.pipeline.feeds, *self.pipeline.sinks) if is_stencil and line.has_rows]
+
+    @property
     def sweeps(self) -> list["Sweep"]:
         return sweeps(self.pipeline)
 
