@@ -221,13 +221,13 @@ typedef long long ttlgen_streamed __attribute__((vector_size(16), may_alias));
 
 enum { TTLGEN_PIECE = 512 }; /* turns of the loop, few enough that their stores overlap the next arithmetic */
 
-/* Streamed pieces end on a cache line, if they can. A last turn with too few columns is a piece of its own. */
-TTLGEN_INLINE ptrdiff_t ttlgen_end_of_piece(ptrdiff_t start, ptrdiff_t count, int stream, uintptr_t row, ptrdiff_t turn_bytes)
+/* A piece is the whole strip, or is small and ends on a cache line if it can. A last turn with too few columns is a piece of its own. */
+TTLGEN_INLINE ptrdiff_t ttlgen_end_of_piece(ptrdiff_t start, ptrdiff_t count, int is_small, uintptr_t row, ptrdiff_t turn_bytes)
 {
     ptrdiff_t end = start + TTLGEN_PIECE;
-    if (stream && start == 0)
+    if (is_small && start == 0)
         while (end > TTLGEN_PIECE - 64 && (row + (uintptr_t)(end * turn_bytes)) % 64) end--;
-    end = stream ? ttlgen_least(end, count / 2) : count / 2;
+    end = is_small ? ttlgen_least(end, count / 2) : count / 2;
     return ttlgen_most(end, start + 1);
 }
 
@@ -272,11 +272,6 @@ TTLGEN_INLINE void ttlgen_band(const edges_args *args, ttlgen_scratch *scratch, 
         const unsigned turn = (unsigned)(y - top + 2);
         ttlgen_fetch_src(scratch->src[(turn + 1) % 3], ttlgen_row_of_src(args, batch, z, y + 1, 0, 0, 0),
             x - 2, (count + 1) / 2 * 2 + 4, args->width);
-        if (args->width > TTLGEN_STRIP) { /* the processor cannot guess where a strip's next rows are */
-            const ptrdiff_t ttlgen_next = ttlgen_most(ttlgen_least(y + 1, bottom - 1), top);
-            ttlgen_prefetch((uintptr_t)ttlgen_row_of_src(args, batch, z, y + 3, 0, 0, 0) + (uintptr_t)x, count + 63);
-            if (!stream) ttlgen_prefetch((uintptr_t)ttlgen_row_of_dst(args, batch, z, ttlgen_next, 0, 0, 0) + (uintptr_t)x, count + 63);
-        }
         if (y >= top) {
             const uint8_t *const src_above = scratch->src[(turn + 2) % 3] + 2;
             const uint8_t *const src = scratch->src[turn % 3] + 2;
@@ -295,8 +290,13 @@ TTLGEN_INLINE void ttlgen_band(const edges_args *args, ttlgen_scratch *scratch, 
             const int16_t *const smooth_1 = scratch->smooth_1[0] + 1;
             const float gain = args->gain;
             uint8_t *const ttlgen_to_dst = ttlgen_row_of_dst(args, batch, z, row, 0, 0, 0) + x;
+            const int ttlgen_looks_ahead = stream || args->width > TTLGEN_STRIP;
+            const uintptr_t ttlgen_next_src = (uintptr_t)ttlgen_row_of_src(args, batch, z, y + 3, 0, 0, 0) + (uintptr_t)x;
+            const uintptr_t ttlgen_next_dst = (uintptr_t)ttlgen_row_of_dst(args, batch, z, ttlgen_least(y + 1, bottom - 1), 0, 0, 0) + (uintptr_t)x;
             for (ptrdiff_t start = 0, end; start * 2 < count; start = end) {
-                end = ttlgen_end_of_piece(start, count, stream, (uintptr_t)ttlgen_to_dst, 2);
+                end = ttlgen_end_of_piece(start, count, ttlgen_looks_ahead, (uintptr_t)ttlgen_to_dst, 2);
+                if (ttlgen_looks_ahead) ttlgen_prefetch(ttlgen_next_src + (uintptr_t)start * 2, (end - start) * 2);
+                if (ttlgen_looks_ahead && !stream) ttlgen_prefetch(ttlgen_next_dst + (uintptr_t)start * 2, (end - start) * 2);
                 uint8_t ttlgen_held_dst[TTLGEN_PIECE * 2];
                 uint8_t *const dst = stream || end * 2 > count ? ttlgen_held_dst : ttlgen_to_dst + start * 2;
                 TTLGEN_ALONG_ROW(0, end - start, ttlgen_compute_dst_in_words(slope_0 + start, slope_1 + start, smooth_0 + start, smooth_1 + start, dst, gain, i));
@@ -305,6 +305,52 @@ TTLGEN_INLINE void ttlgen_band(const edges_args *args, ttlgen_scratch *scratch, 
             }
         }
     }
+}
+
+/* Computes some rows from `top` on, and says how many. End to end with their halos, they make one long row. */
+TTLGEN_INLINE ptrdiff_t ttlgen_short_rows(const edges_args *args, ptrdiff_t batch, ptrdiff_t z, ptrdiff_t top, ptrdiff_t bottom)
+{
+    const ptrdiff_t count = args->width, ttlgen_pitch = (count + 1) / 2 * 2 + 4;
+    const ptrdiff_t rows = ttlgen_least(bottom - top, 2048 / ttlgen_pitch - 2);
+    uint8_t ttlgen_block_src[2048];
+    int16_t ttlgen_block_smooth_1[1024];
+    int16_t ttlgen_block_slope_1[1024];
+    int16_t ttlgen_block_slope_0[1024];
+    int16_t ttlgen_block_smooth_0[1024];
+    uint8_t ttlgen_block_dst[2048];
+    {
+        int at[54];
+        TTLGEN_FEW for (ptrdiff_t i = 0; i < ttlgen_pitch; i++) at[i] = (int)ttlgen_column_of_src(i - 2, args->width);
+        for (ptrdiff_t y = -1; y < rows + 1; y++) {
+            const uint8_t *const ttlgen_from = ttlgen_row_of_src(args, batch, z, top + y, 0, 0, 0);
+            TTLGEN_FEW for (ptrdiff_t i = 0; i < ttlgen_pitch; i++) ttlgen_block_src[(y + 1) * ttlgen_pitch + i] = ttlgen_element_of_src(ttlgen_from, at[i]);
+        }
+    }
+    {
+        const uint8_t *const src_above = ttlgen_block_src + (ttlgen_pitch * 0 + 2);
+        const uint8_t *const src = ttlgen_block_src + (ttlgen_pitch + 2);
+        const uint8_t *const src_below = ttlgen_block_src + (ttlgen_pitch * 2 + 2);
+        int16_t *const slope_0 = ttlgen_block_slope_0 + (ttlgen_pitch + 2) / 2;
+        int16_t *const slope_1 = ttlgen_block_slope_1 + (ttlgen_pitch + 2) / 2;
+        int16_t *const smooth_0 = ttlgen_block_smooth_0 + (ttlgen_pitch + 2) / 2;
+        int16_t *const smooth_1 = ttlgen_block_smooth_1 + (ttlgen_pitch + 2) / 2;
+        TTLGEN_ALONG_ROW(-1, ((rows - 1) * ttlgen_pitch + count + 3) / 2, ttlgen_compute_smooth_1_in_words(src_above, src, src_below, slope_0, slope_1, smooth_0, smooth_1, i));
+    }
+    {
+        const int16_t *const slope_0 = ttlgen_block_slope_0 + (ttlgen_pitch + 2) / 2;
+        const int16_t *const slope_1 = ttlgen_block_slope_1 + (ttlgen_pitch + 2) / 2;
+        const int16_t *const smooth_0 = ttlgen_block_smooth_0 + (ttlgen_pitch + 2) / 2;
+        const int16_t *const smooth_1 = ttlgen_block_smooth_1 + (ttlgen_pitch + 2) / 2;
+        uint8_t *const dst = ttlgen_block_dst + (ttlgen_pitch + 2);
+        const float gain = args->gain;
+        TTLGEN_ALONG_ROW(0, ((rows - 1) * ttlgen_pitch + count + 1) / 2, ttlgen_compute_dst_in_words(slope_0, slope_1, smooth_0, smooth_1, dst, gain, i));
+    }
+    for (ptrdiff_t y = 0; y < rows; y++) {
+        uint8_t *const ttlgen_to = ttlgen_row_of_dst(args, batch, z, top + y, 0, 0, 0);
+        const ptrdiff_t first = ((y + 1) * ttlgen_pitch) + 2;
+        TTLGEN_FEW for (ptrdiff_t i = 0; i < count; i++) ttlgen_to[i] = ttlgen_block_dst[first + i];
+    }
+    return rows;
 }
 
 /* One worker's part of the output: some of the rows, or of the strips if there are more of those. */
@@ -317,10 +363,15 @@ static void ttlgen_share(const edges_args *given, ptrdiff_t batches, ttlgen_scra
     const int by_rows = rows >= strips;
     const ptrdiff_t first = ttlgen_part(by_rows ? rows : strips, worker, workers), end = ttlgen_part(by_rows ? rows : strips, worker + 1, workers);
     for (ptrdiff_t row = by_rows ? first : 0, last = by_rows ? end : rows; row < last;) {
-        const ptrdiff_t plane = row / height, top = row % height, bottom = ttlgen_least(top + ttlgen_least(TTLGEN_BAND, last - row), height);
-        for (ptrdiff_t strip = by_rows ? 0 : first; strip < (by_rows ? strips : end); strip++)
-            ttlgen_band(args, scratch, plane / depth, plane % depth, top, bottom, strip * TTLGEN_STRIP, stream);
+        const ptrdiff_t plane = row / height, batch = plane / depth, z = plane % depth;
+        const ptrdiff_t top = row % height, bottom = ttlgen_least(top + ttlgen_least(TTLGEN_BAND, last - row), height);
         row += bottom - top;
+        if (args->width <= 48 && height >= 4) {
+            for (ptrdiff_t y = top; y < bottom;) y += ttlgen_short_rows(args, batch, z, y, bottom);
+            continue;
+        }
+        for (ptrdiff_t strip = by_rows ? 0 : first; strip < (by_rows ? strips : end); strip++)
+            ttlgen_band(args, scratch, batch, z, top, bottom, strip * TTLGEN_STRIP, stream);
     }
     if (stream) TTLGEN_END_STREAM();
 }

@@ -427,13 +427,13 @@ typedef long ttlgen_streamed __attribute__((vector_size(16), may_alias));
 enum { TTLGEN_PIECE = 512 }; /* turns of the loop, few enough that their stores overlap the next arithmetic */
 #define TTLGEN_HOLDS(stream) (TTLGEN_CLANG_CPU ? (stream) : 1) /* elsewhere, a pass cannot write global memory */
 
-/* Streamed pieces end on a cache line, if they can. A last turn with too few columns is a piece of its own. */
-TTLGEN_INLINE long ttlgen_end_of_piece(long start, long count, int stream, uintptr_t row, long turn_bytes)
+/* A piece is the whole strip, or is small and ends on a cache line if it can. A last turn with too few columns is a piece of its own. */
+TTLGEN_INLINE long ttlgen_end_of_piece(long start, long count, int is_small, uintptr_t row, long turn_bytes)
 {
     long end = start + TTLGEN_PIECE;
-    if (stream && start == 0)
+    if (is_small && start == 0)
         while (end > TTLGEN_PIECE - 64 && (row + (uintptr_t)(end * turn_bytes)) % 64) end--;
-    end = TTLGEN_HOLDS(stream) ? ttlgen_least(end, count / 2) : count / 2;
+    end = TTLGEN_HOLDS(is_small) ? ttlgen_least(end, count / 2) : count / 2;
     return ttlgen_most(end, start + 1);
 }
 
@@ -478,11 +478,6 @@ TTLGEN_INLINE void ttlgen_band(const edges_args *args, ttlgen_scratch *scratch, 
         const unsigned turn = (unsigned)(y - top + 2);
         ttlgen_fetch_src(scratch->src[(turn + 1) % 3], ttlgen_row_of_src(args, batch, z, y + 1, 0, 0, 0),
             x - 2, (count + 1) / 2 * 2 + 4, args->width);
-        if (args->width > TTLGEN_STRIP) { /* the processor cannot guess where a strip's next rows are */
-            const long ttlgen_next = ttlgen_most(ttlgen_least(y + 1, bottom - 1), top);
-            ttlgen_prefetch((uintptr_t)ttlgen_row_of_src(args, batch, z, y + 3, 0, 0, 0) + (uintptr_t)x, count + 63);
-            if (!stream) ttlgen_prefetch((uintptr_t)ttlgen_row_of_dst(args, batch, z, ttlgen_next, 0, 0, 0) + (uintptr_t)x, count + 63);
-        }
         if (y >= top) {
             const uchar *const src_above = scratch->src[(turn + 2) % 3] + 2;
             const uchar *const src = scratch->src[turn % 3] + 2;
@@ -501,8 +496,13 @@ TTLGEN_INLINE void ttlgen_band(const edges_args *args, ttlgen_scratch *scratch, 
             const short *const smooth_1 = scratch->smooth_1[0] + 1;
             const float gain = args->gain;
             __global uchar *const ttlgen_to_dst = ttlgen_row_of_dst(args, batch, z, row, 0, 0, 0) + x;
+            const int ttlgen_looks_ahead = stream || args->width > TTLGEN_STRIP;
+            const uintptr_t ttlgen_next_src = (uintptr_t)ttlgen_row_of_src(args, batch, z, y + 3, 0, 0, 0) + (uintptr_t)x;
+            const uintptr_t ttlgen_next_dst = (uintptr_t)ttlgen_row_of_dst(args, batch, z, ttlgen_least(y + 1, bottom - 1), 0, 0, 0) + (uintptr_t)x;
             for (long start = 0, end; start * 2 < count; start = end) {
-                end = ttlgen_end_of_piece(start, count, stream, (uintptr_t)ttlgen_to_dst, 2);
+                end = ttlgen_end_of_piece(start, count, ttlgen_looks_ahead, (uintptr_t)ttlgen_to_dst, 2);
+                if (ttlgen_looks_ahead) ttlgen_prefetch(ttlgen_next_src + (uintptr_t)start * 2, (end - start) * 2);
+                if (ttlgen_looks_ahead && !stream) ttlgen_prefetch(ttlgen_next_dst + (uintptr_t)start * 2, (end - start) * 2);
                 uchar ttlgen_held_dst[TTLGEN_PIECE * 2];
                 uchar *const dst = TTLGEN_HOLDS(stream) || end * 2 > count ? ttlgen_held_dst : (uchar *)(uintptr_t)ttlgen_to_dst + start * 2;
                 TTLGEN_ALONG_ROW(0, end - start, ttlgen_compute_dst_in_words(slope_0 + start, slope_1 + start, smooth_0 + start, smooth_1 + start, dst, gain, i));
@@ -512,6 +512,54 @@ TTLGEN_INLINE void ttlgen_band(const edges_args *args, ttlgen_scratch *scratch, 
         }
     }
 }
+
+#if TTLGEN_CLANG_CPU
+/* Computes some rows from `top` on, and says how many. End to end with their halos, they make one long row. */
+TTLGEN_INLINE long ttlgen_short_rows(const edges_args *args, long batch, long z, long top, long bottom)
+{
+    const long count = args->width, ttlgen_pitch = (count + 1) / 2 * 2 + 4;
+    const long rows = ttlgen_least(bottom - top, 2048 / ttlgen_pitch - 2);
+    uchar ttlgen_block_src[2048];
+    short ttlgen_block_smooth_1[1024];
+    short ttlgen_block_slope_1[1024];
+    short ttlgen_block_slope_0[1024];
+    short ttlgen_block_smooth_0[1024];
+    uchar ttlgen_block_dst[2048];
+    {
+        int at[54];
+        TTLGEN_FEW for (long i = 0; i < ttlgen_pitch; i++) at[i] = (int)ttlgen_column_of_src(i - 2, args->width);
+        for (long y = -1; y < rows + 1; y++) {
+            const __global uchar *const ttlgen_from = ttlgen_row_of_src(args, batch, z, top + y, 0, 0, 0);
+            TTLGEN_FEW for (long i = 0; i < ttlgen_pitch; i++) ttlgen_block_src[(y + 1) * ttlgen_pitch + i] = ttlgen_element_of_src(ttlgen_from, at[i]);
+        }
+    }
+    {
+        const uchar *const src_above = ttlgen_block_src + (ttlgen_pitch * 0 + 2);
+        const uchar *const src = ttlgen_block_src + (ttlgen_pitch + 2);
+        const uchar *const src_below = ttlgen_block_src + (ttlgen_pitch * 2 + 2);
+        short *const slope_0 = ttlgen_block_slope_0 + (ttlgen_pitch + 2) / 2;
+        short *const slope_1 = ttlgen_block_slope_1 + (ttlgen_pitch + 2) / 2;
+        short *const smooth_0 = ttlgen_block_smooth_0 + (ttlgen_pitch + 2) / 2;
+        short *const smooth_1 = ttlgen_block_smooth_1 + (ttlgen_pitch + 2) / 2;
+        TTLGEN_ALONG_ROW(-1, ((rows - 1) * ttlgen_pitch + count + 3) / 2, ttlgen_compute_smooth_1_in_words(src_above, src, src_below, slope_0, slope_1, smooth_0, smooth_1, i));
+    }
+    {
+        const short *const slope_0 = ttlgen_block_slope_0 + (ttlgen_pitch + 2) / 2;
+        const short *const slope_1 = ttlgen_block_slope_1 + (ttlgen_pitch + 2) / 2;
+        const short *const smooth_0 = ttlgen_block_smooth_0 + (ttlgen_pitch + 2) / 2;
+        const short *const smooth_1 = ttlgen_block_smooth_1 + (ttlgen_pitch + 2) / 2;
+        uchar *const dst = ttlgen_block_dst + (ttlgen_pitch + 2);
+        const float gain = args->gain;
+        TTLGEN_ALONG_ROW(0, ((rows - 1) * ttlgen_pitch + count + 1) / 2, ttlgen_compute_dst_in_words(slope_0, slope_1, smooth_0, smooth_1, dst, gain, i));
+    }
+    for (long y = 0; y < rows; y++) {
+        __global uchar *const ttlgen_to = ttlgen_row_of_dst(args, batch, z, top + y, 0, 0, 0);
+        const long first = ((y + 1) * ttlgen_pitch) + 2;
+        TTLGEN_FEW for (long i = 0; i < count; i++) ttlgen_to[i] = ttlgen_block_dst[first + i];
+    }
+    return rows;
+}
+#endif
 
 /* One worker's part of the output: some of the rows, or of the strips if there are more of those. */
 static void ttlgen_share(const edges_args *given, long batches, ttlgen_scratch *scratch, long worker, long workers)
@@ -523,10 +571,17 @@ static void ttlgen_share(const edges_args *given, long batches, ttlgen_scratch *
     const int by_rows = rows >= strips;
     const long first = ttlgen_part(by_rows ? rows : strips, worker, workers), end = ttlgen_part(by_rows ? rows : strips, worker + 1, workers);
     for (long row = by_rows ? first : 0, last = by_rows ? end : rows; row < last;) {
-        const long plane = row / height, top = row % height, bottom = ttlgen_least(top + ttlgen_least(TTLGEN_BAND, last - row), height);
-        for (long strip = by_rows ? 0 : first; strip < (by_rows ? strips : end); strip++)
-            ttlgen_band(args, scratch, plane / depth, plane % depth, top, bottom, strip * TTLGEN_STRIP, stream);
+        const long plane = row / height, batch = plane / depth, z = plane % depth;
+        const long top = row % height, bottom = ttlgen_least(top + ttlgen_least(TTLGEN_BAND, last - row), height);
         row += bottom - top;
+#if TTLGEN_CLANG_CPU
+        if (args->width <= 48 && height >= 4) {
+            for (long y = top; y < bottom;) y += ttlgen_short_rows(args, batch, z, y, bottom);
+            continue;
+        }
+#endif
+        for (long strip = by_rows ? 0 : first; strip < (by_rows ? strips : end); strip++)
+            ttlgen_band(args, scratch, batch, z, top, bottom, strip * TTLGEN_STRIP, stream);
     }
     if (stream) TTLGEN_END_STREAM();
 }

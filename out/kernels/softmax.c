@@ -185,13 +185,13 @@ typedef long long ttlgen_streamed __attribute__((vector_size(16), may_alias));
 
 enum { TTLGEN_PIECE = 256 }; /* turns of the loop, few enough that their stores overlap the next arithmetic */
 
-/* Streamed pieces end on a cache line, if they can. */
-TTLGEN_INLINE ptrdiff_t ttlgen_end_of_piece(ptrdiff_t start, ptrdiff_t count, int stream, uintptr_t row, ptrdiff_t turn_bytes)
+/* A piece is the whole strip, or is small and ends on a cache line if it can. */
+TTLGEN_INLINE ptrdiff_t ttlgen_end_of_piece(ptrdiff_t start, ptrdiff_t count, int is_small, uintptr_t row, ptrdiff_t turn_bytes)
 {
     ptrdiff_t end = start + TTLGEN_PIECE;
-    if (stream && start == 0)
+    if (is_small && start == 0)
         while (end > TTLGEN_PIECE - 64 && (row + (uintptr_t)(end * turn_bytes)) % 64) end--;
-    end = stream ? ttlgen_least(end, count) : count;
+    end = is_small ? ttlgen_least(end, count) : count;
     return end;
 }
 
@@ -214,6 +214,12 @@ typedef struct {
     float e[1][16384];
 } ttlgen_scratch;
 
+#if defined(__GNUC__) && !defined(__clang__) /* which would unroll a short loop before it could vectorise it */
+#define TTLGEN_ROLLED _Pragma("GCC unroll 1")
+#else
+#define TTLGEN_ROLLED
+#endif
+
 /* Runs `step` once for each i. Each lane of a block keeps a total of its own, so the loop vectorises. */
 #define TTLGEN_BY_LANES(count, step, meanwhile) do { \
         ptrdiff_t start_ = 0; \
@@ -224,7 +230,7 @@ typedef struct {
         const int rest_ = (int)((count) - start_) % TTLGEN_BLOCK; \
         TTLGEN_VECTORISE for (int lane = 0; lane < rest_; lane++) { const ptrdiff_t i = start_ + lane; step; } \
     } while (0)
-#define TTLGEN_HALVE(combine, lanes, count) for (int lane = 0; lane < count; lane++) lanes[lane] = combine(lanes[lane], lanes[lane + count])
+#define TTLGEN_HALVE(combine, lanes, count) TTLGEN_ROLLED for (int lane = 0; lane < count; lane++) lanes[lane] = combine(lanes[lane], lanes[lane + count])
 #define TTLGEN_FOLD(combine, lanes, total) do { \
         TTLGEN_HALVE(combine, lanes, 16); TTLGEN_HALVE(combine, lanes, 8); TTLGEN_HALVE(combine, lanes, 4); \
         total = combine(combine(combine(lanes[0], lanes[2]), combine(lanes[1], lanes[3])), total); \
@@ -286,14 +292,58 @@ TTLGEN_INLINE void ttlgen_row(const softmax_args *args, ttlgen_scratch *scratch,
     }
 }
 
+/* Computes some rows from `top` on, and says how many. Each takes one lane of every vector. */
+TTLGEN_INLINE ptrdiff_t ttlgen_short_rows(const softmax_args *args, ptrdiff_t batch, ptrdiff_t z, ptrdiff_t top, ptrdiff_t bottom)
+{
+    const ptrdiff_t count = args->width, rows = ttlgen_least(bottom - top, TTLGEN_BLOCK);
+    const ptrdiff_t first = ttlgen_least(top, args->height - TTLGEN_BLOCK); /* a last block goes back over the one before */
+    float ttlgen_block_src[992];
+    float ttlgen_block_e[992];
+    float ttlgen_block_dst[992];
+    for (ptrdiff_t x = 0; x < count; x++)
+        for (int lane = 0; lane < TTLGEN_BLOCK; lane++) {
+            const float *const ttlgen_from = ttlgen_row_of_src(args, batch, z, first + lane, 0, 0, 0);
+            ttlgen_block_src[x * TTLGEN_BLOCK + lane] = ttlgen_from[x];
+        }
+    float row_max[TTLGEN_BLOCK];
+    for (int lane = 0; lane < TTLGEN_BLOCK; lane++) row_max[lane] = -INFINITY;
+    for (ptrdiff_t x = 0; x < count; x++) {
+        const float *const src = ttlgen_block_src + x * TTLGEN_BLOCK;
+        TTLGEN_LOOP(ptrdiff_t i = 0; i < TTLGEN_BLOCK; i++, ttlgen_compute_max_terms(src, &row_max[i], i));
+    }
+    float row_sum[TTLGEN_BLOCK];
+    for (int lane = 0; lane < TTLGEN_BLOCK; lane++) row_sum[lane] = 0.0f;
+    for (ptrdiff_t x = 0; x < count; x++) {
+        const float *const src = ttlgen_block_src + x * TTLGEN_BLOCK;
+        float *const e = ttlgen_block_e + x * TTLGEN_BLOCK;
+        TTLGEN_LOOP(ptrdiff_t i = 0; i < TTLGEN_BLOCK; i++, ttlgen_compute_sum_terms(src, e, row_max[i], &row_sum[i], i));
+    }
+    for (ptrdiff_t x = 0; x < count; x++) {
+        const float *const e = ttlgen_block_e + x * TTLGEN_BLOCK;
+        float *const dst = ttlgen_block_dst + x * TTLGEN_BLOCK;
+        TTLGEN_LOOP(ptrdiff_t i = 0; i < TTLGEN_BLOCK; i++, ttlgen_compute_dst(e, dst, row_sum[i], i));
+    }
+    for (ptrdiff_t x = 0; x < count; x++)
+        for (ptrdiff_t row = top; row < top + rows; row++) ttlgen_row_of_dst(args, batch, z, row, 0, 0, 0)[x] = ttlgen_block_dst[x * TTLGEN_BLOCK + row - first];
+    return rows;
+}
+
 /* One worker's part of the output: some of the rows. */
 static void ttlgen_share(const softmax_args *given, ptrdiff_t batches, ttlgen_scratch *scratch, ptrdiff_t worker, ptrdiff_t workers)
 {
     const softmax_args copy = *given, *const args = &copy; /* which no store can change */
     const ptrdiff_t height = args->height, depth = 1, rows = batches * depth * height;
     const int stream = args->width >= TTLGEN_PIECE && rows * args->width > TTLGEN_STREAM_FROM / 4;
-    for (ptrdiff_t row = ttlgen_part(rows, worker, workers), end = ttlgen_part(rows, worker + 1, workers); row < end; row++)
-        ttlgen_row(args, scratch, row / height / depth, row / height % depth, row % height, stream);
+    for (ptrdiff_t row = ttlgen_part(rows, worker, workers), last = ttlgen_part(rows, worker + 1, workers); row < last;) {
+        const ptrdiff_t plane = row / height, batch = plane / depth, z = plane % depth;
+        const ptrdiff_t top = row % height, bottom = ttlgen_least(top + ttlgen_least(TTLGEN_BAND, last - row), height);
+        row += bottom - top;
+        if (args->width <= 31 && height >= TTLGEN_BLOCK) {
+            for (ptrdiff_t y = top; y < bottom;) y += ttlgen_short_rows(args, batch, z, y, bottom);
+            continue;
+        }
+        for (ptrdiff_t y = top; y < bottom; y++) ttlgen_row(args, scratch, batch, z, y, stream);
+    }
     if (stream) TTLGEN_END_STREAM();
 }
 

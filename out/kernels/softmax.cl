@@ -465,13 +465,13 @@ typedef long ttlgen_streamed __attribute__((vector_size(16), may_alias));
 enum { TTLGEN_PIECE = 256 }; /* turns of the loop, few enough that their stores overlap the next arithmetic */
 #define TTLGEN_HOLDS(stream) (TTLGEN_CLANG_CPU ? (stream) : 1) /* elsewhere, a pass cannot write global memory */
 
-/* Streamed pieces end on a cache line, if they can. */
-TTLGEN_INLINE long ttlgen_end_of_piece(long start, long count, int stream, uintptr_t row, long turn_bytes)
+/* A piece is the whole strip, or is small and ends on a cache line if it can. */
+TTLGEN_INLINE long ttlgen_end_of_piece(long start, long count, int is_small, uintptr_t row, long turn_bytes)
 {
     long end = start + TTLGEN_PIECE;
-    if (stream && start == 0)
+    if (is_small && start == 0)
         while (end > TTLGEN_PIECE - 64 && (row + (uintptr_t)(end * turn_bytes)) % 64) end--;
-    end = TTLGEN_HOLDS(stream) ? ttlgen_least(end, count) : count;
+    end = TTLGEN_HOLDS(is_small) ? ttlgen_least(end, count) : count;
     return end;
 }
 
@@ -494,6 +494,12 @@ typedef struct {
     float e[1][16384];
 } ttlgen_scratch;
 
+#if defined(__GNUC__) && !defined(__clang__) /* which would unroll a short loop before it could vectorise it */
+#define TTLGEN_ROLLED _Pragma("GCC unroll 1")
+#else
+#define TTLGEN_ROLLED
+#endif
+
 /* Runs `step` once for each i. Each lane of a block keeps a total of its own, so the loop vectorises. */
 #define TTLGEN_BY_LANES(count, step, meanwhile) do { \
         long start_ = 0; \
@@ -504,7 +510,7 @@ typedef struct {
         const int rest_ = (int)((count) - start_) % TTLGEN_BLOCK; \
         TTLGEN_VECTORISE for (int lane = 0; lane < rest_; lane++) { const long i = start_ + lane; step; } \
     } while (0)
-#define TTLGEN_HALVE(combine, lanes, count) for (int lane = 0; lane < count; lane++) lanes[lane] = combine(lanes[lane], lanes[lane + count])
+#define TTLGEN_HALVE(combine, lanes, count) TTLGEN_ROLLED for (int lane = 0; lane < count; lane++) lanes[lane] = combine(lanes[lane], lanes[lane + count])
 #define TTLGEN_FOLD(combine, lanes, total) do { \
         TTLGEN_HALVE(combine, lanes, 16); TTLGEN_HALVE(combine, lanes, 8); TTLGEN_HALVE(combine, lanes, 4); \
         total = combine(combine(combine(lanes[0], lanes[2]), combine(lanes[1], lanes[3])), total); \
@@ -566,14 +572,62 @@ TTLGEN_INLINE void ttlgen_row(const softmax_args *args, ttlgen_scratch *scratch,
     }
 }
 
+#if TTLGEN_CLANG_CPU
+/* Computes some rows from `top` on, and says how many. Each takes one lane of every vector. */
+TTLGEN_INLINE long ttlgen_short_rows(const softmax_args *args, long batch, long z, long top, long bottom)
+{
+    const long count = args->width, rows = ttlgen_least(bottom - top, TTLGEN_BLOCK);
+    const long first = ttlgen_least(top, args->height - TTLGEN_BLOCK); /* a last block goes back over the one before */
+    float ttlgen_block_src[992];
+    float ttlgen_block_e[992];
+    float ttlgen_block_dst[992];
+    for (long x = 0; x < count; x++)
+        for (int lane = 0; lane < TTLGEN_BLOCK; lane++) {
+            const __global float *const ttlgen_from = ttlgen_row_of_src(args, batch, z, first + lane, 0, 0, 0);
+            ttlgen_block_src[x * TTLGEN_BLOCK + lane] = ttlgen_from[x];
+        }
+    float row_max[TTLGEN_BLOCK];
+    for (int lane = 0; lane < TTLGEN_BLOCK; lane++) row_max[lane] = -INFINITY;
+    for (long x = 0; x < count; x++) {
+        const TTLGEN_DIRECT float *const src = (const TTLGEN_DIRECT float *)(uintptr_t)ttlgen_block_src + x * TTLGEN_BLOCK;
+        TTLGEN_LOOP(long i = 0; i < TTLGEN_BLOCK; i++, ttlgen_compute_max_terms(src, &row_max[i], i));
+    }
+    float row_sum[TTLGEN_BLOCK];
+    for (int lane = 0; lane < TTLGEN_BLOCK; lane++) row_sum[lane] = 0.0f;
+    for (long x = 0; x < count; x++) {
+        const TTLGEN_DIRECT float *const src = (const TTLGEN_DIRECT float *)(uintptr_t)ttlgen_block_src + x * TTLGEN_BLOCK;
+        float *const e = ttlgen_block_e + x * TTLGEN_BLOCK;
+        TTLGEN_LOOP(long i = 0; i < TTLGEN_BLOCK; i++, ttlgen_compute_sum_terms(src, e, row_max[i], &row_sum[i], i));
+    }
+    for (long x = 0; x < count; x++) {
+        const float *const e = ttlgen_block_e + x * TTLGEN_BLOCK;
+        float *const dst = ttlgen_block_dst + x * TTLGEN_BLOCK;
+        TTLGEN_LOOP(long i = 0; i < TTLGEN_BLOCK; i++, ttlgen_compute_dst(e, dst, row_sum[i], i));
+    }
+    for (long x = 0; x < count; x++)
+        for (long row = top; row < top + rows; row++) ttlgen_row_of_dst(args, batch, z, row, 0, 0, 0)[x] = ttlgen_block_dst[x * TTLGEN_BLOCK + row - first];
+    return rows;
+}
+#endif
+
 /* One worker's part of the output: some of the rows. */
 static void ttlgen_share(const softmax_args *given, long batches, ttlgen_scratch *scratch, long worker, long workers)
 {
     const softmax_args copy = *given, *const args = &copy; /* which no store can change */
     const long height = args->height, depth = 1, rows = batches * depth * height;
     const int stream = args->width >= TTLGEN_PIECE && rows * args->width > TTLGEN_STREAM_FROM / 4;
-    for (long row = ttlgen_part(rows, worker, workers), end = ttlgen_part(rows, worker + 1, workers); row < end; row++)
-        ttlgen_row(args, scratch, row / height / depth, row / height % depth, row % height, stream);
+    for (long row = ttlgen_part(rows, worker, workers), last = ttlgen_part(rows, worker + 1, workers); row < last;) {
+        const long plane = row / height, batch = plane / depth, z = plane % depth;
+        const long top = row % height, bottom = ttlgen_least(top + ttlgen_least(TTLGEN_BAND, last - row), height);
+        row += bottom - top;
+#if TTLGEN_CLANG_CPU
+        if (args->width <= 31 && height >= TTLGEN_BLOCK) {
+            for (long y = top; y < bottom;) y += ttlgen_short_rows(args, batch, z, y, bottom);
+            continue;
+        }
+#endif
+        for (long y = top; y < bottom; y++) ttlgen_row(args, scratch, batch, z, y, stream);
+    }
     if (stream) TTLGEN_END_STREAM();
 }
 

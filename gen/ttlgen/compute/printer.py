@@ -6,7 +6,18 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ttlgen.compute import arithmetic, vocabulary
-from ttlgen.compute.arithmetic import COMPARISONS, DOUBLE, FLOAT, INT, LONG, UCHAR, is_float, is_packed, limits, promoted
+from ttlgen.compute.arithmetic import (
+    COMPARISONS,
+    DOUBLE,
+    FLOAT,
+    INT,
+    LONG,
+    UCHAR,
+    is_float,
+    is_packed,
+    limits,
+    promoted,
+)
 from ttlgen.compute.dialect import Dialect
 from ttlgen.compute.graph import Expr, Table, in_order, varying_along_row
 from ttlgen.compute.namer import Namer

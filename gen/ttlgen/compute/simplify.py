@@ -19,8 +19,12 @@ def _simpler(graph: Graph, node: Expr, ranges: Ranges) -> Expr:
     operands = node.operands
     if node.op in ("cast", "tap") and operands[0].is_constant:
         return graph.cast(operands[0], node.type)
-    if node.op == "cast" and operands[0].op == "cast" and _keeps_value(operands[0], ranges):
-        return graph.cast(labelled(operands[0].operands[0], operands[0].name, operands[0].comment), node.type)
+    if node.op in ("cast", "tap") and operands[0].op == "cast" and _keeps_value(operands[0], ranges):
+        value = labelled(operands[0].operands[0], operands[0].name, operands[0].comment)
+        # A stage sheds its cast too, or where it is read in place it would seem another value, and be computed again.
+        return graph.cast(
+            graph.node("tap", value.type, value, detail=node.detail) if node.op == "tap" else value, node.type
+        )
     if node.op == "cast" and operands[0].op == "trunc" and not is_float(node.type):
         return graph.cast(operands[0].operands[0], node.type)
     if node.op == "round":
