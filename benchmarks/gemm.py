@@ -100,7 +100,7 @@ def in_opencl(kernel: Any, a: Any, b: Any, queue: Any) -> dict[str, float]:
     check((z := kernel(a=x, b=y)).get(), a, b)
     if "NVIDIA" in queue.device.vendor:
         ours = event_timer(lambda: kernel(a=x, b=y, c=z).events[-1])
-        return steady_times({"ttlgen": ours, **cublas(a, b)}, seconds=0.1)
+        return steady_times({"ttlgen": ours, **cublas(a, b)}, seconds=0.005)
     theirs = clblast(queue, x, y, z.fill(0))
     theirs()
     check(z.get(), a, b)

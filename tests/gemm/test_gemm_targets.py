@@ -120,7 +120,7 @@ import sys, ttlgen
 from products import assert_product, random
 kernel = ttlgen.load(sys.argv[1], "opencl")["product"]
 direct = (3, 5, 2), (1, 5, 301), (3, 5, 70), (45, 7, 9)
-for m, n, k in *direct, (15, 29, 67), (30, 59, 301), (45, 59, 19), (125, 61, 19), (123, 127, 9):
+for m, n, k in *direct, (15, 29, 67), (30, 59, 301), (45, 59, 19), (125, 59, 70), (61, 127, 70), (123, 127, 9):
     a, b, old = random((m, k), "f"), random((k, n), "f"), random((m, n), "f")
     assert_product(kernel(a=a, b=b, c=old.copy(), beta=1), a, b, old, beta=1)
 """
@@ -133,4 +133,4 @@ def test_gpu_schedules_are_clean_under_oclgrind(tmp_path):
         "oclgrind", *checks, "--inst-counts", sys.executable, "-c", ON_OCLGRIND, spec, env=environment, cwd=HERE
     )
     assert (tmp_path / "log").read_text() == ""
-    assert len(set(re.findall(r"kernel 'product_gpu\w*'", printed))) == 9
+    assert len(set(re.findall(r"kernel 'product_gpu\w*'", printed))) == 10

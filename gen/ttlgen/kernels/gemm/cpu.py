@@ -91,9 +91,7 @@ def blocks(product: Product, dialect: Dialect, choices: Choices) -> Blocks:
         word_bytes=word_bytes,
     )
     if wide.bytes > (most := _MOST_PRIVATE_BYTES if is_private else _MOST_HEAP_BYTES):
-        raise Error(
-            product.written.at("schedule"), f"these blocks take {wide.bytes} bytes, and the most is {most}"
-        )
+        raise Error(product.written.at("schedule"), f"these blocks take {wide.bytes} bytes, and the most is {most}")
     return replace(wide, thin=_thin(product, wide))
 
 

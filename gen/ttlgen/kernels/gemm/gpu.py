@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ttlgen.compute.arithmetic import is_float
 from ttlgen.errors import Error
 from ttlgen.kernels.gemm.product import Product
 from ttlgen.kernels.gemm.tile import Tile
@@ -18,6 +17,37 @@ OPTIONS: Mapping[str, Sequence[object]] = {
     "depth": (16, 8, 32),
     "group": (256, 128),
     "columns": (8, 4),
+}
+
+# The fields of a Group, by the type of the sums. Doubles, and bytes on their way in, leave fewer registers for tiles.
+_USUAL = {
+    "float": (
+        ("tiny", (4, 1), 16, 32, 128, 32, 13.5),
+        ("small", (8, 2), 32, 64, 256, 32, 7.6),
+        ("medium", (12, 2), 48, 64, 128, 16, 6.7),
+        ("tall", (16, 2), 128, 64, 256, 16, 5.9),
+        ("wide", (16, 2), 64, 128, 256, 16, 5.9),
+        ("large", (16, 2), 128, 128, 128, 8, 5.3),
+    ),
+    "double": (
+        ("tiny", (4, 1), 16, 32, 128, 16, 24.0),
+        ("small", (8, 1), 32, 64, 128, 8, 13.3),
+        ("medium", (8, 2), 64, 64, 128, 8, 12.2),
+        ("tall", (8, 2), 128, 64, 256, 8, 11.4),
+        ("wide", (8, 2), 64, 128, 256, 8, 11.3),
+        ("large", (8, 2), 128, 128, 256, 4, 10.5),
+    ),
+    **dict.fromkeys(
+        ("int", "uint"),
+        (
+            ("tiny", (4, 1), 16, 32, 128, 16, 7.0),
+            ("small", (4, 1), 32, 32, 128, 16, 4.9),
+            ("medium", (8, 2), 64, 64, 256, 8, 3.2),
+            ("tall", (4, 2), 128, 64, 256, 8, 2.8),
+            ("wide", (4, 2), 64, 128, 256, 8, 2.8),
+            ("large", (8, 2), 128, 128, 256, 8, 2.65),
+        ),
+    ),
 }
 
 
@@ -45,7 +75,7 @@ class Group:
     columns: int
     items: int
     depth: int  # words of k in local memory at once
-    picoseconds: float  # for each multiplication, on one compute unit of an H100
+    picoseconds: float  # for each multiplication, on one compute unit of an H100 or H200
 
     @property
     def down(self) -> int:
@@ -82,7 +112,7 @@ def groups(product: Product, choices: Choices) -> tuple[Group, ...]:
     if not any((choices.tile, choices.rows, choices.columns, choices.depth, choices.group)):
         return usual
     columns, rows = product.chosen_tile(choices) or (usual[-1].columns, usual[-1].rows)
-    base = min(usual, key=lambda group: abs(group.rows * group.columns - rows * columns))
+    base = min(usual, key=lambda group: abs(group.rows - rows) + abs(group.columns - columns))
     vectors = -(-choices.columns // _LANES) if choices.columns else base.tile.vectors
     tile = replace(base.tile, rows=choices.rows or base.tile.rows, vectors=vectors)
     items, depth = choices.group or base.items, choices.depth or base.depth
@@ -93,19 +123,9 @@ def groups(product: Product, choices: Choices) -> tuple[Group, ...]:
 
 
 def _usual_groups(product: Product) -> tuple[Group, ...]:
-    depth = 8 if product.accumulator.size == 8 else 16
-    is_light = product.element.size in (2, 4)  # doubles, and bytes on their way in, take more registers
-    cost = product.accumulator.size / 4 if is_float(product.element) else 0.6
-
-    def tile(rows: int, vectors: int) -> Tile:
-        return Tile(rows if is_light else min(rows, 8), vectors, product.register_tile)
-
-    return (
-        Group("tiny", tile(4, 1), 16, 32, 128, 2 * depth, 13.5 * cost),
-        Group("small", tile(8, 2), 32, 64, 256, 2 * depth, 7.1 * cost),
-        Group("uneven", tile(12, 2), 48 if is_light else 64, 64, 128 if is_light else 256, depth, 6.6 * cost),
-        Group("medium", tile(8, 2), 128, 64, 256, depth, 5.9 * cost),
-        Group("large", tile(16, 2), 128, 128, 128 if is_light else 256, depth // 2, 5.2 * cost),
+    return tuple(
+        Group(name, Tile(*tile, product.register_tile), rows, columns, items, depth, picoseconds)
+        for name, tile, rows, columns, items, depth, picoseconds in _USUAL[product.accumulator.name]
     )
 
 
