@@ -77,7 +77,7 @@ def test_integer_sums_have_no_beta_for_a_c_of_floats(tmp_path):
         ("type: float, schedule: {c: {tile: [64]}}", "{c:", "is [columns, rows]"),
         ("type: float, schedule: {cpu: {tile: [1024, 1024]}}", "{cpu", "the most is 1048576"),
         ("type: float, schedule: {gpu: {rows: 6}}", "{gpu", "a multiple of 4"),
-        ("type: float, schedule: {gpu: {tile: [100, 64]}}", "{gpu", "a multiple of [64, 32]"),
+        ("type: float, schedule: {gpu: {tile: [100, 64]}}", "{gpu", "a multiple of [64, 64]"),
         ("type: float, schedule: {gpu: {group: 512}}", "{gpu", "at most 256"),
         ("type: float, schedule: {gpu: {tile: [32, 16], group: 256}}", "{gpu", "at most 128"),
         ("type: float, schedule: {gpu: {depth: 12}}", "{gpu", "cannot be shared evenly"),
