@@ -9,42 +9,41 @@ from ttlgen.kernels.compute.pipeline import Pipeline
 
 _MOST_OPERATIONS = 1000  # each is repeated for every column of a turn
 _WIDEST_TURN = 64  # bytes of output
+_WIDEST_STRIDE = 3  # words of one tensor in a turn; more take too many shuffles
 
 
 def lanes_for(pipeline: Pipeline, word: int | None) -> Lanes:
     """Those for this size of word, or by default the best; plain if the kernel cannot have them."""
-    lines, word = [*pipeline.feeds, *pipeline.sinks], word and 1 << word.bit_length() - 1
-    narrow = [line for line in lines if not is_float(line.stored) and line.stored.size < (word or 4)]
+    lines = [*pipeline.feeds, *pipeline.sinks]
+    size = 1 << word.bit_length() - 1 if word else _best_word(pipeline, lines)
+    narrow = [line for line in lines if not is_float(line.stored) and line.stored.size < size]
     if not narrow or pipeline.is_swept or len(pipeline.nodes) > _MOST_OPERATIONS:
         return PLAIN
-    interleaved = [line for line in narrow if line.cell > 1]
-    size = word or (4 if any(_bytes(line) > 2 for line in interleaved) else 2)
-    filling = [size // math.gcd(size, _bytes(line)) * line.every for line in interleaved or narrow]
-    lanes = Lanes(size, math.lcm(pipeline.period, *filling))
-    if lanes.columns * sum(map(_bytes, pipeline.sinks)) > _WIDEST_TURN:
-        return PLAIN
-    return lanes if word or _gains(pipeline, lanes, bool(interleaved)) else PLAIN
+    whole = [line for line in narrow if line.cell > 1] or narrow
+    columns = (size // math.gcd(size, _cell_bytes(line)) * line.every for line in whole)
+    lanes = Lanes(size, math.lcm(pipeline.period, *columns))
+    fits = lanes.columns * sum(sink.column_bytes for sink in pipeline.sinks) <= _WIDEST_TURN
+    return lanes if fits and (word or _vectorises(pipeline, lanes, lines)) else PLAIN
 
 
-def _bytes(line: Line) -> int:
+def _cell_bytes(line: Line) -> int:
     return line.cell * line.stored.size
 
 
-def _gains(pipeline: Pipeline, lanes: Lanes, is_interleaved: bool) -> bool:
-    """They spare the shuffles that widen and separate bytes, but add some for each tensor that is wide already."""
-    ranges = pipeline.ranges
-    sums = [node for node in pipeline.nodes if node.op in ("+", "-", "*") and not is_float(node.type)]
-    lines = [*pipeline.feeds, *pipeline.sinks]
-    stride = max(lanes.columns * _bytes(line) // line.every // max(lanes.word, line.stored.size) for line in lines)
-    is_simple = not any(node.op == "lookup" or is_packed(node.type) for node in pipeline.nodes)
-    operands = (operand for node in pipeline.nodes if not lanes.decides(node) for operand in node.operands)
-    uses_x = any(operand.is_x for operand in operands)
-    if stride > 3 or uses_x or not is_simple:
-        return False
-    if is_interleaved:
-        return bool(sums) or lanes.word == 2
-    has_bytes = any(feed.stored.size == 1 and any(feed.window) for feed in pipeline.feeds)
-    is_short = all(stage.element.size <= 2 for stage in pipeline.stages)
-    extremes = [node for node in pipeline.nodes if node.op in ("min", "max")]
-    sizes = [ranges.narrowest(node).size for node in (*sums, *extremes)]
-    return has_bytes and is_short and sizes.count(2) > sizes.count(1)
+def _best_word(pipeline: Pipeline, lines: list[Line]) -> int:
+    """As wide as an interleaved pixel, or else as most of the arithmetic."""
+    arithmetic = [node for node in pipeline.nodes if node.op in ("+", "-", "*", "min", "max")]
+    sizes = [pipeline.ranges.narrowest(node).size for node in arithmetic]
+    if cells := {_cell_bytes(line) for line in lines if line.cell > 1 and line.stored.size < 4}:
+        return 2 if max(cells) == 2 else 4 if sizes or cells == {4} else 1
+    if any(feed.stored.size == 1 and any(feed.window) for feed in pipeline.feeds):
+        has_short_stages = all(stage.element.size <= 2 for stage in pipeline.stages)
+        return 2 if has_short_stages and sizes.count(2) > sizes.count(1) else 1
+    is_wide = 2 * sizes.count(4) > len(sizes) or any(node.op == "lookup" for node in pipeline.nodes)
+    return 4 if is_wide and all(line.stored.size == 1 for line in lines) else 1
+
+
+def _vectorises(pipeline: Pipeline, lanes: Lanes, lines: list[Line]) -> bool:
+    stride = max(lanes.columns * line.column_bytes // max(lanes.word, line.stored.size) for line in lines)
+    uses_x = any(operand.is_x for node in pipeline.nodes if not lanes.decides(node) for operand in node.operands)
+    return stride <= _WIDEST_STRIDE and not uses_x and not any(is_packed(node.type) for node in pipeline.nodes)

@@ -1,5 +1,6 @@
 """Rewrites a program into the form that pipelines take."""
 
+from ttlgen.compute.arithmetic import INT, LONG, limits
 from ttlgen.compute.graph import Access, Expr, Graph, Offset, in_order, labelled, varying_along_row
 from ttlgen.compute.program import Program, Results
 from ttlgen.compute.ranges import Ranges
@@ -24,6 +25,21 @@ def is_swept(program: Program) -> bool:
     """Whether whole rows are needed: for a reduction, or for an output with one value a row."""
     has_row_output = not all(output.has("x") for output in program.kernel.outputs)
     return has_row_output or any(node.op == "reduce" for node in program.nodes)
+
+
+def with_narrow_extremes(graph: Graph, results: Results, ranges: Ranges) -> Results:
+    """A row's greatest byte is found among bytes, which fill a vector four times as well as ints."""
+
+    def rule(node: Expr) -> Expr:
+        if node.op != "reduce" or node.detail == "sum" or ranges.narrowest(*node.operands) is node.type:
+            return node
+        narrow = graph.cast(node.operands[0], ranges.narrowest(*node.operands))
+        found = graph.cast(graph.node("reduce", narrow.type, narrow, detail=node.detail), node.type)
+        has_columns = graph.node(">", INT, graph.node("size", LONG, detail=0), graph.constant(0, LONG))
+        if_empty = graph.constant(limits(node.type)[node.detail == "min"], node.type)
+        return graph.node("select", node.type, has_columns, found, if_empty)
+
+    return dict(zip(results, graph.rewritten(list(results.values()), rule), strict=True))
 
 
 def _without_taps(graph: Graph, node: Expr, kept_axes: str, stages: set[Expr]) -> Expr:

@@ -16,7 +16,7 @@ from ttlgen.compute.ranges import Ranges
 from ttlgen.errors import Error
 from ttlgen.kernels.compute.lanes import PLAIN, Lanes, in_lanes
 from ttlgen.kernels.compute.lines import Element, Line, Pass, Window
-from ttlgen.kernels.compute.normalise import is_swept, normalised
+from ttlgen.kernels.compute.normalise import is_swept, normalised, with_narrow_extremes
 from ttlgen.spec.kernel import Tensor
 from ttlgen.spec.types import SCALARS
 
@@ -29,11 +29,13 @@ _TEMPLATE_NAMES = """args scratch batch batches x y z i r row rows top bottom co
 
 
 class Pipeline:
-    def __init__(self, program: Program, lanes: Lanes = PLAIN, converts_halves: bool = False) -> None:
-        self.converts_halves = converts_halves  # as they are fetched and stored, rather than in the passes
+    def __init__(self, program: Program, lanes: Lanes = PLAIN, for_cpu: bool = False) -> None:
+        self.for_cpu = for_cpu  # so halves are converted outside the passes, and extremes are found in narrow types
         self.program, self.kernel, self.lanes, self.ranges = program, program.kernel, lanes, Ranges(lanes.word)
         self.is_swept = is_swept(program)
         self.results, self.columns_per_pixel = normalised(program, self.ranges)
+        if for_cpu:
+            self.results = with_narrow_extremes(program.graph, self.results, self.ranges)
         if lanes != PLAIN:
             self.results = in_lanes(
                 Graph(program.graph.location), self.results, lanes, self.columns_per_pixel, self.ranges
@@ -56,7 +58,7 @@ class Pipeline:
         self._add_passes()
         self._find_windows()
         for each in filter(None, (*self.passes, self.row_pass)):  # a file may hold the plain passes too
-            each.name += "_in_words" if lanes != PLAIN else "_as_floats" * converts_halves
+            each.name += "_in_words" if lanes != PLAIN else "_on_cpu" * for_cpu
 
     @property
     def lines(self) -> list[Line]:
@@ -106,7 +108,7 @@ class Pipeline:
         if feed.every > 1 or (feed.cell > 1 and not is_whole):
             return self._split(feed, elements)
         is_reread = len(elements) > 2 * feed.cell and self.kernel.written.scheme == "direct" and not self.is_swept
-        if is_reread or (self.converts_halves and feed.element is HALF):
+        if is_reread or (self.for_cpu and feed.element is HALF):
             return self._widened(feed, elements)
         return elements
 
@@ -191,7 +193,7 @@ class Pipeline:
                     cell = every * self._pixel(tensor)
                     sinks[tensor, plane] = Line(name, tensor.element, tensor, plane, cell, every, is_direct=True)
                 writes.append((Element(sinks[tensor, plane], part=part), value))
-        for sink in sinks.values() if self.converts_halves and has_x else ():
+        for sink in sinks.values() if self.for_cpu and has_x else ():
             if sink.element is HALF and all(value.op == "cast" for element, value in writes if element.line is sink):
                 sink.element = FLOAT
                 writes = [(element, value.operands[0] if element.line is sink else value) for element, value in writes]

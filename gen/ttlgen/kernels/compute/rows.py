@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from ttlgen.compute.arithmetic import HALF
+from ttlgen.compute.arithmetic import HALF, is_float
 from ttlgen.errors import Error
 from ttlgen.kernels.compute import narrow
 from ttlgen.kernels.compute.lane_choice import lanes_for
@@ -47,7 +47,7 @@ class Rows:
     @property
     def half_runs(self) -> list[str]:
         """The conversions of halves that are done a run at a time."""
-        sides = {"unpack": self.pipeline.feeds, "pack": self.pipeline.sinks} if self.pipeline.converts_halves else {}
+        sides = {"unpack": self.pipeline.feeds, "pack": self.pipeline.sinks} if self.pipeline.for_cpu else {}
         return [operation for operation, lines in sides.items() if any(line.is_half_as_float for line in lines)]
 
     @property
@@ -73,17 +73,18 @@ class Rows:
 
 
 def schedules(pipeline: Pipeline, choices: Choices) -> list[Rows]:
-    """One for every CPU; or one for x86, which lacks loads that separate channels, and one for the others."""
+    """One for every CPU; or one for x86, and a plain one for those that widen and separate as they load."""
     plain, lanes = schedule(pipeline, choices), lanes_for(pipeline, choices.word)
-    has_halves = lanes == PLAIN and plain.piece > 0 and any(line.stored is HALF for line in pipeline.lines)
-    if lanes == PLAIN and not has_halves:
+    has_halves = any(line.stored is HALF for line in pipeline.lines)
+    has_extremes = any(node.detail != "sum" and not is_float(node.type) for node in pipeline.reductions)
+    if lanes == PLAIN and not has_halves and not has_extremes:
         return [plain]
     try:
-        better = schedule(Pipeline(pipeline.program, lanes, converts_halves=has_halves), choices)
+        better = schedule(Pipeline(pipeline.program, lanes, for_cpu=lanes == PLAIN), choices)
     except Error:  # whole turns reach further, and floats take more room
         return [plain]
-    if has_halves:
-        return [better if better.half_runs else plain]
+    if better.half_runs and not better.piece:
+        return [plain]
     return [better, plain] if lanes.word == 4 and not choices.word else [better]
 
 
