@@ -50,7 +50,7 @@ class Case(NamedTuple):
 
 def cases(widest):
     widths = st.integers(0, 9) | st.integers(10, min(widest, 140)) | st.integers(1, widest)
-    heights = st.integers(1, 4) | st.integers(0, 20)
+    heights = st.integers(1, 4) | st.integers(0, 20) | st.integers(30, 40)
     small = st.integers(1, 3)
     return st.builds(Case, widths, heights, small, small, st.integers(0, 9), st.booleans(), st.integers(0, 2**32))
 

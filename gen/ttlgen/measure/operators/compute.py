@@ -32,6 +32,7 @@ CASES = (
     Case((0, 3, 2)),
     Case((3, 2, 2), batches=3, gap=1, start=1),
     Case((1, 37, 1), extreme=True),
+    Case((7, 45, 2), batches=2, gap=1),
     Case((64, 16, 3)),
     Case((67, 21, 2), batches=2, gap=3, start=5, extreme=True),
     Case((37, 270, 1), gap=-1),
