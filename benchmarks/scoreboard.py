@@ -1,39 +1,76 @@
-"""Runs every benchmark that needs no arguments of its own, and prints all the tables as one Markdown page.
+"""Times every family through every interface, and writes the tables and the chart of docs/performance.md.
 
-The OpenCL device is the one that PYOPENCL_CTX selects. If one benchmark fails, the rest go on.
+Each column's scores are kept in a file. One that exists is not measured again, so a run can be resumed, and the
+file of a GPU can come from another machine. PYOPENCL_CTX selects the OpenCL device.
 """
 
+import argparse
+import json
 import os
+import platform
+import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
+
+from scores import Score
+from ttlgen.measure.timing import profiling_queue
+from ttlgen.runtime.opencl import is_gpu
 
 HERE = Path(__file__).resolve().parent
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-PORTABLE = {"CFLAGS": "-march=x86-64" if os.uname().machine == "x86_64" else "-march=armv8-a"}
-BUILDS = [
-    {"CC": cc} | flags | threads for cc in ("gcc", "clang") for flags in ({}, PORTABLE) for threads in (ONE_THREAD, {})
-]
-
-RUNS = [
-    *(("kernels.py", build) for build in BUILDS),
-    ("kernels.py --target opencl", {}),
-    *((f"ttl_stencils.py {target}", {}) for target in ("gcc", "clang", "opencl")),
-    *((f"buffered_kernels.py {target}", {}) for target in ("c", "opencl")),
-    ("acl_copy.py", {}),
-    ("moves.py copy pad scale --target c", ONE_THREAD),
-    ("moves.py copy pad scale --target opencl", {}),
-    *((f"gemm.py {table}", {}) for table in ("c", "small", "fused", "types", "opencl")),
-]
+SCRIPTS = "ttl_stencils.py", "buffered_kernels.py", "kernels.py", "moves.py", "acl_copy.py", "gemm.py"
+OTHER_SHAPES = "kernels.py --other-shapes"
 
 
-def main():
-    failures = 0
-    for command, variables in RUNS:
-        print("\n##", *(f"{name}={value}" for name, value in variables.items()), command, end="\n\n", flush=True)
-        script, *arguments = command.split()
-        failures += subprocess.call([sys.executable, HERE / script, *arguments], env=os.environ | variables) != 0
-    sys.exit(f"{failures} benchmark(s) failed" if failures else 0)
+class Column(NamedTuple):
+    target: str
+    variables: dict[str, str]
+    scripts: tuple[str, ...]
+
+
+def c_columns() -> dict[str, Column]:
+    baseline = {"CFLAGS": "-march=x86-64" if platform.machine() == "x86_64" else "-march=armv8-a"}
+    one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    return {
+        " ".join(filter(None, (compiler, build, team))): Column(
+            "c", {"CC": compiler} | flags | threads, SCRIPTS + (OTHER_SHAPES,) * (compiler + build + team == "gcc")
+        )
+        for team, threads in (("", one_thread), ("threads", {}))
+        for build, flags in (("", {}), ("base", baseline))
+        for compiler in ("gcc", "clang")
+    }
+
+
+def measure(column: Column, file: Path) -> None:
+    records = ""
+    for script in column.scripts:
+        print(f"{file.stem}: {script}", file=sys.stderr)
+        name, *options = script.split()
+        command = [sys.executable, HERE / name, *options, "--target", column.target, "--json"]
+        records += subprocess.check_output(command, env=os.environ | column.variables, text=True)
+    file.write_text(records)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--scores", type=Path, default=HERE.parent / "build/scores", help="the folder of those files")
+    parser.add_argument("--columns", default="", help="a pattern: measure only these, and write no page")
+    options = parser.parse_args()
+    options.scores.mkdir(parents=True, exist_ok=True)
+
+    device = "GPU" if is_gpu(profiling_queue().device) else "PoCL"
+    columns = c_columns() | {device: Column("opencl", {}, (*SCRIPTS, OTHER_SHAPES))}
+    files = {name: options.scores / f"{name}.jsonl" for name in (*c_columns(), "PoCL", "GPU")}
+    for name, column in columns.items():
+        if re.search(options.columns, name) and not files[name].exists():
+            measure(column, files[name])
+    if not options.columns:
+        import scoreboard_page
+
+        texts = {name: file.read_text() for name, file in files.items() if file.exists()}
+        board = {name: [Score(**json.loads(line)) for line in text.splitlines()] for name, text in texts.items()}
+        scoreboard_page.write(board, HERE.parent / "docs/performance.md")
 
 
 if __name__ == "__main__":

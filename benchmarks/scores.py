@@ -20,6 +20,10 @@ class Score(NamedTuple):
     shape: str = ""  # only for work that is repeated at other shapes than its usual one
 
     @property
+    def title(self) -> str:
+        return f"{self.work}, {self.shape}" if self.shape else self.work
+
+    @property
     def fastest_peer(self) -> str | None:
         return min(self.peers, key=self.peers.__getitem__, default=None)
 
@@ -56,10 +60,8 @@ def report(scores: Iterable[Score], options: argparse.Namespace) -> None:
 
 
 def _cells(score: Score) -> tuple[str, ...]:
-    peers = ", ".join(f"{peer} {time / score.seconds:.2f}" for peer, time in sorted(score.peers.items(), key=_second))
+    peers = ", ".join(
+        f"{peer} {score.peers[peer] / score.seconds:.2f}" for peer in sorted(score.peers, key=score.peers.get)
+    )
     share = "" if score.share is None else f"{score.share:.0%}"
-    return f"{score.work} {score.shape}".strip(), f"{1e6 * score.seconds:.1f}", share, peers
-
-
-def _second(pair: tuple[str, float]) -> float:
-    return pair[1]
+    return score.title, f"{1e6 * score.seconds:.1f}", share, peers

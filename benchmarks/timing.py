@@ -1,6 +1,6 @@
 """What the benchmarks share: ttlgen's own timers, and tables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import pyopencl as cl
 
@@ -14,8 +14,13 @@ def describe_device(queue: cl.CommandQueue) -> str:
     return f"{device.name}, {device.max_compute_units} compute units, driver {device.driver_version}"
 
 
+def table_lines(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    yield "| " + " | ".join(headings) + " |\n" + "|---" * len(headings) + "|"
+    for row in rows:
+        yield "| " + " | ".join(map(str, row)) + " |"
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Prints Markdown, ready for docs/performance/. Each row appears as soon as it is measured."""
-    print("| " + " | ".join(headings) + " |\n" + "|---" * len(headings) + "|")
-    for row in rows:
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    for line in table_lines(headings, rows):
+        print(line, flush=True)

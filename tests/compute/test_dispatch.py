@@ -14,5 +14,5 @@ from ttlgen.cli import main
 def test_baseline_builds_are_right(monkeypatch, compiler, flags):
     monkeypatch.setenv("CC", require(compiler))
     monkeypatch.setenv("CFLAGS", f"-march=x86-64 -fno-openmp -Wall -Wextra -Werror {flags}")
-    specs = ROOT / "specs/edges.yaml", ROOT / "specs/kernels/rows.yaml"
-    assert main(["verify", *map(str, specs), "--target", "c", "--kernel", "edges", "--kernel", "softmax_half"]) == 0
+    specs = ROOT / "specs/edges.yaml", ROOT / "specs/softmax.yaml"
+    assert main(["verify", *map(str, specs), "--target", "c"]) == 0
