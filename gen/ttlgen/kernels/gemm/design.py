@@ -53,6 +53,8 @@ class GemmDesign:
             **product.sizes,
             "product": product,
             "is_integer": is_integer,
+            "inputs_are_words": product.element == product.accumulator,
+            "reads_c": "args->beta != 0" if product.has_beta else "0",
             "word": arithmetic.UINT if is_integer else product.accumulator,  # unsigned, so that sums may wrap
             "epilogue": Epilogue(product, dialect),
             "limits": arithmetic.limits,
