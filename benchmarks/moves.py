@@ -19,7 +19,7 @@ import scores
 import ttlgen
 from scores import Score
 from timing import Timer, event_timer, wall_timer
-from ttlgen.measure.timing import device_copy, host_copy, steady_times
+from ttlgen.measure.timing import host_copy, steady_times
 
 SPECS = Path(__file__).resolve().parent.parent / "specs" / "kernels"
 DTYPES = {"uchar": np.uint8, "half": np.float16, "float": np.float32}
@@ -178,6 +178,11 @@ def fill_with_noise(array: np.ndarray) -> None:
         flat[start : start + block.size] = block[: flat.size - start]
 
 
+def queued_timer(enqueue: Callable[[], Any], queue: Any) -> Timer:
+    """On a GPU, of a command that is already waiting when the one before it ends, as PyTorch's are."""
+    return event_timer(lambda: [enqueue() for _ in range(3 if is_gpu(queue) else 1)][-1])
+
+
 def own_timer(case: Case, kernel: Any, queue: Any) -> tuple[Timer, np.ndarray]:
     """With ttlgen's result."""
     if not queue:
@@ -190,7 +195,7 @@ def own_timer(case: Case, kernel: Any, queue: Any) -> tuple[Timer, np.ndarray]:
     src = Array(queue, case.src.shape, case.src.dtype, strides=case.src.strides, data=memory.data, offset=offset)
     dst = Array(queue, case.dst.shape, case.dst.dtype)
     more = {name: to_device(queue, v) if isinstance(v, np.ndarray) else v for name, v in case.more.items()}
-    timer = event_timer(lambda: kernel(src=src, dst=dst, **more).events[-1])
+    timer = queued_timer(lambda: kernel(src=src, dst=dst, **more).events[-1], queue)
     timer()
     return timer, dst.get()
 
@@ -235,7 +240,8 @@ def score(case: Case, kernel: Any, queue: Any, threads: int) -> Score:
     check(case, result)
     moved = ((case.touched or case.src.nbytes) + case.dst.nbytes) // 2
     if is_gpu(queue):
-        timers = {"copy": device_copy(moved, queue), **torch_timers(case)}
+        buffers = [cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, moved) for _ in range(2)]
+        timers = {"copy": queued_timer(lambda: cl.enqueue_copy(queue, *buffers), queue), **torch_timers(case)}
     else:
         timers = {"copy": host_copy(moved, threads), case.peer[0]: wall_timer(case.peer[1])}
     times = steady_times({"ttlgen": own, **timers}, 0.02 if is_gpu(queue) else 0.15)

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import platform
 import tempfile
 from pathlib import Path
 from unittest import mock
@@ -14,6 +15,12 @@ from ttlgen.runtime.kernels import kernel_for, recipes
 from ttlgen.spec import model
 
 TARGETS = ("c", "cpu", "gpu")  # the last two are OpenCL's schedules, both on whatever device there is
+
+# Builds that choose AVX2 as they run, that have vectors of 16 bytes, and that have no byte shuffles.
+BASELINE, NARROW, PLAIN = (
+    flags if platform.machine() == "x86_64" else ""
+    for flags in ("-march=x86-64", "-mno-avx -DTTLGEN_NO_DISPATCH", "-march=x86-64 -DTTLGEN_NO_DISPATCH")
+)
 
 
 def recipe_of(**keys):

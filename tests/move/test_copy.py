@@ -1,15 +1,16 @@
-import platform
-
 import numpy as np
 import pytest
-from movers import TARGETS, assert_same_bits, call, inset, kernel, noise
+from movers import BASELINE, NARROW, TARGETS, assert_same_bits, call, inset, kernel, noise, recipe_of
+
+from ttlgen import Error
 
 DTYPES = {"uchar": np.uint8, "half": np.float16, "float": np.float32, "long": np.int64}
 STREAMING = "-DTTLGEN_STREAM_BYTES=60000"
 BUILDS = [
     *(("c", element, STREAMING) for element in DTYPES),
     *(("gpu", element, "") for element in DTYPES),
-    ("c", "half", "-mno-avx" if platform.machine() == "x86_64" else STREAMING),
+    ("c", "half", NARROW),
+    ("c", "uchar", BASELINE),
     ("cpu", "float", ""),
 ]
 each_build = pytest.mark.parametrize(("target", "element", "flags"), BUILDS)
@@ -43,16 +44,44 @@ def test_transposes_at_the_edges_of_tiles(target, element, flags):
             for make in (noise, inset):
                 src, dst = (make(random, shape, DTYPES[element]) for shape in ((height, width), (width, height)))
                 assert_same_bits(call(target, mover, src.T, dst), src.T)
-    turned = np.rot90(noise(random, (150, 201, 3), DTYPES[element]))
-    for src in (turned, turned[::-1]):
-        assert_same_bits(call(target, mover, src, inset(random, src.shape, src.dtype, dense=1)), src)
+
+
+@each_build
+def test_pictures_turn_with_any_number_of_channels(target, element, flags):
+    mover, random = kernel(target, flags, op="copy", type=element), np.random.default_rng(5)
+    for shape in ((150, 201, 3), (520, 45, 3), (257, 64, 2), (250, 19, 7), (33, 40, 31), (2, 35, 12, 64)):
+        picture = inset(random, shape, DTYPES[element], dense=1)
+        for src in (picture.swapaxes(-2, -3), np.rot90(picture, 1, (-3, -2)), np.rot90(picture, -1, (-3, -2))):
+            assert_same_bits(call(target, mover, src, inset(random, src.shape, src.dtype, dense=1)), src)
+
+
+@pytest.mark.parametrize(("target", "tile"), [("c", [32, 32]), ("gpu", [256, 32])])
+def test_a_chosen_tile_changes_no_result(target, tile):
+    mover = kernel(target, STREAMING, op="copy", type="half", schedule={target: {"tile": tile, "group": 96}})
+    random = np.random.default_rng(6)
+    for shape in ((300, 528), (131, 77), (1040, 258)):
+        for src in (noise(random, shape, np.float16).T, inset(random, shape, np.float16)):
+            assert_same_bits(call(target, mover, src, noise(random, src.shape, src.dtype)), src)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "cause"),
+    [
+        ({"c": {"tile": [100, 64]}}, "each a power of two from 16 to 512"),
+        ({"cpu": {"tile": [64]}}, "has two sides"),
+        ({"gpu": {"tile": [128, 128]}}, "needs 66048 bytes of local memory"),
+    ],
+)
+def test_a_tile_that_cannot_be_is_refused(schedule, cause):
+    with pytest.raises(Error, match=rf"spec.yaml:\d+:\d+: error: .*{cause}"):
+        list(recipe_of(op="copy", type="float", schedule=schedule).design.outputs(["c", "opencl"]))
 
 
 @each_build
 def test_channels_split_and_merge(target, element, flags):
     mover, random = kernel(target, flags, op="copy", type=element), np.random.default_rng(3)
-    for channels in (2, 3, 4, 5, 17, 32):
-        for pixels in (5, 130, 4099):
+    for channels in (2, 3, 4, 5, 7, 15, 17, 31, 32):
+        for pixels in (5, 130, 4099 if channels > 5 else 23001):
             mixed = inset(random, (2, pixels, channels), DTYPES[element], dense=1)
             planes = inset(random, (2, channels, pixels), DTYPES[element])
             assert_same_bits(call(target, mover, mixed.swapaxes(1, 2), planes), mixed.swapaxes(1, 2))
@@ -65,7 +94,7 @@ def test_rows_of_every_length_and_alignment(target, element, flags):
     mover, random = kernel(target, flags, op="copy", type=element), np.random.default_rng(4)
     for length in (*range(1, 70, 3), 1031, 70001):
         for step in (1, -1, 2, 5):
-            src = inset(random, (3, length * abs(step)), DTYPES[element])[:, ::step]
+            src = inset(random, (3 if length > 20 else 101, length * abs(step)), DTYPES[element])[:, ::step]
             assert_same_bits(call(target, mover, src, inset(random, src.shape, src.dtype)), src)
 
 

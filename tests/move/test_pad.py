@@ -16,8 +16,8 @@ PADS = [
 def test_pad_matches_numpy(target, dtype, like, keys):
     mover, random = kernel(target, "-DTTLGEN_STREAM_BYTES=9000", op="pad", **keys), np.random.default_rng(1)
     rank, channels = keys.get("rank", 2), [keys["channels"]] if "channels" in keys else []
-    front, back = ([1, *channels], []) if keys.get("planar") else ([2], channels)
-    for widest in (3, 40, 1500) * 8:
+    for widest, batches in ((3, 2), (3, 11), (40, 5), (1500, 2)) * 6:
+        front, back = ([batches, *channels], []) if keys.get("planar") else ([batches], channels)
         sizes = [*random.integers(1, 6, rank - 1), random.integers(1, widest)]
         margins = random.integers(-2, random.choice((3, 9, 40 if rank == 2 else 9)), (rank, 2))
         src = inset(random, (*front, *sizes, *back), dtype, dense=len(back))

@@ -1,10 +1,8 @@
-import platform
-
 import cv2
 import numpy as np
 import pytest
 import yaml
-from movers import TARGETS, assert_same_bits, call, inset, kernel, recipe_of
+from movers import BASELINE, NARROW, PLAIN, TARGETS, assert_same_bits, call, inset, kernel, recipe_of
 from scipy import ndimage
 
 from toolchain import ROOT, generate
@@ -14,10 +12,9 @@ from ttlgen.cli import main
 DTYPES = {"uchar": np.uint8, "char": np.int8, "short": np.int16, "ushort": np.uint16, "half": np.float16}
 DTYPES |= {"float": np.float32, "long": np.int64}
 SHIPPED = yaml.safe_load((ROOT / "specs/kernels/scale.yaml").read_text())["kernels"]
-NARROW = "-mno-avx" if platform.machine() == "x86_64" else ""
 # Some that have exact boundaries where floats fall short; halving; one pixel; and more than one strip.
 SIZES = [((14, 14), (46, 46)), ((2, 2), (41, 41)), ((6, 6), (34, 34)), ((8, 150), (4, 75)), ((1, 1), (3, 40))]
-SIZES += [((30, 900), (1, 1)), ((3, 1900), (4, 1700)), ((9, 60), (9, 60))]
+SIZES += [((30, 900), (1, 1)), ((3, 1900), (7, 1700)), ((9, 60), (9, 60)), ((2, 4000), (3, 9001))]
 
 
 def results(target, keys, flags="", **more):
@@ -63,9 +60,11 @@ def assert_rounds(result, exact, image):
         *((target, "", {"type": "float", "channels": 3, "border": "mirror"}) for target in TARGETS),
         *((target, "", {"type": "short", "sampling": "top_left", "border": {"constant": -7}}) for target in TARGETS),
         *((t, "", {"type": "half", "sampling": "corners", "channels": 2, "planar": True}) for t in TARGETS[::2]),
-        ("c", "", {"type": "ushort", "channels": 5, "border": "wrap"}),
+        ("c", BASELINE, {"type": "ushort", "channels": 5, "border": "wrap"}),
         ("c", NARROW, {"type": "char", "channels": 4, "border": "zero"}),
-        ("c", NARROW.replace("avx", "ssse3"), {"type": "uchar", "channels": 3}),
+        ("c", "", {"type": "half", "schedule": {"c": {"strip": 40}}}),
+        ("gpu", "", {"type": "char", "channels": 3, "schedule": {"gpu": {"columns": 3, "rows": 5, "group": 100}}}),
+        ("c", PLAIN, {"type": "uchar", "channels": 3}),
     ],
 )
 def test_bilinear_matches_scipy(target, flags, keys):
@@ -119,13 +118,30 @@ def test_area_keeps_a_nan_to_the_outputs_that_cover_it(target):
 
 @pytest.mark.parametrize("target", TARGETS[::2])
 @pytest.mark.parametrize(("keys", "flag"), [({}, cv2.INTER_LINEAR), ({"interpolation": "area"}, cv2.INTER_AREA)])
-def test_shrinking_agrees_with_opencv_and_halving_ties_to_even(target, keys, flag):
+def test_shrinking_agrees_with_opencv(target, keys, flag):
     mover = kernel(target, op="scale", type="uchar", **keys)
     image = np.random.default_rng(2).integers(0, 256, (540, 960), np.uint8)
     result = mover(src=image, dst=np.empty((360, 641), np.uint8))
     assert np.abs(result.astype(int) - cv2.resize(image, (641, 360), interpolation=flag)).max() <= 1
-    halved = mover(src=image, dst=np.empty((270, 480), np.uint8))
-    np.testing.assert_array_equal(halved, np.rint(image.reshape(270, 2, 480, 2).mean((1, 3))))
+
+
+@pytest.mark.parametrize("target", TARGETS[::2])
+@pytest.mark.parametrize("element", ["uchar", "short"])
+def test_halving_ties_to_even(target, element):
+    mover, random = kernel(target, op="scale", type=element), np.random.default_rng(5)
+    for width in (5, 32, 47, 64, 333):
+        src, dst = (inset(random, (2, 7 * k, width * k), DTYPES[element]) for k in (2, 1))
+        means = src.reshape(2, 7, 2, width, 2).mean((2, 4))
+        np.testing.assert_array_equal(call(target, mover, src, dst), np.rint(means))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_batches_of_narrow_or_flat_pictures(target):
+    mover, random = kernel(target, op="scale", type="uchar"), np.random.default_rng(6)
+    for batches, *sizes in ((23, (30, 12), (17, 9)), (6, (1, 500), (2, 333)), (1, (2, 999), (3, 70001))):
+        src, dst = (inset(random, (batches, *size), np.uint8) for size in sizes)
+        image, result = (np.moveaxis(array, 0, -1) for array in (src, call(target, mover, src, dst)))
+        assert_rounds(result, bilinear(image, result.shape), image)
 
 
 @pytest.mark.parametrize("target", TARGETS)

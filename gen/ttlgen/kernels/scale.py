@@ -1,7 +1,8 @@
 """`op: scale`: resamples x and y, and then applies an epilogue to each sample."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from ttlgen.compute import arithmetic
 from ttlgen.compute.arithmetic import DOUBLE, FLOAT
@@ -22,12 +23,31 @@ from ttlgen.spec.text import Text
 from ttlgen.spec.types import ElementType
 
 _STRIP_ELEMENTS = 1536  # of an output row, that a CPU works on at a time
-_GPU_TILE_HEIGHT = 128
+_MOST_STRIP_ELEMENTS = 8192  # since an OpenCL CPU keeps them on its stack
+_GPU_ROWS, _GPU_GROUP = 16, 128
+_MOST_GPU_SAMPLES = 16  # of one row, in a work-item's registers
+_POINT_BATCHES = 16  # that share the cost of finding a position
 _THREAD_SAMPLES = 50_000  # about ten microseconds, which repays waking a thread
 _TAP_BYTES = 16
 _WINDOW_BYTES = {"nearest": 20, "bilinear": 36, "area": 68}
 _OWN_NAMES = ("args", "samples", "to", "x", "y", "i")
 _SAMPLINGS = {"centre": "at centres", "top_left": "at top left corners", "corners": "with the corners aligned"}
+
+
+class Quotient(NamedTuple):
+    numerator: str
+    denominator: str
+
+
+# For position i of m, taken from n. Rounded down, it is the nearest input, or the second of the two that are blended.
+_POSITIONS = {
+    ("nearest", "centre"): Quotient("(2 * i + 1) * n", "2 * m"),
+    ("nearest", "top_left"): Quotient("i * n", "m"),
+    ("nearest", "corners"): Quotient("2 * i * n + m", "2 * m"),
+    ("bilinear", "centre"): Quotient("(2 * i + 1) * n + m", "2 * m"),
+    ("bilinear", "top_left"): Quotient("i * n + m", "m"),
+    ("bilinear", "corners"): Quotient("i * n + m", "m"),
+}
 
 
 @dataclass(frozen=True)
@@ -37,6 +57,22 @@ class Epilogue:
     statements: list[Statement]
     needs: Needs
     arrays: list[tuple[str, ElementType, str]]  # each array parameter's variable, type and member
+
+
+class GpuTile(NamedTuple):
+    """Each warp has a band of it."""
+
+    columns: int  # for each work-item
+    rows: int  # of a band, at most
+    bands: int
+
+    @property
+    def width(self) -> int:
+        return self.columns * units.WARP
+
+    @property
+    def height(self) -> int:
+        return self.rows * self.bands
 
 
 class ScaleDesign(Resized):
@@ -60,6 +96,7 @@ class ScaleDesign(Resized):
             sample=self.sample,
             output=written.output,
         )
+        self._has_epilogue = bool(written.compute)
         is_plain = not written.compute and written.output is None and not arithmetic.is_float(element)
         self._only_rounds = is_plain and written.interpolation == "bilinear"
         self._can_halve = is_plain and self.sample is FLOAT and written.sampling == "centre" and not written.channels
@@ -69,45 +106,91 @@ class ScaleDesign(Resized):
             raise Error(
                 written.at("compute"), "an epilogue sees one sample at a time: it has no offsets, reductions or z"
             )
+        self._channels, self._ranges = self.src.channels or 1, Ranges()
+        self._results, self._columns_per_pixel = normalised(self.program, self._ranges)
+        self.interface = replace(self.interface, entries=("cpu", "gpu", "points", *("halve",) * self._can_halve))
+
+    def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
+        if kind == "gpu":
+            return {"columns": (8, 4, 2, 1), "rows": (8, 32), "group": (256, 64)}
+        strip = self._strip(schema.Choices())
+        return {"strip": (2 * strip, max(strip // 2, 32), 4 * strip)}
+
+    def outcome(self, kind: schema.Kind, choices: schema.Choices) -> Hashable:
+        return self._gpu_tile(choices) if kind == "gpu" else self._strip(choices)
 
     def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
-        ranges = Ranges()
-        results, columns_per_pixel = normalised(self.program, ranges)
-        planes, pixel = (self.src.channels or 1) // self.src.pixel, self.src.pixel
-        strip = max(_STRIP_ELEMENTS // (planes * pixel) // 32, 1) * 32
-        pitch = strip * pixel + 64
-        # At worst, each element has a window of its own.
-        windows = (strip * pixel + 2) * _WINDOW_BYTES[self.interpolation]
-        scratch = 3 * planes * pitch * self.sample.size + strip * _TAP_BYTES + windows
-        samples = planes * pixel // columns_per_pixel  # for each column
-        gpu_tile = 32 * (4 if samples == 1 else 2 if samples <= 4 else 1), _GPU_TILE_HEIGHT
-        width, height = map(self.signature.size, "xy")
-        declared = (*(operand.element for operand in self.interface.operands), *(n.type for n in self.program.nodes))
-        context = units.context(self.element) | {
-            "design": self,
-            "columns_per_pixel": columns_per_pixel,
-            "width": width,
-            "height": height,
-            "columns": f"{columns_per_pixel} * " * (columns_per_pixel > 1) + width,
-            "thread_pixels": _THREAD_SAMPLES // (planes * pixel),
-            "can_halve": self._can_halve,
-            "planes": planes,
-            "strip": strip,
-            "pitch": pitch,
-            "gpu_tile": gpu_tile,
-            "limits": arithmetic.limits,
-            "uses_double": DOUBLE in (*declared, *(scalar.element for scalar in self.interface.scalars)),
-            "scratch_bytes": scratch + 4 * units.CACHE_LINE,
-            "local_bytes": {"cpu": 0, "gpu": _TAP_BYTES * sum(gpu_tile)},
-            "exact_division": True,
-        }
         for target in targets:
             dialect = C if target == "c" else OPENCL
-            epilogue = self._epilogue({key[1]: value for key, value in results.items()}, ranges, dialect)
-            own = {"epilogue": epilogue, "fill": dialect.literal(self.fill, self.element)}
-            yield from interface.outputs(self.interface, "scale", target, context | own)
+            context = units.context(self.element, target) | self._on_any_device(dialect)
+            context |= self._on_cpu(units.cpu_choices(self.written, target))
+            if target == "opencl":
+                context |= self._on_gpu(self.written.choices("gpu"))
+            yield from interface.outputs(self.interface, "scale", target, context)
 
-    def _epilogue(self, results: dict[int, Expr], ranges: Ranges, dialect: Dialect) -> Epilogue:
+    def _on_any_device(self, dialect: Dialect) -> dict[str, object]:
+        """A column is one element where the epilogue treats interleaved channels alike, and otherwise a pixel."""
+        declared = (*(operand.element for operand in self.interface.operands), *(n.type for n in self.program.nodes))
+        return {
+            "design": self,
+            "kind": self.interpolation,
+            "element": self.element,
+            "position": _POSITIONS.get((self.interpolation, self.sampling)),
+            "reads_fill": self.interpolation == "bilinear" and self.border.mode == "constant",
+            "fill": dialect.literal(self.fill, self.element),
+            "can_halve": self._can_halve,
+            "width": self.signature.size("x"),
+            "height": self.signature.size("y"),
+            "pixel": self.src.pixel,
+            "planes": self._channels // self.src.pixel,
+            "columns_per_pixel": self._columns_per_pixel,
+            "column_step": self.dst.pixel // self._columns_per_pixel,
+            "samples": self._channels // self._columns_per_pixel,
+            "epilogue": self._epilogue(dialect),
+            "limits": arithmetic.limits,
+            "uses_double": DOUBLE in (*declared, *(scalar.element for scalar in self.interface.scalars)),
+            "exact_division": True,
+        }
+
+    def _on_cpu(self, choices: schema.Choices) -> dict[str, object]:
+        strip, pixel, lane = self._strip(choices), self.src.pixel, self.sample.size
+        pitch = strip * pixel + 64
+        rows = 3 * self._channels // pixel * pitch * lane
+        windows = (strip * pixel + 2) * _WINDOW_BYTES[self.interpolation]  # at worst, each element has its own
+        # A shuffle puts an element at the top of its lane if that gives it a sign, or makes it a float.
+        is_high = self.element.kind == "signed" or self.element.name == "bfloat16"
+        parts, zeros = tuple(range(self.element.size)), (None,) * (lane - self.element.size)
+        return {
+            "strip": strip,
+            "pitch": pitch,
+            "is_high": is_high,
+            "order_bytes": (*zeros, *parts) if is_high else (*parts, *zeros),
+            "thread_pixels": _THREAD_SAMPLES // self._channels,
+            "scratch_bytes": rows + strip * _TAP_BYTES + windows + 4 * units.CACHE_LINE,
+        }
+
+    def _on_gpu(self, choices: schema.Choices) -> dict[str, object]:
+        tile = self._gpu_tile(choices)
+        return {
+            "gpu_tile": tile,
+            "point_batches": _POINT_BATCHES,
+            "local_bytes": {"cpu": 0, "gpu": _TAP_BYTES * (tile.width + tile.height)},
+        }
+
+    def _strip(self, choices: schema.Choices) -> int:
+        columns = min(choices.strip or _STRIP_ELEMENTS // self._channels, _MOST_STRIP_ELEMENTS // self._channels)
+        return max(columns // 32, 1) * 32
+
+    def _gpu_tile(self, choices: schema.Choices) -> GpuTile:
+        samples = self._channels // self._columns_per_pixel  # for each column
+        columns = choices.columns or (1 if samples > 4 else 2 if samples > 1 else 4 if self._has_epilogue else 8)
+        columns = min(columns, max(_MOST_GPU_SAMPLES // samples, 1))
+        return GpuTile(
+            columns, min(choices.rows or _GPU_ROWS, 2 * _GPU_ROWS), units.group(choices, _GPU_GROUP) // units.WARP
+        )
+
+    def _epilogue(self, dialect: Dialect) -> Epilogue:
+        results = {channel: value for (_, channel), value in self._results.items()}
         namer, needs = Namer({*_OWN_NAMES, *LIBRARY_CALLS}), Needs()
         if self.sample is not self.element and arithmetic.is_packed(self.element):
             needs.helper("unpack", self.element)
@@ -115,7 +198,7 @@ class ScaleDesign(Resized):
         lookups = dict.fromkeys(n.detail for n in nodes if n.op == "lookup" and not isinstance(n.detail, Table))
         names = {array: namer.fresh(array.name) for array in lookups}
         given = {node: (code, node.type) for node in nodes if (code := self._given(node))}
-        printer = Printer(dialect, ranges, namer, needs, names)
+        printer = Printer(dialect, self._ranges, namer, needs, names)
         places = {c: f"to[{c} * args->dst.channel_stride]" if self.dst.planar and c else f"to[{c}]" for c in results}
         if self._only_rounds:
             rounded = f"({dialect.type(self.element)}){needs.helper('bits', FLOAT)}(samples[{{}}] + 0x1.8p23f);"

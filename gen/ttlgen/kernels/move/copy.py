@@ -1,8 +1,10 @@
 """`op: copy`: any strided view to any other."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
+from ttlgen.errors import Error
 from ttlgen.kernels import interface
 from ttlgen.kernels.interface import Dimension, Interface, Operand
 from ttlgen.kernels.layout import Layout, Placed
@@ -12,7 +14,7 @@ from ttlgen.output import Output
 from ttlgen.spec import schema, types
 from ttlgen.spec.text import Text
 
-ENTRIES = ("cpu", "gather", "rows", "transpose", "skewed", "channels", "three")
+ENTRIES = ("cpu", "gather", "rows", "transpose", "skewed", "pixels", "channels", "split_three", "merge_three")
 
 
 class Tile(NamedTuple):
@@ -22,21 +24,32 @@ class Tile(NamedTuple):
     height: int
 
 
+class Skewed(NamedTuple):
+    """A GPU's tile for rows that start anywhere, in elements."""
+
+    span: int  # that a warp's aligned words are sure to hold
+    height: int
+    sector: int
+    words: int  # of local memory
+
+
 # By element size.
-_GPU_TILES = {
-    "transpose": {1: Tile(128, 128), 2: Tile(64, 64), 4: Tile(64, 64), 8: Tile(32, 64)},
-    "skewed": {1: Tile(64, 256), 2: Tile(64, 128), 4: Tile(32, 128), 8: Tile(32, 64)},
-}
+_GPU_TILES = {1: Tile(128, 128), 2: Tile(64, 64), 4: Tile(64, 64), 8: Tile(32, 64)}
 _CPU_TILES = {1: Tile(256, 512), 2: Tile(256, 256), 4: Tile(128, 256), 8: Tile(32, 256)}
+_SKEWED_HEIGHTS = {1: 256, 2: 128, 4: 128, 8: 64}
+_TILE_GROUP = 256
+_SECTOR = 32  # bytes that a GPU's memory writes at once
 _GATHER_DEPTH = 16  # elements that a work-item loads before it stores any
 _MOST_CHANNELS = 32  # that a GPU interleaves without square tiles
+_CHANNEL_BLOCKS = 2  # of 16 bytes, for each work-item
+_LOCAL_BYTES = 40 << 10
 
 
 class CopyDesign:
     op = "copy"
 
     def __init__(self, name: Text, written: schema.Copy) -> None:
-        self.element = types.scalar(written.type)
+        self._written, self.element = written, types.scalar(written.type)
         sizes, strides = (tuple(f"{field}{axis}" for axis in range(units.RANK)) for field in ("size", "stride"))
 
         def operand(tensor: str, is_output: bool) -> Operand:
@@ -59,32 +72,71 @@ class CopyDesign:
             entries=ENTRIES,
         )
 
-    def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
-        size = self.element.size
-        cpu_tile, gpu_tiles = _CPU_TILES[size], {kind: tiles[size] for kind, tiles in _GPU_TILES.items()}
-        line, band = units.CACHE_LINE // size, min(128 // size, 64)  # a band's columns fill one or two cache lines
-        scratch = cpu_tile.width * (cpu_tile.height + line) + band * (cpu_tile.width + line)
-        context = units.context(self.element) | {
-            "cpu_tile": cpu_tile,
-            "band": band,
-            "gpu_tiles": gpu_tiles,
-            "gather_depth": _GATHER_DEPTH,
-            "most_channels": _MOST_CHANNELS,
-            "shuffles": [_shuffles(16 // size, parts) for parts in (1, 2)],
-            "scratch_bytes": scratch * size + units.CACHE_LINE,
-            "local_bytes": {"cpu": 0, "gpu": max((tile.height * size + 8) * tile.width for tile in gpu_tiles.values())},
-        }
-        for target in targets:
-            yield from interface.outputs(self.interface, "move/copy", target, context)
-
     def layout(self, arrays: Mapping[str, Placed]) -> Layout:
         return copy_layout(arrays, self.element.size)
 
     def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
-        return {}
+        width, height = (_GPU_TILES if kind == "gpu" else _CPU_TILES)[self.element.size]
+        return {"tile": list(product((width, width // 2, 2 * width), (height, height // 2, 2 * height)))}
 
     def outcome(self, kind: schema.Kind, choices: schema.Choices) -> Hashable:
-        return None
+        return (self._gpu_tile(choices), units.group(choices)) if kind == "gpu" else self._cpu_tile(choices)
+
+    def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
+        for target in targets:
+            context = units.context(self.element, target) | self._on_cpu(units.cpu_choices(self._written, target))
+            if target == "opencl":
+                context |= self._on_gpu(self._written.choices("gpu"))
+            yield from interface.outputs(self.interface, "move/copy", target, context)
+
+    def _on_cpu(self, choices: schema.Choices) -> dict[str, object]:
+        size, tile = self.element.size, self._cpu_tile(choices)
+        line, band = units.CACHE_LINE // size, min(128 // size, 64)  # a band's columns fill one or two cache lines
+        scratch = tile.width * (tile.height + line) + band * (tile.width + line)
+        return {
+            "cpu_tile": tile,
+            "band": band,
+            "shuffles": [_shuffles(16 // size, parts) for parts in (1, 2)],
+            "scratch_bytes": scratch * size + units.CACHE_LINE,
+        }
+
+    def _on_gpu(self, choices: schema.Choices) -> dict[str, object]:
+        size, per_word, tile = self.element.size, units.per_word(self.element), self._gpu_tile(choices)
+        span, height = (units.WARP - 1) * per_word + 1, _SKEWED_HEIGHTS[size]
+        skewed = Skewed(span, height, _SECTOR // size, span * (height + per_word + 1) // per_word + 2)
+        needs = self._local_bytes(tile), skewed.words * per_word * size, 16 * (_CHANNEL_BLOCKS * _TILE_GROUP + 1)
+        return {
+            "group": units.group(choices),
+            "tile_group": _TILE_GROUP,
+            "gpu_tile": tile,
+            "skewed": skewed,
+            "gather_depth": _GATHER_DEPTH,
+            "most_channels": _MOST_CHANNELS,
+            "channel_blocks": _CHANNEL_BLOCKS,
+            "local_bytes": {"cpu": 0, "gpu": max(needs)},
+        }
+
+    def _cpu_tile(self, choices: schema.Choices) -> Tile:
+        size = self.element.size
+        return self._tile(choices, _CPU_TILES[size], least=units.CACHE_LINE // size, most=1024 // min(size, 2))
+
+    def _gpu_tile(self, choices: schema.Choices) -> Tile:
+        per_word = units.per_word(self.element)
+        tile = self._tile(choices, _GPU_TILES[self.element.size], least=16 * per_word, most=128 * per_word)
+        if (needed := self._local_bytes(tile)) > _LOCAL_BYTES:
+            problem = f"a tile of {tile.width} x {tile.height} needs {needed} bytes of local memory"
+            raise Error(self._written.at("schedule"), f"{problem}, and may have {_LOCAL_BYTES}")
+        return tile
+
+    def _local_bytes(self, tile: Tile) -> int:
+        return tile.width * (tile.height + units.per_word(self.element)) * self.element.size
+
+    def _tile(self, choices: schema.Choices, default: Tile, least: int, most: int) -> Tile:
+        sides = choices.tile or default
+        if len(sides) != 2 or any(side.bit_count() != 1 or not least <= side <= most for side in sides):
+            problem = f"the tile of this copy has two sides, each a power of two from {least} to {most}"
+            raise Error(self._written.at("schedule"), problem)
+        return Tile(*sides)
 
 
 def _shuffles(lanes: int, parts: int) -> dict[str, list[int]]:

@@ -1,6 +1,6 @@
 """An operator from `src` to a `dst` of another size. Its arguments are those of a `compute` kernel."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
 
@@ -32,6 +32,7 @@ class Resized:
     ) -> None:
         if written.planar and not written.channels:
             raise Error(written.at("planar"), "a planar tensor needs 'channels'")
+        self.written = written
         self.element = element = types.scalar(written.type)
         self.border = kernel.border(written.border, written.at("border"))
         self.fill = converted(self.border.value, element)
@@ -69,9 +70,3 @@ class Resized:
         if "dst" not in arrays:
             raise ValueError(f"{self.interface.name} needs 'dst', whose shape gives the size of the result")
         return ComputeBinder(self.outer, self.signature)(arrays)
-
-    def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
-        return {}
-
-    def outcome(self, kind: schema.Kind, choices: schema.Choices) -> Hashable:
-        return None

@@ -5,6 +5,7 @@ from ttlgen.spec.types import SCALARS, ElementType
 
 RANK = 6  # of a copy, and of a view
 CACHE_LINE = 64
+WARP = 32
 _LONGEST_ROW = 1 << 30  # in elements, so that a GPU can work in ints
 _THREAD_BYTES = 256 << 10  # about ten microseconds, which repays waking a thread
 
@@ -13,10 +14,25 @@ def unit_of(element: ElementType) -> ElementType:
     return next(unit for unit in SCALARS.values() if unit.kind == "unsigned" and unit.size == element.size)
 
 
-def context(element: ElementType) -> dict[str, object]:
+def per_word(element: ElementType) -> int:
+    return max(4 // element.size, 1)
+
+
+def cpu_choices(written: schema.Function, target: schema.Target) -> schema.Choices:
+    return written.choices("c" if target == "c" else "cpu")
+
+
+def group(choices: schema.Choices, default: int = 256) -> int:
+    """The work-items in a GPU's group, as whole warps."""
+    return (choices.group or default) // WARP * WARP
+
+
+def context(element: ElementType, target: schema.Target) -> dict[str, object]:
     return {
         "unit": unit_of(element),
-        "per_word": max(4 // element.size, 1),
+        "per_word": per_word(element),
+        "per_block": 16 // element.size,
+        "global_": "__global " * (target == "opencl"),
         "uses_double": element.name == "double",
         "longest_row": _LONGEST_ROW,
         "thread_bytes": _THREAD_BYTES,

@@ -28,7 +28,8 @@ def extents(design: PadDesign, size: Size) -> Extents:
 def trials(design: PadDesign, seed: int = 0) -> Iterator[Trial]:
     generator, element, rank = np.random.default_rng(seed), design.element, len(design.margins)
     for size, before, after, gap in _PADS:
-        source = result = values.random(generator, (2, *size[-rank:], design.src.channels or 1), element, extreme=True)
+        shape = 11 if size[2] < 10 else 2, *size[-rank:], design.src.channels or 1  # batches share out short rows
+        source = result = values.random(generator, shape, element, extreme=True)
         for axis in range(-rank, 0):
             positions = np.arange(-before[axis], size[axis] + after[axis])
             result = taken(result, positions, axis - 1, design.border, design.fill)
