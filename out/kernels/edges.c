@@ -86,25 +86,27 @@ TTLGEN_INLINE void ttlgen_store_uchar_from_ushort(uint8_t *to, uint16_t word)
 #endif
 }
 
-TTLGEN_INLINE void ttlgen_compute_smooth_1_in_words(const uint8_t *src_above, const uint8_t *src,
+TTLGEN_INLINE void ttlgen_compute_slope_0_in_words(const uint8_t *src_above, const uint8_t *src,
     const uint8_t *src_below, int16_t *slope_0, int16_t *slope_1, int16_t *smooth_0, int16_t *smooth_1, ptrdiff_t i)
 {
-    const uint16_t src_word = ttlgen_load_ushort_from_uchar(&src_above[2 * i]);
-    const int16_t value = (int16_t)(src_word >> 8);
-    const uint16_t src_word_2 = ttlgen_load_ushort_from_uchar(&src[2 * i]);
-    const uint16_t src_word_3 = ttlgen_load_ushort_from_uchar(&src_below[2 * i]);
-    const int16_t value_2 = (int16_t)(src_word_3 >> 8);
-    const int16_t value_3 = (int16_t)(src_word_3 & 255);
-    const int16_t value_4 = (int16_t)(src_word & 255);
+    const uint16_t src_below_word = ttlgen_load_ushort_from_uchar(&src_below[2 * i]);
+    const int16_t src_below_0 = (int16_t)(src_below_word & 255);
+    const uint16_t src_above_word = ttlgen_load_ushort_from_uchar(&src_above[2 * i]);
+    const int16_t src_above_0 = (int16_t)(src_above_word & 255);
+    const int16_t src_below_1 = (int16_t)(src_below_word >> 8);
+    const int16_t src_above_1 = (int16_t)(src_above_word >> 8);
+    const uint16_t src_word = ttlgen_load_ushort_from_uchar(&src[2 * i]);
+    const int16_t src_0 = (int16_t)(src_word & 255);
     /* Down the columns first, and then along the rows. */
-    const int16_t new_smooth_1 = (int16_t)(value + 2 * (src_word_2 >> 8) + value_2);
-    const int16_t new_slope_1 = (int16_t)(value_2 - value);
-    const int16_t new_slope_0 = (int16_t)(value_3 - value_4);
-    const int16_t new_smooth_0 = (int16_t)(value_4 + 2 * (src_word_2 & 255) + value_3);
-    smooth_1[i] = new_smooth_1;
-    slope_1[i] = new_slope_1;
+    const int16_t src_1 = (int16_t)(src_word >> 8);
+    const int16_t new_slope_0 = (int16_t)(src_below_0 - src_above_0);
+    const int16_t new_slope_1 = (int16_t)(src_below_1 - src_above_1);
+    const int16_t new_smooth_0 = (int16_t)(src_above_0 + 2 * src_0 + src_below_0);
+    const int16_t new_smooth_1 = (int16_t)(src_above_1 + 2 * src_1 + src_below_1);
     slope_0[i] = new_slope_0;
+    slope_1[i] = new_slope_1;
     smooth_0[i] = new_smooth_0;
+    smooth_1[i] = new_smooth_1;
 }
 
 TTLGEN_INLINE void ttlgen_compute_dst_in_words(const int16_t *slope_0, const int16_t *slope_1, const int16_t *smooth_0,
@@ -280,7 +282,7 @@ TTLGEN_INLINE void ttlgen_band(const edges_args *args, ttlgen_scratch *scratch, 
             int16_t *const slope_1 = scratch->slope_1[0] + 1;
             int16_t *const smooth_0 = scratch->smooth_0[0] + 1;
             int16_t *const smooth_1 = scratch->smooth_1[0] + 1;
-            TTLGEN_ALONG_ROW(-1, (count + 3) / 2, ttlgen_compute_smooth_1_in_words(src_above, src, src_below, slope_0, slope_1, smooth_0, smooth_1, i));
+            TTLGEN_ALONG_ROW(-1, (count + 3) / 2, ttlgen_compute_slope_0_in_words(src_above, src, src_below, slope_0, slope_1, smooth_0, smooth_1, i));
         }
         if (y >= top) {
             const ptrdiff_t row = y;
@@ -327,14 +329,14 @@ TTLGEN_INLINE ptrdiff_t ttlgen_short_rows(const edges_args *args, ptrdiff_t batc
         }
     }
     {
-        const uint8_t *const src_above = ttlgen_block_src + (ttlgen_pitch * 0 + 2);
+        const uint8_t *const src_above = ttlgen_block_src + 2;
         const uint8_t *const src = ttlgen_block_src + (ttlgen_pitch + 2);
         const uint8_t *const src_below = ttlgen_block_src + (ttlgen_pitch * 2 + 2);
         int16_t *const slope_0 = ttlgen_block_slope_0 + (ttlgen_pitch + 2) / 2;
         int16_t *const slope_1 = ttlgen_block_slope_1 + (ttlgen_pitch + 2) / 2;
         int16_t *const smooth_0 = ttlgen_block_smooth_0 + (ttlgen_pitch + 2) / 2;
         int16_t *const smooth_1 = ttlgen_block_smooth_1 + (ttlgen_pitch + 2) / 2;
-        TTLGEN_ALONG_ROW(-1, ((rows - 1) * ttlgen_pitch + count + 3) / 2, ttlgen_compute_smooth_1_in_words(src_above, src, src_below, slope_0, slope_1, smooth_0, smooth_1, i));
+        TTLGEN_ALONG_ROW(-1, ((rows - 1) * ttlgen_pitch + count + 3) / 2, ttlgen_compute_slope_0_in_words(src_above, src, src_below, slope_0, slope_1, smooth_0, smooth_1, i));
     }
     {
         const int16_t *const slope_0 = ttlgen_block_slope_0 + (ttlgen_pitch + 2) / 2;
@@ -347,7 +349,7 @@ TTLGEN_INLINE ptrdiff_t ttlgen_short_rows(const edges_args *args, ptrdiff_t batc
     }
     for (ptrdiff_t y = 0; y < rows; y++) {
         uint8_t *const ttlgen_to = ttlgen_row_of_dst(args, batch, z, top + y, 0, 0, 0);
-        const ptrdiff_t first = ((y + 1) * ttlgen_pitch) + 2;
+        const ptrdiff_t first = (y + 1) * ttlgen_pitch + 2;
         TTLGEN_FEW for (ptrdiff_t i = 0; i < count; i++) ttlgen_to[i] = ttlgen_block_dst[first + i];
     }
     return rows;

@@ -117,25 +117,27 @@ TTLGEN_INLINE void ttlgen_compute_dst(const short *slope, const short *smooth, u
     dst[i] = ttlgen_saturate_uchar_from_float(gain * (float)(short)(ttlgen_abs_short(gx) + ttlgen_abs_short(gy)));
 }
 
-TTLGEN_INLINE void ttlgen_compute_smooth_1_in_words(const uchar *src_above, const uchar *src, const uchar *src_below,
+TTLGEN_INLINE void ttlgen_compute_slope_0_in_words(const uchar *src_above, const uchar *src, const uchar *src_below,
     short *slope_0, short *slope_1, short *smooth_0, short *smooth_1, long i)
 {
-    const ushort src_word = ttlgen_load_ushort_from_uchar(&src_above[2 * i]);
-    const short value = (short)(src_word >> 8);
-    const ushort src_word_2 = ttlgen_load_ushort_from_uchar(&src[2 * i]);
-    const ushort src_word_3 = ttlgen_load_ushort_from_uchar(&src_below[2 * i]);
-    const short value_2 = (short)(src_word_3 >> 8);
-    const short value_3 = (short)(src_word_3 & 255);
-    const short value_4 = (short)(src_word & 255);
+    const ushort src_below_word = ttlgen_load_ushort_from_uchar(&src_below[2 * i]);
+    const short src_below_0 = (short)(src_below_word & 255);
+    const ushort src_above_word = ttlgen_load_ushort_from_uchar(&src_above[2 * i]);
+    const short src_above_0 = (short)(src_above_word & 255);
+    const short src_below_1 = (short)(src_below_word >> 8);
+    const short src_above_1 = (short)(src_above_word >> 8);
+    const ushort src_word = ttlgen_load_ushort_from_uchar(&src[2 * i]);
+    const short src_0 = (short)(src_word & 255);
     /* Down the columns first, and then along the rows. */
-    const short new_smooth_1 = (short)(value + 2 * (src_word_2 >> 8) + value_2);
-    const short new_slope_1 = (short)(value_2 - value);
-    const short new_slope_0 = (short)(value_3 - value_4);
-    const short new_smooth_0 = (short)(value_4 + 2 * (src_word_2 & 255) + value_3);
-    smooth_1[i] = new_smooth_1;
-    slope_1[i] = new_slope_1;
+    const short src_1 = (short)(src_word >> 8);
+    const short new_slope_0 = (short)(src_below_0 - src_above_0);
+    const short new_slope_1 = (short)(src_below_1 - src_above_1);
+    const short new_smooth_0 = (short)(src_above_0 + 2 * src_0 + src_below_0);
+    const short new_smooth_1 = (short)(src_above_1 + 2 * src_1 + src_below_1);
     slope_0[i] = new_slope_0;
+    slope_1[i] = new_slope_1;
     smooth_0[i] = new_smooth_0;
+    smooth_1[i] = new_smooth_1;
 }
 
 TTLGEN_INLINE void ttlgen_compute_dst_in_words(const short *slope_0, const short *slope_1, const short *smooth_0,
@@ -486,7 +488,7 @@ TTLGEN_INLINE void ttlgen_band(const edges_args *args, ttlgen_scratch *scratch, 
             short *const slope_1 = scratch->slope_1[0] + 1;
             short *const smooth_0 = scratch->smooth_0[0] + 1;
             short *const smooth_1 = scratch->smooth_1[0] + 1;
-            TTLGEN_ALONG_ROW(-1, (count + 3) / 2, ttlgen_compute_smooth_1_in_words(src_above, src, src_below, slope_0, slope_1, smooth_0, smooth_1, i));
+            TTLGEN_ALONG_ROW(-1, (count + 3) / 2, ttlgen_compute_slope_0_in_words(src_above, src, src_below, slope_0, slope_1, smooth_0, smooth_1, i));
         }
         if (y >= top) {
             const long row = y;
@@ -534,14 +536,14 @@ TTLGEN_INLINE long ttlgen_short_rows(const edges_args *args, long batch, long z,
         }
     }
     {
-        const uchar *const src_above = ttlgen_block_src + (ttlgen_pitch * 0 + 2);
+        const uchar *const src_above = ttlgen_block_src + 2;
         const uchar *const src = ttlgen_block_src + (ttlgen_pitch + 2);
         const uchar *const src_below = ttlgen_block_src + (ttlgen_pitch * 2 + 2);
         short *const slope_0 = ttlgen_block_slope_0 + (ttlgen_pitch + 2) / 2;
         short *const slope_1 = ttlgen_block_slope_1 + (ttlgen_pitch + 2) / 2;
         short *const smooth_0 = ttlgen_block_smooth_0 + (ttlgen_pitch + 2) / 2;
         short *const smooth_1 = ttlgen_block_smooth_1 + (ttlgen_pitch + 2) / 2;
-        TTLGEN_ALONG_ROW(-1, ((rows - 1) * ttlgen_pitch + count + 3) / 2, ttlgen_compute_smooth_1_in_words(src_above, src, src_below, slope_0, slope_1, smooth_0, smooth_1, i));
+        TTLGEN_ALONG_ROW(-1, ((rows - 1) * ttlgen_pitch + count + 3) / 2, ttlgen_compute_slope_0_in_words(src_above, src, src_below, slope_0, slope_1, smooth_0, smooth_1, i));
     }
     {
         const short *const slope_0 = ttlgen_block_slope_0 + (ttlgen_pitch + 2) / 2;
@@ -554,7 +556,7 @@ TTLGEN_INLINE long ttlgen_short_rows(const edges_args *args, long batch, long z,
     }
     for (long y = 0; y < rows; y++) {
         __global uchar *const ttlgen_to = ttlgen_row_of_dst(args, batch, z, top + y, 0, 0, 0);
-        const long first = ((y + 1) * ttlgen_pitch) + 2;
+        const long first = (y + 1) * ttlgen_pitch + 2;
         TTLGEN_FEW for (long i = 0; i < count; i++) ttlgen_to[i] = ttlgen_block_dst[first + i];
     }
     return rows;

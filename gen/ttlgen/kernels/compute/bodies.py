@@ -8,7 +8,7 @@ from ttlgen.compute.dialect import Dialect
 from ttlgen.compute.graph import Expr, in_order
 from ttlgen.compute.namer import Namer
 from ttlgen.compute.printer import Needs, Printer, Statement
-from ttlgen.kernels.compute.lines import Element, Line, Pass
+from ttlgen.kernels.compute.lines import Element, Line, Pass, row_name
 from ttlgen.kernels.compute.pipeline import Pipeline
 from ttlgen.kernels.compute.signature import SIZES, Signature
 from ttlgen.spec.kernel import AXES, Parameter
@@ -120,8 +120,7 @@ class Bodies:
         def code_of(element: Element, is_written: bool = False) -> str:
             line, dx, dy, part = element
             if (line, dy) not in rows:
-                suffix = ("_below" if dy > 0 else "_above") + str(abs(dy)) * (abs(dy) > 1)
-                rows[line, dy] = Row(namer.fresh(line.name + suffix) if dy else line.name, line, dy, is_written)
+                rows[line, dy] = Row(namer.fresh(row_name(line.name, dy)) if dy else line.name, line, dy, is_written)
             scale = line.cell * step.every // line.every if line.tensor is None or line.tensor.has("x") else 0
             return f"{rows[line, dy].name}[{_linear(scale, dx // line.every * line.cell + part)}]"
 

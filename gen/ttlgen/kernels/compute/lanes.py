@@ -11,6 +11,7 @@ from ttlgen.compute.graph import Access, Expr, Graph, in_order, labelled, varyin
 from ttlgen.compute.program import Results
 from ttlgen.compute.ranges import Ranges
 from ttlgen.compute.simplify import simplified
+from ttlgen.kernels.compute.lines import row_name
 from ttlgen.spec.kernel import Tensor
 from ttlgen.spec.types import SCALARS, ElementType
 
@@ -110,9 +111,11 @@ class _Rewriter:
         first = graph.node("load", tensor.element, detail=Access(tensor, plane + part, (at, dy, dz)))
         if count == 1:
             return graph.cast(first, _widened(tensor.element))
-        word = graph.cast(labelled(graph.node("word", self._word, first), f"{tensor.name}_word"), promoted(self._word))
+        row = row_name(tensor.name, dy)
+        word = graph.cast(labelled(graph.node("word", self._word, first), f"{row}_word"), promoted(self._word))
         shifted = self._binary(">>", word, 8 * tensor.element.size * (index % count))
-        return self._wrapped(graph.cast(shifted, INT), tensor.element)
+        name = f"{row}_{index}" if index >= 0 else f"{row}_left{-index}"
+        return labelled(self._wrapped(graph.cast(shifted, INT), tensor.element), name)
 
     def _wrapped(self, value: Expr, element: ElementType) -> Expr:
         """An int as it would be after a cast to the type and back."""

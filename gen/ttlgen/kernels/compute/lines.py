@@ -87,6 +87,10 @@ class Line:
         return self.before + self.elements(columns) + self.after
 
 
+def row_name(name: str, dy: int) -> str:
+    return name + ("_below" if dy > 0 else "_above") * (dy != 0) + str(abs(dy)) * (abs(dy) > 1)
+
+
 class Element(NamedTuple):
     """Relative to a pass's column and row."""
 

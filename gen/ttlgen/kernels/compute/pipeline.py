@@ -158,6 +158,8 @@ class Pipeline:
                 self._keep(node, levels[depths[node]])
         if self.is_swept and len(levels) > MAX_SWEEPS:
             raise Error(self.kernel.text.location, f"at most {MAX_SWEEPS} row reductions may depend on each other")
+        for each in levels.values() if self.lanes != PLAIN else ():
+            each.writes.sort(key=lambda write: write[0].line.name)  # a turn's columns in order
         passes = [*(levels[depth] for depth in sorted(levels)), self._output_pass(has_x=True)]
         passes = [each for each in passes if each.roots]
         for index, each in enumerate(passes):

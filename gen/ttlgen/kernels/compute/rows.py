@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 from ttlgen.compute.arithmetic import HALF, is_float
 from ttlgen.errors import Error
-from ttlgen.kernels.compute import narrow
+from ttlgen.kernels.compute import short_rows
 from ttlgen.kernels.compute.lane_choice import lanes_for
 from ttlgen.kernels.compute.lanes import PLAIN
 from ttlgen.kernels.compute.lines import Line, Pass
-from ttlgen.kernels.compute.narrow import Narrow
 from ttlgen.kernels.compute.pipeline import Pipeline
+from ttlgen.kernels.compute.short_rows import ShortRows
 from ttlgen.spec.schema import Choices
 
 CACHE_LINE = 64
@@ -24,7 +24,7 @@ class Rows:
     pipeline: Pipeline
     strip: int  # columns
     band: int  # rows of one strip, before moving on to the next
-    narrow: Narrow | None = None  # for very short rows
+    short: ShortRows | None = None
 
     @property
     def buffered(self) -> list[Line]:
@@ -101,7 +101,7 @@ def schedule(pipeline: Pipeline, choices: Choices) -> Rows:
     if rows.bytes and rows.bytes + CACHE_LINE > limit:
         needed = rows.bytes + CACHE_LINE
         raise Error(written.at("local_memory"), f"this kernel's rows need {needed} bytes, but may have only {limit}")
-    return replace(rows, narrow=narrow.schedule(pipeline))
+    return replace(rows, short=short_rows.schedule(pipeline))
 
 
 @dataclass(frozen=True)

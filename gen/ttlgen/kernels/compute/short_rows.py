@@ -11,7 +11,7 @@ _WIDEST_TURNED, _WIDEST_JOINED = 31, 48  # beyond these, copying costs more than
 
 
 @dataclass(frozen=True)
-class Narrow:
+class ShortRows:
     """A stencil's rows are joined end to end, with their halos. Rows that are reduced are turned into columns."""
 
     widest: int  # columns of a row
@@ -23,14 +23,14 @@ class Narrow:
         return line.elements(self.room)
 
 
-def schedule(pipeline: Pipeline) -> Narrow | None:
+def schedule(pipeline: Pipeline) -> ShortRows | None:
     written = pipeline.kernel.written
     if written.local_memory or pipeline.program.rank < 2 or not pipeline.feeds or _knows_its_place(pipeline):
         return None
     room = int(_STACK_BYTES / sum(line.column_elements * line.element.size for line in pipeline.lines))
-    narrow = _turned(pipeline, room) if pipeline.is_swept else _joined(pipeline, room)
+    short = _turned(pipeline, room) if pipeline.is_swept else _joined(pipeline, room)
     least_width = pipeline.columns_per_pixel * (written.shape[0] if written.shape else 1)
-    return narrow if narrow and narrow.widest >= least_width else None
+    return short if short and short.widest >= least_width else None
 
 
 def _knows_its_place(pipeline: Pipeline) -> bool:
@@ -40,18 +40,18 @@ def _knows_its_place(pipeline: Pipeline) -> bool:
     return has_position or any(tensor.has("y") and not tensor.has("x") for tensor in read)
 
 
-def _turned(pipeline: Pipeline, room: int) -> Narrow | None:
+def _turned(pipeline: Pipeline, room: int) -> ShortRows | None:
     if any(line.cell != 1 or line.every != 1 or any(line.window) for line in pipeline.lines):
         return None
     widest = min(room // _TURNED_ROWS, _WIDEST_TURNED)
-    return Narrow(widest, widest * _TURNED_ROWS)
+    return ShortRows(widest, widest * _TURNED_ROWS)
 
 
-def _joined(pipeline: Pipeline, room: int) -> Narrow | None:
+def _joined(pipeline: Pipeline, room: int) -> ShortRows | None:
     if not any(pipeline.reach):
         return None
     period, reach = pipeline.period, pipeline.reach
     left, right = (-(-side // period) * period for side in reach[:2])
     room = min(room, 4096) // period * period
     widest = (room // (2 * reach.rows + 4) - left - right) // period * period
-    return Narrow(min(widest, _WIDEST_JOINED), room, left, right)
+    return ShortRows(min(widest, _WIDEST_JOINED), room, left, right)
