@@ -39,6 +39,9 @@ _OPENCL_PRELUDE = "#define __OPENCL_C_VERSION__ 120\n" + "".join(
     f"#define __{qualifier}\n" for qualifier in ("kernel", "global", "local", "constant", "private")
 )
 
+# With no directive, comment or continuation, and no opening bracket that could follow a macro's name.
+_PLAIN_LINE = re.compile(r"""(?! *\()(?:[^#/\\\n"']|/(?![/*])|"(?:[^"\\\n]|\\.)*+")++$""", re.MULTILINE)
+
 # pcpp's lexer is slow, so it gets only the tokens that are not among these.
 _COMMON_TOKENS = {
     "CPP_WS": " +|\n",
@@ -123,13 +126,18 @@ class _Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         return result.getvalue()
 
     def group_lines(self, text: str, source: str) -> Iterator[list[_Token]]:
+        """A line that needs no preprocessing is one token, unless it may be part of a macro's body or arguments."""
         text = "".join(f"{line.rstrip()}\n" for line in text.splitlines())
-        lexer, number, at, line = self.lexer.clone(), 1, 0, []
+        lexer, number, at, depth, line = self.lexer.clone(), 1, 0, 0, list[_Token]()
         lexer.input(text)
         while at < len(text):
-            if common := _COMMON_TOKEN.match(text, at):
+            plain = None if line or depth else _PLAIN_LINE.match(text, at)
+            if plain and self.macros.keys().isdisjoint(_WORD.findall(plain[0])):
+                token, at = _Token("CPP_STRING", plain[0], number, at, source), plain.end()
+            elif common := _COMMON_TOKEN.match(text, at):
                 token, at = _Token(common.lastgroup, common[0], number, at, source), common.end()
                 number += token.value == "\n"
+                depth = max(depth + (token.value == "(") - (token.value == ")"), 0)
             else:
                 lexer.lexpos, lexer.lineno = at, number
                 rare = lexer.token()

@@ -7,7 +7,7 @@ from pathlib import Path
 from ttlgen.errors import Error, Location
 from ttlgen.kernels import acl, families
 from ttlgen.kernels.move import views
-from ttlgen.library import iterator, ttl
+from ttlgen.library import iterator
 from ttlgen.output import Output
 from ttlgen.spec.model import Spec
 
@@ -37,7 +37,10 @@ def _is_read_twice(one: Location, other: Location) -> bool:
 
 
 def _outputs(spec: Spec) -> Iterator[Output]:
-    yield from ttl.outputs(spec)
+    if spec.ttl:
+        from ttlgen.library import ttl  # which a spec of kernels need not wait for
+
+        yield from ttl.outputs(spec)
     yield from iterator.outputs(spec)
     yield from acl.outputs(spec)
     yield from views.outputs(spec)
