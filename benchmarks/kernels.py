@@ -4,8 +4,11 @@ Threads follow OMP_NUM_THREADS on the c target. On opencl, PYOPENCL_CTX picks th
 a CPU device has, and on a GPU the peer is torch.compile.
 """
 
-import itertools
+import argparse
+import functools
+import multiprocessing
 import re
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -165,6 +168,22 @@ def cases(options, queue):
     return [(name, "8192x8192" if is_gpu(queue) else "1920x1080", "") for name in names]
 
 
+@functools.cache
+def loaded(target):
+    queue, threads = scores.queue_and_threads(argparse.Namespace(target=target))
+    return [ttlgen.load(spec, target, queue=queue) for spec in SPECS], queue, threads
+
+
+def score(options, case):
+    (name, size, shape), (specs, queue, threads) = case, loaded(options.target)
+    given = ARGUMENTS[name](*map(int, reversed(size.split("x"))))
+    kernel = next(spec[name] for spec in specs if name in spec)
+    times = measure(name, kernel, given, queue, threads, not options.no_peers)
+    ours, copy = times.pop("ttlgen"), times.pop("copy")
+    family = next(family for family, names in FAMILIES.items() if name in names)
+    return scores.Score(family, name, ours, copy / ours, fastest_variants(times), shape)
+
+
 def main():
     parser = scores.parser(__doc__)
     parser.add_argument("kernels", nargs="*")
@@ -172,18 +191,12 @@ def main():
     parser.add_argument("--other-shapes", action="store_true", help="time some kernels at " + ", ".join(SHAPES))
     parser.add_argument("--no-peers", action="store_true")
     options = parser.parse_args()
-    queue, threads = scores.queue_and_threads(options)
-    specs = [ttlgen.load(spec, options.target, queue=queue) for spec in SPECS]
-
-    def score(name, size, shape):
-        kernel = next(spec[name] for spec in specs if name in spec)
-        given = ARGUMENTS[name](*map(int, reversed(size.split("x"))))
-        times = measure(name, kernel, given, queue, threads, not options.no_peers)
-        ours, copy = times.pop("ttlgen"), times.pop("copy")
-        family = next(family for family, names in FAMILIES.items() if name in names)
-        return scores.Score(family, name, ours, copy / ours, fastest_variants(times), shape)
-
-    scores.report(itertools.starmap(score, cases(options, queue)), options)
+    _, queue, threads = loaded(options.target)
+    chosen = cases(options, queue)
+    if is_gpu(queue):  # compiling takes most of the time, so a rehearsal fills the caches in parallel
+        with ProcessPoolExecutor(min(threads, 14), multiprocessing.get_context("spawn")) as pool:
+            list(pool.map(functools.partial(score, options), chosen))
+    scores.report((score(options, case) for case in chosen), options)
 
 
 if __name__ == "__main__":

@@ -32,13 +32,7 @@
 #else
 #define TTLGEN_INLINE static inline __attribute__((always_inline, unused))
 #endif
-
-/* Where a pass finds the rows that need no border. */
-#if TTLGEN_GPU
-#define TTLGEN_DIRECT __private
-#else
 #define TTLGEN_DIRECT __global
-#endif
 
 typedef struct {
     long width, height;
@@ -56,6 +50,17 @@ typedef struct {
 #else
 #define rintf rint
 #endif
+
+TTLGEN_INLINE ushort ttlgen_load_ushort_from_uchar(const uchar *from)
+{
+    ushort word = 0;
+#if TTLGEN_CLANG_CPU && __ENDIAN_LITTLE__
+    __builtin_memcpy(&word, from, sizeof word);
+#else
+    for (int k = 0; k < 2; k++) word |= (ushort)(uchar)from[k] << 8 * k;
+#endif
+    return word;
+}
 
 TTLGEN_INLINE short ttlgen_abs_short(short a) { return (short)(a < 0 ? -a : a); }
 
@@ -80,17 +85,6 @@ TTLGEN_INLINE uchar ttlgen_saturate_uchar_from_float(float value)
     return (uchar)ttlgen_bits_float(value + 0x1.8p23f);
 }
 
-TTLGEN_INLINE ushort ttlgen_load_ushort_from_uchar(const uchar *from)
-{
-    ushort word = 0;
-#if TTLGEN_CLANG_CPU && __ENDIAN_LITTLE__
-    __builtin_memcpy(&word, from, sizeof word);
-#else
-    for (int k = 0; k < 2; k++) word |= (ushort)(uchar)from[k] << 8 * k;
-#endif
-    return word;
-}
-
 TTLGEN_INLINE void ttlgen_store_uchar_from_ushort(uchar *to, ushort word)
 {
 #if TTLGEN_CLANG_CPU && __ENDIAN_LITTLE__
@@ -98,23 +92,6 @@ TTLGEN_INLINE void ttlgen_store_uchar_from_ushort(uchar *to, ushort word)
 #else
     for (int k = 0; k < 2; k++) to[k] = (uchar)(word >> 8 * k);
 #endif
-}
-
-TTLGEN_INLINE void ttlgen_compute_smooth(const short *src_above, const short *src, const short *src_below, short *slope,
-    short *smooth, long i)
-{
-    /* Down the columns first, and then along the rows. */
-    const short new_smooth = (short)(src_above[i] + 2 * src[i] + src_below[i]);
-    const short new_slope = (short)(src_below[i] - src_above[i]);
-    smooth[i] = new_smooth;
-    slope[i] = new_slope;
-}
-
-TTLGEN_INLINE void ttlgen_compute_dst(const short *slope, const short *smooth, uchar *dst, const float gain, long i)
-{
-    const short gx = (short)(smooth[i + 1] - smooth[i - 1]);
-    const short gy = (short)(slope[i - 1] + 2 * slope[i] + slope[i + 1]);
-    dst[i] = ttlgen_saturate_uchar_from_float(gain * (float)(short)(ttlgen_abs_short(gx) + ttlgen_abs_short(gy)));
 }
 
 TTLGEN_INLINE void ttlgen_compute_slope_0_in_words(const uchar *src_above, const uchar *src, const uchar *src_below,
@@ -201,143 +178,424 @@ TTLGEN_INLINE __global uchar *ttlgen_row_of_dst(const edges_args *args, long bat
 
 enum { TTLGEN_COLUMNS = 16, TTLGEN_ROWS = 4 };
 
-TTLGEN_INLINE uchar ttlgen_get_uchar(const uint *words, int k) { return (uchar)(words[k / 4] >> 8 * (k % 4)); }
-TTLGEN_INLINE void ttlgen_put_uchar(uint *words, int k, uchar value)
+/* Each kind of rows has a kernel of its own. Aligned ones start on a boundary of their widest loads and stores.
+ * Short ones are less than a block. */
+typedef enum { TTLGEN_UNALIGNED, TTLGEN_ALIGNED, TTLGEN_SHORT } ttlgen_kind;
+
+/* Whether a row can end inside a block. */
+TTLGEN_INLINE bool ttlgen_may_be_ragged(ttlgen_kind kind) { return kind == TTLGEN_SHORT; }
+
+/* Where a row's last block starts. It goes back over the one before, so as to end with the row. */
+TTLGEN_INLINE long ttlgen_last_block(const edges_args *args)
 {
-    words[k / 4] = (words[k / 4] & ~(0xFFu << 8 * (k % 4))) | (uint)(uchar)value << 8 * (k % 4);
+    const long x = ttlgen_most(args->width - TTLGEN_COLUMNS, 0);
+    (void)args;
+    return x;
 }
 
-TTLGEN_INLINE uint ttlgen_shifted(uint low, uint high, uint bytes) { return (uint)(upsample(high, low) >> 8 * bytes); }
-
-/* Starts all the loads of src for the block at (x, y). A row's words begin `skews` bytes early. */
-TTLGEN_INLINE void ttlgen_load_src(uint (*words)[7], uint *skews, const edges_args *args, long batch, long z, long y, long x, bool aligned)
+/* Each hexadecimal digit of `order` picks one of the eight bytes. */
+TTLGEN_INLINE uint ttlgen_permuted(uint low, uint high, uint order)
 {
-    const long width = args->width, length = width, first = x;
-    const __global uchar *rows[6];
+    uint word = 0;
+#ifdef __NV_CL_C_VERSION
+    __asm__("prmt.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(low), "r"(high), "r"(order));
+#else
+    TTLGEN_FOR(k, 4) word |= ((order >> 4 * k & 4 ? high : low) >> 8 * (order >> 4 * k & 3) & 0xFF) << 8 * k;
+#endif
+    return word;
+}
+
+/* Four of the eight bytes, from the given one on. */
+TTLGEN_INLINE uint ttlgen_shifted(uint low, uint high, uint first) { return (uint)(upsample(high, low) >> 8 * first); }
+
+TTLGEN_INLINE uchar ttlgen_get_uchar(const uint *words, int k) { return (uchar)(words[k / 4] >> k % 4 * 8); }
+TTLGEN_INLINE void ttlgen_put_uchar(uint *words, int k, uint value) { words[k / 4] = ttlgen_permuted(words[k / 4], value, 0x3210 + ((4 - k % 4) << k % 4 * 4)); }
+
+/* These clamp, and take NaN to 0. */
+TTLGEN_INLINE int ttlgen_nearest(float value)
+{
+#ifdef TTLGEN_NV
+    int whole;
+    __asm__("cvt.rni.s32.f32 %0, %1;" : "=r"(whole) : "f"(value));
+    return whole;
+#else
+    return value == value ? convert_int_sat_rte(value) : 0;
+#endif
+}
+
+TTLGEN_INLINE int ttlgen_truncated(float value)
+{
+#ifdef TTLGEN_NV
+    int whole;
+    __asm__("cvt.rzi.s32.f32 %0, %1;" : "=r"(whole) : "f"(value));
+    return whole;
+#else
+    return value == value ? convert_int_sat_rtz(value) : 0;
+#endif
+}
+
+/* Clamps 4 values to their type, and packs them. */
+TTLGEN_INLINE uint ttlgen_word_of_uchar(const int *values)
+{
+    uint word = 0;
+#ifdef TTLGEN_NV
+    TTLGEN_FOR(k, 2) __asm__("cvt.pack.sat.u8.s32.b32 %0, %1, %2, %0;" : "+r"(word) : "r"(values[3 - 2 * k]), "r"(values[2 - 2 * k]));
+#else
+    TTLGEN_FOR(k, 4) ttlgen_put_uchar(&word, k, clamp(values[k], 0, 255));
+#endif
+    return word;
+}
+
+/* A pair has one column's value in its low half, and the next column's in its high half. */
+TTLGEN_INLINE uint ttlgen_twice(int value) { return (uint)value * 0x10001; }
+
+TTLGEN_INLINE uint ttlgen_min_of_pairs(uint a, uint b)
+{
+#ifdef TTLGEN_NV
+    uint result;
+    __asm__("min.u16x2 %0, %1, %2;" : "=r"(result) : "r"(a), "r"(b));
+    return result;
+#else
+    return as_uint(min(as_ushort2(a), as_ushort2(b)));
+#endif
+}
+
+TTLGEN_INLINE uint ttlgen_max_of_pairs(uint a, uint b)
+{
+#ifdef TTLGEN_NV
+    uint result;
+    __asm__("max.u16x2 %0, %1, %2;" : "=r"(result) : "r"(a), "r"(b));
+    return result;
+#else
+    return as_uint(max(as_ushort2(a), as_ushort2(b)));
+#endif
+}
+
+/* The pair of two elements of some words. */
+TTLGEN_INLINE uint ttlgen_pair_of_bytes(const uint *words, int a, int b)
+{
+    if (a / 4 == b / 4) return ttlgen_permuted(words[a / 4], 0, 0x4040 | a % 4 | b % 4 << 8);
+    return ttlgen_permuted(words[a / 4], words[b / 4], 0x0400 | a % 4 | b % 4 << 8) & 0x00FF00FF;
+}
+
+TTLGEN_INLINE uint ttlgen_pair_of_shorts(const uint *words, int a, int b)
+{
+    if (a / 2 == b / 2) return words[a / 2];
+    return ttlgen_permuted(words[a / 2], words[b / 2], (a % 2 ? 0x32 : 0x10) | (b % 2 ? 0x7600 : 0x5400));
+}
+
+/* Runs `step` for every other column, and for the last two. */
+#define TTLGEN_IN_PAIRS(first, end, step) TTLGEN_FOR(pair_, ((end) - (first) + 1) / 2) { \
+        const int i = (first) + 2 * pair_ < (end) - 1 ? (first) + 2 * pair_ : (end) - 2; \
+        step; \
+    }
+
+/* Makes the pairs that such steps skip, and the single values. The compiler drops those that are not used. */
+TTLGEN_INLINE void ttlgen_unpair_smooth(int *values, uint *pairs)
+{
+    TTLGEN_FOR(k, 16) if (k % 2) pairs[k] = ttlgen_permuted(pairs[k - 1], pairs[k + 1], 0x5432);
+    TTLGEN_FOR(k, 18) {
+        const bool is_high = k % 2;
+        values[k] = (int)(is_high ? pairs[k - 1] >> 16 : pairs[k] & 0xFFFF);
+    }
+}
+
+/* Makes the pairs that such steps skip, and the single values. The compiler drops those that are not used. */
+TTLGEN_INLINE void ttlgen_unpair_slope(int *values, uint *pairs)
+{
+    TTLGEN_FOR(k, 16) if (k % 2) pairs[k] = ttlgen_permuted(pairs[k - 1], pairs[k + 1], 0x5432);
+    TTLGEN_FOR(k, 18) {
+        const bool is_high = k % 2;
+        values[k] = (int)(is_high ? pairs[k - 1] >> 16 : pairs[k] & 0xFFFF) - 32768;
+    }
+}
+
+/* Makes the pairs that such steps skip, and the single values. The compiler drops those that are not used. */
+TTLGEN_INLINE void ttlgen_unpair_part(float *values, uint *pairs)
+{
+    TTLGEN_FOR(k, 14) if (k % 2) pairs[k] = ttlgen_permuted(pairs[k - 1], pairs[k + 1], 0x5432);
+    TTLGEN_FOR(k, 16) {
+        const bool is_high = k % 2;
+        /* The last place of 2^23 is worth 1. */
+        values[k] = as_float(ttlgen_permuted(pairs[k - is_high], as_uint(0x1p23f), is_high ? 0x7632 : 0x7610)) - 0x1p23f;
+    }
+}
+
+TTLGEN_INLINE void ttlgen_compute_smooth_in_pairs_on_gpu(const uint *src_pairs_above, const uint *src_pairs,
+    const uint *src_pairs_below, uint *slope_pairs, uint *smooth_pairs, long i)
+{
+    /* Down the columns first, and then along the rows. */
+    const uint slope_2 = src_pairs_below[i] - src_pairs_above[i];
+    const uint new_smooth_pairs = src_pairs_above[i] + 2 * src_pairs[i] + src_pairs_below[i];
+    const uint new_slope_pairs = slope_2 + ttlgen_twice(32768);
+    smooth_pairs[i] = new_smooth_pairs;
+    slope_pairs[i] = new_slope_pairs;
+}
+
+TTLGEN_INLINE void ttlgen_compute_dst_in_pairs_on_gpu(const uint *slope_pairs, const uint *smooth_pairs,
+    uint *part_pairs, long i)
+{
+    const uint gx = smooth_pairs[i + 1] - smooth_pairs[i - 1];
+    const uint value = ttlgen_max_of_pairs(gx + ttlgen_twice(32768), -gx + ttlgen_twice(32768)) - ttlgen_twice(32768);
+    const uint gy = slope_pairs[i - 1] - ttlgen_twice(32768) + 2 * (slope_pairs[i] - ttlgen_twice(32768)) + (slope_pairs[i + 1] - ttlgen_twice(32768));
+    const uint value_2 = ttlgen_max_of_pairs(gy + ttlgen_twice(32768), -gy + ttlgen_twice(32768)) - ttlgen_twice(32768);
+    part_pairs[i] = value + value_2;
+}
+
+TTLGEN_INLINE void ttlgen_compute_dst_on_gpu(const float *part, int *dst, const float gain, long i)
+{
+    dst[i] = ttlgen_nearest(gain * part[i]);
+}
+
+#ifdef __NV_CL_C_VERSION
+/* All the lanes that have not ended call this together. */
+TTLGEN_INLINE uint ttlgen_from_lane(uint word, int lane)
+{
+    uint other;
+    __asm__ volatile("shfl.sync.idx.b32 %0, %1, %2, 31, -1;" : "=r"(other) : "r"(word), "r"(lane));
+    return other;
+}
+
+/* How many lanes have whole blocks that follow each other along a row; 0 unless the block at x is one of those. */
+TTLGEN_INLINE int ttlgen_lanes_together(const edges_args *args, long x)
+{
+    const uint left = (uint)ttlgen_least(args->width - x, 32 * TTLGEN_COLUMNS) / TTLGEN_COLUMNS;
+    const bool follows = (get_local_size(0) % 32 == 0) & ((ulong)x % TTLGEN_COLUMNS == 0) & (left > 0);
+    (void)args;
+    return follows ? min(left + (uint)get_local_id(0) % 32, 32u) : 0;
+}
+
+/* Stores the blocks of a warp's first `lanes` in aligned accesses. Returns whether this one was among them. */
+TTLGEN_INLINE bool ttlgen_warp_store_dst(__global uchar *to, const uint *own, int lanes, bool wanted, ttlgen_kind kind)
+{
+    const int lane = get_local_id(0) % 32;
+    const bool together = wanted & (lanes >= 16);
+    uint words[8];
+    int skew = 0;
+    TTLGEN_FOR(k, 4) words[k] = own[k];
+    if (kind == TTLGEN_UNALIGNED) {
+        /* Blocks start `skew` bytes after a boundary. Each takes that many from the one before, and leaves as many. */
+        const int unwanted = (0 - (uintptr_t)to) % 16;
+        skew = 16 - unwanted;
+        TTLGEN_FOR(k, 4) words[k] = ttlgen_from_lane(own[k], lane ? lane - 1 : lanes - 1);
+        TTLGEN_FOR(k, 4) words[k + 4] = own[k];
+        TTLGEN_FOR(k, 6) words[k] = unwanted & 8 ? words[k + 2] : words[k];
+        TTLGEN_FOR(k, 5) words[k] = unwanted & 4 ? words[k + 1] : words[k];
+        TTLGEN_FOR(k, 4) words[k] = ttlgen_shifted(words[k], words[k + 1], unwanted % 4);
+
+        /* The first lane's first access now has the bytes at both ends of them all, which go one to a lane. */
+        uint ends = 0;
+        TTLGEN_FOR(k, 4) {
+            const uint word = ttlgen_from_lane(words[k], 0);
+            ends = lane / 4 == k ? word : ends;
+        }
+        const int blocks_on = lane < skew ? lanes - lane : -lane;
+        if (together && lane < 16) to[blocks_on * 16 + lane - skew] = (uchar)(ends >> lane % 4 * 8);
+    }
+    __global uint4 *const aligned = (__global uint4 *)(to - skew);
+    TTLGEN_FOR(k, 1) if (together && (k || lane || !skew)) aligned[k] = vload4(k, words);
+    return together;
+}
+
+#endif
+
+/* How many rows further on to ask for: about 2 MiB, or none if the input is small or ends before that. */
+TTLGEN_INLINE long ttlgen_rows_ahead(const edges_args *args, long y)
+{
+    const long bytes = (long)args->width, ahead = (2 << 20) >> clamp(63 - (int)clz(bytes + bytes / 2), 0, 31);
+    (void)args;
+    return 8 * ahead < args->height && y + ahead + 4 <= args->height ? ahead : 0;
+}
+
+TTLGEN_INLINE void ttlgen_prefetch(const __global void *address)
+{
+#ifdef __NV_CL_C_VERSION
+    __asm__ volatile("prefetch.global.L2 [%0];" : : "l"(address));
+#endif
+    (void)address;
+}
+
+/* The words of src that a block needs. Each row's begin `skews` bytes early. */
+typedef struct {
+    uint words[6][7], skews[6];
+    bool is_ragged, at_start, at_end; /* whether the row ends inside the block, or too near it for whole words */
+} ttlgen_loaded_src;
+
+TTLGEN_INLINE void ttlgen_find_src(const __global uchar **rows, const edges_args *args, long batch, long z, long y)
+{
     if (y >= 1 && y + 5 <= args->height) {
         rows[0] = ttlgen_row_of_src(args, batch, z, y - 1, 0, 0, 0);
         TTLGEN_FOR(r, 5) rows[r + 1] = rows[r] + args->src.row_stride;
-    } else {
-        TTLGEN_FOR(r, 6) rows[r] = ttlgen_row_of_src(args, batch, z, y + r - 1, 0, 0, 0);
+        return;
     }
+    TTLGEN_FOR(r, 6) rows[r] = ttlgen_row_of_src(args, batch, z, y + r - 1, 0, 0, 0);
+}
+
+/* Starts to load the words that lie inside the rows, and waits for none. */
+TTLGEN_INLINE void ttlgen_load_src(ttlgen_loaded_src *to, const edges_args *args, long batch, long z, long y, long x, ttlgen_kind kind)
+{
+    const long first = x, length = args->width;
+    const __global uchar *rows[6];
+    const __global uint *from[6];
+    ttlgen_find_src(rows, args, batch, z, y);
+    TTLGEN_FOR(r, 6) to->skews[r] = 0;
+    TTLGEN_FOR(r, 6) TTLGEN_FOR(k, 7) to->words[r][k] = 0u;
+    to->is_ragged = ttlgen_may_be_ragged(kind) && first + 16 > length;
+    const int spill = kind == TTLGEN_ALIGNED ? 0 : 4;
+    to->at_start = first < spill + 4;
+    to->at_end = first + spill + 20 > length;
+    if (to->is_ragged) return;
+
     TTLGEN_FOR(r, 6) {
-        skews[r] = 0;
-        TTLGEN_FOR(k, 7) words[r][k] = 0u;
+        if (spill) to->skews[r] = (uintptr_t)(rows[r] + first) % 4;
+        from[r] = (const __global uint *)((const __global uchar *)(rows[r] + first) - to->skews[r]);
     }
-    if (x >= args->width) return;
+    if (kind == TTLGEN_ALIGNED) {
+        TTLGEN_FOR(r, 6) TTLGEN_FOR(k, 1) vstore4(((const __global uint4 *)from[r])[k], k, to->words[r] + 1);
+        if (!to->at_start) TTLGEN_FOR(r, 6) TTLGEN_FOR(k, 1) to->words[r][k] = from[r][k - 1];
+        if (!to->at_end) TTLGEN_FOR(r, 6) TTLGEN_FOR(k, 1) to->words[r][k + 5] = from[r][k + 4];
+    } else {
+        TTLGEN_FOR(r, 6) TTLGEN_FOR(k, 3) to->words[r][k + 2] = from[r][k + 1];
+        if (!to->at_start) TTLGEN_FOR(r, 6) TTLGEN_FOR(k, 2) to->words[r][k] = from[r][k - 1];
+        if (!to->at_end) TTLGEN_FOR(r, 6) TTLGEN_FOR(k, 2) to->words[r][k + 5] = from[r][k + 4];
+    }
 
-    if (!aligned ? first < 8 || first + 24 > length : first + 16 > length) {
-        /* Few work-items come here, so this loop stays small and slow. */
-        uint gathered[6][6];
-        _Pragma("unroll 1") for (int turn = 0; turn < 6; turn++) {
-            uint word[6][1] = { {0} };
+    const long ahead = ttlgen_rows_ahead(args, y);
+    if (ahead) TTLGEN_FOR(r, TTLGEN_ROWS) ttlgen_prefetch(rows[r + 1] + first + ahead * args->src.row_stride);
+}
+
+/* Fetches what that left out, an element at a time. */
+TTLGEN_INLINE void ttlgen_mend_src(ttlgen_loaded_src *to, const edges_args *args, long batch, long z, long y, long x, ttlgen_kind kind)
+{
+    if (!(to->is_ragged || to->at_start || to->at_end)) return;
+    const long first = x;
+    const __global uchar *rows[6];
+    ttlgen_find_src(rows, args, batch, z, y);
+    if (to->is_ragged) {
+        /* The words come last first, and each pushes the others along. */
+        const int needed = (int)ttlgen_least(args->width - x, TTLGEN_COLUMNS) + 5;
+        _Pragma("unroll 1") for (int turn = (min(needed, 24) - 1) / 4; turn >= 0; turn--) {
+            TTLGEN_FOR(r, 6) TTLGEN_FOR(k, 5) to->words[r][5 - k] = to->words[r][4 - k];
             TTLGEN_FOR(k, 4) {
-                const long at = ttlgen_column_of_src(first + 4 * turn + k - 4, width);
-                TTLGEN_FOR(r, 6) ttlgen_put_uchar(word[r], k, ttlgen_element_of_src(rows[r], at));
+                const long at = ttlgen_column_of_src(first + turn * 4 + k - 4, args->width);
+                TTLGEN_FOR(r, 6) ttlgen_put_uchar(to->words[r], k, ttlgen_element_of_src(rows[r], at));
             }
-            TTLGEN_FOR(r, 6) TTLGEN_FOR(k, 1) gathered[r][turn + k] = word[r][k];
-        }
-        TTLGEN_FOR(r, 6) TTLGEN_FOR(k, 6) words[r][k] = gathered[r][k];
-        return;
-    }
-    if (!aligned) {
-        TTLGEN_FOR(r, 6) {
-            const __global uchar *const from = (const __global uchar *)(rows[r] + first - 4);
-            skews[r] = (uintptr_t)from % 4;
-            TTLGEN_FOR(k, 7) (words[r])[k] = ((const __global uint *)(from - skews[r]))[k];
         }
         return;
     }
-    TTLGEN_FOR(r, 6) { TTLGEN_FOR(k, 1) vstore4(((const __global uint4 *)(rows[r] + first))[k], k, words[r] + 1); }
-    if (first >= 4) {
-        TTLGEN_FOR(r, 6) { TTLGEN_FOR(k, 1) (words[r])[k] = ((const __global uint *)(rows[r] + first - 4))[k]; }
-    } else {
-        TTLGEN_FOR(k, 1) {
-            const long at = ttlgen_column_of_src(first + k - 1, width);
-            TTLGEN_FOR(r, 6) ttlgen_put_uchar(words[r], k + 3, ttlgen_element_of_src(rows[r], at));
-        }
+    if (kind != TTLGEN_ALIGNED) TTLGEN_FOR(r, 6) {
+        TTLGEN_FOR(k, 6) to->words[r][k] = ttlgen_shifted(to->words[r][k], to->words[r][k + 1], to->skews[r]);
+        to->skews[r] = 0;
+        if (to->at_start) TTLGEN_FOR(k, 4) ttlgen_put_uchar(to->words[r], k + 4, rows[r][first + k]);
+        if (to->at_end) TTLGEN_FOR(k, 4) ttlgen_put_uchar(to->words[r], k + 16, rows[r][first + k + 12]);
     }
-    if (first + 20 <= length) {
-        TTLGEN_FOR(r, 6) { TTLGEN_FOR(k, 1) (words[r] + 5)[k] = ((const __global uint *)(rows[r] + first + 16))[k]; }
-    } else {
-        TTLGEN_FOR(k, 1) {
-            const long at = ttlgen_column_of_src(first + k + 16, width);
-            TTLGEN_FOR(r, 6) ttlgen_put_uchar(words[r], k + 20, ttlgen_element_of_src(rows[r], at));
-        }
+    if (to->at_start) TTLGEN_FOR(k, 1) {
+        const long at = ttlgen_column_of_src(first + k - 1, args->width);
+        TTLGEN_FOR(r, 6) ttlgen_put_uchar(to->words[r], k + 3, ttlgen_element_of_src(rows[r], at));
+    }
+    if (to->at_end) TTLGEN_FOR(k, 1) {
+        const long at = ttlgen_column_of_src(first + k + 16, args->width);
+        TTLGEN_FOR(r, 6) ttlgen_put_uchar(to->words[r], k + 20, ttlgen_element_of_src(rows[r], at));
     }
 }
 
-TTLGEN_INLINE void ttlgen_spread_src(short *to, const uint *words, uint skew)
+/* Gives each element of one row a register. */
+TTLGEN_INLINE void ttlgen_spread_src(int *values, uint *pairs, const ttlgen_loaded_src *from, int r)
 {
-    uint straight[6];
-    TTLGEN_FOR(k, 6) straight[k] = ttlgen_shifted(words[k], words[k + 1], skew);
-    TTLGEN_FOR(k, 18) to[k] = ttlgen_get_uchar(straight, k + 3);
+    uint words[6];
+    TTLGEN_FOR(k, 6) words[k] = ttlgen_shifted(from->words[r][k], from->words[r][k + 1], from->skews[r]);
+    TTLGEN_FOR(k, 18) values[k] = ttlgen_get_uchar(words, k + 3);
+    TTLGEN_FOR(k, 17) pairs[k] = ttlgen_pair_of_bytes(words, k + 3, k + 4);
 }
 
-TTLGEN_INLINE void ttlgen_store_dst(const uchar *values, const edges_args *args, long batch, long z, long y, long x, bool aligned)
+/* Writes one row of a block of dst, if it is `wanted`. All of a warp call this together. */
+TTLGEN_INLINE void ttlgen_store_dst(const int *values, const edges_args *args, long batch, long z, long y, long x, bool wanted, ttlgen_kind kind)
 {
-    uint words[4] = {0};
-    TTLGEN_FOR(k, 16) ttlgen_put_uchar(words, k, values[k]);
-    if (y >= args->height) return;
+    uint words[4];
+    TTLGEN_FOR(k, 4) words[k] = ttlgen_word_of_uchar(values + 4 * k);
     __global uchar *const to = ttlgen_row_of_dst(args, batch, z, y, 0, 0, 0) + x;
-    if (x + TTLGEN_COLUMNS > args->width) {
-        uint kept[4];
-        TTLGEN_FOR(k, 4) kept[k] = words[k];
-        _Pragma("unroll 1") for (int k = 0; k < (args->width - x); k++) to[k] = ttlgen_get_uchar(kept, k);
-    } else if (aligned) {
+#ifdef __NV_CL_C_VERSION
+    if (kind == TTLGEN_UNALIGNED && ttlgen_warp_store_dst((__global uchar *)to, words, ttlgen_lanes_together(args, x), wanted, kind)) return;
+#endif
+    if (!wanted) return;
+
+    if (ttlgen_may_be_ragged(kind) && x + TTLGEN_COLUMNS > args->width) {
+        _Pragma("unroll 1") for (int at = 0; at < (int)(args->width - x); at++) {
+            to[at] = ttlgen_get_uchar(words, 0);
+            TTLGEN_FOR(k, 4) words[k] = ttlgen_shifted(words[k], words[(k + 1) % 4], 1);
+        }
+    } else if (kind == TTLGEN_ALIGNED) {
         TTLGEN_FOR(k, 1) ((__global uint4 *)to)[k] = vload4(k, words);
-    } else if (!aligned && (uintptr_t)to % 4) {
+    } else if ((uintptr_t)to % 4) {
         /* Whole words in the middle, and what is left of one at each end. */
-        const uint head = (0 - (uintptr_t)to) % 4;
+        const uint head = 4 - (uintptr_t)to % 4;
         __global uchar *const middle = (__global uchar *)to + head, *const tail = middle + 12;
         TTLGEN_FOR(k, 3) ((__global uint *)middle)[k] = ttlgen_shifted(words[k], words[k + 1], head);
-        const uint last = words[3];
-        if (head != 2) *to = (uchar)words[0], tail[3 - head] = (uchar)(last >> 24);
+        if (head != 2) *to = (uchar)words[0], tail[3 - head] = (uchar)(words[3] >> 24);
         if (head != 1) *(__global ushort *)(middle - 2) = (ushort)(words[0] >> 8 * (head - 2));
-        if (head != 3) *(__global ushort *)tail = (ushort)(last >> 8 * head);
+        if (head != 3) *(__global ushort *)tail = (ushort)(words[3] >> 8 * head);
     } else {
         TTLGEN_FOR(k, 4) ((__global uint *)to)[k] = words[k];
     }
 }
 
-TTLGEN_INLINE void ttlgen_block(const edges_args *args, bool aligned)
+TTLGEN_INLINE void ttlgen_block(const edges_args *args, ttlgen_kind kind)
 {
-    const long x = get_global_id(0) * TTLGEN_COLUMNS, batch = get_global_id(2);
-    const long y = get_global_id(1) * TTLGEN_ROWS, z = 0;
+    const long y = get_global_id(1) * TTLGEN_ROWS, z = 0, batch = get_global_id(2);
+    long x = get_global_id(0) * TTLGEN_COLUMNS;
     if (x >= args->width || y >= args->height) return;
-    uint ttlgen_words_src[6][7], ttlgen_skews_src[6];
-    ttlgen_load_src(ttlgen_words_src, ttlgen_skews_src, args, batch, z, y, x, aligned);
+    if (kind == TTLGEN_UNALIGNED) x = ttlgen_least(x, ttlgen_last_block(args));
+    if (kind == TTLGEN_SHORT) {
+        if (args->width >= TTLGEN_COLUMNS) return; /* never, and saying so drops the code for whole blocks */
+        x = 0;
+    }
 
-    short ttlgen_rows_src[6][18];
-    short ttlgen_rows_smooth[4][18];
-    short ttlgen_rows_slope[4][18];
-    uchar ttlgen_rows_dst[4][16];
+    ttlgen_loaded_src ttlgen_words_src;
+    ttlgen_load_src(&ttlgen_words_src, args, batch, z, y, x, kind);
+    ttlgen_mend_src(&ttlgen_words_src, args, batch, z, y, x, kind);
+
+    int ttlgen_rows_src[TTLGEN_ROWS + 2][18];
+    int ttlgen_rows_smooth[TTLGEN_ROWS][18];
+    int ttlgen_rows_slope[TTLGEN_ROWS][18];
+    uint ttlgen_rows_src_pairs[TTLGEN_ROWS + 2][18];
+    uint ttlgen_rows_smooth_pairs[TTLGEN_ROWS][18];
+    uint ttlgen_rows_slope_pairs[TTLGEN_ROWS][18];
+    float ttlgen_rows_part[TTLGEN_ROWS][16];
+    uint ttlgen_rows_part_pairs[TTLGEN_ROWS][16];
+    int ttlgen_rows_dst[TTLGEN_ROWS][16];
     TTLGEN_FOR(turn, TTLGEN_ROWS + 2) {
         const int r = turn - 2;
-        ttlgen_spread_src(ttlgen_rows_src[r + 2], ttlgen_words_src[r + 2], ttlgen_skews_src[r + 2]);
+        ttlgen_spread_src(ttlgen_rows_src[r + 2], ttlgen_rows_src_pairs[r + 2], &ttlgen_words_src, r + 2);
         if (r >= 0) {
-            const short *const src_above = ttlgen_rows_src[r] + 1;
-            const short *const src = ttlgen_rows_src[r + 1] + 1;
-            const short *const src_below = ttlgen_rows_src[r + 2] + 1;
-            short *const slope = ttlgen_rows_slope[r] + 1;
-            short *const smooth = ttlgen_rows_smooth[r] + 1;
-            TTLGEN_ALONG_ROW(-1, TTLGEN_COLUMNS + 1, ttlgen_compute_smooth(src_above, src, src_below, slope, smooth, i));
+            const uint *const src_pairs_above = ttlgen_rows_src_pairs[r] + 1;
+            const uint *const src_pairs = ttlgen_rows_src_pairs[r + 1] + 1;
+            const uint *const src_pairs_below = ttlgen_rows_src_pairs[r + 2] + 1;
+            uint *const slope_pairs = ttlgen_rows_slope_pairs[r] + 1;
+            uint *const smooth_pairs = ttlgen_rows_smooth_pairs[r] + 1;
+            TTLGEN_IN_PAIRS(-1, TTLGEN_COLUMNS + 1, ttlgen_compute_smooth_in_pairs_on_gpu(src_pairs_above, src_pairs, src_pairs_below, slope_pairs, smooth_pairs, i));
+            ttlgen_unpair_smooth(ttlgen_rows_smooth[r], ttlgen_rows_smooth_pairs[r]);
+            ttlgen_unpair_slope(ttlgen_rows_slope[r], ttlgen_rows_slope_pairs[r]);
         }
         if (r >= 0) {
-            const short *const slope = ttlgen_rows_slope[r] + 1;
-            const short *const smooth = ttlgen_rows_smooth[r] + 1;
-            uchar *const dst = ttlgen_rows_dst[r];
+            const uint *const slope_pairs = ttlgen_rows_slope_pairs[r] + 1;
+            const uint *const smooth_pairs = ttlgen_rows_smooth_pairs[r] + 1;
+            uint *const part_pairs = ttlgen_rows_part_pairs[r];
+            TTLGEN_IN_PAIRS(0, TTLGEN_COLUMNS, ttlgen_compute_dst_in_pairs_on_gpu(slope_pairs, smooth_pairs, part_pairs, i));
+            ttlgen_unpair_part(ttlgen_rows_part[r], ttlgen_rows_part_pairs[r]);
+        }
+        if (r >= 0) {
+            const float *const part = ttlgen_rows_part[r];
+            int *const dst = ttlgen_rows_dst[r];
             const float gain = args->gain;
-            TTLGEN_ALONG_ROW(0, TTLGEN_COLUMNS, ttlgen_compute_dst(slope, smooth, dst, gain, i));
+            TTLGEN_ALONG_ROW(0, TTLGEN_COLUMNS, ttlgen_compute_dst_on_gpu(part, dst, gain, i));
         }
-        if (r >= 0) ttlgen_store_dst(ttlgen_rows_dst[r], args, batch, z, y + r, x, aligned);
+        if (r >= 0) ttlgen_store_dst(ttlgen_rows_dst[r], args, batch, z, y + r, x, y + r < args->height, kind);
     }
 }
 
-/* For any rows. */
 __kernel void edges_gpu(
 long total_width, long total_height, long batches,
-    const __global uchar *buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
+    const __global uchar *restrict buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
     __global uchar *buffer_dst, long offset_dst, long row_stride_dst, long batch_stride_dst,
     float value_gain)
 {
@@ -348,13 +606,12 @@ long total_width, long total_height, long batches,
         value_gain,
     };
     (void)batches;
-    ttlgen_block(&args, false);
+    ttlgen_block(&args, TTLGEN_UNALIGNED);
 }
 
-/* For rows that all start on a boundary of their widest loads and stores. */
 __kernel void edges_gpu_aligned(
 long total_width, long total_height, long batches,
-    const __global uchar *buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
+    const __global uchar *restrict buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
     __global uchar *buffer_dst, long offset_dst, long row_stride_dst, long batch_stride_dst,
     float value_gain)
 {
@@ -365,7 +622,23 @@ long total_width, long total_height, long batches,
         value_gain,
     };
     (void)batches;
-    ttlgen_block(&args, true);
+    ttlgen_block(&args, TTLGEN_ALIGNED);
+}
+
+__kernel void edges_gpu_short(
+long total_width, long total_height, long batches,
+    const __global uchar *restrict buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
+    __global uchar *buffer_dst, long offset_dst, long row_stride_dst, long batch_stride_dst,
+    float value_gain)
+{
+    const edges_args args = {
+        total_width, total_height,
+{buffer_src + offset_src, row_stride_src, batch_stride_src},
+{buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
+        value_gain,
+    };
+    (void)batches;
+    ttlgen_block(&args, TTLGEN_SHORT);
 }
 #else
 #if defined(__clang__)

@@ -78,7 +78,7 @@ int edges_cl_plan(edges_cl_args *args, int64_t batches, const ttlgen_device *dev
 /** The kernel, built for one device. One thread at a time may launch it. */
 typedef struct edges_cl {
     cl_program program; /**< Also after a failed build, for its log. */
-    cl_kernel entries[3];
+    cl_kernel entries[4];
     ttlgen_device device;
 } edges_cl;
 

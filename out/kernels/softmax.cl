@@ -28,13 +28,7 @@
 #else
 #define TTLGEN_INLINE static inline __attribute__((always_inline, unused))
 #endif
-
-/* Where a pass finds the rows that need no border. */
-#if TTLGEN_GPU
-#define TTLGEN_DIRECT __private
-#else
 #define TTLGEN_DIRECT __global
-#endif
 
 typedef struct {
     long width, height;
@@ -128,62 +122,171 @@ TTLGEN_INLINE __global float *ttlgen_row_of_dst(const softmax_args *args, long b
 #define TTLGEN_FOR(k, count) _Pragma("unroll") for (int k = 0; k < (count); k++)
 #define TTLGEN_ALONG_ROW(first, end, step) _Pragma("unroll") for (int i = (first); i < (end); i++) step
 
-enum { TTLGEN_COLUMNS = 4, TTLGEN_ROWS = 1 };
+enum { TTLGEN_COLUMNS = 4, TTLGEN_CHUNKS = 8 };
+
+/* Each kind of rows has a kernel of its own. Aligned ones start on a boundary of their widest loads and stores.
+ * Short ones are no more than a block for each work-item. */
+typedef enum { TTLGEN_UNALIGNED, TTLGEN_ALIGNED, TTLGEN_SHORT } ttlgen_kind;
+
+/* Whether a row can end inside a block. */
+TTLGEN_INLINE bool ttlgen_may_be_ragged(ttlgen_kind kind) { return kind == TTLGEN_SHORT; }
+
+/* Where a row's last block starts. It goes back over the one before, so as to end with the row. */
+TTLGEN_INLINE long ttlgen_last_block(const softmax_args *args)
+{
+    const long x = ttlgen_most(args->width - TTLGEN_COLUMNS, 0);
+    (void)args;
+    return x;
+}
+
+/* Each hexadecimal digit of `order` picks one of the eight bytes. */
+TTLGEN_INLINE uint ttlgen_permuted(uint low, uint high, uint order)
+{
+    uint word = 0;
+#ifdef __NV_CL_C_VERSION
+    __asm__("prmt.b32 %0, %1, %2, %3;" : "=r"(word) : "r"(low), "r"(high), "r"(order));
+#else
+    TTLGEN_FOR(k, 4) word |= ((order >> 4 * k & 4 ? high : low) >> 8 * (order >> 4 * k & 3) & 0xFF) << 8 * k;
+#endif
+    return word;
+}
+
+/* Four of the eight bytes, from the given one on. */
+TTLGEN_INLINE uint ttlgen_shifted(uint low, uint high, uint first) { return (uint)(upsample(high, low) >> 8 * first); }
 
 TTLGEN_INLINE float ttlgen_get_float(const uint *words, int k) { return as_float(words[k]); }
 TTLGEN_INLINE void ttlgen_put_float(uint *words, int k, float value) { words[k] = as_uint(value); }
 
-TTLGEN_INLINE uint ttlgen_shifted(uint low, uint high, uint bytes) { return (uint)(upsample(high, low) >> 8 * bytes); }
-
-/* Starts all the loads of src for the block at (x, y). A row's words begin `skews` bytes early. */
-TTLGEN_INLINE void ttlgen_load_src(uint (*words)[4], uint *skews, const softmax_args *args, long batch, long z, long y, long x, bool aligned)
+TTLGEN_INLINE void ttlgen_compute_max_terms_on_gpu(const float *src, float *row_max, long i)
 {
-    const long width = args->width, length = width, first = x;
-    const __global float *rows[1];
-    TTLGEN_FOR(r, 1) rows[r] = ttlgen_row_of_src(args, batch, z, y + r, 0, 0, 0);
-    TTLGEN_FOR(r, 1) {
-        skews[r] = 0;
-        TTLGEN_FOR(k, 4) words[r][k] = 0u;
-    }
-    if (x >= args->width) return;
+    *row_max = ttlgen_greatest_float(src[i], *row_max);
+}
 
-    if (first + 4 > length) {
-        uint gathered[1][4];
-        _Pragma("unroll") for (int turn = 0; turn < 4; turn++) {
-            uint word[1][1] = { {0} };
+TTLGEN_INLINE void ttlgen_compute_sum_terms_on_gpu(const float *src, float *e, const float row_max, float *row_sum,
+    long i)
+{
+    const float e_2 = ttlgen_exp_float(src[i] - row_max);
+    e[i] = e_2;
+    *row_sum = ttlgen_sum_float(e_2, *row_sum);
+}
+
+TTLGEN_INLINE void ttlgen_compute_dst_on_gpu(const float *e, float *dst, const float row_sum, long i)
+{
+    dst[i] = e[i] * (1.0f / row_sum);
+}
+
+#ifdef __NV_CL_C_VERSION
+/* All the lanes that have not ended call this together. */
+TTLGEN_INLINE uint ttlgen_from_lane(uint word, int lane)
+{
+    uint other;
+    __asm__ volatile("shfl.sync.idx.b32 %0, %1, %2, 31, -1;" : "=r"(other) : "r"(word), "r"(lane));
+    return other;
+}
+
+#endif
+
+/* How many rows further on to ask for: about 2 MiB, or none if the input is small or ends before that. */
+TTLGEN_INLINE long ttlgen_rows_ahead(const softmax_args *args, long y)
+{
+    const long bytes = (long)args->width * 4, ahead = (2 << 20) >> clamp(63 - (int)clz(bytes + bytes / 2), 0, 31);
+    (void)args;
+    return 8 * ahead < args->height && y + ahead + 1 <= args->height ? ahead : 0;
+}
+
+TTLGEN_INLINE void ttlgen_prefetch(const __global void *address)
+{
+#ifdef __NV_CL_C_VERSION
+    __asm__ volatile("prefetch.global.L2 [%0];" : : "l"(address));
+#endif
+    (void)address;
+}
+
+/* The words of src that a block needs. Each row's begin `skews` bytes early. */
+typedef struct {
+    uint words[1][4], skews[1];
+    bool is_ragged, at_start, at_end; /* whether the row ends inside the block, or too near it for whole words */
+} ttlgen_loaded_src;
+
+TTLGEN_INLINE void ttlgen_find_src(const __global float **rows, const softmax_args *args, long batch, long z, long y)
+{
+    TTLGEN_FOR(r, 1) rows[r] = ttlgen_row_of_src(args, batch, z, y + r, 0, 0, 0);
+}
+
+/* Starts to load the words that lie inside the rows, and waits for none. */
+TTLGEN_INLINE void ttlgen_load_src(ttlgen_loaded_src *to, const softmax_args *args, long batch, long z, long y, long x, ttlgen_kind kind)
+{
+    const long first = x, length = args->width;
+    const __global float *rows[1];
+    const __global uint *from[1];
+    ttlgen_find_src(rows, args, batch, z, y);
+    TTLGEN_FOR(r, 1) to->skews[r] = 0;
+    TTLGEN_FOR(r, 1) TTLGEN_FOR(k, 4) to->words[r][k] = 0u;
+    to->is_ragged = ttlgen_may_be_ragged(kind) && first + 4 > length;
+    to->at_start = false;
+    to->at_end = false;
+    if (to->is_ragged) return;
+
+    TTLGEN_FOR(r, 1) {
+        from[r] = (const __global uint *)((const __global uchar *)(rows[r] + first) - to->skews[r]);
+    }
+    if (kind == TTLGEN_ALIGNED) {
+        TTLGEN_FOR(r, 1) TTLGEN_FOR(k, 1) vstore4(((const __global uint4 *)from[r])[k], k, to->words[r]);
+    } else {
+        TTLGEN_FOR(r, 1) TTLGEN_FOR(k, 4) to->words[r][k] = from[r][k];
+    }
+}
+
+/* Fetches what that left out, an element at a time. */
+TTLGEN_INLINE void ttlgen_mend_src(ttlgen_loaded_src *to, const softmax_args *args, long batch, long z, long y, long x, ttlgen_kind kind)
+{
+    if (!(to->is_ragged || to->at_start || to->at_end)) return;
+    const long first = x;
+    const __global float *rows[1];
+    ttlgen_find_src(rows, args, batch, z, y);
+    if (to->is_ragged) {
+        /* The words come last first, and each pushes the others along. */
+        const int needed = (int)ttlgen_least(args->width - x, TTLGEN_COLUMNS);
+        _Pragma("unroll 1") for (int turn = (min(needed, 4) - 1) / 1; turn >= 0; turn--) {
+            TTLGEN_FOR(r, 1) TTLGEN_FOR(k, 3) to->words[r][3 - k] = to->words[r][2 - k];
             TTLGEN_FOR(k, 1) {
-                const long at = ttlgen_column_of_src(first + 1 * turn + k, width);
-                TTLGEN_FOR(r, 1) ttlgen_put_float(word[r], k, ttlgen_element_of_src(rows[r], at));
+                const long at = ttlgen_column_of_src(first + turn + k, args->width);
+                TTLGEN_FOR(r, 1) ttlgen_put_float(to->words[r], k, ttlgen_element_of_src(rows[r], at));
             }
-            TTLGEN_FOR(r, 1) TTLGEN_FOR(k, 1) gathered[r][turn + k] = word[r][k];
         }
-        TTLGEN_FOR(r, 1) TTLGEN_FOR(k, 4) words[r][k] = gathered[r][k];
         return;
     }
-    TTLGEN_FOR(r, 1) {
-        if (aligned) { TTLGEN_FOR(k, 1) vstore4(((const __global uint4 *)(rows[r] + first))[k], k, words[r]); }
-        else { TTLGEN_FOR(k, 4) (words[r])[k] = ((const __global uint *)(rows[r] + first))[k]; }
-    }
+    (void)kind;
 }
 
-TTLGEN_INLINE void ttlgen_spread_src(float *to, const uint *words, uint skew)
+/* Gives each element of one row a register. */
+TTLGEN_INLINE void ttlgen_spread_src(float *values, const ttlgen_loaded_src *from, int r)
 {
-    (void)skew;
-    TTLGEN_FOR(k, 4) to[k] = ttlgen_get_float(words, k);
+    const uint *const words = from->words[r];
+    TTLGEN_FOR(k, 4) values[k] = ttlgen_get_float(words, k);
 }
 
-TTLGEN_INLINE void ttlgen_store_dst(const float *values, const softmax_args *args, long batch, long z, long y, long x, bool aligned)
+/* Writes one row of a block of dst, if it is `wanted`. All of a warp call this together. */
+TTLGEN_INLINE void ttlgen_store_dst(const float *values, const softmax_args *args, long batch, long z, long y, long x, bool wanted, ttlgen_kind kind)
 {
-    uint words[4] = {0};
+    uint words[4];
     TTLGEN_FOR(k, 4) ttlgen_put_float(words, k, values[k]);
-    if (y >= args->height) return;
     __global float *const to = ttlgen_row_of_dst(args, batch, z, y, 0, 0, 0) + x;
-    if (x + TTLGEN_COLUMNS > args->width) {
-        TTLGEN_FOR(k, 4) if (k < (int)(args->width - x) && x < args->width) to[k] = values[k];
-    } else if (aligned) {
+    if (!wanted) return;
+
+    if (ttlgen_may_be_ragged(kind) && x + TTLGEN_COLUMNS > args->width) {
+        _Pragma("unroll 1") for (int at = 0; at < (int)(args->width - x); at++) {
+            to[at] = ttlgen_get_float(words, 0);
+            TTLGEN_FOR(k, 3) words[k] = words[k + 1];
+        }
+    } else if (kind == TTLGEN_ALIGNED) {
         TTLGEN_FOR(k, 1) ((__global uint4 *)to)[k] = vload4(k, words);
+    } else if ((uintptr_t)to % 8 == 0) {
+        TTLGEN_FOR(k, 2) ((__global uint2 *)to)[k] = vload2(k, words);
     } else {
-        TTLGEN_FOR(k, 4) ((__global uint *)to)[k] = words[k];
+        __global uint *const first = (__global uint *)to;
+        first[0] = words[0], first[3] = words[3];
+        TTLGEN_FOR(k, 1) ((__global uint2 *)(first + 1))[k] = vload2(k, words + 1);
     }
 }
 
@@ -194,18 +297,15 @@ TTLGEN_INLINE float ttlgen_greatest_float_of_run(const __local float *values, in
     return value;
 }
 
-/* Joins the values of a row's work-items: in sixteens, and then those. */
+/* Joins the values of a row's work-items: within warps or sixteens, and then those. */
 TTLGEN_INLINE float ttlgen_greatest_float_of_row(float value, __local ulong *partial)
 {
     const int lane = get_local_id(0), lanes = get_local_size(0), first = get_local_id(1) * lanes;
     __local float *const singles = (__local float *)partial + first;
-    __local float *const sixteens = (__local float *)(partial + 256) + first;
-#if defined(__NV_CL_C_VERSION)
-    /* Within a warp, no memory is needed. */
+#ifdef __NV_CL_C_VERSION
     TTLGEN_FOR(step, 5) if (1 << step < lanes) {
-        uint other;
-        __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=r"(other) : "r"(as_uint(value)), "r"(1 << step));
-        value = ttlgen_greatest_float(as_float(other), value);
+        const int other = (first + lane) % 32 ^ 1 << step;
+        value = ttlgen_greatest_float(as_float(ttlgen_from_lane(as_uint(value), other)), value);
     }
     if (lanes <= 32) return value;
     if (lane % 32 == 0) singles[lane / 32] = value;
@@ -214,12 +314,14 @@ TTLGEN_INLINE float ttlgen_greatest_float_of_row(float value, __local ulong *par
     TTLGEN_FOR(warp, 7) if (32 * warp + 32 < lanes) value = ttlgen_greatest_float(singles[warp + 1], value);
     barrier(CLK_LOCAL_MEM_FENCE);
     return value;
-#endif
+#else
+    __local float *const sixteens = (__local float *)(partial + 256) + first;
     singles[lane] = value;
     barrier(CLK_LOCAL_MEM_FENCE);
     if (lane * 16 < lanes) sixteens[lane] = ttlgen_greatest_float_of_run(singles + lane * 16, min(lanes, 16));
     barrier(CLK_LOCAL_MEM_FENCE);
     return ttlgen_greatest_float_of_run(sixteens, (lanes + 15) / 16);
+#endif
 }
 
 TTLGEN_INLINE float ttlgen_sum_float_of_run(const __local float *values, int count)
@@ -229,18 +331,15 @@ TTLGEN_INLINE float ttlgen_sum_float_of_run(const __local float *values, int cou
     return value;
 }
 
-/* Joins the values of a row's work-items: in sixteens, and then those. */
+/* Joins the values of a row's work-items: within warps or sixteens, and then those. */
 TTLGEN_INLINE float ttlgen_sum_float_of_row(float value, __local ulong *partial)
 {
     const int lane = get_local_id(0), lanes = get_local_size(0), first = get_local_id(1) * lanes;
     __local float *const singles = (__local float *)partial + first;
-    __local float *const sixteens = (__local float *)(partial + 256) + first;
-#if defined(__NV_CL_C_VERSION)
-    /* Within a warp, no memory is needed. */
+#ifdef __NV_CL_C_VERSION
     TTLGEN_FOR(step, 5) if (1 << step < lanes) {
-        uint other;
-        __asm__ volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, -1;" : "=r"(other) : "r"(as_uint(value)), "r"(1 << step));
-        value = ttlgen_sum_float(as_float(other), value);
+        const int other = (first + lane) % 32 ^ 1 << step;
+        value = ttlgen_sum_float(as_float(ttlgen_from_lane(as_uint(value), other)), value);
     }
     if (lanes <= 32) return value;
     if (lane % 32 == 0) singles[lane / 32] = value;
@@ -249,101 +348,134 @@ TTLGEN_INLINE float ttlgen_sum_float_of_row(float value, __local ulong *partial)
     TTLGEN_FOR(warp, 7) if (32 * warp + 32 < lanes) value = ttlgen_sum_float(singles[warp + 1], value);
     barrier(CLK_LOCAL_MEM_FENCE);
     return value;
-#endif
+#else
+    __local float *const sixteens = (__local float *)(partial + 256) + first;
     singles[lane] = value;
     barrier(CLK_LOCAL_MEM_FENCE);
     if (lane * 16 < lanes) sixteens[lane] = ttlgen_sum_float_of_run(singles + lane * 16, min(lanes, 16));
     barrier(CLK_LOCAL_MEM_FENCE);
     return ttlgen_sum_float_of_run(sixteens, (lanes + 15) / 16);
+#endif
 }
 
-/* Sweeps a row once for each round of reductions. If it `fits` in its work-items' registers, it is read only once. */
-TTLGEN_INLINE void ttlgen_block(const softmax_args *args, __local ulong *partial, bool fits, bool aligned)
+/* A block starts at x. Other blocks have its first `repeated` columns too, and the row has its first `inside`. */
+typedef struct { long x; int repeated, inside; } ttlgen_columns;
+
+/* A work-item's blocks are one chunk of the row apart. Those beyond the row repeat its last block. */
+TTLGEN_INLINE ttlgen_columns ttlgen_chunk(const softmax_args *args, long start, int chunk)
 {
-    const int lanes = get_local_size(0), chunks = lanes * TTLGEN_COLUMNS * 8;
-    const long batch = get_global_id(2), z = 0;
-    const long y = get_global_id(1), row = min(y, (long)args->height - 1), end = fits ? 1 : args->width;
-    (void)batch, (void)z, (void)partial, (void)aligned, (void)chunks, (void)end;
-    uint ttlgen_words_src[8][1][4], ttlgen_skews_src[8][1];
-    float ttlgen_rows_src[8][4];
-    float ttlgen_rows_e[8][4];
-    float ttlgen_rows_dst[8][4];
+    const int last = (int)ttlgen_least(ttlgen_last_block(args) - start, INT_MAX);
+    const int own = (chunk * (int)get_local_size(0) + (int)get_local_id(0)) * TTLGEN_COLUMNS, at = min(own, last);
+    return (ttlgen_columns){start + at, own - at, (int)ttlgen_least(args->width - start - at, TTLGEN_COLUMNS)};
+}
+
+TTLGEN_INLINE bool ttlgen_is_inside(ttlgen_columns block, int i, ttlgen_kind kind) { return !ttlgen_may_be_ragged(kind) || i < block.inside; }
+
+#define TTLGEN_EACH_CHUNK TTLGEN_FOR(chunk, TTLGEN_CHUNKS) if (chunk == 0 || kind != TTLGEN_SHORT)
+
+/* Sweeps a row once for each round of reductions. If it `fits` in its work-items' registers, it is read only once.
+ * Several groups may share a longer one: they all find its totals, and each writes a part. */
+TTLGEN_INLINE void ttlgen_block(const softmax_args *args, __local ulong *partial, bool fits, ttlgen_kind kind)
+{
+    const long z = 0, batch = get_global_id(2);
+    const long y = get_global_id(1), row = ttlgen_least(y, args->height - 1);
+    const int lanes = get_local_size(0), chunks = lanes * TTLGEN_COLUMNS * TTLGEN_CHUNKS;
+    long start = 0;
+    (void)batch, (void)z, (void)partial, (void)fits, (void)kind, (void)chunks, (void)start;
+    ttlgen_loaded_src ttlgen_words_src[TTLGEN_CHUNKS];
+    float ttlgen_rows_src[TTLGEN_CHUNKS][4];
+    float ttlgen_rows_e[TTLGEN_CHUNKS][4];
+    float ttlgen_rows_dst[TTLGEN_CHUNKS][4];
+
+    const long ahead = kind == TTLGEN_SHORT || !fits ? 0 : ttlgen_rows_ahead(args, row);
+    if (ahead) {
+        const __global uchar *const later = (const __global uchar *)ttlgen_row_of_src(args, batch, z, row + ahead, 0, 0, 0);
+        const int bytes = (int)(args->width * 4);
+        _Pragma("unroll 1") for (int at = 32 * get_local_id(0); later && at < bytes; at += 32 * lanes) ttlgen_prefetch(later + at);
+    }
 
     float row_max = -INFINITY;
-    _Pragma("unroll 1") for (long start = 0; start < end; start += chunks) {
-        { TTLGEN_FOR(chunk, 8) {
-            const long x = start + (int)(chunk * lanes + get_local_id(0)) * TTLGEN_COLUMNS;
-            ttlgen_load_src(ttlgen_words_src[chunk], ttlgen_skews_src[chunk], args, batch, z, row, x, aligned);
-        } }
-        TTLGEN_FOR(chunk, 8) {
-            const long x = start + (int)(chunk * lanes + get_local_id(0)) * TTLGEN_COLUMNS;
-            const int count = (int)min(args->width - start, (long)chunks) - (int)(x - start);
+    start = 0;
+    do {
+        { TTLGEN_EACH_CHUNK ttlgen_load_src(&ttlgen_words_src[chunk], args, batch, z, row, ttlgen_chunk(args, start, chunk).x, kind); }
+        { TTLGEN_EACH_CHUNK ttlgen_mend_src(&ttlgen_words_src[chunk], args, batch, z, row, ttlgen_chunk(args, start, chunk).x, kind); }
+        TTLGEN_EACH_CHUNK {
+            const ttlgen_columns block = ttlgen_chunk(args, start, chunk);
+            const long x = block.x;
+            (void)x;
             {
-                ttlgen_spread_src(ttlgen_rows_src[chunk], ttlgen_words_src[chunk][0], ttlgen_skews_src[chunk][0]);
-                const TTLGEN_DIRECT float *const src = ttlgen_rows_src[chunk];
+                ttlgen_spread_src(ttlgen_rows_src[chunk], &ttlgen_words_src[chunk], 0);
+                const float *const src = ttlgen_rows_src[chunk];
+                float ttlgen_so_far_row_max = row_max;
                 TTLGEN_FOR(i, TTLGEN_COLUMNS) {
-                    float ttlgen_next_row_max = row_max;
-                    ttlgen_compute_max_terms(src, &ttlgen_next_row_max, i);
-                    if (i < count) row_max = ttlgen_next_row_max;
+                    float ttlgen_next_row_max = ttlgen_so_far_row_max;
+                    ttlgen_compute_max_terms_on_gpu(src, &ttlgen_next_row_max, i);
+                    if (ttlgen_is_inside(block, i, kind)) ttlgen_so_far_row_max = ttlgen_next_row_max;
                 }
+                row_max = ttlgen_so_far_row_max;
             }
         }
-    }
+    } while (!fits && (start += chunks) < args->width);
     row_max = ttlgen_greatest_float_of_row(row_max, partial);
 
     float row_sum = 0.0f;
-    _Pragma("unroll 1") for (long start = 0; start < end; start += chunks) {
-        if (!fits) { TTLGEN_FOR(chunk, 8) {
-            const long x = start + (int)(chunk * lanes + get_local_id(0)) * TTLGEN_COLUMNS;
-            ttlgen_load_src(ttlgen_words_src[chunk], ttlgen_skews_src[chunk], args, batch, z, row, x, aligned);
-        } }
-        TTLGEN_FOR(chunk, 8) {
-            const long x = start + (int)(chunk * lanes + get_local_id(0)) * TTLGEN_COLUMNS;
-            const int count = (int)min(args->width - start, (long)chunks) - (int)(x - start);
+    start = 0;
+    do {
+        if (!fits) { TTLGEN_EACH_CHUNK ttlgen_load_src(&ttlgen_words_src[chunk], args, batch, z, row, ttlgen_chunk(args, start, chunk).x, kind); }
+        if (!fits) { TTLGEN_EACH_CHUNK ttlgen_mend_src(&ttlgen_words_src[chunk], args, batch, z, row, ttlgen_chunk(args, start, chunk).x, kind); }
+        TTLGEN_EACH_CHUNK {
+            const ttlgen_columns block = ttlgen_chunk(args, start, chunk);
+            const long x = block.x;
+            (void)x;
             {
-                ttlgen_spread_src(ttlgen_rows_src[chunk], ttlgen_words_src[chunk][0], ttlgen_skews_src[chunk][0]);
-                const TTLGEN_DIRECT float *const src = ttlgen_rows_src[chunk];
+                ttlgen_spread_src(ttlgen_rows_src[chunk], &ttlgen_words_src[chunk], 0);
+                const float *const src = ttlgen_rows_src[chunk];
                 float *const e = ttlgen_rows_e[chunk];
+                float ttlgen_so_far_row_sum = row_sum;
                 TTLGEN_FOR(i, TTLGEN_COLUMNS) {
-                    float ttlgen_next_row_sum = row_sum;
-                    ttlgen_compute_sum_terms(src, e, row_max, &ttlgen_next_row_sum, i);
-                    if (i < count) row_sum = ttlgen_next_row_sum;
+                    float ttlgen_next_row_sum = ttlgen_so_far_row_sum;
+                    ttlgen_compute_sum_terms_on_gpu(src, e, row_max, &ttlgen_next_row_sum, i);
+                    if (ttlgen_is_inside(block, i, kind) && (kind == TTLGEN_ALIGNED || i >= block.repeated)) ttlgen_so_far_row_sum = ttlgen_next_row_sum;
                 }
+                if (kind != TTLGEN_ALIGNED || !block.repeated) row_sum = ttlgen_so_far_row_sum;
             }
         }
-    }
+    } while (!fits && (start += chunks) < args->width);
     row_sum = ttlgen_sum_float_of_row(row_sum, partial);
 
-    _Pragma("unroll 1") for (long start = 0; start < end; start += chunks) {
-        if (!fits) { TTLGEN_FOR(chunk, 8) {
-            const long x = start + (int)(chunk * lanes + get_local_id(0)) * TTLGEN_COLUMNS;
-            ttlgen_load_src(ttlgen_words_src[chunk], ttlgen_skews_src[chunk], args, batch, z, row, x, aligned);
-        } }
-        TTLGEN_FOR(chunk, 8) {
-            const long x = start + (int)(chunk * lanes + get_local_id(0)) * TTLGEN_COLUMNS;
+    start = fits ? 0 : get_group_id(0) * chunks;
+    do {
+        if (!fits) { TTLGEN_EACH_CHUNK ttlgen_load_src(&ttlgen_words_src[chunk], args, batch, z, row, ttlgen_chunk(args, start, chunk).x, kind); }
+        if (!fits) { TTLGEN_EACH_CHUNK ttlgen_mend_src(&ttlgen_words_src[chunk], args, batch, z, row, ttlgen_chunk(args, start, chunk).x, kind); }
+        TTLGEN_EACH_CHUNK {
+            const ttlgen_columns block = ttlgen_chunk(args, start, chunk);
+            const long x = block.x;
+            (void)x;
             if (!fits) {
-                ttlgen_spread_src(ttlgen_rows_src[chunk], ttlgen_words_src[chunk][0], ttlgen_skews_src[chunk][0]);
-                const TTLGEN_DIRECT float *const src = ttlgen_rows_src[chunk];
+                ttlgen_spread_src(ttlgen_rows_src[chunk], &ttlgen_words_src[chunk], 0);
+                const float *const src = ttlgen_rows_src[chunk];
                 float *const e = ttlgen_rows_e[chunk];
+                float ttlgen_so_far_row_sum = row_sum;
                 TTLGEN_FOR(i, TTLGEN_COLUMNS) {
-                    float ttlgen_next_row_sum = row_sum;
-                    ttlgen_compute_sum_terms(src, e, row_max, &ttlgen_next_row_sum, i);
+                    float ttlgen_next_row_sum = ttlgen_so_far_row_sum;
+                    ttlgen_compute_sum_terms_on_gpu(src, e, row_max, &ttlgen_next_row_sum, i);
+                    if (ttlgen_is_inside(block, i, kind) && (kind == TTLGEN_ALIGNED || i >= block.repeated)) ttlgen_so_far_row_sum = ttlgen_next_row_sum;
                 }
             }
             {
                 const float *const e = ttlgen_rows_e[chunk];
                 float *const dst = ttlgen_rows_dst[chunk];
-                TTLGEN_ALONG_ROW(0, TTLGEN_COLUMNS, ttlgen_compute_dst(e, dst, row_sum, i));
+                TTLGEN_ALONG_ROW(0, TTLGEN_COLUMNS, ttlgen_compute_dst_on_gpu(e, dst, row_sum, i));
             }
-            ttlgen_store_dst(ttlgen_rows_dst[chunk], args, batch, z, y, x, aligned);
+            const bool ttlgen_wanted = (block.repeated < TTLGEN_COLUMNS) & ttlgen_is_inside(block, block.repeated, kind) & (y == row);
+            ttlgen_store_dst(ttlgen_rows_dst[chunk], args, batch, z, row, x, ttlgen_wanted, kind);
         }
-    }
+    } while (!fits && (start += get_num_groups(0) * chunks) < args->width);
 }
 
-/* For any rows, if a group can hold one. */
 __kernel void softmax_gpu(
 long total_width, long total_height, long batches,
-    const __global float *buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
+    const __global float *restrict buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
     __global float *buffer_dst, long offset_dst, long row_stride_dst, long batch_stride_dst)
 {
     const softmax_args args = {
@@ -351,15 +483,14 @@ long total_width, long total_height, long batches,
 {buffer_src + offset_src, row_stride_src, batch_stride_src},
 {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
     };
-    __local ulong partial[512] __attribute__((aligned(16)));
     (void)batches;
-    ttlgen_block(&args, partial, true, false);
+    __local ulong partial[512] __attribute__((aligned(16)));
+    ttlgen_block(&args, partial, true, TTLGEN_UNALIGNED);
 }
 
-/* For rows that all start on a boundary of their widest loads and stores, if a group can hold one. */
 __kernel void softmax_gpu_aligned(
 long total_width, long total_height, long batches,
-    const __global float *buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
+    const __global float *restrict buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
     __global float *buffer_dst, long offset_dst, long row_stride_dst, long batch_stride_dst)
 {
     const softmax_args args = {
@@ -367,15 +498,29 @@ long total_width, long total_height, long batches,
 {buffer_src + offset_src, row_stride_src, batch_stride_src},
 {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
     };
-    __local ulong partial[512] __attribute__((aligned(16)));
     (void)batches;
-    ttlgen_block(&args, partial, true, true);
+    __local ulong partial[512] __attribute__((aligned(16)));
+    ttlgen_block(&args, partial, true, TTLGEN_ALIGNED);
 }
 
-/* For any rows, of any length. */
+__kernel void softmax_gpu_short(
+long total_width, long total_height, long batches,
+    const __global float *restrict buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
+    __global float *buffer_dst, long offset_dst, long row_stride_dst, long batch_stride_dst)
+{
+    const softmax_args args = {
+        total_width, total_height,
+{buffer_src + offset_src, row_stride_src, batch_stride_src},
+{buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
+    };
+    (void)batches;
+    __local ulong partial[512] __attribute__((aligned(16)));
+    ttlgen_block(&args, partial, true, TTLGEN_SHORT);
+}
+
 __kernel void softmax_gpu_long(
 long total_width, long total_height, long batches,
-    const __global float *buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
+    const __global float *restrict buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
     __global float *buffer_dst, long offset_dst, long row_stride_dst, long batch_stride_dst)
 {
     const softmax_args args = {
@@ -383,15 +528,14 @@ long total_width, long total_height, long batches,
 {buffer_src + offset_src, row_stride_src, batch_stride_src},
 {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
     };
-    __local ulong partial[512] __attribute__((aligned(16)));
     (void)batches;
-    ttlgen_block(&args, partial, false, false);
+    __local ulong partial[512] __attribute__((aligned(16)));
+    ttlgen_block(&args, partial, false, TTLGEN_UNALIGNED);
 }
 
-/* For rows that all start on a boundary of their widest loads and stores, of any length. */
 __kernel void softmax_gpu_long_aligned(
 long total_width, long total_height, long batches,
-    const __global float *buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
+    const __global float *restrict buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
     __global float *buffer_dst, long offset_dst, long row_stride_dst, long batch_stride_dst)
 {
     const softmax_args args = {
@@ -399,9 +543,9 @@ long total_width, long total_height, long batches,
 {buffer_src + offset_src, row_stride_src, batch_stride_src},
 {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
     };
-    __local ulong partial[512] __attribute__((aligned(16)));
     (void)batches;
-    ttlgen_block(&args, partial, false, true);
+    __local ulong partial[512] __attribute__((aligned(16)));
+    ttlgen_block(&args, partial, false, TTLGEN_ALIGNED);
 }
 #else
 #if defined(__clang__)

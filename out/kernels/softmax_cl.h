@@ -77,7 +77,7 @@ int softmax_cl_plan(softmax_cl_args *args, int64_t batches, const ttlgen_device 
 /** The kernel, built for one device. One thread at a time may launch it. */
 typedef struct softmax_cl {
     cl_program program; /**< Also after a failed build, for its log. */
-    cl_kernel entries[5];
+    cl_kernel entries[6];
     ttlgen_device device;
 } softmax_cl;
 

@@ -42,6 +42,7 @@ class Expr:
     position  an axis, from 0              tap     the Offset at which the operand is evaluated
     size      an axis                      reduce  "max", "min" or "sum", of the operand along x
     cast, neg, select                      word    none; the elements from a load on, as one integer
+    call      the name of a function that a template defines
     """
 
     op: str

@@ -192,6 +192,8 @@ class Printer:
                 return self._conversion(node, operands[0])
             case "word":
                 return Code(f"{self.needs.helper('load', element, operands[0].type)}(&{self._code[operands[0]].text})")
+            case "call":
+                return self._call(node.detail, *operands)
             case "lookup":
                 is_constant = isinstance(node.detail, Table)
                 array = self.needs.table(node.detail, element) if is_constant else self.arrays[node.detail]

@@ -8,7 +8,7 @@ from ttlgen.compute.dialect import OPENCL, C
 from ttlgen.compute.printer import Needs
 from ttlgen.compute.program import Program, compile_text
 from ttlgen.kernels import interface
-from ttlgen.kernels.compute import rows, schedules, tile_blocks, tiles
+from ttlgen.kernels.compute import blocks, rows, schedules, tile_blocks, tiles
 from ttlgen.kernels.compute.binder import ComputeBinder
 from ttlgen.kernels.compute.bodies import Bodies
 from ttlgen.kernels.compute.pipeline import Pipeline, is_costly
@@ -53,7 +53,8 @@ class ComputeDesign:
         """The passes of each pipeline that the file has a schedule for."""
         dialect, needs = OPENCL if target == "opencl" else C, Needs()
         on_cpu = [each.pipeline for each in chosen.rows]
-        pipelines = dict.fromkeys([self.pipeline, *on_cpu] if target == "opencl" or not on_cpu else on_cpu[::-1])
+        on_gpu = chosen.blocks.pipeline if chosen.blocks else self.pipeline
+        pipelines = dict.fromkeys([on_gpu, *on_cpu] if target == "opencl" or not on_cpu else on_cpu[::-1])
         printed = {pipeline: Bodies(pipeline, self.signature, dialect, needs) for pipeline in pipelines}
         return {"printed": printed, "bodies": next(iter(printed.values()))}
 
@@ -77,6 +78,7 @@ def _context(program: Program, signature: Signature, chosen: schedules.Schedules
         "gpu_tiles": gpu_tiled,
         "tile_blocks": tile_blocks,
         **({"nv_capability": tiles.CP_ASYNC_CAPABILITY, "engine": kernel.written.engine} if tiled else {}),
+        **({"nv_capability": blocks.NV_CAPABILITY} if on_gpu else {}),
         "sweeps": rows.sweeps(pipeline),
         "tensors_used": {*loaded, *kernel.outputs},
         "bordered": _bordered_axes(pipeline),

@@ -25,7 +25,7 @@ MAX_SWEEPS = 16
 
 # The variables and functions that the templates use around the passes.
 _TEMPLATE_NAMES = """args scratch batch batches x y z i r row rows top bottom count turn lane lanes width height depth
-    chunk chunks fits held scheme aligned down partial first last at start block end stream tile barrier"""
+    chunk chunks fits held scheme kind shared ahead down partial first last at start block end stream tile barrier"""
 
 
 class Pipeline:

@@ -25,7 +25,7 @@ def schedules(pipeline: Pipeline, target: Target) -> Schedules:
     cpu, gpu = written.choices("c" if target == "c" else "cpu"), written.choices("gpu")
     has_gpu = target == "opencl"
     if written.scheme == "direct":
-        on_gpu = blocks.schedule(pipeline, pipeline.program.fills, gpu) if has_gpu else None
+        on_gpu = blocks.schedule(pipeline.program, gpu) if has_gpu else None
         return Schedules(pipeline, rows.schedules(pipeline, cpu), on_gpu)
     if not has_gpu:
         return Schedules(pipeline, tiles=tiles.schedule(pipeline, cpu))
@@ -52,6 +52,6 @@ def outcome(pipeline: Pipeline, kind: Kind, choices: Choices) -> Hashable:
         tiled = tiles.schedule(pipeline, choices, on_gpu=kind == "gpu")
         return tiled.buffering, tiled.size
     if kind == "gpu":
-        block = blocks.schedule(pipeline, pipeline.program.fills, choices)
+        block = blocks.schedule(pipeline.program, choices)
         return block and (block.columns, block.rows, block.chunks, block.group)
     return tuple((each.pipeline.lanes, each.strip, each.band) for each in rows.schedules(pipeline, choices))

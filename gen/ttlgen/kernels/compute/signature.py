@@ -9,6 +9,7 @@ from ttlgen.spec.kernel import AXES, Parameter, Tensor
 
 SIZES = dict(zip(AXES, expressions.SIZES, strict=True))
 STRIDES = {"y": "row_stride", "z": "plane_stride"}
+_ENTRIES, _LONG_ENTRIES = ("cpu", "gpu", "gpu_aligned", "gpu_short"), ("gpu_long", "gpu_long_aligned")
 
 
 class Signature:
@@ -39,7 +40,7 @@ class Signature:
             ),
             scalars=tuple(Scalar(p.name, p.element) for p in kernel.parameters if not p.size),
             scratch=namer.fresh("scratch"),
-            entries=("cpu", "gpu", "gpu_aligned", *(("gpu_long", "gpu_long_aligned") if is_swept(program) else ())),
+            entries=_ENTRIES + _LONG_ENTRIES * is_swept(program),
         )
 
     def size(self, axis: str, tensor: Tensor | None = None) -> str:
