@@ -246,14 +246,14 @@ TTLGEN_INLINE void ttlgen_put(void *target, const void *source, ptrdiff_t bytes,
     if (at < bytes) TTLGEN_MOVE(to + at, from + at, bytes - at);
 }
 
-enum { TTLGEN_STRIP = 2048, TTLGEN_BAND = 256 };
+enum { TTLGEN_STRIP = 4096, TTLGEN_BAND = 256 };
 
 typedef struct {
-    uint8_t src[3][2112];
-    int16_t smooth_1[1][1056];
-    int16_t slope_1[1][1056];
-    int16_t slope_0[1][1056];
-    int16_t smooth_0[1][1056];
+    uint8_t src[3][4160];
+    int16_t smooth_1[1][2080];
+    int16_t slope_1[1][2080];
+    int16_t slope_0[1][2080];
+    int16_t smooth_0[1][2080];
 } ttlgen_scratch;
 
 /* Copies `count` elements of a row from `first` on, with the border where they lie outside. */

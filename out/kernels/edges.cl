@@ -725,14 +725,14 @@ TTLGEN_INLINE void ttlgen_put(__global void *target, const void *source, long by
     if (at < bytes) TTLGEN_MOVE(to + at, from + at, bytes - at);
 }
 
-enum { TTLGEN_STRIP = 2048, TTLGEN_BAND = 256 };
+enum { TTLGEN_STRIP = 4096, TTLGEN_BAND = 256 };
 
 typedef struct {
-    uchar src[3][2112];
-    short smooth_1[1][1056];
-    short slope_1[1][1056];
-    short slope_0[1][1056];
-    short smooth_0[1][1056];
+    uchar src[3][4160];
+    short smooth_1[1][2080];
+    short slope_1[1][2080];
+    short slope_0[1][2080];
+    short smooth_0[1][2080];
 } ttlgen_scratch;
 
 /* Copies `count` elements of a row from `first` on, with the border where they lie outside. */

@@ -27,7 +27,7 @@ enum {
 #endif
 
 /** The bytes of scratch memory that each thread uses. */
-#define EDGES_SCRATCH_BYTES 14848
+#define EDGES_SCRATCH_BYTES 29184
 
 /** Sizes and strides count elements. An input with a stride of 0 repeats along that axis. */
 typedef struct edges_args {
