@@ -67,9 +67,9 @@ def test_a_chosen_tile_changes_no_result(target, tile):
 @pytest.mark.parametrize(
     ("schedule", "cause"),
     [
-        ({"c": {"tile": [100, 64]}}, "each a power of two from 16 to 512"),
+        ({"c": {"tile": [100, 64]}}, "each a power of two from 16 to 1024"),
         ({"cpu": {"tile": [64]}}, "has two sides"),
-        ({"gpu": {"tile": [128, 128]}}, "needs 66048 bytes of local memory"),
+        ({"gpu": {"tile": [128, 128]}}, "takes 65536 bytes, and may take 32768"),
     ],
 )
 def test_a_tile_that_cannot_be_is_refused(schedule, cause):

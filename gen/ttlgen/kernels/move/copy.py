@@ -42,7 +42,7 @@ _SECTOR = 32  # bytes that a GPU's memory writes at once
 _GATHER_DEPTH = 16  # elements that a work-item loads before it stores any
 _MOST_CHANNELS = 32  # that a GPU interleaves without square tiles
 _CHANNEL_BLOCKS = 2  # of 16 bytes, for each work-item
-_LOCAL_BYTES = 40 << 10
+_GPU_TILE_BYTES, _CPU_TILE_BYTES = 32 << 10, 512 << 10  # at most; an OpenCL CPU keeps its tile on the stack
 
 
 class CopyDesign:
@@ -104,7 +104,7 @@ class CopyDesign:
         size, per_word, tile = self.element.size, units.per_word(self.element), self._gpu_tile(choices)
         span, height = (units.WARP - 1) * per_word + 1, _SKEWED_HEIGHTS[size]
         skewed = Skewed(span, height, _SECTOR // size, span * (height + per_word + 1) // per_word + 2)
-        needs = self._local_bytes(tile), skewed.words * per_word * size, 16 * (_CHANNEL_BLOCKS * _TILE_GROUP + 1)
+        staged = tile.width * (tile.height + per_word), skewed.words * per_word  # the channels' kernels need less
         return {
             "group": units.group(choices),
             "tile_group": _TILE_GROUP,
@@ -113,29 +113,23 @@ class CopyDesign:
             "gather_depth": _GATHER_DEPTH,
             "most_channels": _MOST_CHANNELS,
             "channel_blocks": _CHANNEL_BLOCKS,
-            "local_bytes": {"cpu": 0, "gpu": max(needs)},
+            "local_bytes": {"cpu": 0, "gpu": max(staged) * size},
         }
 
     def _cpu_tile(self, choices: schema.Choices) -> Tile:
         size = self.element.size
-        return self._tile(choices, _CPU_TILES[size], least=units.CACHE_LINE // size, most=1024 // min(size, 2))
+        return self._tile(choices.tile or _CPU_TILES[size], units.CACHE_LINE // size, 1024, _CPU_TILE_BYTES)
 
     def _gpu_tile(self, choices: schema.Choices) -> Tile:
         per_word = units.per_word(self.element)
-        tile = self._tile(choices, _GPU_TILES[self.element.size], least=16 * per_word, most=128 * per_word)
-        if (needed := self._local_bytes(tile)) > _LOCAL_BYTES:
-            problem = f"a tile of {tile.width} x {tile.height} needs {needed} bytes of local memory"
-            raise Error(self._written.at("schedule"), f"{problem}, and may have {_LOCAL_BYTES}")
-        return tile
+        return self._tile(choices.tile or _GPU_TILES[self.element.size], 16 * per_word, 128 * per_word, _GPU_TILE_BYTES)
 
-    def _local_bytes(self, tile: Tile) -> int:
-        return tile.width * (tile.height + units.per_word(self.element)) * self.element.size
-
-    def _tile(self, choices: schema.Choices, default: Tile, least: int, most: int) -> Tile:
-        sides = choices.tile or default
+    def _tile(self, sides: tuple[int, ...], least: int, most: int, room: int) -> Tile:
+        place = self._written.at("schedule")
         if len(sides) != 2 or any(side.bit_count() != 1 or not least <= side <= most for side in sides):
-            problem = f"the tile of this copy has two sides, each a power of two from {least} to {most}"
-            raise Error(self._written.at("schedule"), problem)
+            raise Error(place, f"the tile of this copy has two sides, each a power of two from {least} to {most}")
+        if (needed := sides[0] * sides[1] * self.element.size) > room:
+            raise Error(place, f"a tile of {sides[0]} x {sides[1]} takes {needed} bytes, and may take {room}")
         return Tile(*sides)
 
 
