@@ -22,8 +22,8 @@ from ttlgen.spec.kernel import AXES
 from ttlgen.spec.text import Text
 from ttlgen.spec.types import ElementType
 
-_STRIP_ELEMENTS = 1536  # of an output row, that a CPU works on at a time
-_MOST_STRIP_ELEMENTS = 8192  # since an OpenCL CPU keeps them on its stack
+_STRIP_ELEMENTS = 6144  # of an output row, that a CPU works on at a time; memory is fastest in whole rows
+_MOST_STRIP_ELEMENTS = 16384  # since an OpenCL CPU keeps them on its stack
 _GPU_ROWS, _GPU_GROUP = 16, 128
 _MOST_GPU_SAMPLES = 16  # of one row, in a work-item's registers
 _POINT_BATCHES = 16  # that share the cost of finding a position
@@ -114,7 +114,7 @@ class ScaleDesign(Resized):
         if kind == "gpu":
             return {"columns": (8, 4, 2, 1), "rows": (8, 32), "group": (256, 64)}
         strip = self._strip(schema.Choices())
-        return {"strip": (2 * strip, max(strip // 2, 32), 4 * strip)}
+        return {"strip": (max(strip // 2, 32), max(strip // 4, 32), 2 * strip)}
 
     def outcome(self, kind: schema.Kind, choices: schema.Choices) -> Hashable:
         return self._gpu_tile(choices) if kind == "gpu" else self._strip(choices)

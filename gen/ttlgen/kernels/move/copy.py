@@ -35,7 +35,7 @@ class Skewed(NamedTuple):
 
 # By element size.
 _GPU_TILES = {1: Tile(128, 128), 2: Tile(64, 64), 4: Tile(64, 64), 8: Tile(32, 64)}
-_CPU_TILES = {1: Tile(256, 512), 2: Tile(256, 256), 4: Tile(128, 256), 8: Tile(32, 256)}
+_CPU_TILES = {1: Tile(256, 1024), 2: Tile(256, 256), 4: Tile(128, 256), 8: Tile(32, 256)}
 _SKEWED_HEIGHTS = {1: 256, 2: 128, 4: 128, 8: 64}
 _TILE_GROUP = 256
 _SECTOR = 32  # bytes that a GPU's memory writes at once
