@@ -464,7 +464,7 @@ TTLGEN_INLINE void ttlgen_load_src(ttlgen_loaded_src *to, const edges_args *args
     if (ahead) TTLGEN_FOR(r, TTLGEN_ROWS) ttlgen_prefetch(rows[r + 1] + first + ahead * args->src.row_stride);
 }
 
-/* Fetches what that left out, an element at a time. */
+/* Fetches what the load left out, an element at a time. */
 TTLGEN_INLINE void ttlgen_mend_src(ttlgen_loaded_src *to, const edges_args *args, long batch, long z, long y, long x, ttlgen_kind kind)
 {
     if (!(to->is_ragged || to->at_start || to->at_end)) return;
@@ -473,11 +473,12 @@ TTLGEN_INLINE void ttlgen_mend_src(ttlgen_loaded_src *to, const edges_args *args
     ttlgen_find_src(rows, args, batch, z, y);
     if (to->is_ragged) {
         /* The words come last first, and each pushes the others along. */
-        const int needed = (int)ttlgen_least(args->width - x, TTLGEN_COLUMNS) + 5;
+        const int inside = (int)ttlgen_least(args->width - x, TTLGEN_COLUMNS), needed = inside + 5;
         _Pragma("unroll 1") for (int turn = (min(needed, 24) - 1) / 4; turn >= 0; turn--) {
             TTLGEN_FOR(r, 6) TTLGEN_FOR(k, 5) to->words[r][5 - k] = to->words[r][4 - k];
+            const long start = first + turn * 4 - 4;
             TTLGEN_FOR(k, 4) {
-                const long at = ttlgen_column_of_src(first + turn * 4 + k - 4, args->width);
+                const long at = ttlgen_column_of_src(start + k, args->width);
                 TTLGEN_FOR(r, 6) ttlgen_put_uchar(to->words[r], k, ttlgen_element_of_src(rows[r], at));
             }
         }
@@ -520,7 +521,8 @@ TTLGEN_INLINE void ttlgen_store_dst(const int *values, const edges_args *args, l
     if (!wanted) return;
 
     if (ttlgen_may_be_ragged(kind) && x + TTLGEN_COLUMNS > args->width) {
-        _Pragma("unroll 1") for (int at = 0; at < (int)(args->width - x); at++) {
+        const int inside = (int)(args->width - x);
+        _Pragma("unroll 1") for (int at = 0; at < inside; at++) {
             to[at] = ttlgen_get_uchar(words, 0);
             TTLGEN_FOR(k, 4) words[k] = ttlgen_shifted(words[k], words[(k + 1) % 4], 1);
         }

@@ -237,7 +237,7 @@ TTLGEN_INLINE void ttlgen_load_src(ttlgen_loaded_src *to, const softmax_args *ar
     }
 }
 
-/* Fetches what that left out, an element at a time. */
+/* Fetches what the load left out, an element at a time. */
 TTLGEN_INLINE void ttlgen_mend_src(ttlgen_loaded_src *to, const softmax_args *args, long batch, long z, long y, long x, ttlgen_kind kind)
 {
     if (!(to->is_ragged || to->at_start || to->at_end)) return;
@@ -246,11 +246,12 @@ TTLGEN_INLINE void ttlgen_mend_src(ttlgen_loaded_src *to, const softmax_args *ar
     ttlgen_find_src(rows, args, batch, z, y);
     if (to->is_ragged) {
         /* The words come last first, and each pushes the others along. */
-        const int needed = (int)ttlgen_least(args->width - x, TTLGEN_COLUMNS);
+        const int inside = (int)ttlgen_least(args->width - x, TTLGEN_COLUMNS), needed = inside;
         _Pragma("unroll 1") for (int turn = (min(needed, 4) - 1) / 1; turn >= 0; turn--) {
             TTLGEN_FOR(r, 1) TTLGEN_FOR(k, 3) to->words[r][3 - k] = to->words[r][2 - k];
+            const long start = first + turn;
             TTLGEN_FOR(k, 1) {
-                const long at = ttlgen_column_of_src(first + turn + k, args->width);
+                const long at = ttlgen_column_of_src(start + k, args->width);
                 TTLGEN_FOR(r, 1) ttlgen_put_float(to->words[r], k, ttlgen_element_of_src(rows[r], at));
             }
         }
@@ -275,7 +276,8 @@ TTLGEN_INLINE void ttlgen_store_dst(const float *values, const softmax_args *arg
     if (!wanted) return;
 
     if (ttlgen_may_be_ragged(kind) && x + TTLGEN_COLUMNS > args->width) {
-        _Pragma("unroll 1") for (int at = 0; at < (int)(args->width - x); at++) {
+        const int inside = (int)(args->width - x);
+        _Pragma("unroll 1") for (int at = 0; at < inside; at++) {
             to[at] = ttlgen_get_float(words, 0);
             TTLGEN_FOR(k, 3) words[k] = words[k + 1];
         }
