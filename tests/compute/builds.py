@@ -17,7 +17,7 @@ COMPILERS = {
     "gcc": ("gcc", _STRICT),
     "clang": ("clang", f"{_STRICT} -fno-openmp"),
     "gcc-ubsan": ("gcc", _SANITISED),
-    "clang-ubsan": ("clang", f"{_SANITISED} -fno-openmp"),
+    "clang-ubsan": ("clang", f"{_SANITISED} -fno-openmp -DTTLGEN_STREAM_FROM=0"),  # as if its outputs were huge
 }
 
 

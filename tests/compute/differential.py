@@ -51,8 +51,8 @@ class Case(NamedTuple):
 def cases(widest):
     widths = st.integers(0, 9) | st.integers(10, min(widest, 140)) | st.integers(1, widest)
     heights = st.integers(1, 4) | st.integers(0, 20) | st.integers(30, 40)
-    small = st.integers(1, 3)
-    return st.builds(Case, widths, heights, small, small, st.integers(0, 9), st.booleans(), st.integers(0, 2**32))
+    rest = st.integers(1, 3), st.integers(1, 3), st.integers(0, 9), st.booleans(), st.integers(0, 2**32)
+    return st.builds(Case, widths, heights, *rest) | st.builds(Case, st.integers(0, 50), st.integers(32, 140), *rest)
 
 
 def _random_values(random, shape, kind):

@@ -16,6 +16,8 @@ FLOATS = ("half", "bfloat16", "float", "double")
 SCHEMES = ("direct", "double", "simplex", "duplex", "ring")
 _TYPES = ("uchar", "uchar", "uchar", "int", "short", "float", "float", *INTEGERS, *FLOATS)
 _SMALL_TYPES = ("uchar", "int", "char", "short", "ushort")
+_BYTES = ("uchar", "uchar", "char")
+_HALVES = ("half", "half", "half", "float", "uchar")
 _STEPS = (1, 2, 2, 3, Fraction(1, 2), Fraction(1, 2), Fraction(1, 3))
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=", "&&", "||")
 _INTEGER_LITERALS = [(n, "int") for n in (0, 1, 2, 3, 4, 5, 7, 8, 9, 16, 31, 32, 127, 128, 255, 256, -1, -2, -128)] * 2
@@ -63,7 +65,8 @@ class _Scope:
     types: tuple
     channels: int | None
     is_per_channel: bool
-    is_plain: bool  # its tensors all have one form, and it reads no position
+    is_plain: bool  # its tensors all have one form
+    is_placed: bool  # it may read positions and sizes
     is_swept: bool
     is_in_loop: bool = False
     inputs: list = field(default_factory=list)
@@ -117,7 +120,7 @@ def _whole(draw, node, kind, integer):
 
 def _leaf(draw, scope, integer):
     stages = [name for name, (kind, *_) in scope.body.items() if name[0] == "s" and not (integer and kind in FLOATS)]
-    match draw(_any(*["literal"] * 4, *["load"] * 8, *["local"] * 6, "param", "name")):
+    match draw(_any(*["literal"] * 4, *["load"] * 8, *["local"] * 6, "param", "name", "parity")):
         case "local" if stages:
             name = draw(_any(*stages))
             return "local", name, None if scope.body[name][2] else draw(_maybe(70, _offset(scope)))
@@ -128,7 +131,9 @@ def _leaf(draw, scope, integer):
             return _whole(draw, ("load", tensor.name, channel, draw(_offset(scope))), tensor.type, integer)
         case "param" if "p" in scope.params:
             return _whole(draw, ("param", "p"), scope.params["p"][0], integer)
-        case "name" if not scope.is_plain:
+        case "parity" if scope.is_placed:
+            return "binary", "&", ("name", draw(_any(*"xxy"))), ("literal", draw(_any(1, 1, 2, 3)), "int")
+        case "name" if scope.is_placed:
             names = *"xyz"[: scope.rank], *("width", "height", "depth")[: scope.rank]
             return "name", draw(_any(*names, *["channel"] * 2 * scope.is_per_channel))
     return "literal", *draw(st.sampled_from(_INTEGER_LITERALS + ([] if integer else _FLOAT_LITERALS)))
@@ -217,7 +222,7 @@ def _output(draw, scope, name):
 def _options(draw, scope, scheme):
     unit = 6 if any(tensor.step[0] < 1 for tensor in scope.inputs) else 1
     tiles = st.tuples(_any(*(unit * n for n in (1, 2, 5, 8, 16))), st.integers(1, 6), st.integers(1, 2))
-    shapes = st.tuples(_any(1, 5, 32, 67), st.integers(1, 9), st.integers(1, 3), st.integers(1, scope.rank))
+    shapes = st.tuples(_any(1, 5, 32, 67), _any(*range(1, 10), 33, 40), st.integers(1, 3), st.integers(1, scope.rank))
     tile, budget, shape = draw(_maybe(60, tiles)), draw(_any(None, None, 20000, 6000)), draw(_maybe(12, shapes))
     options = {"shape": list(shape[: shape[3]])} if shape else {}
     if scheme == "direct":
@@ -230,16 +235,17 @@ def _options(draw, scope, scheme):
 
 @st.composite
 def kernels(draw, programs=8, schemes=SCHEMES):
-    """Kernels that assign about so many outputs or channels, each by a program of its own."""
+    """Kernels that assign up to about so many outputs or channels, each by a program of its own."""
     scheme = draw(_any(*["direct"] * 6 * ("direct" in schemes), *schemes))
     channels = draw(_any(None, None, None, 2, 3, 4))
     scope = _Scope(
         rank=draw(_any(2, 2, 2, 3)),
         reach=draw(_any(0, 1, 1, 2, 2, 3, 5)),
-        types=draw(_any(_TYPES, _TYPES, _SMALL_TYPES)),
+        types=draw(_any(_TYPES, _TYPES, _SMALL_TYPES, _SMALL_TYPES, _BYTES, _BYTES, _HALVES)),
         channels=channels,
         is_per_channel=draw(st.booleans()) and bool(channels),
         is_plain=draw(_chance(36)),
+        is_placed=draw(_chance(40)),
         is_swept=draw(_chance(30)) and scheme == "direct",
     )
     border, types = draw(_any("zero", "clamp", "mirror", "wrap", 7)), _any(*scope.types)
@@ -256,6 +262,7 @@ def kernels(draw, programs=8, schemes=SCHEMES):
         if entry := draw(_maybe(50 if group is scope.body else 90, strategy)):
             group[name] = entry
     count = programs if scope.is_plain or scope.is_per_channel or not channels else (programs + 1) // 2
+    count = draw(_any(count, count, 1, 2))  # a CPU takes words only where a column's outputs are small
     outputs = list(filter(None, [draw(_maybe(98, _output(scope, f"o{index}"))) for index in range(count)]))
     assume(outputs)
     body = scope.body | {name: entry for _, entries in outputs for name, entry in entries.items()}
