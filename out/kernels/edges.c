@@ -97,10 +97,10 @@ TTLGEN_INLINE void ttlgen_compute_slope_0_in_words(const uint8_t *src_above, con
     const int16_t src_above_1 = (int16_t)(src_above_word >> 8);
     const uint16_t src_word = ttlgen_load_ushort_from_uchar(&src[2 * i]);
     const int16_t src_0 = (int16_t)(src_word & 255);
-    /* Down the columns first, and then along the rows. */
     const int16_t src_1 = (int16_t)(src_word >> 8);
     const int16_t new_slope_0 = (int16_t)(src_below_0 - src_above_0);
     const int16_t new_slope_1 = (int16_t)(src_below_1 - src_above_1);
+    /* Down the columns first, and then along the rows. */
     const int16_t new_smooth_0 = (int16_t)(src_above_0 + 2 * src_0 + src_below_0);
     const int16_t new_smooth_1 = (int16_t)(src_above_1 + 2 * src_1 + src_below_1);
     slope_0[i] = new_slope_0;
@@ -271,13 +271,13 @@ TTLGEN_INLINE void ttlgen_band(const edges_args *args, ttlgen_scratch *scratch, 
 {
     const ptrdiff_t count = ttlgen_least(TTLGEN_STRIP, args->width - x);
     for (ptrdiff_t y = top - 2; y < bottom; y++) {
-        const unsigned turn = (unsigned)(y - top + 2);
-        ttlgen_fetch_src(scratch->src[(turn + 1) % 3], ttlgen_row_of_src(args, batch, z, y + 1, 0, 0, 0),
+        const unsigned phase = (unsigned)(y - top + 2); /* of the rings of rows */
+        ttlgen_fetch_src(scratch->src[(phase + 1) % 3], ttlgen_row_of_src(args, batch, z, y + 1, 0, 0, 0),
             x - 2, (count + 1) / 2 * 2 + 4, args->width);
         if (y >= top) {
-            const uint8_t *const src_above = scratch->src[(turn + 2) % 3] + 2;
-            const uint8_t *const src = scratch->src[turn % 3] + 2;
-            const uint8_t *const src_below = scratch->src[(turn + 1) % 3] + 2;
+            const uint8_t *const src_above = scratch->src[(phase + 2) % 3] + 2;
+            const uint8_t *const src = scratch->src[phase % 3] + 2;
+            const uint8_t *const src_below = scratch->src[(phase + 1) % 3] + 2;
             int16_t *const slope_0 = scratch->slope_0[0] + 1;
             int16_t *const slope_1 = scratch->slope_1[0] + 1;
             int16_t *const smooth_0 = scratch->smooth_0[0] + 1;
@@ -292,18 +292,18 @@ TTLGEN_INLINE void ttlgen_band(const edges_args *args, ttlgen_scratch *scratch, 
             const int16_t *const smooth_1 = scratch->smooth_1[0] + 1;
             const float gain = args->gain;
             uint8_t *const ttlgen_to_dst = ttlgen_row_of_dst(args, batch, z, row, 0, 0, 0) + x;
-            const int ttlgen_looks_ahead = stream || args->width > TTLGEN_STRIP;
+            const int looks_ahead = stream || args->width > TTLGEN_STRIP;
             const uintptr_t ttlgen_next_src = (uintptr_t)ttlgen_row_of_src(args, batch, z, y + 3, 0, 0, 0) + (uintptr_t)x;
             const uintptr_t ttlgen_next_dst = (uintptr_t)ttlgen_row_of_dst(args, batch, z, ttlgen_least(y + 1, bottom - 1), 0, 0, 0) + (uintptr_t)x;
             for (ptrdiff_t start = 0, end; start * 2 < count; start = end) {
-                end = ttlgen_end_of_piece(start, count, ttlgen_looks_ahead, (uintptr_t)ttlgen_to_dst, 2);
-                if (ttlgen_looks_ahead) ttlgen_prefetch(ttlgen_next_src + (uintptr_t)start * 2, (end - start) * 2);
-                if (ttlgen_looks_ahead && !stream) ttlgen_prefetch(ttlgen_next_dst + (uintptr_t)start * 2, (end - start) * 2);
+                end = ttlgen_end_of_piece(start, count, looks_ahead, (uintptr_t)ttlgen_to_dst, 2);
+                if (looks_ahead) ttlgen_prefetch(ttlgen_next_src + (uintptr_t)start * 2, (end - start) * 2);
+                if (looks_ahead && !stream) ttlgen_prefetch(ttlgen_next_dst + (uintptr_t)start * 2, (end - start) * 2);
                 uint8_t ttlgen_held_dst[TTLGEN_PIECE * 2];
                 uint8_t *const dst = stream || end * 2 > count ? ttlgen_held_dst : ttlgen_to_dst + start * 2;
                 TTLGEN_ALONG_ROW(0, end - start, ttlgen_compute_dst_in_words(slope_0 + start, slope_1 + start, smooth_0 + start, smooth_1 + start, dst, gain, i));
                 if (stream || end * 2 > count)
-                    ttlgen_put(ttlgen_to_dst + start * 2, ttlgen_held_dst, (ttlgen_least(end * 2, count) - start * 2), stream);
+                    ttlgen_put(ttlgen_to_dst + start * 2, ttlgen_held_dst, ttlgen_least(end * 2, count) - start * 2, stream);
             }
         }
     }
@@ -312,8 +312,8 @@ TTLGEN_INLINE void ttlgen_band(const edges_args *args, ttlgen_scratch *scratch, 
 /* Computes some rows from `top` on, and says how many. End to end with their halos, they make one long row. */
 TTLGEN_INLINE ptrdiff_t ttlgen_short_rows(const edges_args *args, ptrdiff_t batch, ptrdiff_t z, ptrdiff_t top, ptrdiff_t bottom)
 {
-    const ptrdiff_t count = args->width, ttlgen_pitch = (count + 1) / 2 * 2 + 4;
-    const ptrdiff_t rows = ttlgen_least(bottom - top, 2048 / ttlgen_pitch - 2);
+    const ptrdiff_t count = args->width, pitch = (count + 1) / 2 * 2 + 4;
+    const ptrdiff_t rows = ttlgen_least(bottom - top, 2048 / pitch - 2);
     uint8_t ttlgen_block_src[2048];
     int16_t ttlgen_block_smooth_1[1024];
     int16_t ttlgen_block_slope_1[1024];
@@ -321,36 +321,36 @@ TTLGEN_INLINE ptrdiff_t ttlgen_short_rows(const edges_args *args, ptrdiff_t batc
     int16_t ttlgen_block_smooth_0[1024];
     uint8_t ttlgen_block_dst[2048];
     {
-        int at[54];
-        TTLGEN_FEW for (ptrdiff_t i = 0; i < ttlgen_pitch; i++) at[i] = (int)ttlgen_column_of_src(i - 2, args->width);
+        ptrdiff_t at[54];
+        TTLGEN_FEW for (ptrdiff_t i = 0; i < pitch; i++) at[i] = ttlgen_column_of_src(i - 2, args->width);
         for (ptrdiff_t y = -1; y < rows + 1; y++) {
-            const uint8_t *const ttlgen_from = ttlgen_row_of_src(args, batch, z, top + y, 0, 0, 0);
-            TTLGEN_FEW for (ptrdiff_t i = 0; i < ttlgen_pitch; i++) ttlgen_block_src[(y + 1) * ttlgen_pitch + i] = ttlgen_element_of_src(ttlgen_from, at[i]);
+            const uint8_t *const from = ttlgen_row_of_src(args, batch, z, top + y, 0, 0, 0);
+            TTLGEN_FEW for (ptrdiff_t i = 0; i < pitch; i++) ttlgen_block_src[(y + 1) * pitch + i] = ttlgen_element_of_src(from, at[i]);
         }
     }
     {
         const uint8_t *const src_above = ttlgen_block_src + 2;
-        const uint8_t *const src = ttlgen_block_src + (ttlgen_pitch + 2);
-        const uint8_t *const src_below = ttlgen_block_src + (ttlgen_pitch * 2 + 2);
-        int16_t *const slope_0 = ttlgen_block_slope_0 + (ttlgen_pitch + 2) / 2;
-        int16_t *const slope_1 = ttlgen_block_slope_1 + (ttlgen_pitch + 2) / 2;
-        int16_t *const smooth_0 = ttlgen_block_smooth_0 + (ttlgen_pitch + 2) / 2;
-        int16_t *const smooth_1 = ttlgen_block_smooth_1 + (ttlgen_pitch + 2) / 2;
-        TTLGEN_ALONG_ROW(-1, ((rows - 1) * ttlgen_pitch + count + 3) / 2, ttlgen_compute_slope_0_in_words(src_above, src, src_below, slope_0, slope_1, smooth_0, smooth_1, i));
+        const uint8_t *const src = ttlgen_block_src + pitch + 2;
+        const uint8_t *const src_below = ttlgen_block_src + pitch * 2 + 2;
+        int16_t *const slope_0 = ttlgen_block_slope_0 + pitch / 2 + 1;
+        int16_t *const slope_1 = ttlgen_block_slope_1 + pitch / 2 + 1;
+        int16_t *const smooth_0 = ttlgen_block_smooth_0 + pitch / 2 + 1;
+        int16_t *const smooth_1 = ttlgen_block_smooth_1 + pitch / 2 + 1;
+        TTLGEN_ALONG_ROW(-1, ((rows - 1) * pitch + count + 3) / 2, ttlgen_compute_slope_0_in_words(src_above, src, src_below, slope_0, slope_1, smooth_0, smooth_1, i));
     }
     {
-        const int16_t *const slope_0 = ttlgen_block_slope_0 + (ttlgen_pitch + 2) / 2;
-        const int16_t *const slope_1 = ttlgen_block_slope_1 + (ttlgen_pitch + 2) / 2;
-        const int16_t *const smooth_0 = ttlgen_block_smooth_0 + (ttlgen_pitch + 2) / 2;
-        const int16_t *const smooth_1 = ttlgen_block_smooth_1 + (ttlgen_pitch + 2) / 2;
-        uint8_t *const dst = ttlgen_block_dst + (ttlgen_pitch + 2);
+        const int16_t *const slope_0 = ttlgen_block_slope_0 + pitch / 2 + 1;
+        const int16_t *const slope_1 = ttlgen_block_slope_1 + pitch / 2 + 1;
+        const int16_t *const smooth_0 = ttlgen_block_smooth_0 + pitch / 2 + 1;
+        const int16_t *const smooth_1 = ttlgen_block_smooth_1 + pitch / 2 + 1;
+        uint8_t *const dst = ttlgen_block_dst + pitch + 2;
         const float gain = args->gain;
-        TTLGEN_ALONG_ROW(0, ((rows - 1) * ttlgen_pitch + count + 1) / 2, ttlgen_compute_dst_in_words(slope_0, slope_1, smooth_0, smooth_1, dst, gain, i));
+        TTLGEN_ALONG_ROW(0, ((rows - 1) * pitch + count + 1) / 2, ttlgen_compute_dst_in_words(slope_0, slope_1, smooth_0, smooth_1, dst, gain, i));
     }
     for (ptrdiff_t y = 0; y < rows; y++) {
-        uint8_t *const ttlgen_to = ttlgen_row_of_dst(args, batch, z, top + y, 0, 0, 0);
-        const ptrdiff_t first = (y + 1) * ttlgen_pitch + 2;
-        TTLGEN_FEW for (ptrdiff_t i = 0; i < count; i++) ttlgen_to[i] = ttlgen_block_dst[first + i];
+        uint8_t *const to = ttlgen_row_of_dst(args, batch, z, top + y, 0, 0, 0);
+        const ptrdiff_t first = (y + 1) * pitch + 2;
+        TTLGEN_FEW for (ptrdiff_t i = 0; i < count; i++) to[i] = ttlgen_block_dst[first + i];
     }
     return rows;
 }
@@ -359,13 +359,13 @@ TTLGEN_INLINE ptrdiff_t ttlgen_short_rows(const edges_args *args, ptrdiff_t batc
 static void ttlgen_share(const edges_args *given, ptrdiff_t batches, ttlgen_scratch *scratch, ptrdiff_t worker, ptrdiff_t workers)
 {
     const edges_args copy = *given, *const args = &copy; /* which no store can change */
-    const ptrdiff_t height = args->height, depth = 1, rows = batches * depth * height;
-    const int stream = args->width >= TTLGEN_PIECE && rows * args->width > TTLGEN_STREAM_FROM / 1;
+    const ptrdiff_t height = args->height, rows = batches * height;
+    const int stream = args->width >= TTLGEN_PIECE && rows * args->width > TTLGEN_STREAM_FROM;
     const ptrdiff_t strips = (args->width + TTLGEN_STRIP - 1) / TTLGEN_STRIP;
     const int by_rows = rows >= strips;
     const ptrdiff_t first = ttlgen_part(by_rows ? rows : strips, worker, workers), end = ttlgen_part(by_rows ? rows : strips, worker + 1, workers);
     for (ptrdiff_t row = by_rows ? first : 0, last = by_rows ? end : rows; row < last;) {
-        const ptrdiff_t plane = row / height, batch = plane / depth, z = plane % depth;
+        const ptrdiff_t batch = row / height, z = 0;
         const ptrdiff_t top = row % height, bottom = ttlgen_least(top + ttlgen_least(TTLGEN_BAND, last - row), height);
         row += bottom - top;
         if (args->width <= 48 && height >= 4) {

@@ -105,10 +105,10 @@ TTLGEN_INLINE void ttlgen_compute_slope_0_in_words(const uchar *src_above, const
     const short src_above_1 = (short)(src_above_word >> 8);
     const ushort src_word = ttlgen_load_ushort_from_uchar(&src[2 * i]);
     const short src_0 = (short)(src_word & 255);
-    /* Down the columns first, and then along the rows. */
     const short src_1 = (short)(src_word >> 8);
     const short new_slope_0 = (short)(src_below_0 - src_above_0);
     const short new_slope_1 = (short)(src_below_1 - src_above_1);
+    /* Down the columns first, and then along the rows. */
     const short new_smooth_0 = (short)(src_above_0 + 2 * src_0 + src_below_0);
     const short new_smooth_1 = (short)(src_above_1 + 2 * src_1 + src_below_1);
     slope_0[i] = new_slope_0;
@@ -324,8 +324,8 @@ TTLGEN_INLINE void ttlgen_unpair_part(float *values, uint *pairs)
 TTLGEN_INLINE void ttlgen_compute_smooth_in_pairs_on_gpu(const uint *src_pairs_above, const uint *src_pairs,
     const uint *src_pairs_below, uint *slope_pairs, uint *smooth_pairs, long i)
 {
-    /* Down the columns first, and then along the rows. */
     const uint slope_2 = src_pairs_below[i] - src_pairs_above[i];
+    /* Down the columns first, and then along the rows. */
     const uint new_smooth_pairs = src_pairs_above[i] + 2 * src_pairs[i] + src_pairs_below[i];
     const uint new_slope_pairs = slope_2 + ttlgen_twice(32768);
     smooth_pairs[i] = new_smooth_pairs;
@@ -752,13 +752,13 @@ TTLGEN_INLINE void ttlgen_band(const edges_args *args, ttlgen_scratch *scratch, 
 {
     const long count = ttlgen_least(TTLGEN_STRIP, args->width - x);
     for (long y = top - 2; y < bottom; y++) {
-        const unsigned turn = (unsigned)(y - top + 2);
-        ttlgen_fetch_src(scratch->src[(turn + 1) % 3], ttlgen_row_of_src(args, batch, z, y + 1, 0, 0, 0),
+        const unsigned phase = (unsigned)(y - top + 2); /* of the rings of rows */
+        ttlgen_fetch_src(scratch->src[(phase + 1) % 3], ttlgen_row_of_src(args, batch, z, y + 1, 0, 0, 0),
             x - 2, (count + 1) / 2 * 2 + 4, args->width);
         if (y >= top) {
-            const uchar *const src_above = scratch->src[(turn + 2) % 3] + 2;
-            const uchar *const src = scratch->src[turn % 3] + 2;
-            const uchar *const src_below = scratch->src[(turn + 1) % 3] + 2;
+            const uchar *const src_above = scratch->src[(phase + 2) % 3] + 2;
+            const uchar *const src = scratch->src[phase % 3] + 2;
+            const uchar *const src_below = scratch->src[(phase + 1) % 3] + 2;
             short *const slope_0 = scratch->slope_0[0] + 1;
             short *const slope_1 = scratch->slope_1[0] + 1;
             short *const smooth_0 = scratch->smooth_0[0] + 1;
@@ -773,18 +773,18 @@ TTLGEN_INLINE void ttlgen_band(const edges_args *args, ttlgen_scratch *scratch, 
             const short *const smooth_1 = scratch->smooth_1[0] + 1;
             const float gain = args->gain;
             __global uchar *const ttlgen_to_dst = ttlgen_row_of_dst(args, batch, z, row, 0, 0, 0) + x;
-            const int ttlgen_looks_ahead = stream || args->width > TTLGEN_STRIP;
+            const int looks_ahead = stream || args->width > TTLGEN_STRIP;
             const uintptr_t ttlgen_next_src = (uintptr_t)ttlgen_row_of_src(args, batch, z, y + 3, 0, 0, 0) + (uintptr_t)x;
             const uintptr_t ttlgen_next_dst = (uintptr_t)ttlgen_row_of_dst(args, batch, z, ttlgen_least(y + 1, bottom - 1), 0, 0, 0) + (uintptr_t)x;
             for (long start = 0, end; start * 2 < count; start = end) {
-                end = ttlgen_end_of_piece(start, count, ttlgen_looks_ahead, (uintptr_t)ttlgen_to_dst, 2);
-                if (ttlgen_looks_ahead) ttlgen_prefetch(ttlgen_next_src + (uintptr_t)start * 2, (end - start) * 2);
-                if (ttlgen_looks_ahead && !stream) ttlgen_prefetch(ttlgen_next_dst + (uintptr_t)start * 2, (end - start) * 2);
+                end = ttlgen_end_of_piece(start, count, looks_ahead, (uintptr_t)ttlgen_to_dst, 2);
+                if (looks_ahead) ttlgen_prefetch(ttlgen_next_src + (uintptr_t)start * 2, (end - start) * 2);
+                if (looks_ahead && !stream) ttlgen_prefetch(ttlgen_next_dst + (uintptr_t)start * 2, (end - start) * 2);
                 uchar ttlgen_held_dst[TTLGEN_PIECE * 2];
                 uchar *const dst = TTLGEN_HOLDS(stream) || end * 2 > count ? ttlgen_held_dst : (uchar *)(uintptr_t)ttlgen_to_dst + start * 2;
                 TTLGEN_ALONG_ROW(0, end - start, ttlgen_compute_dst_in_words(slope_0 + start, slope_1 + start, smooth_0 + start, smooth_1 + start, dst, gain, i));
                 if (TTLGEN_HOLDS(stream) || end * 2 > count)
-                    ttlgen_put(ttlgen_to_dst + start * 2, ttlgen_held_dst, (ttlgen_least(end * 2, count) - start * 2), stream);
+                    ttlgen_put(ttlgen_to_dst + start * 2, ttlgen_held_dst, ttlgen_least(end * 2, count) - start * 2, stream);
             }
         }
     }
@@ -794,8 +794,8 @@ TTLGEN_INLINE void ttlgen_band(const edges_args *args, ttlgen_scratch *scratch, 
 /* Computes some rows from `top` on, and says how many. End to end with their halos, they make one long row. */
 TTLGEN_INLINE long ttlgen_short_rows(const edges_args *args, long batch, long z, long top, long bottom)
 {
-    const long count = args->width, ttlgen_pitch = (count + 1) / 2 * 2 + 4;
-    const long rows = ttlgen_least(bottom - top, 2048 / ttlgen_pitch - 2);
+    const long count = args->width, pitch = (count + 1) / 2 * 2 + 4;
+    const long rows = ttlgen_least(bottom - top, 2048 / pitch - 2);
     uchar ttlgen_block_src[2048];
     short ttlgen_block_smooth_1[1024];
     short ttlgen_block_slope_1[1024];
@@ -803,36 +803,36 @@ TTLGEN_INLINE long ttlgen_short_rows(const edges_args *args, long batch, long z,
     short ttlgen_block_smooth_0[1024];
     uchar ttlgen_block_dst[2048];
     {
-        int at[54];
-        TTLGEN_FEW for (long i = 0; i < ttlgen_pitch; i++) at[i] = (int)ttlgen_column_of_src(i - 2, args->width);
+        long at[54];
+        TTLGEN_FEW for (long i = 0; i < pitch; i++) at[i] = ttlgen_column_of_src(i - 2, args->width);
         for (long y = -1; y < rows + 1; y++) {
-            const __global uchar *const ttlgen_from = ttlgen_row_of_src(args, batch, z, top + y, 0, 0, 0);
-            TTLGEN_FEW for (long i = 0; i < ttlgen_pitch; i++) ttlgen_block_src[(y + 1) * ttlgen_pitch + i] = ttlgen_element_of_src(ttlgen_from, at[i]);
+            const __global uchar *const from = ttlgen_row_of_src(args, batch, z, top + y, 0, 0, 0);
+            TTLGEN_FEW for (long i = 0; i < pitch; i++) ttlgen_block_src[(y + 1) * pitch + i] = ttlgen_element_of_src(from, at[i]);
         }
     }
     {
         const uchar *const src_above = ttlgen_block_src + 2;
-        const uchar *const src = ttlgen_block_src + (ttlgen_pitch + 2);
-        const uchar *const src_below = ttlgen_block_src + (ttlgen_pitch * 2 + 2);
-        short *const slope_0 = ttlgen_block_slope_0 + (ttlgen_pitch + 2) / 2;
-        short *const slope_1 = ttlgen_block_slope_1 + (ttlgen_pitch + 2) / 2;
-        short *const smooth_0 = ttlgen_block_smooth_0 + (ttlgen_pitch + 2) / 2;
-        short *const smooth_1 = ttlgen_block_smooth_1 + (ttlgen_pitch + 2) / 2;
-        TTLGEN_ALONG_ROW(-1, ((rows - 1) * ttlgen_pitch + count + 3) / 2, ttlgen_compute_slope_0_in_words(src_above, src, src_below, slope_0, slope_1, smooth_0, smooth_1, i));
+        const uchar *const src = ttlgen_block_src + pitch + 2;
+        const uchar *const src_below = ttlgen_block_src + pitch * 2 + 2;
+        short *const slope_0 = ttlgen_block_slope_0 + pitch / 2 + 1;
+        short *const slope_1 = ttlgen_block_slope_1 + pitch / 2 + 1;
+        short *const smooth_0 = ttlgen_block_smooth_0 + pitch / 2 + 1;
+        short *const smooth_1 = ttlgen_block_smooth_1 + pitch / 2 + 1;
+        TTLGEN_ALONG_ROW(-1, ((rows - 1) * pitch + count + 3) / 2, ttlgen_compute_slope_0_in_words(src_above, src, src_below, slope_0, slope_1, smooth_0, smooth_1, i));
     }
     {
-        const short *const slope_0 = ttlgen_block_slope_0 + (ttlgen_pitch + 2) / 2;
-        const short *const slope_1 = ttlgen_block_slope_1 + (ttlgen_pitch + 2) / 2;
-        const short *const smooth_0 = ttlgen_block_smooth_0 + (ttlgen_pitch + 2) / 2;
-        const short *const smooth_1 = ttlgen_block_smooth_1 + (ttlgen_pitch + 2) / 2;
-        uchar *const dst = ttlgen_block_dst + (ttlgen_pitch + 2);
+        const short *const slope_0 = ttlgen_block_slope_0 + pitch / 2 + 1;
+        const short *const slope_1 = ttlgen_block_slope_1 + pitch / 2 + 1;
+        const short *const smooth_0 = ttlgen_block_smooth_0 + pitch / 2 + 1;
+        const short *const smooth_1 = ttlgen_block_smooth_1 + pitch / 2 + 1;
+        uchar *const dst = ttlgen_block_dst + pitch + 2;
         const float gain = args->gain;
-        TTLGEN_ALONG_ROW(0, ((rows - 1) * ttlgen_pitch + count + 1) / 2, ttlgen_compute_dst_in_words(slope_0, slope_1, smooth_0, smooth_1, dst, gain, i));
+        TTLGEN_ALONG_ROW(0, ((rows - 1) * pitch + count + 1) / 2, ttlgen_compute_dst_in_words(slope_0, slope_1, smooth_0, smooth_1, dst, gain, i));
     }
     for (long y = 0; y < rows; y++) {
-        __global uchar *const ttlgen_to = ttlgen_row_of_dst(args, batch, z, top + y, 0, 0, 0);
-        const long first = (y + 1) * ttlgen_pitch + 2;
-        TTLGEN_FEW for (long i = 0; i < count; i++) ttlgen_to[i] = ttlgen_block_dst[first + i];
+        __global uchar *const to = ttlgen_row_of_dst(args, batch, z, top + y, 0, 0, 0);
+        const long first = (y + 1) * pitch + 2;
+        TTLGEN_FEW for (long i = 0; i < count; i++) to[i] = ttlgen_block_dst[first + i];
     }
     return rows;
 }
@@ -842,13 +842,13 @@ TTLGEN_INLINE long ttlgen_short_rows(const edges_args *args, long batch, long z,
 static void ttlgen_share(const edges_args *given, long batches, ttlgen_scratch *scratch, long worker, long workers)
 {
     const edges_args copy = *given, *const args = &copy; /* which no store can change */
-    const long height = args->height, depth = 1, rows = batches * depth * height;
-    const int stream = args->width >= TTLGEN_PIECE && rows * args->width > TTLGEN_STREAM_FROM / 1;
+    const long height = args->height, rows = batches * height;
+    const int stream = args->width >= TTLGEN_PIECE && rows * args->width > TTLGEN_STREAM_FROM;
     const long strips = (args->width + TTLGEN_STRIP - 1) / TTLGEN_STRIP;
     const int by_rows = rows >= strips;
     const long first = ttlgen_part(by_rows ? rows : strips, worker, workers), end = ttlgen_part(by_rows ? rows : strips, worker + 1, workers);
     for (long row = by_rows ? first : 0, last = by_rows ? end : rows; row < last;) {
-        const long plane = row / height, batch = plane / depth, z = plane % depth;
+        const long batch = row / height, z = 0;
         const long top = row % height, bottom = ttlgen_least(top + ttlgen_least(TTLGEN_BAND, last - row), height);
         row += bottom - top;
 #if TTLGEN_CLANG_CPU

@@ -261,8 +261,8 @@ TTLGEN_INLINE void ttlgen_row(const softmax_args *args, ttlgen_scratch *scratch,
             float ttlgen_lanes_row_sum[TTLGEN_BLOCK];
             for (int lane = 0; lane < TTLGEN_BLOCK; lane++) ttlgen_lanes_row_sum[lane] = 0.0f;
             TTLGEN_BY_LANES(count, ttlgen_compute_sum_terms(src, e, row_max, &ttlgen_lanes_row_sum[lane], i),
-                ttlgen_prefetch(ttlgen_next_src + 4 * (uintptr_t)(x + start_), 4 * TTLGEN_BLOCK);
-                if (!stream) ttlgen_prefetch(ttlgen_next_dst + 4 * (uintptr_t)(x + start_), 4 * TTLGEN_BLOCK));
+                ttlgen_prefetch(ttlgen_next_src + (uintptr_t)(x + start_) * 4, TTLGEN_BLOCK * 4);
+                if (!stream) ttlgen_prefetch(ttlgen_next_dst + (uintptr_t)(x + start_) * 4, TTLGEN_BLOCK * 4));
             TTLGEN_FOLD(ttlgen_sum_float, ttlgen_lanes_row_sum, row_sum);
         }
     }
@@ -302,8 +302,8 @@ TTLGEN_INLINE ptrdiff_t ttlgen_short_rows(const softmax_args *args, ptrdiff_t ba
     float ttlgen_block_dst[992];
     for (ptrdiff_t x = 0; x < count; x++)
         for (int lane = 0; lane < TTLGEN_BLOCK; lane++) {
-            const float *const ttlgen_from = ttlgen_row_of_src(args, batch, z, first + lane, 0, 0, 0);
-            ttlgen_block_src[x * TTLGEN_BLOCK + lane] = ttlgen_from[x];
+            const float *const from = ttlgen_row_of_src(args, batch, z, first + lane, 0, 0, 0);
+            ttlgen_block_src[x * TTLGEN_BLOCK + lane] = from[x];
         }
     float row_max[TTLGEN_BLOCK];
     for (int lane = 0; lane < TTLGEN_BLOCK; lane++) row_max[lane] = -INFINITY;
@@ -332,13 +332,13 @@ TTLGEN_INLINE ptrdiff_t ttlgen_short_rows(const softmax_args *args, ptrdiff_t ba
 static void ttlgen_share(const softmax_args *given, ptrdiff_t batches, ttlgen_scratch *scratch, ptrdiff_t worker, ptrdiff_t workers)
 {
     const softmax_args copy = *given, *const args = &copy; /* which no store can change */
-    const ptrdiff_t height = args->height, depth = 1, rows = batches * depth * height;
+    const ptrdiff_t height = args->height, rows = batches * height;
     const int stream = args->width >= TTLGEN_PIECE && rows * args->width > TTLGEN_STREAM_FROM / 4;
     for (ptrdiff_t row = ttlgen_part(rows, worker, workers), last = ttlgen_part(rows, worker + 1, workers); row < last;) {
-        const ptrdiff_t plane = row / height, batch = plane / depth, z = plane % depth;
+        const ptrdiff_t batch = row / height, z = 0;
         const ptrdiff_t top = row % height, bottom = ttlgen_least(top + ttlgen_least(TTLGEN_BAND, last - row), height);
         row += bottom - top;
-        if (args->width <= 31 && height >= TTLGEN_BLOCK) {
+        if (args->width <= 31 && height >= 32) {
             for (ptrdiff_t y = top; y < bottom;) y += ttlgen_short_rows(args, batch, z, y, bottom);
             continue;
         }

@@ -65,6 +65,7 @@ class Needs:
     library: dict[str, ElementType] = field(default_factory=dict)  # <math.h> functions, by name
     tables: dict[tuple[Table, ElementType], str] = field(default_factory=dict)
     _table_names: Namer = field(default_factory=Namer)
+    function_names: Namer = field(default_factory=Namer)
 
     def table(self, table: Table, element: ElementType) -> str:
         if (table, element) not in self.tables:
@@ -91,7 +92,7 @@ class Printer:
         self.statements: list[Statement] = []
         self._code: dict[Expr, Code] = {}
         self._stored_as: dict[Expr, ElementType] = {}  # for code that is a variable or an element
-        self._comments: list[str] = []
+        self._comments: dict[Expr, list[str]] = {}  # which wait for the statement that takes the value
 
     def compute(self, roots: Sequence[Expr], given: Mapping[Expr, tuple[str, ElementType]]) -> None:
         """Prints what the roots need. `given` has the code and stored type of the values that are known already."""
@@ -112,7 +113,7 @@ class Printer:
                     self._declare(node)
                 continue
             self._code[node] = self._printed(node)
-            self._comments += node.comment
+            self._comments[node] = [*(c for each in node.operands for c in self._comments.pop(each, ())), *node.comment]
             if node.is_constant or self._is_implicit(node):
                 continue
             is_named = node.name is not None and node not in roots
@@ -126,14 +127,14 @@ class Printer:
             self._declare(node, name)
 
     def assign(self, target: str, element: ElementType, value: Expr) -> None:
-        self.emit(f"{target} = {self.stored(value, element)};")
+        self.emit(f"{target} = {self.stored(value, element)};", value)
 
     def assign_word(self, first: str, element: ElementType, word: Expr) -> None:
-        self.emit(f"{self.needs.helper('store', element, word.type)}(&{first}, {self._code[word].text});")
+        self.emit(f"{self.needs.helper('store', element, word.type)}(&{first}, {self._code[word].text});", word)
 
-    def emit(self, code: str) -> None:
-        self.statements.append(Statement(code, tuple(dict.fromkeys(self._comments))))
-        self._comments = []
+    def emit(self, code: str, value: Expr | None = None) -> None:
+        """A statement, with the user's comments on the value that it takes."""
+        self.statements.append(Statement(code, tuple(dict.fromkeys(self._comments.pop(value, ()) if value else ()))))
 
     def stored(self, node: Expr, element: ElementType) -> str:
         """The node's value, as a type that can hold it."""
@@ -153,7 +154,7 @@ class Printer:
     def _declare(self, node: Expr, name: str | None = None) -> None:
         element = self.ranges.narrowest(node)
         name = self.namer.fresh(name or node.name or ("test" if node.is_condition else "value"))
-        self.emit(f"const {self.dialect.type(element)} {name} = {self.stored(node, element)};")
+        self.emit(f"const {self.dialect.type(element)} {name} = {self.stored(node, element)};", node)
         self._remember(node, name, element)
 
     def _cast(self, element: ElementType, code: Code) -> Code:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from ttlgen.errors import Error, unknown
 from ttlgen.kernels.compute import tiles
 from ttlgen.kernels.compute.design import ComputeDesign
-from ttlgen.kernels.compute.pipeline import Pipeline
 from ttlgen.kernels.compute.schedules import Schedules, schedules
 from ttlgen.kernels.compute.tiles import Reach, Size, Stream
 from ttlgen.spec import schema
@@ -105,7 +104,7 @@ def plans(
 
 
 def _plan(name: Text, written: schema.Compute, asked: tuple[int, ...], device: str) -> Plan:
-    chosen = schedules(Pipeline(ComputeDesign(name, written).program), "c" if device == "c" else "opencl")
+    chosen = schedules(ComputeDesign(name, written).pipeline, "c" if device == "c" else "opencl")
     pipeline, fixed = chosen.pipeline, written.shape or ()
     width, height, depth, *_ = *fixed, *(*asked, 1, 1)[len(fixed) :], 1, 1
     if max(width, height, depth) > MAX_SIDE:

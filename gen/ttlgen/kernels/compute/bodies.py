@@ -8,6 +8,7 @@ from ttlgen.compute.dialect import Dialect
 from ttlgen.compute.graph import Expr, in_order
 from ttlgen.compute.namer import Namer
 from ttlgen.compute.printer import Needs, Printer, Statement
+from ttlgen.emit.filters import times
 from ttlgen.kernels.compute.lines import Element, Line, Pass, row_name
 from ttlgen.kernels.compute.pipeline import Pipeline
 from ttlgen.kernels.compute.signature import SIZES, Signature
@@ -15,6 +16,7 @@ from ttlgen.spec.kernel import AXES, Parameter
 from ttlgen.spec.types import ElementType
 
 _LONG_CHAIN = 14
+_ODD_ROW = "ttlgen_odd_row"
 _GIVEN = ("param", "position", "size", "load", "reduce")
 
 
@@ -45,6 +47,7 @@ class Reduction(NamedTuple):
 @dataclass(frozen=True)
 class Body:
     step: Pass
+    function: str
     rows: tuple[Row, ...]
     values: tuple[Value, ...]
     reductions: tuple[Reduction, ...]
@@ -67,7 +70,16 @@ class Body:
     @property
     def alternates(self) -> bool:
         """Whether even and odd rows differ."""
-        return any(value.name == "ttlgen_odd_row" for value in self.values)
+        return any(value.name == _ODD_ROW for value in self.values)
+
+    def arguments(self, start: str | None = None, is_odd: bool | None = None) -> list[str]:
+        """The rows and values of a call. A loop may count its turns from `start`, or know which rows it has."""
+        moves = {row.name: row.line.cell for row in self.rows if not row.is_written}
+        moves |= {value.name: self.step.every for value in self.values if value.source == "x"}
+        code = {name: f"{name} + {times(start, scale)}" for name, scale in moves.items()} if start else {}
+        code |= {} if is_odd is None else {_ODD_ROW: str(int(is_odd))}
+        names = [*(row.name for row in self.rows), *(value.name for value in self.values)]
+        return [code.get(name, name) for name in names]
 
 
 class Bodies:
@@ -131,7 +143,7 @@ class Bodies:
             if node in leaves and node not in given:
                 values[node] = value = self._value(node, namer)
                 given[node] = f"({value.name} + {_linear(step.every, 0)})" if node.is_x else value.name, node.type
-            elif node.type is FLOAT and node not in given and node.op == "cast" and node.operands[0].is_x:
+            elif node not in given and _is_x_as_float(node) and node.operands[0] in values:  # and is not a stage
                 given[node] = f"{self.needs.helper('position', FLOAT)}(x, {_linear(step.every, 0)})", FLOAT
             elif node.op == "lookup" and node not in given and isinstance(node.detail, Parameter):
                 pointer = f"const {'__global ' * self._dialect.is_opencl}{self._dialect.type(node.type)} *"
@@ -149,9 +161,11 @@ class Bodies:
             )
         for node in step.reductions:
             name, element_type, combine, _ = self.reductions[node]
-            printer.emit(f"*{name} = {combine}({printer.stored(node.operands[0], element_type)}, *{name});")
+            (term,) = node.operands
+            printer.emit(f"*{name} = {combine}({printer.stored(term, element_type)}, *{name});", term)
         return Body(
             step,
+            f"ttlgen_compute_{self.needs.function_names.fresh(step.name + self._pipeline.form.suffix)}",
             tuple(sorted(rows.values(), key=lambda row: (row.is_written, row.line.name, row.dy))),
             tuple(values.values()),
             tuple(self.reductions[node] for node in step.reductions),
@@ -167,7 +181,7 @@ class Bodies:
                 name = ("x", "row", "z")[node.detail]
                 return Value(name, kind, name)
             case "&":
-                return Value("ttlgen_odd_row", kind, "row & 1")
+                return Value(_ODD_ROW, kind, "row & 1")
             case "size":
                 axis = AXES[node.detail]
                 return Value(namer.fresh(f"output_{SIZES[axis]}"), kind, self._signature.size(axis))
@@ -176,6 +190,10 @@ class Bodies:
         tensor, channel, (_, dy, dz) = node.detail
         source = f"ttlgen_value_of_{tensor.name}(args, batch, z, row, {channel}, {dz}, {dy})"
         return Value(namer.fresh(tensor.name), kind, source)
+
+
+def _is_x_as_float(node: Expr) -> bool:
+    return node.op == "cast" and node.type is FLOAT and node.operands[0].is_x
 
 
 def _is_row_parity(node: Expr) -> bool:

@@ -1,5 +1,6 @@
 """Puts together the files of a `compute` kernel."""
 
+import dataclasses
 import functools
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
@@ -8,11 +9,12 @@ from ttlgen.compute.dialect import OPENCL, C
 from ttlgen.compute.printer import Needs
 from ttlgen.compute.program import Program, compile_text
 from ttlgen.kernels import interface
-from ttlgen.kernels.compute import blocks, rows, schedules, tile_blocks, tiles
+from ttlgen.kernels.compute import blocks, forms, rows, schedules, tile_blocks, tiles
 from ttlgen.kernels.compute.binder import ComputeBinder
 from ttlgen.kernels.compute.bodies import Bodies
 from ttlgen.kernels.compute.pipeline import Pipeline, is_costly
 from ttlgen.kernels.compute.signature import STRIDES, Signature
+from ttlgen.kernels.compute.strip_code import StripCode
 from ttlgen.kernels.layout import Layout, Placed
 from ttlgen.output import Output
 from ttlgen.spec import schema
@@ -32,7 +34,7 @@ class ComputeDesign:
 
     @functools.cached_property
     def pipeline(self) -> Pipeline:
-        return Pipeline(self.program)
+        return Pipeline(forms.general(self.program))
 
     def layout(self, arrays: Mapping[str, Placed]) -> Layout:
         return ComputeBinder(self.program, self.signature)(arrays)
@@ -56,7 +58,8 @@ class ComputeDesign:
         on_gpu = chosen.blocks.pipeline if chosen.blocks else self.pipeline
         pipelines = dict.fromkeys([on_gpu, *on_cpu] if target == "opencl" or not on_cpu else on_cpu[::-1])
         printed = {pipeline: Bodies(pipeline, self.signature, dialect, needs) for pipeline in pipelines}
-        return {"printed": printed, "bodies": next(iter(printed.values()))}
+        strips = functools.partial(StripCode, signature=self.signature, printed=printed, is_opencl=dialect.is_opencl)
+        return {"printed": printed, "bodies": next(iter(printed.values())), "strip_code": strips}
 
 
 def _context(program: Program, signature: Signature, chosen: schedules.Schedules) -> dict[str, object]:
@@ -72,7 +75,7 @@ def _context(program: Program, signature: Signature, chosen: schedules.Schedules
         "pipeline": pipeline,
         "cpu_rows": on_cpu,
         "holds_outputs": is_direct and on_cpu[0].piece > 0,
-        "narrow_rows": rows.schedule(pipeline, schema.Choices(strip=32)) if is_direct and not on_gpu else None,
+        "narrow_rows": _narrow_rows(pipeline) if is_direct and not on_gpu else None,
         "blocks": on_gpu,
         "tiles": tiled,
         "gpu_tiles": gpu_tiled,
@@ -81,7 +84,7 @@ def _context(program: Program, signature: Signature, chosen: schedules.Schedules
         **({"nv_capability": blocks.NV_CAPABILITY} if on_gpu else {}),
         "sweeps": rows.sweeps(pipeline),
         "tensors_used": {*loaded, *kernel.outputs},
-        "bordered": _bordered_axes(pipeline),
+        "bordered": pipeline.bordered_axes,
         "fills": program.fills,
         "strides": STRIDES,
         "limits": arithmetic.limits,
@@ -98,11 +101,9 @@ def _context(program: Program, signature: Signature, chosen: schedules.Schedules
     }
 
 
-def _bordered_axes(pipeline: Pipeline) -> str:
-    """The axes, other than x, along which an input can be read outside itself."""
-    accesses = [node.detail for node in pipeline.nodes if node.op == "load"]
-    moves = [any(access.offset[axis] or access.tensor.step[axis] != 1 for access in accesses) for axis in (1, 2)]
-    return "y" * (moves[0] or pipeline.lead_in > 0) + "z" * moves[1]
+def _narrow_rows(pipeline: Pipeline) -> rows.Rows:
+    """For a GPU, when a kernel is too large for its blocks."""
+    return dataclasses.replace(rows.schedule(pipeline, schema.Choices(strip=32)), short=None)
 
 
 def _can_merge_rows(program: Program, pipeline: Pipeline) -> bool:

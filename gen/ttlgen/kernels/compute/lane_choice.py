@@ -20,21 +20,17 @@ def lanes_for(pipeline: Pipeline, word: int | None) -> Lanes:
     if not narrow or pipeline.is_swept or len(pipeline.nodes) > _MOST_OPERATIONS:
         return PLAIN
     whole = [line for line in narrow if line.cell > 1] or narrow
-    columns = (size // math.gcd(size, _cell_bytes(line)) * line.every for line in whole)
+    columns = (size // math.gcd(size, line.cell_bytes) * line.every for line in whole)
     lanes = Lanes(size, math.lcm(pipeline.period, *columns))
     fits = lanes.columns * sum(sink.column_bytes for sink in pipeline.sinks) <= _WIDEST_TURN
     return lanes if fits and (word or _vectorises(pipeline, lanes, lines)) else PLAIN
-
-
-def _cell_bytes(line: Line) -> int:
-    return line.cell * line.stored.size
 
 
 def _best_word(pipeline: Pipeline, lines: list[Line]) -> int:
     """As wide as an interleaved pixel, or else as most of the arithmetic."""
     arithmetic = [node for node in pipeline.nodes if node.op in ("+", "-", "*", "min", "max")]
     sizes = [pipeline.ranges.narrowest(node).size for node in arithmetic]
-    if cells := {_cell_bytes(line) for line in lines if line.cell > 1 and line.stored.size < 4}:
+    if cells := {line.cell_bytes for line in lines if line.cell > 1 and line.stored.size < 4}:
         return 2 if max(cells) == 2 else 4 if sizes or cells == {4} else 1
     if any(feed.stored.size == 1 and any(feed.window) for feed in pipeline.feeds):
         has_short_stages = all(stage.element.size <= 2 for stage in pipeline.stages)

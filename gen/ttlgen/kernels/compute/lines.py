@@ -54,6 +54,11 @@ class Line:
         return self.stored.name == "half" and self.element is not self.stored
 
     @property
+    def cell_bytes(self) -> int:
+        """In the tensor."""
+        return self.cell * self.stored.size
+
+    @property
     def column_elements(self) -> Fraction:
         return Fraction(self.cell, self.every)
 
@@ -102,7 +107,7 @@ class Element(NamedTuple):
 
 @dataclass(eq=False)
 class Pass:
-    """One loop along a row."""
+    """One loop along a row. A turn is one step of it."""
 
     name: str
     reads: dict[Expr, Element] = field(default_factory=dict)
@@ -122,3 +127,21 @@ class Pass:
     @property
     def lines_written(self) -> list[Line]:
         return list(dict.fromkeys(element.line for element, _ in self.writes))
+
+
+def find_windows(passes: list[Pass]) -> None:
+    """Works back from the outputs, to how far each pass and line must reach and how many rows each line keeps."""
+    oldest: dict[Line, int] = {}  # the earliest row still needed, relative to the output row being made
+    for each in reversed(passes):
+        for line in each.lines_written:
+            each.window = each.window.joined(line.window)
+        left, right = (-(-side // each.every) * each.every for side in each.window[:2])
+        each.window = each.window._replace(left=left, right=right)
+        for line in each.lines_written:  # a turn of the loop writes `every` columns, wanted or not
+            line.window = each.window._replace(right=right + each.every - line.every)
+        for line, dx, dy, _ in each.reads.values():
+            line.window = line.window.joined(each.window.moved(dx, dy))
+            row = each.window.bottom + dy
+            oldest[line] = min(oldest.get(line, row), row)
+    for line, row in oldest.items():
+        line.rows = line.window.bottom - row + 1

@@ -4,12 +4,13 @@ from ttlgen.compute.arithmetic import FLOAT, INT, is_float, limits
 from ttlgen.compute.graph import Expr, in_order
 from ttlgen.compute.program import Program
 from ttlgen.compute.ranges import Ranges
+from ttlgen.kernels.compute import forms
 from ttlgen.kernels.compute.lines import Line, Pass
 from ttlgen.kernels.compute.pipeline import Pipeline
 
 
 def pipeline_of(program: Program) -> Pipeline:
-    pipeline = Pipeline(program)
+    pipeline = Pipeline(forms.general(program))
     pipeline.ranges = Ranges(INT.size)
     for line in pipeline.lines:
         line.element, line.is_direct = INT if _is_narrow_integer(line) else line.element, False

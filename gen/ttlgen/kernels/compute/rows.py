@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from ttlgen.compute.arithmetic import HALF, is_float
 from ttlgen.errors import Error
-from ttlgen.kernels.compute import short_rows
+from ttlgen.kernels.compute import forms, short_rows
 from ttlgen.kernels.compute.lane_choice import lanes_for
 from ttlgen.kernels.compute.lanes import PLAIN
 from ttlgen.kernels.compute.lines import Line, Pass
@@ -47,7 +47,8 @@ class Rows:
     @property
     def half_runs(self) -> list[str]:
         """The conversions of halves that are done a run at a time."""
-        sides = {"unpack": self.pipeline.feeds, "pack": self.pipeline.sinks} if self.pipeline.for_cpu else {}
+        pipeline = self.pipeline
+        sides = {"unpack": pipeline.feeds, "pack": pipeline.sinks} if pipeline.form.converts_halves else {}
         return [operation for operation, lines in sides.items() if any(line.is_half_as_float for line in lines)]
 
     @property
@@ -80,12 +81,12 @@ def schedules(pipeline: Pipeline, choices: Choices) -> list[Rows]:
     if lanes == PLAIN and not has_halves and not has_extremes:
         return [plain]
     try:
-        better = schedule(Pipeline(pipeline.program, lanes, for_cpu=lanes == PLAIN), choices)
+        better = schedule(Pipeline(forms.for_cpu(pipeline.program, lanes)), choices)
     except Error:  # whole turns reach further, and floats take more room
         return [plain]
     if better.half_runs and not better.piece:
         return [plain]
-    return [better, plain] if lanes.word == 4 and not choices.word else [better]
+    return [better, plain] if lanes.word == 4 and better.buffered and not choices.word else [better]
 
 
 def schedule(pipeline: Pipeline, choices: Choices) -> Rows:

@@ -1,26 +1,64 @@
 """The direct scheme on a CPU, for rows too short to fill a vector: many of them are copied into one block."""
 
+import math
 from dataclasses import dataclass
 
-from ttlgen.kernels.compute.lines import Line
+from ttlgen.emit.filters import plus, times
+from ttlgen.kernels.compute.lines import Line, Pass, Window
 from ttlgen.kernels.compute.pipeline import Pipeline
 
 _STACK_BYTES = 12 << 10
-_TURNED_ROWS = 32
+_TURNED_ROWS = 32  # TTLGEN_BLOCK
+_FEWEST_JOINED, _LONGEST_JOINED = 4, 4096  # rows, and columns in all
 _WIDEST_TURNED, _WIDEST_JOINED = 31, 48  # beyond these, copying costs more than short loops do
 
 
 @dataclass(frozen=True)
 class ShortRows:
-    """A stencil's rows are joined end to end, with their halos. Rows that are reduced are turned into columns."""
-
     widest: int  # columns of a row
+    least_height: int  # of a tensor
     room: int  # columns of the whole block
-    left: int = 0  # columns of halo
-    right: int = 0
 
     def length(self, line: Line) -> int:
         return line.elements(self.room)
+
+
+@dataclass(frozen=True)
+class Joined(ShortRows):
+    """A stencil's rows lie end to end with their halos. In C, they are `pitch` columns apart."""
+
+    halo: Window  # in whole periods
+    period: int
+
+    @property
+    def margins(self) -> int:
+        return self.halo.left + self.halo.right
+
+    def longest_row(self, line: Line) -> int:
+        return line.elements(self.widest + self.period - 1 + self.margins)
+
+    def before(self, line: Line) -> int:
+        return line.elements(self.halo.left)
+
+    def columns(self, step: Pass) -> str:
+        """C for the columns from the start of a pass's first row to the end of its last."""
+        return f"{_grouped('rows', step.window.rows - 1)} * pitch + count"
+
+    def row_length(self, line: Line) -> str:
+        return times("pitch", line.column_elements)
+
+    def row_start(self, line: Line) -> str:
+        """C for the index at which the halo of row y starts."""
+        return f"{_grouped('y', self.halo.top)} * {self.row_length(line)}"
+
+    def first_column(self, line: Line, y: int) -> str:
+        """C that moves a pointer from the start of the block to column 0 of a row."""
+        above = self.halo.top + y
+        return plus(f" + {times('pitch', line.column_elements * above)}" if above else "", self.before(line))
+
+
+def _grouped(name: str, constant: int) -> str:
+    return f"({plus(name, constant)})" if constant else name
 
 
 def schedule(pipeline: Pipeline) -> ShortRows | None:
@@ -29,8 +67,9 @@ def schedule(pipeline: Pipeline) -> ShortRows | None:
         return None
     room = int(_STACK_BYTES / sum(line.column_elements * line.element.size for line in pipeline.lines))
     short = _turned(pipeline, room) if pipeline.is_swept else _joined(pipeline, room)
-    least_width = pipeline.columns_per_pixel * (written.shape[0] if written.shape else 1)
-    return short if short and short.widest >= least_width else None
+    width, height, *_ = *(written.shape or (1,)), math.inf  # the narrowest and tallest that a tensor can be
+    may_be_used = short and pipeline.columns_per_pixel * width <= short.widest and height >= short.least_height
+    return short if may_be_used else None
 
 
 def _knows_its_place(pipeline: Pipeline) -> bool:
@@ -41,10 +80,11 @@ def _knows_its_place(pipeline: Pipeline) -> bool:
 
 
 def _turned(pipeline: Pipeline, room: int) -> ShortRows | None:
+    """Rows that are reduced are turned into columns."""
     if any(line.cell != 1 or line.every != 1 or any(line.window) for line in pipeline.lines):
         return None
     widest = min(room // _TURNED_ROWS, _WIDEST_TURNED)
-    return ShortRows(widest, widest * _TURNED_ROWS)
+    return ShortRows(widest, _TURNED_ROWS, widest * _TURNED_ROWS)
 
 
 def _joined(pipeline: Pipeline, room: int) -> ShortRows | None:
@@ -52,6 +92,6 @@ def _joined(pipeline: Pipeline, room: int) -> ShortRows | None:
         return None
     period, reach = pipeline.period, pipeline.reach
     left, right = (-(-side // period) * period for side in reach[:2])
-    room = min(room, 4096) // period * period
-    widest = (room // (2 * reach.rows + 4) - left - right) // period * period
-    return ShortRows(min(widest, _WIDEST_JOINED), room, left, right)
+    room = min(room, _LONGEST_JOINED) // period * period
+    widest = (room // (2 * reach.rows + _FEWEST_JOINED) - left - right) // period * period
+    return Joined(min(widest, _WIDEST_JOINED), _FEWEST_JOINED, room, reach._replace(left=left, right=right), period)

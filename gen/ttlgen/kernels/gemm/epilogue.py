@@ -28,7 +28,7 @@ class Epilogue:
         self._printer = printer = Printer(dialect, ranges, namer, self.needs, arrays)
         leaves = [node for node in nodes if node.op in ("load", "param", "position", "size")]
         printer.compute([result], {node: (self._leaf(node), node.type) for node in leaves})
-        printer.emit(f"return {printer.stored(result, product.output)};")
+        printer.emit(f"return {printer.stored(result, product.output)};", result)
         self.statements = printer.statements
 
     def _unpacker(self, element: ElementType) -> str:

@@ -1,0 +1,53 @@
+"""The least kernels that a CPU's rewrites once got wrong."""
+
+import mmap
+
+import builds
+import numpy as np
+import pytest
+
+from toolchain import WARNINGS, run
+from ttlgen.cli import main
+
+IN_WORDS = {"schedule": {"c": {"word": 2}, "cpu": {"word": 2}}}
+SRC = np.arange(80, dtype=np.uint8).reshape(2, 40)
+X = np.indices(SRC.shape)[1]
+NEXT = np.pad(SRC[:, 1:], ((0, 0), (0, 1)))
+
+
+@pytest.mark.parametrize(
+    ("text", "keys", "wanted"),
+    [
+        ("long s = x; dst = (float)s + s(1,0) + src;", {}, 2 * X + 1 + SRC),
+        ("long s = x & 1 ? 3 : x; dst = (float)x + s(1,0) + src;", IN_WORDS, X + np.where(X & 1, X + 1, 3) + SRC),
+        ("int dst_in_words = src * 3; dst = dst_in_words(1,0);", IN_WORDS, 3 * NEXT),
+        (
+            "float src_parts = src * 3; dst = src_parts(2,0);",
+            {"inputs": {"src": {"type": "uchar", "step": ["1/2"]}}},
+            3 * SRC[:, 1:21].repeat(2, 1),
+        ),
+    ],
+    ids=["x as a stage", "x as a stage in words", "the name of a pass in words", "the name of a split"],
+)
+def test_odd_stages(kernel, text, keys, wanted):
+    got = kernel(text, "opencl", outputs={"dst": "float"}, **keys)(src=SRC, dst=np.empty(SRC.shape, np.float32))
+    assert np.array_equal(got, wanted)
+
+
+def test_words_may_leave_no_line_to_keep(kernel):
+    subject = kernel("int s = x & 1; dst = (s(1,0) * p + p) * p >> 9;", inputs={}, params={"p": "int"})
+    assert subject(p=100, dst=np.empty((1, 3), np.uint8)).tolist() == [[39, 19, 39]]
+
+
+def test_short_rows_reach_the_far_end_of_a_long_input(write_spec):
+    spec = write_spec("dst = src(-1,0);", inputs={"src": {"type": "uchar", "step": [2]}}, border="wrap")
+    row = np.frombuffer(mmap.mmap(-1, 2**31 + 8), np.uint8)  # whose pages stay untouched
+    row[[1, -1]] = 5, 7
+    got = builds.build(spec, "subject", "gcc")(src=np.broadcast_to(row, (4, row.size)), dst=np.empty((4, 2), np.uint8))
+    assert got.tolist() == [[7, 5]] * 4
+
+
+@pytest.mark.parametrize("text", ["dst = src(1,1);", "dst = src - row_max(src);"])
+def test_a_fixed_shape_upsets_no_opencl_compiler(write_spec, tmp_path, text):
+    assert main(["generate", str(write_spec(text, shape=[5, 40])), "-o", str(tmp_path)]) == 0
+    run("clang", "-xcl", "-cl-std=CL1.2", *WARNINGS, "-fsyntax-only", tmp_path / "kernels/subject.cl")
