@@ -49,7 +49,7 @@ def test_transposes_at_the_edges_of_tiles(target, element, flags):
 @each_build
 def test_pictures_turn_with_any_number_of_channels(target, element, flags):
     mover, random = kernel(target, flags, op="copy", type=element), np.random.default_rng(5)
-    for shape in ((150, 201, 3), (520, 45, 3), (257, 64, 2), (250, 19, 7), (33, 40, 31), (2, 35, 12, 64)):
+    for shape in ((150, 201, 3), (520, 45, 3), (257, 64, 2), (250, 19, 7), (70, 11, 31), (2, 35, 12, 64)):
         picture = inset(random, shape, DTYPES[element], dense=1)
         for src in (picture.swapaxes(-2, -3), np.rot90(picture, 1, (-3, -2)), np.rot90(picture, -1, (-3, -2))):
             assert_same_bits(call(target, mover, src, inset(random, src.shape, src.dtype, dense=1)), src)

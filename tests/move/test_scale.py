@@ -106,6 +106,12 @@ def test_area_is_the_weighted_mean(target, keys):
         assert_rounds(result, mean, image)
 
 
+def test_vectors_and_plain_loops_add_in_the_same_order():
+    keys = {"type": "float", "interpolation": "area"}
+    for (_, fast), (_, plain) in zip(results("c", keys), results("c", keys, PLAIN), strict=True):
+        np.testing.assert_array_equal(fast, plain)
+
+
 @pytest.mark.parametrize("target", TARGETS[::2])
 def test_area_keeps_a_nan_to_the_outputs_that_cover_it(target):
     mover = kernel(target, op="scale", interpolation="area", type="float")

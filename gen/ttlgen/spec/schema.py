@@ -104,7 +104,7 @@ class Choices(Section, frozen=True, omit_defaults=True):
     chunks: Annotated[Few | None, Meta(description="On a GPU, the blocks that a work-item holds of a row.")] = None
     group: Annotated[Group | None, Meta(description="On a GPU, the work-items in a group.")] = None
     scheme: Annotated[Literal["double", "simplex", "duplex"] | None, Meta(description="For a buffered kernel.")] = None
-    tile: Annotated[Sizes | None, Meta(description="For a buffered kernel, or gemm.")] = None
+    tile: Annotated[Sizes | None, Meta(description="For a buffered kernel, gemm or copy.")] = None
 
 
 class Schedule(Section, frozen=True, omit_defaults=True):
