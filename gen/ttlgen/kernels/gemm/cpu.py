@@ -59,11 +59,11 @@ class Blocks:
         return self.bytes + 2 * _CACHE_LINE if self.bytes > _STACK_BYTES else 0
 
 
-def options(product: Product) -> Mapping[str, Sequence[object]]:
-    line = _CACHE_LINE // product.accumulator.size
+def options(product: Product, dialect: Dialect) -> Mapping[str, Sequence[object]]:
+    line, heights = _CACHE_LINE // product.accumulator.size, (256, 512) if dialect.is_opencl else (512, 2048)
     return {
         "depth": (384, 512, 192, 128),
-        "tile": [(lines * line, rows) for rows in (512, 2048) for lines in (8, 12, 24, 32)],
+        "tile": [(lines * line, rows) for rows in heights for lines in (8, 12, 24, 32)],
         "rows": (4, 5, 8, 12),
     }
 

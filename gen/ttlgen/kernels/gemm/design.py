@@ -16,6 +16,7 @@ from ttlgen.output import Output
 from ttlgen.spec import schema
 from ttlgen.spec.text import Text
 
+_DIALECTS = {"c": C, "cpu": OPENCL}
 _THREAD_WORK = 300_000  # multiplications that repay waking a thread
 
 
@@ -36,12 +37,12 @@ class GemmDesign:
         return GemmBinder(self.product, self.interface)(arrays)
 
     def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
-        return gpu.OPTIONS if kind == "gpu" else cpu.options(self.product)
+        return gpu.OPTIONS if kind == "gpu" else cpu.options(self.product, _DIALECTS[kind])
 
     def outcome(self, kind: schema.Kind, choices: schema.Choices) -> Hashable:
         if kind == "gpu":
             return gpu.groups(self.product, choices)
-        return cpu.blocks(self.product, C if kind == "c" else OPENCL, choices)
+        return cpu.blocks(self.product, _DIALECTS[kind], choices)
 
     def _context(self, target: schema.Target) -> dict[str, object]:
         product, dialect = self.product, OPENCL if target == "opencl" else C
