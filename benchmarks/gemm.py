@@ -61,7 +61,7 @@ TOO_SLOW_FOR_CPUS = [Case(1531, 1277, 1999), Case(4096, 4096, 4096)]
 
 def seconds_of(runs: Mapping[str, Run], finish: Run = lambda: None) -> dict[str, float]:
     """The least time for one run, in bursts that take turns."""
-    best, deadline = dict.fromkeys(runs, np.inf), time.perf_counter() + 0.5
+    best, deadline = dict.fromkeys(runs, np.inf), time.perf_counter() + 0.4
     while time.perf_counter() < deadline:
         for name, run in runs.items():
             end, count = time.perf_counter() + 0.04, 1
