@@ -40,7 +40,7 @@ TTLGEN_INLINE uint16_t ttlgen_load_ushort_from_uchar(const uint8_t *from)
 #if __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
     __builtin_memcpy(&word, from, sizeof word);
 #else
-    for (int k = 0; k < 2; k++) word |= (uint16_t)(uint8_t)from[k] << 8 * k;
+    for (int k = 0; k < 2; k++) word |= (uint16_t)from[k] << 8 * k;
 #endif
     return word;
 }
@@ -176,12 +176,10 @@ TTLGEN_INLINE uint8_t *ttlgen_row_of_dst(const edges_args *args, ptrdiff_t batch
 #endif
 #define TTLGEN_LOOP(head, step) TTLGEN_VECTORISE for (head) step
 
-#define TTLGEN_PREFETCH(address) __builtin_prefetch((const void *)(address))
-
 /* Asks for memory that may lie outside any tensor, which is harmless. */
 TTLGEN_INLINE void ttlgen_prefetch(uintptr_t address, ptrdiff_t bytes)
 {
-    for (ptrdiff_t at = 0; at < bytes; at += 64) TTLGEN_PREFETCH(address + (uintptr_t)at);
+    for (ptrdiff_t at = 0; at < bytes; at += 64) __builtin_prefetch((const void *)(address + (uintptr_t)at));
 }
 
 /* Runs `step` for each i from `first` up to `end`, in whole vectors: a last block goes back over the one before. */

@@ -138,12 +138,10 @@ TTLGEN_INLINE float *ttlgen_row_of_dst(const softmax_args *args, ptrdiff_t batch
 #define TTLGEN_LOOP(head, step) TTLGEN_VECTORISE for (head) step
 #endif
 
-#define TTLGEN_PREFETCH(address) __builtin_prefetch((const void *)(address))
-
 /* Asks for memory that may lie outside any tensor, which is harmless. */
 TTLGEN_INLINE void ttlgen_prefetch(uintptr_t address, ptrdiff_t bytes)
 {
-    for (ptrdiff_t at = 0; at < bytes; at += 64) TTLGEN_PREFETCH(address + (uintptr_t)at);
+    for (ptrdiff_t at = 0; at < bytes; at += 64) __builtin_prefetch((const void *)(address + (uintptr_t)at));
 }
 
 /* Runs `step` for each i from `first` up to `end`, in whole vectors: a last block goes back over the one before. */

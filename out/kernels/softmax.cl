@@ -562,16 +562,14 @@ long total_width, long total_height, long batches,
 #endif
 #define TTLGEN_LOOP(head, step) TTLGEN_VECTORISE for (head) step
 
-#if TTLGEN_CLANG_CPU
-#define TTLGEN_PREFETCH(address) __builtin_prefetch((const void *)(address))
-#else
-#define TTLGEN_PREFETCH(address) (void)(address)
-#endif
-
 /* Asks for memory that may lie outside any tensor, which is harmless. */
 TTLGEN_INLINE void ttlgen_prefetch(uintptr_t address, long bytes)
 {
-    for (long at = 0; at < bytes; at += 64) TTLGEN_PREFETCH(address + (uintptr_t)at);
+#if TTLGEN_CLANG_CPU
+    for (long at = 0; at < bytes; at += 64) __builtin_prefetch((const void *)(address + (uintptr_t)at));
+#else
+    (void)address, (void)bytes;
+#endif
 }
 
 /* Runs `step` for each i from `first` up to `end`, in whole vectors: a last block goes back over the one before. */

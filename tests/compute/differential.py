@@ -15,6 +15,7 @@ import functools
 import math
 import multiprocessing
 import os
+import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -205,14 +206,24 @@ def _outcome(kernel, how, seed, options, may_shrink=False):
 
 
 @functools.cache
-def _worker():
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+def _worker(has_asan):
+    """AddressSanitizer must be a process's first library. The compilers that it starts do without."""
+    worker = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+    if has_asan:
+        library = subprocess.check_output(["gcc", "-print-file-name=libasan.so"], text=True).strip()
+        with mock.patch.dict(os.environ, LD_PRELOAD=library, ASAN_OPTIONS="detect_leaks=0"):
+            worker.submit(_forget_preload).result()
+    return worker
 
 
-def _apart(*arguments):
+def _forget_preload():
+    del os.environ["LD_PRELOAD"]
+
+
+def _apart(kernel, how, *arguments):
     """The same, from a process that is free to crash."""
     try:
-        return _worker().submit(_outcome, *arguments).result()
+        return _worker(how == "gcc-asan").submit(_outcome, kernel, how, *arguments).result()
     except BrokenExecutor:
         _worker.cache_clear()
         return "Crash: the process died, or ran out of time"

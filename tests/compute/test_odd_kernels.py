@@ -51,3 +51,9 @@ def test_short_rows_reach_the_far_end_of_a_long_input(write_spec):
 def test_a_fixed_shape_upsets_no_opencl_compiler(write_spec, tmp_path, text):
     assert main(["generate", str(write_spec(text, shape=[5, 40])), "-o", str(tmp_path)]) == 0
     run("clang", "-xcl", "-cl-std=CL1.2", *WARNINGS, "-fsyntax-only", tmp_path / "kernels/subject.cl")
+
+
+def test_a_map_to_halves_upsets_no_compiler(write_spec):
+    """Its outputs never stream, which left a parameter unused."""
+    subject = builds.build(write_spec("dst = src / 4.0f;", outputs={"dst": "half"}), "subject", "gcc")
+    assert np.array_equal(subject(src=SRC), SRC / 4)

@@ -20,6 +20,11 @@ def test_random_kernels(seed, compilers):
     assert not differential.main([*options, *compilers])
 
 
+def test_a_cpu_stays_inside_its_own_buffers():
+    options = "10 3 --programs 2 --cases 10 --widest 1200 --shrink 0 --schemes direct --builds gcc-asan"
+    assert not differential.main(options.split())
+
+
 def test_a_failure_shrinks(monkeypatch, capsys):
     def dislikes_products(kernel, *_):
         return "Wrong: a product" if " * " in spec_of(kernel) else 0  # for which another kernel is drawn

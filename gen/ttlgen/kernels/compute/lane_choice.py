@@ -19,8 +19,9 @@ def lanes_for(pipeline: Pipeline, word: int | None) -> Lanes:
     narrow = [line for line in lines if not is_float(line.stored) and line.stored.size < size]
     if not narrow or pipeline.is_swept or len(pipeline.nodes) > _MOST_OPERATIONS:
         return PLAIN
-    whole = [line for line in narrow if line.cell > 1] or narrow
-    columns = (size // math.gcd(size, line.cell_bytes) * line.every for line in whole)
+    # A turn takes whole words of the interleaved tensors, or if there are none, of all the narrow ones.
+    in_words = [line for line in narrow if line.cell > 1] or narrow
+    columns = (size // math.gcd(size, line.cell_bytes) * line.every for line in in_words)
     lanes = Lanes(size, math.lcm(pipeline.period, *columns))
     fits = lanes.columns * sum(sink.column_bytes for sink in pipeline.sinks) <= _WIDEST_TURN
     return lanes if fits and (word or _vectorises(pipeline, lanes, lines)) else PLAIN
@@ -31,8 +32,11 @@ def _best_word(pipeline: Pipeline, lines: list[Line]) -> int:
     arithmetic = [node for node in pipeline.nodes if node.op in ("+", "-", "*", "min", "max")]
     sizes = [pipeline.ranges.narrowest(node).size for node in arithmetic]
     if cells := {line.cell_bytes for line in lines if line.cell > 1 and line.stored.size < 4}:
-        return 2 if max(cells) == 2 else 4 if sizes or cells == {4} else 1
-    if any(feed.stored.size == 1 and any(feed.window) for feed in pipeline.feeds):
+        if max(cells) == 2:
+            return 2
+        return 4 if arithmetic or cells == {4} else 1
+    is_stencil_of_bytes = any(feed.stored.size == 1 and any(feed.window) for feed in pipeline.feeds)
+    if is_stencil_of_bytes:
         has_short_stages = all(stage.element.size <= 2 for stage in pipeline.stages)
         return 2 if has_short_stages and sizes.count(2) > sizes.count(1) else 1
     is_wide = 2 * sizes.count(4) > len(sizes) or any(node.op == "lookup" for node in pipeline.nodes)

@@ -35,7 +35,8 @@ class Lanes(NamedTuple):
         if node.op != "&" or not node.operands[0].is_x:
             return False
         mask = node.operands[1]
-        return mask.is_constant and 0 <= mask.detail < self.columns & -self.columns
+        power_of_two = self.columns & -self.columns  # the greatest that divides the x of every turn
+        return mask.is_constant and 0 <= mask.detail < power_of_two
 
 
 PLAIN = Lanes()
@@ -103,6 +104,7 @@ class _Rewriter:
         return graph.cast(graph.node(node.op, node.type, *operands, detail=node.detail), element)
 
     def _loaded(self, access: Access, column: int) -> Expr:
+        """An element, out of the word that holds it. `index` counts elements from the turn's first."""
         graph, (tensor, channel, (dx, dy, dz)) = self._graph, access
         pixel, step = tensor.pixel // self._columns_per_pixel, tensor.step[0]
         count, plane = self._lanes.per_word(tensor, pixel), channel * tensor.planar

@@ -8,9 +8,9 @@ from ttlgen.kernels.compute.lines import Line, Pass, Window
 from ttlgen.kernels.compute.pipeline import Pipeline
 
 _STACK_BYTES = 12 << 10
-_TURNED_ROWS = 32  # TTLGEN_BLOCK
+_TRANSPOSED_ROWS = 32  # TTLGEN_BLOCK
 _FEWEST_JOINED, _LONGEST_JOINED = 4, 4096  # rows, and columns in all
-_WIDEST_TURNED, _WIDEST_JOINED = 31, 48  # beyond these, copying costs more than short loops do
+_WIDEST_TRANSPOSED, _WIDEST_JOINED = 31, 48  # beyond these, copying costs more than short loops do
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def schedule(pipeline: Pipeline) -> ShortRows | None:
     if written.local_memory or pipeline.program.rank < 2 or not pipeline.feeds or _knows_its_place(pipeline):
         return None
     room = int(_STACK_BYTES / sum(line.column_elements * line.element.size for line in pipeline.lines))
-    short = _turned(pipeline, room) if pipeline.is_swept else _joined(pipeline, room)
+    short = _transposed(pipeline, room) if pipeline.is_swept else _joined(pipeline, room)
     width, height, *_ = *(written.shape or (1,)), math.inf  # the narrowest and tallest that a tensor can be
     may_be_used = short and pipeline.columns_per_pixel * width <= short.widest and height >= short.least_height
     return short if may_be_used else None
@@ -79,12 +79,12 @@ def _knows_its_place(pipeline: Pipeline) -> bool:
     return has_position or any(tensor.has("y") and not tensor.has("x") for tensor in read)
 
 
-def _turned(pipeline: Pipeline, room: int) -> ShortRows | None:
-    """Rows that are reduced are turned into columns."""
+def _transposed(pipeline: Pipeline, room: int) -> ShortRows | None:
+    """Rows that are reduced become columns."""
     if any(line.cell != 1 or line.every != 1 or any(line.window) for line in pipeline.lines):
         return None
-    widest = min(room // _TURNED_ROWS, _WIDEST_TURNED)
-    return ShortRows(widest, _TURNED_ROWS, widest * _TURNED_ROWS)
+    widest = min(room // _TRANSPOSED_ROWS, _WIDEST_TRANSPOSED)
+    return ShortRows(widest, _TRANSPOSED_ROWS, widest * _TRANSPOSED_ROWS)
 
 
 def _joined(pipeline: Pipeline, room: int) -> ShortRows | None:

@@ -28,6 +28,12 @@ class StripCode:
         self.has_rings = any(line.rows > 1 for line in rows.buffered)
         self.may_have_strips = self._fixed_columns is None or self._fixed_columns > rows.strip
 
+    @property
+    def may_stream(self) -> bool:
+        """Whether the size of the output changes any store or prefetch. Halves that are converted never stream."""
+        has_streams = not all(sink.is_half_as_float for sink in self._pipeline.sinks)
+        return self._rows.piece > 0 and (has_streams or any(each.is_output for each in self.prefetches))
+
     # A fixed width is tested here, as compilers warn of a constant beside && or ||.
 
     @property
