@@ -22,7 +22,7 @@ from ttlgen.spec.kernel import AXES
 from ttlgen.spec.text import Text
 from ttlgen.spec.types import ElementType
 
-_STRIP_ELEMENTS = 6144  # of an output row, that a CPU works on at a time; memory is fastest in whole rows
+_STRIP, _STRIP_ELEMENTS = 4096, 12288  # of an output row, that a CPU works on at a time; whole rows are fastest
 _MOST_STRIP_ELEMENTS = 16384  # since an OpenCL CPU keeps them on its stack
 _GPU_ROWS, _GPU_GROUP = 16, 128
 _MOST_GPU_SAMPLES = 16  # of one row, in a work-item's registers
@@ -178,7 +178,8 @@ class ScaleDesign(Resized):
         }
 
     def _strip(self, choices: schema.Choices) -> int:
-        columns = min(choices.strip or _STRIP_ELEMENTS // self._channels, _MOST_STRIP_ELEMENTS // self._channels)
+        wanted = choices.strip or min(_STRIP, _STRIP_ELEMENTS // self._channels)
+        columns = min(wanted, _MOST_STRIP_ELEMENTS // self._channels)
         return max(columns // 32, 1) * 32
 
     def _gpu_tile(self, choices: schema.Choices) -> GpuTile:
