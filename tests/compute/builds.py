@@ -23,12 +23,12 @@ COMPILERS = {
 
 
 def build(spec, name, how):
-    """`how` is one of COMPILERS, or opencl, or gpu for a GPU's schedule on whatever OpenCL device there is."""
+    """`how` is one of COMPILERS, or opencl, or else gpu or cpu for that schedule on whatever OpenCL device there is."""
     recipe = next(recipe for recipe in recipes(model.load(spec)) if recipe.design.interface.name == name)
     compiler, flags = COMPILERS.get(how, COMPILERS["gcc"])
     with mock.patch.dict(os.environ, CC=compiler, CFLAGS=flags):
-        if how == "gpu":
-            return OpenClKernel(recipe, as_gpu=True)
+        if how in ("gpu", "cpu"):
+            return OpenClKernel(recipe, as_gpu=how == "gpu")
         return kernel_for(recipe, "c" if how in COMPILERS else "opencl")
 
 

@@ -276,7 +276,7 @@ def main(arguments=None):
     parser.add_argument("first", type=int, help="the first kernel's seed")
     parser.add_argument("kernels", type=int)
     hows = [*builds.COMPILERS, "opencl"]
-    parser.add_argument("--builds", nargs="+", choices=[*hows, "gpu"], default=hows)
+    parser.add_argument("--builds", nargs="+", choices=[*hows, "gpu", "cpu"], default=hows)
     parser.add_argument("--schemes", nargs="+", choices=SCHEMES, default=SCHEMES)
     parser.add_argument("--programs", type=int, default=8, help="in each kernel")
     parser.add_argument("--cases", type=int, default=50, help="for each kernel")

@@ -53,6 +53,12 @@ def test_buffered_gpu_schedules_are_clean_under_oclgrind(tmp_path, seed, scheme)
     assert "0 failures, 1 kernels" in under_oclgrind(tmp_path, differential.__file__, seed, 1, *options)
 
 
+def test_cpu_schedules_keep_memories_apart_under_oclgrind(tmp_path):
+    """Unlike PoCL, it takes the code for any compiler and either order of bytes."""
+    options = "--builds", "cpu", "--schemes", "direct", "--programs", 2, "--cases", 1, "--shrink", 0
+    assert "0 failures, 4 kernels" in under_oclgrind(tmp_path, differential.__file__, 3300, 4, *options)
+
+
 def test_many_buffered_outputs_upset_no_compiler(write_spec):
     """PoCL crashed on so many barriers. gcc warned of the mirror's null constant, and of ~ on a comparison."""
     outputs = {f"o{n}": "short" for n in range(8)}
