@@ -413,7 +413,7 @@ static int ttlgen_check(const softmax_args *args, ptrdiff_t batches)
     const void *const data[] = { args->src.data, args->dst.data };
 #pragma GCC unroll 4 /* so that what is constant in the views folds away */
     for (int k = 0; k < TTLGEN_OPERANDS; k++) {
-        ttlgen_span span;
+        ttlgen_span span = {NULL, 0, 0}; /* or some builds of gcc warn */
         const int status = ttlgen_measure(&views[k], &span);
         if (status != TTLGEN_OK) return status;
         const uintptr_t start = span.begin == span.end ? 0 : (uintptr_t)data[k];

@@ -17,11 +17,13 @@
 #if defined(__clang__) && (defined(__x86_64__) || defined(__aarch64__))
 #define TTLGEN_CLANG_CPU 1
 #pragma clang diagnostic ignored "-Wpass-failed"
+#else
+#define TTLGEN_CLANG_CPU 0
+#endif
+#ifdef __has_warning
 #if __has_warning("-Wbitwise-instead-of-logical") /* && and || would branch */
 #pragma clang diagnostic ignored "-Wbitwise-instead-of-logical"
 #endif
-#else
-#define TTLGEN_CLANG_CPU 0
 #endif
 #if defined(__SPIR__) && !defined(__OPTIMIZE__) /* Oclgrind cannot run an inlined function that returns a struct */
 #define TTLGEN_INLINE static inline __attribute__((unused))

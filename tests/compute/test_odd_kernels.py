@@ -47,10 +47,18 @@ def test_short_rows_reach_the_far_end_of_a_long_input(write_spec):
     assert got.tolist() == [[7, 5]] * 4
 
 
-@pytest.mark.parametrize("text", ["dst = src(1,1);", "dst = src - row_max(src);"])
-def test_a_fixed_shape_upsets_no_opencl_compiler(write_spec, tmp_path, text):
-    assert main(["generate", str(write_spec(text, shape=[5, 40])), "-o", str(tmp_path)]) == 0
-    run("clang", "-xcl", "-cl-std=CL1.2", *WARNINGS, "-fsyntax-only", tmp_path / "kernels/subject.cl")
+@pytest.mark.parametrize(("text", "axes"), [("dst = src(1,1);", ["x", "y"]), ("dst = row_max(src);", ["y"])])
+def test_a_fixed_shape_upsets_no_opencl_compiler(write_spec, tmp_path, text, axes):
+    spec = write_spec(text, shape=[5, 40], outputs={"dst": {"type": "uchar", "axes": axes}})
+    assert main(["generate", str(spec), "-o", str(tmp_path)]) == 0
+    for device in "-DTTLGEN_GPU=0", "-DTTLGEN_GPU=1":
+        run("clang", "-xcl", "-cl-std=CL1.2", device, *WARNINGS, "-fsyntax-only", tmp_path / "kernels/subject.cl")
+
+
+def test_a_choice_without_branches_upsets_no_other_device(write_spec, tmp_path):
+    spec = write_spec("dst = src(1,0) * 2 || src * 3;", inputs={"src": "half"})
+    assert main(["generate", str(spec), "-o", str(tmp_path)]) == 0
+    run("clang", "-xcl", "--target=spir64", *WARNINGS, "-fsyntax-only", tmp_path / "kernels/subject.cl")
 
 
 def test_a_map_to_halves_upsets_no_compiler(write_spec):
