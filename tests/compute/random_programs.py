@@ -265,6 +265,8 @@ def kernels(draw, programs=8, schemes=SCHEMES):
     count = draw(_any(count, count, 1, 2))  # a CPU takes words only where a column's outputs are small
     outputs = list(filter(None, [draw(_maybe(98, _output(scope, f"o{index}"))) for index in range(count)]))
     assume(outputs)
+    # A call finds the width in some array.
+    assume(any("x" in t.axes and t.step[0] == 1 for t in (*scope.inputs, *(tensor for tensor, _ in outputs))))
     body = scope.body | {name: entry for _, entries in outputs for name, entry in entries.items()}
     tensors = tuple(tensor for tensor, _ in outputs)
     return Kernel(scope.rank, tuple(scope.inputs), tensors, scope.params, scope.tables, body, border, options)

@@ -56,7 +56,7 @@ def test_a_fixed_shape_upsets_no_opencl_compiler(write_spec, tmp_path, text, axe
 
 
 def test_a_choice_without_branches_upsets_no_other_device(write_spec, tmp_path):
-    spec = write_spec("dst = src(1,0) * 2 || src * 3;", inputs={"src": "half"})
+    spec = write_spec("dst = src(1,0) * 2 || src * 3;", inputs={"src": "half"}, scheme="double")
     assert main(["generate", str(spec), "-o", str(tmp_path)]) == 0
     run("clang", "-xcl", "--target=spir64", *WARNINGS, "-fsyntax-only", tmp_path / "kernels/subject.cl")
 
