@@ -198,24 +198,29 @@ TTLGEN_INLINE void ttlgen_prefetch(uintptr_t address, ptrdiff_t bytes)
 #else
 #define TTLGEN_MOVE(to, from, bytes) for (int k_ = 0; k_ < (bytes); k_++) (to)[k_] = (from)[k_]
 #endif
-#if defined(__SSE2__)
-#ifndef TTLGEN_STREAM_FROM
-#define TTLGEN_STREAM_FROM (48 << 20) /* bytes of output */
+
+/* An output that would not stay in the cache beside its input is written around it, which saves reading it first. */
+#ifndef TTLGEN_STREAM_BYTES
+#define TTLGEN_STREAM_BYTES (48 << 20)
 #endif
+#if defined(__SSE2__) && defined(__clang__)
 typedef long long ttlgen_streamed __attribute__((vector_size(16), may_alias));
-#if !defined(__clang__)
-#define __builtin_nontemporal_store(value, to) __builtin_ia32_movntdq(to, value)
+#define TTLGEN_STREAM_STORE(to, value) __builtin_nontemporal_store(value, to)
+#elif defined(__SSE2__)
+typedef long long ttlgen_streamed __attribute__((vector_size(16), may_alias));
+#define TTLGEN_STREAM_STORE(to, value) __builtin_ia32_movntdq(to, value)
 #endif
-#define TTLGEN_STREAM(to, from) do { \
+#ifdef TTLGEN_STREAM_STORE
+#define TTLGEN_CAN_STREAM 1
+#define TTLGEN_STREAM(to, from, bytes) for (int k_ = 0; k_ < (bytes); k_ += (int)sizeof(ttlgen_streamed)) { \
         ttlgen_streamed value_; \
-        __builtin_memcpy(&value_, from, 16); \
-        __builtin_nontemporal_store(value_, (ttlgen_streamed *)(uintptr_t)(to)); \
-    } while (0)
+        __builtin_memcpy(&value_, (from) + k_, sizeof value_); \
+        TTLGEN_STREAM_STORE((ttlgen_streamed *)(uintptr_t)((to) + k_), value_); \
+    }
 #define TTLGEN_END_STREAM() __builtin_ia32_sfence()
 #else
-#undef TTLGEN_STREAM_FROM
-#define TTLGEN_STREAM_FROM PTRDIFF_MAX
-#define TTLGEN_STREAM(to, from) TTLGEN_MOVE(to, from, 16)
+#define TTLGEN_CAN_STREAM 0
+#define TTLGEN_STREAM(to, from, bytes) TTLGEN_MOVE(to, from, bytes)
 #define TTLGEN_END_STREAM() (void)0
 #endif
 
@@ -239,7 +244,7 @@ TTLGEN_INLINE void ttlgen_put(void *target, const void *source, ptrdiff_t bytes,
     if (stream) {
         at = ttlgen_least((ptrdiff_t)((0 - (uintptr_t)to) % 16), bytes);
         if (at) TTLGEN_MOVE(to, from, at);
-        for (; at + 16 <= bytes; at += 16) TTLGEN_STREAM(to + at, from + at);
+        for (; at + 16 <= bytes; at += 16) TTLGEN_STREAM(to + at, from + at, 16);
     }
     if (at < bytes) TTLGEN_MOVE(to + at, from + at, bytes - at);
 }
@@ -358,7 +363,7 @@ static void ttlgen_share(const edges_args *given, ptrdiff_t batches, ttlgen_scra
 {
     const edges_args copy = *given, *const args = &copy; /* which no store can change */
     const ptrdiff_t height = args->height, rows = batches * height;
-    const int stream = args->width >= TTLGEN_PIECE && rows * args->width > TTLGEN_STREAM_FROM;
+    const int stream = TTLGEN_CAN_STREAM && args->width >= TTLGEN_PIECE && rows * args->width > TTLGEN_STREAM_BYTES;
     const ptrdiff_t strips = (args->width + TTLGEN_STRIP - 1) / TTLGEN_STRIP;
     const int by_rows = rows >= strips;
     const ptrdiff_t first = ttlgen_part(by_rows ? rows : strips, worker, workers), end = ttlgen_part(by_rows ? rows : strips, worker + 1, workers);

@@ -590,21 +590,26 @@ TTLGEN_INLINE void ttlgen_prefetch(uintptr_t address, long bytes)
 #else
 #define TTLGEN_MOVE(to, from, bytes) for (int k_ = 0; k_ < (bytes); k_++) (to)[k_] = (from)[k_]
 #endif
-#if defined(__SSE2__)
-#ifndef TTLGEN_STREAM_FROM
-#define TTLGEN_STREAM_FROM (48 << 20) /* bytes of output */
+
+/* An output that would not stay in the cache beside its input is written around it, which saves reading it first. */
+#ifndef TTLGEN_STREAM_BYTES
+#define TTLGEN_STREAM_BYTES (48 << 20)
 #endif
+#if defined(__SSE2__) && defined(__clang__)
 typedef long ttlgen_streamed __attribute__((vector_size(16), may_alias));
-#define TTLGEN_STREAM(to, from) do { \
+#define TTLGEN_STREAM_STORE(to, value) __builtin_nontemporal_store(value, to)
+#endif
+#ifdef TTLGEN_STREAM_STORE
+#define TTLGEN_CAN_STREAM 1
+#define TTLGEN_STREAM(to, from, bytes) for (int k_ = 0; k_ < (bytes); k_ += (int)sizeof(ttlgen_streamed)) { \
         ttlgen_streamed value_; \
-        __builtin_memcpy(&value_, from, 16); \
-        __builtin_nontemporal_store(value_, (ttlgen_streamed *)(uintptr_t)(to)); \
-    } while (0)
+        __builtin_memcpy(&value_, (from) + k_, sizeof value_); \
+        TTLGEN_STREAM_STORE((ttlgen_streamed *)(uintptr_t)((to) + k_), value_); \
+    }
 #define TTLGEN_END_STREAM() __builtin_ia32_sfence()
 #else
-#undef TTLGEN_STREAM_FROM
-#define TTLGEN_STREAM_FROM LONG_MAX
-#define TTLGEN_STREAM(to, from) TTLGEN_MOVE(to, from, 16)
+#define TTLGEN_CAN_STREAM 0
+#define TTLGEN_STREAM(to, from, bytes) TTLGEN_MOVE(to, from, bytes)
 #define TTLGEN_END_STREAM() (void)0
 #endif
 
@@ -629,7 +634,7 @@ TTLGEN_INLINE void ttlgen_put(__global void *target, const void *source, long by
     if (stream) {
         at = ttlgen_least((long)((0 - (uintptr_t)to) % 16), bytes);
         if (at) TTLGEN_MOVE(to, from, at);
-        for (; at + 16 <= bytes; at += 16) TTLGEN_STREAM(to + at, from + at);
+        for (; at + 16 <= bytes; at += 16) TTLGEN_STREAM(to + at, from + at, 16);
     }
     if (at < bytes) TTLGEN_MOVE(to + at, from + at, bytes - at);
 }
@@ -761,7 +766,7 @@ static void ttlgen_share(const softmax_args *given, long batches, ttlgen_scratch
 {
     const softmax_args copy = *given, *const args = &copy; /* which no store can change */
     const long height = args->height, rows = batches * height;
-    const int stream = args->width >= TTLGEN_PIECE && rows * args->width > TTLGEN_STREAM_FROM / 4;
+    const int stream = TTLGEN_CAN_STREAM && args->width >= TTLGEN_PIECE && rows * args->width > TTLGEN_STREAM_BYTES / 4;
     for (long row = ttlgen_part(rows, worker, workers), last = ttlgen_part(rows, worker + 1, workers); row < last;) {
         const long batch = row / height, z = 0;
         const long top = row % height, bottom = ttlgen_least(top + ttlgen_least(TTLGEN_BAND, last - row), height);

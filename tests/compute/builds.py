@@ -18,7 +18,7 @@ COMPILERS = {
     "clang": ("clang", f"{_STRICT} -fno-openmp"),
     "gcc-ubsan": ("gcc", _SANITISED),
     "gcc-asan": ("gcc", f"{_STRICT} -O0 -fno-openmp -fsanitize=address"),  # for a process that has its library
-    "clang-ubsan": ("clang", f"{_SANITISED} -fno-openmp -DTTLGEN_STREAM_FROM=0"),  # as if its outputs were huge
+    "clang-ubsan": ("clang", f"{_SANITISED} -fno-openmp -DTTLGEN_STREAM_BYTES=0"),  # as if its outputs were huge
 }
 
 

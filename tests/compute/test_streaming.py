@@ -26,12 +26,12 @@ kernels:
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_streamed_outputs_are_right(tmp_path, monkeypatch, compiler):
     monkeypatch.setenv("CC", require(compiler))
-    monkeypatch.setenv("CFLAGS", "-DTTLGEN_STREAM_FROM=0 -Wall -Wextra -Werror")
+    monkeypatch.setenv("CFLAGS", "-DTTLGEN_STREAM_BYTES=0 -Wall -Wextra -Werror")
     (tmp_path / "spec.yaml").write_text(SPEC)
     assert main(["verify", str(tmp_path / "spec.yaml"), "--target", "c"]) == 0
 
 
 def test_streamed_outputs_are_right_in_opencl(tmp_path, monkeypatch):
-    monkeypatch.setenv("PYOPENCL_BUILD_OPTIONS", "-DTTLGEN_STREAM_FROM=0")
+    monkeypatch.setenv("PYOPENCL_BUILD_OPTIONS", "-DTTLGEN_STREAM_BYTES=0")
     (tmp_path / "spec.yaml").write_text(SPEC)
     assert main(["verify", str(tmp_path / "spec.yaml"), "--target", "opencl"]) == 0

@@ -38,7 +38,7 @@ class StripCode:
 
     @property
     def is_streamed(self) -> str:
-        limit = times("TTLGEN_STREAM_FROM", Fraction(1, self._rows.output_bytes))
+        limit = times("TTLGEN_STREAM_BYTES", Fraction(1, self._rows.output_bytes))
         is_large = f"rows * {self._columns} > {limit}"
         if self._fixed_columns is None:
             return f"{self._columns} >= TTLGEN_PIECE && {is_large}"
