@@ -595,21 +595,25 @@ TTLGEN_INLINE void ttlgen_prefetch(uintptr_t address, long bytes)
 #ifndef TTLGEN_STREAM_BYTES
 #define TTLGEN_STREAM_BYTES (48 << 20)
 #endif
-#if defined(__SSE2__) && defined(__clang__)
-typedef long ttlgen_streamed __attribute__((vector_size(16), may_alias));
-#define TTLGEN_STREAM_STORE(to, value) __builtin_nontemporal_store(value, to)
+#if defined(__SSE2__)
+#if defined(__AVX2__)
+#define TTLGEN_VECTOR_BYTES 32
+#else
+#define TTLGEN_VECTOR_BYTES 16
 #endif
-#ifdef TTLGEN_STREAM_STORE
-#define TTLGEN_CAN_STREAM 1
-#define TTLGEN_STREAM(to, from, bytes) for (int k_ = 0; k_ < (bytes); k_ += (int)sizeof(ttlgen_streamed)) { \
+typedef long ttlgen_streamed __attribute__((vector_size(TTLGEN_VECTOR_BYTES), may_alias));
+#define TTLGEN_STREAM(to, value) __builtin_nontemporal_store(value, to)
+/* Only whole cache lines: a line that also gets ordinary stores goes to memory and back. */
+#define TTLGEN_STREAM_LINE(to, from) for (int k_ = 0; k_ < 64; k_ += TTLGEN_VECTOR_BYTES) { \
         ttlgen_streamed value_; \
         __builtin_memcpy(&value_, (from) + k_, sizeof value_); \
-        TTLGEN_STREAM_STORE((ttlgen_streamed *)(uintptr_t)((to) + k_), value_); \
+        TTLGEN_STREAM((ttlgen_streamed *)(uintptr_t)((to) + k_), value_); \
     }
+#define TTLGEN_STREAMS_IF(is_large) (is_large)
 #define TTLGEN_END_STREAM() __builtin_ia32_sfence()
 #else
-#define TTLGEN_CAN_STREAM 0
-#define TTLGEN_STREAM(to, from, bytes) TTLGEN_MOVE(to, from, bytes)
+#define TTLGEN_STREAMS_IF(is_large) 0
+#define TTLGEN_STREAM_LINE(to, from) TTLGEN_MOVE(to, from, 64)
 #define TTLGEN_END_STREAM() (void)0
 #endif
 
@@ -632,9 +636,11 @@ TTLGEN_INLINE void ttlgen_put(__global void *target, const void *source, long by
     const uchar *const from = source;
     long at = 0;
     if (stream) {
-        at = ttlgen_least((long)((0 - (uintptr_t)to) % 16), bytes);
+        at = ttlgen_least((long)((0 - (uintptr_t)to) % 64), bytes);
         if (at) TTLGEN_MOVE(to, from, at);
-        for (; at + 16 <= bytes; at += 16) TTLGEN_STREAM(to + at, from + at, 16);
+        for (; at + 64 <= bytes; at += 64) TTLGEN_STREAM_LINE(to + at, from + at);
+        /* Then later pieces end inside a line too, and ordinary stores must wait for theirs. */
+        if (at < bytes) ttlgen_prefetch((uintptr_t)(to + at) + 2 * (uintptr_t)bytes, 1);
     }
     if (at < bytes) TTLGEN_MOVE(to + at, from + at, bytes - at);
 }
@@ -766,17 +772,20 @@ static void ttlgen_share(const softmax_args *given, long batches, ttlgen_scratch
 {
     const softmax_args copy = *given, *const args = &copy; /* which no store can change */
     const long height = args->height, rows = batches * height;
-    const int stream = TTLGEN_CAN_STREAM && args->width >= TTLGEN_PIECE && rows * args->width > TTLGEN_STREAM_BYTES / 4;
-    for (long row = ttlgen_part(rows, worker, workers), last = ttlgen_part(rows, worker + 1, workers); row < last;) {
-        const long batch = row / height, z = 0;
-        const long top = row % height, bottom = ttlgen_least(top + ttlgen_least(TTLGEN_BAND, last - row), height);
-        row += bottom - top;
 #if TTLGEN_CLANG_CPU
-        if (args->width <= 31 && height >= 32) {
-            for (long y = top; y < bottom;) y += ttlgen_short_rows(args, batch, z, y, bottom);
-            continue;
+    if (args->width <= 31 && height >= 32) {
+        for (long row = ttlgen_part(rows, worker, workers), last = ttlgen_part(rows, worker + 1, workers); row < last;) {
+            const long batch = row / height, z = 0, top = row % height;
+            row += ttlgen_short_rows(args, batch, z, top, ttlgen_least(top + last - row, height));
         }
+        return;
+    }
 #endif
+    const int stream = TTLGEN_STREAMS_IF(args->width >= TTLGEN_PIECE && rows * args->width > TTLGEN_STREAM_BYTES / 4);
+    for (long row = ttlgen_part(rows, worker, workers), last = ttlgen_part(rows, worker + 1, workers); row < last;) {
+        const long batch = row / height, z = 0, top = row % height;
+        const long bottom = ttlgen_least(top + ttlgen_least(TTLGEN_BAND, last - row), height);
+        row += bottom - top;
         for (long y = top; y < bottom; y++) ttlgen_row(args, scratch, batch, z, y, stream);
     }
     if (stream) TTLGEN_END_STREAM();

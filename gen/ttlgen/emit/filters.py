@@ -2,7 +2,8 @@
 
 import re
 import textwrap
-from fractions import Fraction
+
+from ttlgen.c_text import plus, times
 
 LINE_LENGTH = 120
 
@@ -16,17 +17,6 @@ def comment(text: str) -> str:
 def c_string(text: str) -> str:
     escaped = re.sub(r'["\\]|(?<=\?)\?', r"\\\g<0>", text)  # two question marks could start a trigraph
     return '"' + escaped.replace("\n", "\\n") + '"'
-
-
-def plus(expression: str, constant: int) -> str:
-    """A sum as one would write it by hand."""
-    return f"{expression} {'+' if constant > 0 else '-'} {abs(constant)}" if constant else expression
-
-
-def times(expression: str, constant: int | Fraction) -> str:
-    """A product as one would write it by hand. It divides first, so that it cannot overflow."""
-    factor, divisor = constant.numerator, constant.denominator
-    return expression + f" / {divisor}" * (divisor != 1) + f" * {factor}" * (factor != 1)
 
 
 def wrapped(code: str) -> str:

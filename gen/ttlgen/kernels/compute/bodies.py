@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ttlgen.c_text import times
 from ttlgen.compute.arithmetic import DOUBLE, FLOAT, is_float, is_packed, limits
 from ttlgen.compute.dialect import Dialect
 from ttlgen.compute.graph import Expr, in_order
 from ttlgen.compute.namer import Namer
 from ttlgen.compute.printer import Needs, Printer, Statement
-from ttlgen.emit.filters import times
 from ttlgen.kernels.compute.lines import Element, Line, Pass, row_name
 from ttlgen.kernels.compute.pipeline import Pipeline
 from ttlgen.kernels.compute.signature import SIZES, Signature

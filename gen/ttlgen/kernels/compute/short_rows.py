@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from ttlgen.emit.filters import plus, times
+from ttlgen.c_text import plus, times
 from ttlgen.kernels.compute.lines import Line, Pass, Window
 from ttlgen.kernels.compute.pipeline import Pipeline
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import NamedTuple
 
-from ttlgen.emit.filters import plus, times
+from ttlgen.c_text import plus, times
 from ttlgen.kernels.compute.bodies import Bodies, Body
 from ttlgen.kernels.compute.lines import Line, Pass, Window
 from ttlgen.kernels.compute.pipeline import Pipeline
