@@ -1,27 +1,18 @@
-"""Puts together the files of a `compute` kernel."""
+"""The design of a `compute` kernel. Its schedules are imported when needed, since a cached load needs none."""
 
-import dataclasses
 import functools
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
-from ttlgen.compute import arithmetic
-from ttlgen.compute.dialect import OPENCL, C
-from ttlgen.compute.printer import Needs
-from ttlgen.compute.program import Program, compile_text
-from ttlgen.kernels import interface
-from ttlgen.kernels.compute import blocks, forms, rows, schedules, tile_blocks, tiles
+from ttlgen.compute.program import compile_text
+from ttlgen.kernels.compute import forms
 from ttlgen.kernels.compute.binder import ComputeBinder
-from ttlgen.kernels.compute.bodies import Bodies
-from ttlgen.kernels.compute.pipeline import Pipeline, is_costly
-from ttlgen.kernels.compute.signature import STRIDES, Signature
-from ttlgen.kernels.compute.strip_code import StripCode
+from ttlgen.kernels.compute.pipeline import Pipeline
+from ttlgen.kernels.compute.signature import Signature
 from ttlgen.kernels.layout import Layout, Placed
 from ttlgen.output import Output
 from ttlgen.spec import schema
 from ttlgen.spec.kernel import resolve
 from ttlgen.spec.text import Text
-
-_THREAD_WORK = 400_000  # in the unit of _cost: about ten microseconds, which repays waking a thread
 
 
 class ComputeDesign:
@@ -40,83 +31,17 @@ class ComputeDesign:
         return ComputeBinder(self.program, self.signature)(arrays)
 
     def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
+        from ttlgen.kernels.compute import schedules
+
         return schedules.options(self.pipeline, kind)
 
     def outcome(self, kind: schema.Kind, choices: schema.Choices) -> Hashable:
+        from ttlgen.kernels.compute import schedules
+
         return schedules.outcome(self.pipeline, kind, choices)
 
     def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
+        from ttlgen.kernels.compute import files
+
         for target in targets:
-            chosen = schedules.schedules(self.pipeline, target)
-            context = _context(self.program, self.signature, chosen) | self._printed(chosen, target)
-            yield from interface.outputs(self.interface, "compute", target, context)
-
-    def _printed(self, chosen: schedules.Schedules, target: schema.Target) -> dict[str, object]:
-        """The passes of each pipeline that the file has a schedule for."""
-        dialect, needs = OPENCL if target == "opencl" else C, Needs()
-        on_cpu = [each.pipeline for each in chosen.rows]
-        on_gpu = chosen.blocks.pipeline if chosen.blocks else self.pipeline
-        pipelines = dict.fromkeys([on_gpu, *on_cpu] if target == "opencl" or not on_cpu else on_cpu[::-1])
-        printed = {pipeline: Bodies(pipeline, self.signature, dialect, needs) for pipeline in pipelines}
-        strips = functools.partial(StripCode, signature=self.signature, printed=printed, is_opencl=dialect.is_opencl)
-        return {"printed": printed, "bodies": next(iter(printed.values())), "strip_code": strips}
-
-
-def _context(program: Program, signature: Signature, chosen: schedules.Schedules) -> dict[str, object]:
-    pipeline, on_cpu, on_gpu, tiled, gpu_tiled = chosen
-    kernel, is_direct = pipeline.kernel, tiled is None
-    scratch = tiled.bytes if tiled else max(each.bytes for each in on_cpu)
-    loaded = {node.detail.tensor for node in pipeline.nodes if node.op == "load"}
-    has_float_division = any(node.op == "/" and node.type is arithmetic.FLOAT for node in pipeline.nodes)
-    factor = pipeline.columns_per_pixel
-    return {
-        "kernel": kernel,
-        "signature": signature,
-        "pipeline": pipeline,
-        "cpu_rows": on_cpu,
-        "holds_outputs": is_direct and on_cpu[0].piece > 0,
-        "narrow_rows": _narrow_rows(pipeline) if is_direct and not on_gpu else None,
-        "blocks": on_gpu,
-        "tiles": tiled,
-        "gpu_tiles": gpu_tiled,
-        "tile_blocks": tile_blocks,
-        **({"nv_capability": tiles.CP_ASYNC_CAPABILITY, "engine": kernel.written.engine} if tiled else {}),
-        **({"nv_capability": blocks.NV_CAPABILITY} if on_gpu else {}),
-        "sweeps": rows.sweeps(pipeline),
-        "tensors_used": {*loaded, *kernel.outputs},
-        "bordered": pipeline.bordered_axes,
-        "fills": program.fills,
-        "strides": STRIDES,
-        "limits": arithmetic.limits,
-        "columns": f"{factor} * " * (factor > 1) + signature.size("x"),
-        "can_merge_rows": is_direct and _can_merge_rows(program, pipeline),
-        "cost": _cost(pipeline),
-        "thread_work": _THREAD_WORK,
-        "scratch_bytes": scratch and scratch + rows.CACHE_LINE,
-        "local_bytes": {
-            "cpu": scratch if tiled else 0,
-            "gpu": gpu_tiled.bytes if gpu_tiled else on_gpu.local_bytes if on_gpu else 0,
-        },
-        "exact_division": has_float_division and not all(arithmetic.is_float(t.element) for t in kernel.outputs),
-    }
-
-
-def _narrow_rows(pipeline: Pipeline) -> rows.Rows:
-    """For a GPU, when a kernel is too large for its blocks."""
-    return dataclasses.replace(rows.schedule(pipeline, schema.Choices(strip=32)), short=None)
-
-
-def _can_merge_rows(program: Program, pipeline: Pipeline) -> bool:
-    kernel = program.kernel
-    is_placed = any(n.op in ("position", "size") or (n.op == "load" and any(n.detail.offset)) for n in pipeline.nodes)
-    is_plain = all(tensor.only_axes is None and not tensor.is_stepped for tensor in kernel.tensors)
-    is_pointwise = not (is_placed or any(pipeline.reach) or pipeline.is_swept)
-    return is_pointwise and is_plain and program.rank == 2 and not kernel.written.shape
-
-
-def _cost(pipeline: Pipeline) -> int:
-    """Roughly the work for one output position: the bytes moved, and the bytes that pass through an operation."""
-    moved = sum(line.element.size * line.cell for line in pipeline.lines)
-    operations = [node for node in pipeline.nodes if node.operands and node.op != "tap"]
-    computed = sum(pipeline.ranges.narrowest(node).size * (10 if is_costly(node) else 1) for node in operations)
-    return max(moved + computed // 4, 1) * pipeline.columns_per_pixel
+            yield from files.outputs(self.pipeline, self.signature, target)
