@@ -200,7 +200,8 @@ def _outcome(kernel, how, seed, options, may_shrink=False):
             spec.write_text(spec_of(kernel))
             return _run_cases(kernel, builds.build(spec, "subject", how), how, seed, options, may_shrink)
     except Exception as error:
-        return 0 if "but may have only" in str(error) else f"{type(error).__name__}: {error}"
+        is_too_large = "but may have only" in str(error) or "bytes of local memory, and" in str(error)
+        return 0 if is_too_large else f"{type(error).__name__}: {error}"
     finally:
         faulthandler.cancel_dump_traceback_later()
 

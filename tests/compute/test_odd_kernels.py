@@ -1,6 +1,7 @@
-"""The least kernels that a CPU's rewrites once got wrong."""
+"""The least kernels that a rewrite or a compiler once got wrong."""
 
 import mmap
+import re
 
 import builds
 import numpy as np
@@ -65,3 +66,33 @@ def test_a_map_to_halves_upsets_no_compiler(write_spec):
     """Its outputs never stream, which left a parameter unused."""
     subject = builds.build(write_spec("dst = src / 4.0f;", outputs={"dst": "half"}), "subject", "gcc")
     assert np.array_equal(subject(src=SRC), SRC / 4)
+
+
+@pytest.mark.parametrize(
+    ("index", "wanted"),
+    [
+        ("(src | src(1,0)) != 0", (SRC | NEXT) != 0),
+        ("2 * (src > 5) + 1", 2 * (SRC > 5) + 1),
+        ("src ? 4 : 2", 2 + 2 * (SRC > 0)),
+    ],
+    ids=["itself", "scaled", "a choice"],
+)
+def test_a_table_indexed_by_a_test(write_spec, index, wanted):
+    """gcc crashed on the gather."""
+    spec = write_spec(
+        f"dst = lut[{index}]; pair = src;",
+        outputs={"dst": "uchar", "pair": {"type": "uchar", "channels": 2}},
+        params={"lut": {"type": "uchar", "size": 5}},
+        schedule={"c": {"word": 4}},
+    )
+    lut = np.uint8([9, 5, 7, 3, 1])
+    assert np.array_equal(builds.build(spec, "subject", "gcc")(src=SRC, lut=lut)[0], lut[wanted.astype(int)])
+
+
+@pytest.mark.parametrize(("constant", "value"), [("-2.5f", -2), ("round(-2.5f)", -3), ("max(floor(-0.5), -9.0)", -1)])
+def test_a_saturated_constant_is_worked_out_here(write_spec, tmp_path, constant, value):
+    """NVIDIA's compiler made -1 of the first."""
+    spec = write_spec(f"dst = src + (char)saturate({constant});", outputs={"dst": "int"})
+    assert main(["generate", str(spec), "-o", str(tmp_path)]) == 0
+    assert not re.search("_from_(float|double)", (tmp_path / "kernels/subject.cl").read_text())
+    assert np.array_equal(builds.build(spec, "subject", "gcc")(src=SRC), SRC.astype(int) + value)

@@ -30,6 +30,12 @@ MODULAR: dict[str, Callable[[Any, Any], Any]] = {
     "|": operator.or_,
     "^": operator.xor,
 }
+_ROUNDINGS: dict[str, Callable[[float], int]] = {
+    "rint": round,
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "trunc": math.trunc,
+}
 
 
 def is_float(element: ElementType) -> bool:
@@ -115,8 +121,12 @@ def folded(op: str, element: ElementType, values: list[Any]) -> Number | None:
             result = ~a
         case "abs", [a]:
             result = abs(a)
-        case "min" | "max", [a, b] if integer:
+        case "min" | "max", [a, b] if integer or a < b or b < a:
             result = min(a, b) if op == "min" else max(a, b)
+        case "copysign", [a, b] if not math.isnan(b):
+            result = math.copysign(a, b)
+        case _, [a] if op in _ROUNDINGS:  # NVIDIA's compiler gets some of these wrong, once they are saturated
+            result = math.copysign(_ROUNDINGS[op](a), a) if math.isfinite(a) else a
         case _, [a, b] if op in COMPARISONS or op in MODULAR:
             result = (COMPARISONS | MODULAR)[op](a, b)
         case "&&" | "||", [a, b]:

@@ -9,6 +9,7 @@ from ttlgen.compute.ranges import Range, Ranges
 
 # Operations that return their left operand when the right is this.
 _IDENTITIES = {"+": 0, "-": 0, "|": 0, "^": 0, "<<": 0, ">>": 0, "*": 1, "/": 1}
+_LONGEST_INDEX = 16  # operations between a test and the index that it decides
 
 
 def simplified(graph: Graph, roots: list[Expr], ranges: Ranges) -> list[Expr]:
@@ -27,6 +28,8 @@ def _simpler(graph: Graph, node: Expr, ranges: Ranges) -> Expr:
         )
     if node.op == "cast" and operands[0].op == "trunc" and not is_float(node.type):
         return graph.cast(operands[0].operands[0], node.type)
+    if node.op == "lookup" and (choice := _as_choice(graph, node)):
+        return choice
     if node.op == "round":
         return _rounded(graph, operands[0])
     if node.op in ("+", "*", "&", "|", "^", "min", "max", "&&", "||") and operands[0].is_constant:
@@ -53,6 +56,23 @@ def _simpler(graph: Graph, node: Expr, ranges: Ranges) -> Expr:
         case op, (a, b) if b.is_constant and _IDENTITIES.get(op) == b.detail:
             return a
     return node
+
+
+def _as_choice(graph: Graph, lookup: Expr) -> Expr | None:
+    """An index that one test decides picks one of two elements. gcc 12 crashes on such a gather, and 13 errs."""
+    steps, index = [lookup], lookup.operands[0]
+    while not index.is_condition and len(varying := [each for each in index.operands if not each.is_constant]) == 1:
+        if index.op in ("tap", "reduce") or len(steps) > _LONGEST_INDEX:
+            return None
+        steps.append(index)
+        index = varying[0]
+    if not index.is_condition:
+        return None
+    sides = [graph.constant(outcome, index.type) for outcome in (1, 0)]
+    for step in reversed(steps):
+        operands = [[each if each.is_constant else side for each in step.operands] for side in sides]
+        sides = [graph.node(step.op, step.type, *each, detail=step.detail) for each in operands]
+    return graph.node("select", lookup.type, index, *sides)
 
 
 def _rounded(graph: Graph, value: Expr) -> Expr:
