@@ -14,7 +14,7 @@ from ttlgen.spec.schema import Choices
 
 CACHE_LINE = 64
 MAX_SCRATCH = 1 << 20  # OpenCL keeps it on a thread's stack
-_BUDGET = 40 << 10  # about a first-level cache: cutting rows in two costs more than a little spilling
+_BUDGET = 42 << 10  # about a first-level cache: cutting rows in two costs more than a little spilling
 _SWEPT_BUDGET = 256 << 10  # a row that does not fit is computed twice
 _WIDEST_STRIP, _NARROWEST_STRIP = 16384, 32
 
