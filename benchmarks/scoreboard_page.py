@@ -22,7 +22,7 @@ def write(board: Board, page: Path) -> None:
     tables = (f"### {family[0].upper()}{family[1:]}\n\n{_table(_only(board, family))}" for family in FAMILIES)
     text = page.read_text()
     for mark, content in (("summary", _summary(board)), ("tables", "\n\n".join(tables))):
-        text = re.sub(f"(?s)(?<=<!-- {mark} -->\n).*?(?=<!-- end -->)", content + "\n", text)
+        text = re.sub(f"(?s)(?<=<!-- {mark} -->\n).*?(?=<!-- end -->)", content + "\n", text, count=1)
     page.write_text(text)
     _draw(board, page.with_suffix(".svg"))
 
