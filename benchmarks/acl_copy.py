@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 
 import scores
 from timing import best_times, event_timer
-from ttlgen.runtime.opencl import is_gpu
 
 HERE = Path(__file__).parent
 SOURCES = {"ttlgen": HERE.parent / "out/acl/copy_tensor.cl", "vloadn": HERE / "acl_copy_vloadn.cl"}
@@ -113,7 +112,7 @@ def main() -> None:
     options = parser.parse_args()
     queue, _ = scores.queue_and_threads(options)
     cases = [case for case in CASES if queue and re.search(options.only, case.work)]
-    mebibytes = options.mebibytes or (128 if queue and is_gpu(queue.device) else 32)
+    mebibytes = options.mebibytes or (128 if scores.on_gpu(queue) else 32)
     scores.report((score for case in cases for score in measure(queue, case, mebibytes)), options)
 
 

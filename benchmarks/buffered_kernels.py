@@ -13,7 +13,6 @@ import yaml
 import scores
 import timing
 import ttlgen
-from ttlgen.runtime.opencl import is_gpu
 
 SPECS = Path(__file__).resolve().parent.parent / "specs"
 
@@ -71,7 +70,7 @@ def main() -> None:
     parser.add_argument("--scheme", help="for every kernel, instead of its own")
     options = parser.parse_args()
     queue, _ = scores.queue_and_threads(options)
-    size = options.size or ((8192, 8192) if queue and is_gpu(queue.device) else (1920, 1080))
+    size = options.size or ((8192, 8192) if scores.on_gpu(queue) else (1920, 1080))
     cases = [case._replace(scheme=options.scheme or case.scheme) for case in CASES]
     scores.report((score(case, *size, queue) for case in cases if re.search(options.only, case.work)), options)
 

@@ -19,7 +19,6 @@ import ttlgen
 from scores import Score
 from timing import Timer, best_times, event_timer
 from ttlgen.measure.timing import device_copy, host_copy, steady_times
-from ttlgen.runtime.opencl import is_gpu
 
 SPEC = Path(__file__).parent.parent / "specs/kernels/gemm.yaml"
 ROW_MAJOR, AS_IS, TRANSPOSED = 101, 111, 112
@@ -146,7 +145,7 @@ def cublas(a: Any, b: Any) -> dict[str, Timer]:
 
 def all_scores(options: argparse.Namespace) -> Iterator[Score]:
     queue, threads = scores.queue_and_threads(options)
-    on_gpu = queue and is_gpu(queue.device)
+    on_gpu = scores.on_gpu(queue)
     kernel = ttlgen.load(SPEC, target=options.target)["gemm_float"]
     most_operations = peak.of_gpu(queue) if on_gpu else peak.of_cores(threads)
     for case in itertools.chain(CASES, TOO_SLOW_FOR_CPUS if on_gpu else ()):

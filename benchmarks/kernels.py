@@ -118,10 +118,6 @@ def check(name, peer, ours, theirs):
             raise SystemExit(f"{name} disagrees with {peer}")
 
 
-def is_gpu(queue):
-    return queue and queue.device.type & cl.device_type.GPU
-
-
 def measure(name, kernel, given, queue, threads, with_peers):
     arrays = [value for value in given.values() if isinstance(value, np.ndarray)]
     placed = {k: cl.array.to_device(queue, v) if queue and isinstance(v, np.ndarray) else v for k, v in given.items()}
@@ -133,7 +129,7 @@ def measure(name, kernel, given, queue, threads, with_peers):
     def launch():
         return as_tuple(kernel(**placed))[0].events[-1]
 
-    if is_gpu(queue):
+    if scores.on_gpu(queue):
         from peers import on_gpu
 
         timers = {"ttlgen": event_timer(launch), "copy": device_copy(half, queue)}
@@ -150,7 +146,7 @@ def measure(name, kernel, given, queue, threads, with_peers):
         check(name, peer, ours, result)
         timers[peer] = timer
 
-    return steady_times(timers, seconds=0.02 if is_gpu(queue) else 0.15)
+    return steady_times(timers, seconds=0.02 if scores.on_gpu(queue) else 0.15)
 
 
 def fastest_variants(times):
@@ -165,7 +161,7 @@ def cases(options, queue):
         return [(name, size, size) for name in names for size in options.sizes]
     if options.other_shapes:
         return [(name, size, size) for name in names if name in AT_EVERY_SHAPE.split() for size in SHAPES]
-    return [(name, "8192x8192" if is_gpu(queue) else "1920x1080", "") for name in names]
+    return [(name, "8192x8192" if scores.on_gpu(queue) else "1920x1080", "") for name in names]
 
 
 @functools.cache
@@ -193,7 +189,7 @@ def main():
     options = parser.parse_args()
     _, queue, threads = loaded(options.target)
     chosen = cases(options, queue)
-    if is_gpu(queue):  # compiling takes most of the time, so a rehearsal fills the caches in parallel
+    if scores.on_gpu(queue):  # compiling takes most of the time, so a rehearsal fills the caches in parallel
         with ProcessPoolExecutor(min(threads, 14), multiprocessing.get_context("spawn")) as pool:
             list(pool.map(functools.partial(score, options), chosen))
     scores.report((score(options, case) for case in chosen), options)

@@ -180,7 +180,7 @@ def fill_with_noise(array: np.ndarray) -> None:
 
 def queued_timer(enqueue: Callable[[], Any], queue: Any) -> Timer:
     """On a GPU, of a command that is already waiting when the one before it ends, as PyTorch's are."""
-    return event_timer(lambda: [enqueue() for _ in range(3 if is_gpu(queue) else 1)][-1])
+    return event_timer(lambda: [enqueue() for _ in range(3 if scores.on_gpu(queue) else 1)][-1])
 
 
 def own_timer(case: Case, kernel: Any, queue: Any) -> tuple[Timer, np.ndarray]:
@@ -239,18 +239,14 @@ def score(case: Case, kernel: Any, queue: Any, threads: int) -> Score:
     own, result = own_timer(case, kernel, queue)
     check(case, result)
     moved = ((case.touched or case.src.nbytes) + case.dst.nbytes) // 2
-    if is_gpu(queue):
+    if scores.on_gpu(queue):
         buffers = [cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, moved) for _ in range(2)]
         timers = {"copy": queued_timer(lambda: cl.enqueue_copy(queue, *buffers), queue), **torch_timers(case)}
     else:
         timers = {"copy": host_copy(moved, threads), case.peer[0]: wall_timer(case.peer[1])}
-    times = steady_times({"ttlgen": own, **timers}, 0.02 if is_gpu(queue) else 0.15)
+    times = steady_times({"ttlgen": own, **timers}, 0.02 if scores.on_gpu(queue) else 0.15)
     seconds, plain = times.pop("ttlgen"), times.pop("copy")
     return Score("scale" if case.tolerance else "moves", case.work, seconds, plain / seconds, times)
-
-
-def is_gpu(queue: Any) -> bool:
-    return bool(queue and queue.device.type & cl.device_type.GPU)
 
 
 def main() -> None:
@@ -260,8 +256,8 @@ def main() -> None:
     kernels = ChainMap(
         *(ttlgen.load(SPECS / spec, options.target, queue=queue) for spec in ("moves.yaml", "scale.yaml"))
     )
-    chosen = cases(is_gpu(queue), options.only)
-    if is_gpu(queue):
+    chosen = cases(scores.on_gpu(queue), options.only)
+    if scores.on_gpu(queue):
         with ProcessPoolExecutor(min(threads, 12), multiprocessing.get_context("spawn")) as pool:
             list(pool.map(fill_torch_cache, [case.work for case in chosen]))
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pyopencl as cl
 
 from timing import describe_device, print_table, profiling_queue
+from ttlgen.runtime.opencl import is_gpu
 
 
 class Score(NamedTuple):
@@ -47,6 +48,10 @@ def queue_and_threads(options: argparse.Namespace) -> tuple[cl.CommandQueue | No
         return None, int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count())
     queue = profiling_queue()
     return queue, min(queue.device.max_compute_units, os.cpu_count())
+
+
+def on_gpu(queue: cl.CommandQueue | None) -> bool:
+    return queue is not None and is_gpu(queue.device)
 
 
 def report(scores: Iterable[Score], options: argparse.Namespace) -> None:

@@ -144,7 +144,7 @@ def main() -> None:
     parser.add_argument("--size", type=int, nargs=2, help="by default 1920 1080, and on a GPU 8192 8192")
     options = parser.parse_args()
     queue, threads = scores.queue_and_threads(options)
-    size = options.size or ((8192, 8192) if queue and is_gpu(queue.device) else (1920, 1080))
+    size = options.size or ((8192, 8192) if scores.on_gpu(queue) else (1920, 1080))
     scores.report((score(case, size, queue, threads) for case in CASES if re.search(options.only, case.work)), options)
 
 
