@@ -96,3 +96,8 @@ def test_a_saturated_constant_is_worked_out_here(write_spec, tmp_path, constant,
     assert main(["generate", str(spec), "-o", str(tmp_path)]) == 0
     assert not re.search("_from_(float|double)", (tmp_path / "kernels/subject.cl").read_text())
     assert np.array_equal(builds.build(spec, "subject", "gcc")(src=SRC), SRC.astype(int) + value)
+
+
+def test_a_complement_that_is_never_zero_upsets_no_compiler(write_spec):
+    spec = write_spec("dst = (src ^ 4294967295u ? 3 : 5) + (-1 ^ src);", outputs={"dst": "int"})
+    assert np.array_equal(builds.build(spec, "subject", "gcc")(src=SRC), 3 + ~SRC.astype(int))

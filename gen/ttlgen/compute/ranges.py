@@ -106,6 +106,8 @@ def _binary(op: str, a: Range, b: Range, bits: int) -> Range | None:
             return Range.around(x << y if op == "<<" else x >> y for x in a for y in counts)
         case "&" if a.least >= 0 or b.least >= 0:
             return Range(0, min(operand.most for operand in (a, b) if operand.least >= 0))
+        case "^" if any(side.least == side.most and side.least in (-1, (1 << bits) - 1) for side in (a, b)):
+            return Range.around(x ^ y for x in a for y in b)  # a complement, which turns a range over
         case "&" | "|" | "^":
             width = max((~bound if bound < 0 else bound).bit_length() for bound in (*a, *b))
             return Range(0 if min(a.least, b.least) >= 0 else -1 << width, (1 << width) - 1)
