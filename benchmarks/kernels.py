@@ -22,6 +22,7 @@ from ttlgen.measure.timing import device_copy, event_timer, host_copy, steady_ti
 HERE = Path(__file__).resolve().parent
 SPECS = [*(HERE.parent / "specs").rglob("*.yaml"), HERE / "others.yaml"]
 RANDOM = np.random.default_rng(0)
+GAMMA = np.rint(255 * np.linspace(0, 1, 256) ** 0.45).astype(np.uint8)
 
 
 def image(*shape):
@@ -64,13 +65,14 @@ STENCILS = {
     "max_pool_uchar": lambda h, w: {"src": image(even(h), even(w))},
     "max_pool_float": lambda h, w: {"src": reals(even(h), even(w))},
     **dict.fromkeys(("pyramid_down", "demosaic", "median3", "erode5", "laplacian", "box5", "outline"), grey()),
-    "filter9": real(weights=reals(9, 9)),
+    **{f"filter{n}": real(weights=reals(n, n)) for n in (9, 11, 15)},
+    "camera": lambda h, w: {"src": RANDOM.integers(0, 1024, (h, w), np.uint16), "table": GAMMA},
     "separable7": real(taps=reals(7)),
     **dict.fromkeys(("dilate3_rgb", "sharpen_rgb"), colour(3)),
     "halve_ushort": lambda h, w: {"src": image(even(h), even(w)).astype(np.uint16) * 257},
 }
 MAPS = {
-    **dict.fromkeys(("rgb_to_grey", "rgb_to_ycrcb"), colour(3)),
+    **dict.fromkeys(("rgb_to_grey", "rgb_to_ycrcb", "rgb_to_bgra"), colour(3)),
     **dict.fromkeys(("swap_rgba", "drop_alpha"), colour(4)),
     "nv12_to_rgb": lambda h, w: {"luma": image(even(h), even(w)), "chroma": image(even(h) // 2, even(w) // 2, 2)},
     "select_uchar": lambda h, w: {"condition": image(h, w) & 1, "a": image(h, w), "b": image(h, w)},

@@ -46,6 +46,28 @@ kernels:
         for (int i = 0; i < 9; i++) sum = fma(weights[9 * j + i], src(i - 4, j - 4), sum);
       dst = sum;
 
+  filter11:
+    inputs: {src: float}
+    outputs: {dst: float}
+    params: {weights: {type: float, size: 121}}
+    border: mirror
+    compute: |
+      float sum = 0;
+      for (int j = 0; j < 11; j++)
+        for (int i = 0; i < 11; i++) sum = fma(weights[11 * j + i], src(i - 5, j - 5), sum);
+      dst = sum;
+
+  filter15:
+    inputs: {src: float}
+    outputs: {dst: float}
+    params: {weights: {type: float, size: 225}}
+    border: mirror
+    compute: |
+      float sum = 0;
+      for (int j = 0; j < 15; j++)
+        for (int i = 0; i < 15; i++) sum = fma(weights[15 * j + i], src(i - 7, j - 7), sum);
+      dst = sum;
+
   swap_rgba:
     inputs: {src: {type: uchar, channels: 4}}
     outputs: {dst: {type: uchar, channels: 4}}
@@ -143,6 +165,30 @@ kernels:
     inputs: {src: {type: uchar, channels: 4}}
     outputs: {dst: {type: uchar, channels: 3}}
     compute: dst[0] = src[0]; dst[1] = src[1]; dst[2] = src[2];
+
+  rgb_to_bgra:
+    inputs: {src: {type: uchar, channels: 3}}
+    outputs: {dst: {type: uchar, channels: 4}}
+    compute: dst[0] = src[2]; dst[1] = src[1]; dst[2] = src[0]; dst[3] = 255;
+
+  camera:
+    description: Black level, bilinear demosaic, colour matrix and gamma table, from a sensor of 10 bits.
+    inputs: {src: ushort}
+    outputs: {dst: {type: uchar, channels: 3}}
+    params: {table: {type: uchar, size: 256}}
+    border: mirror
+    compute: |
+      int raw = clamp(src, 64, 1023) - 64;
+      int sides = raw(-1,0) + raw(1,0), ends = raw(0,-1) + raw(0,1);
+      int across = (sides + 1) >> 1, down = (ends + 1) >> 1;
+      int cross = (sides + ends + 2) >> 2, corners = (ends(-1,0) + ends(1,0) + 2) >> 2;
+      bool odd_x = x & 1, odd_y = y & 1;
+      int r = odd_y ? (odd_x ? corners : down) : (odd_x ? across : raw);
+      int g = odd_x == odd_y ? cross : raw;
+      int b = odd_y ? (odd_x ? raw : across) : (odd_x ? down : corners);
+      dst[0] = table[clamp((420 * r - 110 * g - 37 * b + 512) >> 10, 0, 255)];
+      dst[1] = table[clamp((390 * g - 70 * r - 47 * b + 512) >> 10, 0, 255)];
+      dst[2] = table[clamp((410 * b - 15 * r - 122 * g + 512) >> 10, 0, 255)];
 
   row_peak:
     inputs: {src: uchar}
