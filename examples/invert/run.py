@@ -1,4 +1,4 @@
-"""Runs invert.cl on the device that PYOPENCL_CTX selects, or else on the first."""
+"""Runs invert.cl on the device that PYOPENCL_CTX selects, or else on the first that works."""
 
 import os
 import sys
@@ -8,10 +8,12 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array
 
+import ttlgen
+
 WIDTH, HEIGHT = 301, 203
 
 os.chdir(Path(__file__).parent)  # PoCL cannot take an include path with spaces, so keep the paths relative
-queue = cl.CommandQueue(cl.create_some_context(interactive=False))
+queue = ttlgen.default_queue()
 program = cl.Program(queue.context, Path("invert.cl").read_text()).build("-cl-std=CL1.2 -I . -I ../../out")
 
 image = np.random.default_rng(0).integers(256, size=(HEIGHT, WIDTH), dtype=np.uint8)

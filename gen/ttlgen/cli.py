@@ -73,11 +73,17 @@ def _parser() -> argparse.ArgumentParser:
     init.set_defaults(run=_init)
     init.add_argument("spec", nargs="?", type=Path, default=Path("spec.yaml"), help="a new file (default: spec.yaml)")
     commands.add_parser("schema", help="print the JSON Schema of a spec, for editors").set_defaults(run=_schema)
+    install = commands.add_parser("install-opencl", help="install PoCL, unless an OpenCL device works already")
+    install.set_defaults(run=_install_opencl)
+    install.add_argument("folder", nargs="?", type=Path, metavar="DIR", help="default: in the user's data folder")
 
     run = argparse.ArgumentParser(add_help=False, parents=[specs])
     run.add_argument("--target", choices=("c", "opencl"), help="only this one of the spec's targets")
     verify = commands.add_parser("verify", parents=[run], help="run every kernel against its reference")
     verify.set_defaults(run=_verify)
+    verify.add_argument(
+        "--schedule", action="append", choices=("cpu", "gpu"), help="on OpenCL (default: the device's); may be repeated"
+    )
 
     timed = argparse.ArgumentParser(add_help=False, parents=[run])
     timed.add_argument("--kernel", action="append", metavar="NAME", help="only this kernel; may be repeated")
@@ -192,6 +198,15 @@ def _schema(_: argparse.Namespace) -> int:
     return SUCCESS
 
 
+def _install_opencl(options: argparse.Namespace) -> int:
+    import platformdirs
+
+    from ttlgen.runtime.pocl import install_unless_needless
+
+    print("OpenCL works on", install_unless_needless(options.folder or platformdirs.user_data_path("ttlgen") / "pocl"))
+    return SUCCESS
+
+
 def _plan(options: argparse.Namespace) -> int:
     from ttlgen.emit.files import check_is_ours, write_whole
     from ttlgen.measure import picture, plan
@@ -210,8 +225,10 @@ def _verify(options: argparse.Namespace) -> int:
     from ttlgen.measure.selection import on_targets
     from ttlgen.measure.verify import verify_all
 
+    if options.schedule and options.target == "c":
+        raise Error("ttlgen", "--schedule chooses among OpenCL's schedules, so it does not go with --target c")
     status = SUCCESS
-    for failure in verify_all(on_targets(_specs(options), options.target)):
+    for failure in verify_all(on_targets(_specs(options), options.target), options.schedule or ()):
         print(failure, file=sys.stderr)
         status = FAILED
     return status

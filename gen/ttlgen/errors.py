@@ -22,7 +22,11 @@ class Error(Exception):
 
     def __init__(self, where: object, message: str) -> None:
         super().__init__(f"{where}: error: {message}")
-        self.message = message
+        self._where, self.message = str(where), message
+
+    def __reduce__(self) -> tuple[type["Error"], tuple[str, str]]:
+        """A process pool hangs on an exception that it cannot unpickle."""
+        return Error, (self._where, self.message)
 
 
 def unknown(where: Location, kind: str, found: str, allowed: Iterable[str], summary: str = "") -> Error:

@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 
+import ttlgen
+
 SOURCE = (Path(__file__).parents[2] / "out/acl/copy_tensor.cl").read_text()
 SIZES = {"uchar": 1, "char": 1, "ushort": 2, "short": 2, "half": 2, "uint": 4, "int": 4, "float": 4}
 SIZES |= {"ulong": 8, "long": 8, "double": 8}
@@ -133,7 +135,7 @@ CASES = [
 ]
 
 if __name__ == "__main__":
-    queue = cl.CommandQueue(cl.create_some_context(interactive=False))
+    queue = ttlgen.default_queue()
     for scenario, type, realign in CASES:
         scenario(Host(queue, type, REALIGN_ROWS=realign))
     print(queue.device.name)

@@ -8,6 +8,7 @@ import numpy as np
 import pyopencl as cl
 import pytest
 
+import ttlgen
 from toolchain import OUT, ROOT, WARNINGS, generate, require, run
 
 KERNELS = OUT / "acl/copy_tensor.cl"
@@ -16,7 +17,7 @@ PADDING = {"PAD00": 0, "PAD10": 0, "PAD20": 0, "PAD21": 0, "PAD30": 0}
 
 @pytest.fixture(scope="module")
 def queue():
-    return cl.CommandQueue(cl.create_some_context(interactive=False))
+    return ttlgen.default_queue()
 
 
 @pytest.mark.parametrize(("scenario", "type", "realign"), acl_host.CASES)

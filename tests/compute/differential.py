@@ -34,7 +34,7 @@ from hypothesis import strategies as st
 from pyopencl import array as cl_array
 from random_programs import FLOATS, SCHEMES, kernels, spec_of
 
-from ttlgen.runtime.opencl import default_queue
+from ttlgen import default_queue
 
 _SPECIAL = (0, -0.0, np.inf, -np.inf, np.nan, 0.5, 1.5, -2.5, 254.5, 255.5, 65520, 2**31, -(2**31), 2**63, 3e19, 1e-7)
 

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from ttlgen import default_queue
 from ttlgen.measure.operators.compute import Case, trials
 from ttlgen.runtime.kernels import recipes
-from ttlgen.runtime.opencl import OpenClKernel, default_queue
+from ttlgen.runtime.opencl import OpenClKernel
 from ttlgen.spec import model
 
 SPECS = Path(__file__).parents[2] / "specs"

@@ -4,9 +4,10 @@ import builds
 import numpy as np
 import pytest
 
+from ttlgen import default_queue
 from ttlgen.measure.operators.compute import Case, trials
 from ttlgen.runtime.kernels import recipes
-from ttlgen.runtime.opencl import OpenClKernel, default_queue
+from ttlgen.runtime.opencl import OpenClKernel
 from ttlgen.spec import model
 
 # Rows that are short, aligned, a block and a bit, and odd over several warps, which start at every byte of an access.

@@ -8,6 +8,8 @@ import pytest
 from numpy.lib.stride_tricks import as_strided
 from numpy.testing import assert_array_equal
 
+import ttlgen
+
 LARGE = 2**32 + 77
 
 
@@ -39,7 +41,7 @@ def test_more_than_2_to_the_32_elements_in_all(kernel):
 
 
 def test_offsets_beyond_2_gib_on_a_device(kernel):
-    queue = cl.CommandQueue(cl.create_some_context(interactive=False))
+    queue = ttlgen.default_queue()
     stride = min(LARGE, queue.device.max_mem_alloc_size - 64)
     if stride < 2**31:
         pytest.skip("the device has no buffers of more than 2 GiB")

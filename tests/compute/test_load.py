@@ -167,7 +167,7 @@ def test_calls_from_several_threads(function):
 
 @pytest.mark.parametrize("function", ["opencl"], indirect=True)
 def test_pyopencl_arrays(function):
-    queue = cl.CommandQueue(cl.create_some_context(interactive=False))
+    queue = ttlgen.default_queue()
     src, dst = cl_array.to_device(queue, IMAGE), cl_array.zeros(queue, IMAGE.shape, np.int16)
     _, copy = function(**GOOD | {"src": src[1:, 3:], "dst": dst[:5, :67]})
     assert copy.queue == queue

@@ -8,10 +8,11 @@ import pytest
 from products import DTYPES, OUTPUTS, assert_product, random
 
 from toolchain import ROOT
+from ttlgen import default_queue
 from ttlgen.measure.verify import trials_of
 from ttlgen.runtime.c import CKernel
 from ttlgen.runtime.kernels import recipes
-from ttlgen.runtime.opencl import OpenClKernel, default_queue
+from ttlgen.runtime.opencl import OpenClKernel
 from ttlgen.spec import model
 
 SCHEDULES = "c", "cpu", "gpu"

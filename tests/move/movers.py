@@ -34,7 +34,7 @@ def queue_for(target):
     if target == "c":
         return None
     try:
-        from ttlgen.runtime.opencl import default_queue
+        from ttlgen import default_queue
     except ImportError:
         missing("pyopencl is not installed")
     return default_queue()

@@ -3,9 +3,10 @@
 import sys
 from pathlib import Path
 
+from ttlgen import default_queue
 from ttlgen.measure.verify import first_problem, trials_of
 from ttlgen.runtime.kernels import recipes
-from ttlgen.runtime.opencl import OpenClKernel, default_queue
+from ttlgen.runtime.opencl import OpenClKernel
 from ttlgen.spec.model import load
 
 MOST_BYTES = 25_000

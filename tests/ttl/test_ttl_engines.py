@@ -8,10 +8,11 @@ import pytest
 from ttl_hosts import HERE, check_in_c
 
 from toolchain import ROOT, WARNINGS, generate, run
+from ttlgen import default_queue
 from ttlgen.cli import main
 from ttlgen.measure.verify import trials_of
 from ttlgen.runtime.kernels import recipes
-from ttlgen.runtime.opencl import OpenClKernel, default_queue
+from ttlgen.runtime.opencl import OpenClKernel
 from ttlgen.spec import model
 
 PORT = ROOT / "examples/thread_dma"

@@ -13,6 +13,8 @@ import pyopencl as cl
 import random_jobs
 import ttl_jobs
 
+import ttlgen
+
 HERE = Path(__file__).resolve().parent
 OUT = HERE.parents[1] / "out"
 COMPILERS = {"gcc": ["-std=c11"], "clang": ["-std=c11"], "g++": ["-x", "c++", "-std=c++11"]}
@@ -40,7 +42,7 @@ def check_in_c(program, emulator=(), count=50):
 
 class Device:
     def __init__(self, source, *options, include=OUT):
-        self.queue = cl.CommandQueue(cl.create_some_context(interactive=False))
+        self.queue = ttlgen.default_queue()
         options = ["-I", str(include), "-I", str(HERE), *options]
         program = cl.Program(self.queue.context, source).build(options, cache_dir=False)
         self.kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}

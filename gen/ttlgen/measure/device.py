@@ -30,8 +30,8 @@ class Device:
             self.kind = "gpu" if is_gpu(self.queue.device) else "cpu"
             self.threads, self.name = self.queue.device.max_compute_units, self.queue.device.name
 
-    def kernel(self, recipe: Recipe) -> Kernel:
-        return kernel_for(recipe, self.target, self.queue)
+    def kernel(self, recipe: Recipe, schedule: Kind | None = None) -> Kernel:
+        return kernel_for(recipe, self.target, self.queue, None if schedule is None else schedule == "gpu")
 
     def placed(self, work: Workload) -> dict[str, Any]:
         """The workload's arguments, with its arrays on this device."""

@@ -59,7 +59,7 @@ def profiling_queue() -> Any:
     """A queue on the device that PYOPENCL_CTX selects, or else on the first."""
     import pyopencl as cl
 
-    from ttlgen.runtime.opencl import default_queue
+    from ttlgen.runtime.devices import default_queue
 
     return cl.CommandQueue(default_queue().context, properties=cl.command_queue_properties.PROFILING_ENABLE)
 

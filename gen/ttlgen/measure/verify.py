@@ -1,7 +1,7 @@
 """Compiles and runs kernels against their references."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from ttlgen.errors import Error
 from ttlgen.kernels.families import Design
@@ -11,26 +11,29 @@ from ttlgen.measure.selection import Selected
 from ttlgen.measure.trial import Trial
 from ttlgen.measure.workload import checked_extents
 from ttlgen.runtime.kernel import Kernel
-from ttlgen.spec.schema import Target
+from ttlgen.spec.schema import Kind
 
 
-def verify_all(selection: Iterable[Selected]) -> Iterator[Error]:
-    """The first failure of each kernel on each target."""
+def verify_all(selection: Iterable[Selected], schedules: Sequence[Kind] = ()) -> Iterator[Error]:
+    """The first failure of each kernel on each target. On OpenCL, `schedules` replace the device's own."""
     for design, on_each_target in itertools.groupby(selection, lambda each: each.recipe.design):
         trials = list(trials_of(design))
         for _, recipe, target in on_each_target:
             device = device_for(target)
-            if problem := first_problem(device.kernel(recipe), target, device.queue, trials):
-                yield problem
+            chosen: Sequence[Kind | None] = schedules if schedules and target == "opencl" else [None]
+            for schedule in chosen:
+                where = f"{target}, with the {schedule} schedule," if schedule else target
+                if problem := first_problem(device.kernel(recipe, schedule), where, device.queue, trials):
+                    yield problem
 
 
-def first_problem(kernel: Kernel, target: Target, queue: object, trials: Iterable[Trial]) -> Error | None:
+def first_problem(kernel: Kernel, where: str, queue: object, trials: Iterable[Trial]) -> Error | None:
     try:
         problem = next(filter(None, (trial.run(kernel, queue) for trial in trials)), None)
     except (ValueError, MemoryError) as refusal:
         problem = f"at launch: {refusal}"
     interface = kernel.interface
-    return Error(interface.origin, f"'{interface.name}' fails on {target} {problem}") if problem else None
+    return Error(interface.origin, f"'{interface.name}' fails on {where} {problem}") if problem else None
 
 
 def trials_of(design: Design) -> Iterator[Trial]:

@@ -44,11 +44,11 @@ def recipes(spec: model.Spec) -> list[Recipe]:
     return [Recipe(families.design(name, written), written, spec.style) for name, written in spec.functions.items()]
 
 
-def kernel_for(recipe: Recipe, target: schema.Target, queue: Any = None) -> Kernel:
+def kernel_for(recipe: Recipe, target: schema.Target, queue: Any = None, as_gpu: bool | None = None) -> Kernel:
     if target == "c":
         from ttlgen.runtime.c import CKernel
 
         return CKernel(recipe)
     from ttlgen.runtime.opencl import OpenClKernel
 
-    return OpenClKernel(recipe, queue)
+    return OpenClKernel(recipe, queue, as_gpu)

@@ -1,25 +1,16 @@
 """Runs a kernel on an OpenCL device, with NumPy's or pyopencl's arrays."""
 
-import functools
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 from pyopencl.array import Array, to_device
 
-from ttlgen.errors import Error
 from ttlgen.kernels.layout import Layout
 from ttlgen.runtime.build import Recipe, build
+from ttlgen.runtime.devices import check_not_forked, default_queue
 from ttlgen.runtime.kernel import Kernel
 from ttlgen.runtime.program import Program
-
-
-@functools.cache
-def default_queue() -> Any:
-    try:
-        return cl.CommandQueue(cl.create_some_context(interactive=False))
-    except (cl.Error, RuntimeError) as error:
-        raise Error("ttlgen", f"there is no OpenCL device to use ({error}); PYOPENCL_CTX chooses one") from None
 
 
 def is_gpu(device: Any) -> bool:
@@ -38,6 +29,7 @@ class OpenClKernel(Kernel):
         self._programs: dict[tuple[Any, Any], Program] = {}
 
     def _run(self, arrays: list[Any], layout: Layout, scalars: list[Any]) -> None:
+        check_not_forked()
         resident = [array for array in arrays if isinstance(array, Array)]
         queue = next((array.queue for array in resident if array.queue), None) or self._queue or default_queue()
         if len(resident) == len(arrays):
