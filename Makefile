@@ -1,5 +1,6 @@
 # make            set up .venv, generate, and run the example in C and OpenCL
 # make test       run the tests; those that need a tool which .ci/run installs are skipped without it
+# make opencl     install PoCL into .venv, unless an OpenCL device works already
 # make lint       check the style, the types, and that out/ is up to date
 # make hooks      check out/ before each commit
 # make reference  build build/reference/index.html from the headers in out/, with Doxygen
@@ -8,10 +9,10 @@ PYTHON ?= python3
 CFLAGS ?= -O2 -Wall -Wextra
 BIN := .venv/bin
 
-.PHONY: example generate test lint hooks reference
+.PHONY: example generate opencl test lint hooks reference
 .NOTPARALLEL: # two pips must not install at once
 
-example: generate .venv/with-opencl
+example: generate opencl
 	mkdir -p build
 	$(CC) -std=c11 $(CFLAGS) -DTTL_TARGET=c -Iout examples/invert/main.c -o build/invert
 	build/invert
@@ -20,7 +21,10 @@ example: generate .venv/with-opencl
 generate: .venv/with-opencl
 	$(BIN)/ttlgen generate specs -o out
 
-test: .venv/with-test
+opencl: .venv/with-opencl
+	$(BIN)/ttlgen install-opencl .venv/pocl
+
+test: .venv/with-test opencl
 	$(BIN)/pytest -n auto -ra
 
 lint: .venv/with-test .venv/with-lint

@@ -1,9 +1,12 @@
 """What tests share: the repository's folders, outside tools, and generating from a spec's text."""
 
+import functools
 import os
 import re
+import shlex
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -36,6 +39,19 @@ def run(tool, *arguments, **options):
     result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
     assert result.returncode == 0, f"{' '.join(command)}\n{result.stdout}{result.stderr}"
     return result.stdout
+
+
+@functools.cache
+def _has_system_opencl():
+    with tempfile.TemporaryDirectory() as folder:
+        source = shlex.quote(str(ROOT / "tests/has_opencl.c"))
+        return subprocess.run(f"gcc {source} -lOpenCL && ./a.out", shell=True, cwd=folder, check=False).returncode == 0
+
+
+def require_system_opencl():
+    """C programs do not find the driver that `ttlgen install-opencl` gives to pyopencl."""
+    if not _has_system_opencl():
+        missing("the system has no OpenCL headers, or no driver that works")
 
 
 def examples(page, language):

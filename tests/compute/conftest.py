@@ -1,17 +1,9 @@
 import itertools
-from pathlib import Path
 
 import pytest
 import yaml
 
 import ttlgen
-from toolchain import missing
-
-
-@pytest.fixture
-def system_opencl():
-    if not Path("/usr/include/CL/cl.h").exists() or not list(Path("/etc/OpenCL/vendors").glob("*.icd")):
-        missing("the system has no OpenCL headers or driver")
 
 
 @pytest.fixture(params=["c", "opencl"])

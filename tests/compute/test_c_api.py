@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from toolchain import ROOT, WARNINGS, generate, run
+from toolchain import ROOT, WARNINGS, generate, require_system_opencl, run
 from ttlgen.emit.plan import plan
 from ttlgen.emit.render import Renderer
 from ttlgen.spec import model
@@ -42,7 +42,8 @@ def test_the_c_function_under_sanitizers(files, tmp_path, command):
     run(tmp_path / "api")
 
 
-def test_the_launcher_from_cpp(files, tmp_path, system_opencl):
+def test_the_launcher_from_cpp(files, tmp_path):
+    require_system_opencl()
     run(
         "gcc",
         "-std=c11",

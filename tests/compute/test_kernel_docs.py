@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ttlgen
-from toolchain import ROOT, WARNINGS, examples, generate, run
+from toolchain import ROOT, WARNINGS, examples, generate, require_system_opencl, run
 
 
 def page(name):
@@ -42,9 +42,9 @@ def test_the_python_examples(monkeypatch, index):
 
 
 @pytest.mark.parametrize(("index", "source", "library"), [(0, "edges.c", "-lm"), (1, "edges_cl.c", "-lOpenCL")])
-def test_the_c_examples(request, tmp_path, index, source, library):
+def test_the_c_examples(tmp_path, index, source, library):
     if index:
-        request.getfixturevalue("system_opencl")
+        require_system_opencl()
     files = generate(tmp_path, (ROOT / "specs/edges.yaml").read_text()) / "kernels"
     (files / "main.c").write_text(examples("c-api.md", "c")[index])
     run("gcc", *WARNINGS, "main.c", source, library, "-o", "main", cwd=files)

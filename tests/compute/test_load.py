@@ -80,6 +80,11 @@ def test_an_output_may_overlap_an_input(function, rows):
         ({"src": IMAGE.astype(">i2")}, TypeError, "'src' holds >i2"),
         ({"src": "image.png"}, TypeError, "'src' must be an array"),
         ({"src": memoryview(IMAGE)}, TypeError, "'src' must be an array"),
+        ({"src": np.ma.masked_less(IMAGE, 5)}, TypeError, "'src' is masked"),
+        ({"src": list(np.ma.masked_less(IMAGE, 5))}, TypeError, "'src' is masked"),
+        ({"dst": np.ma.masked_less(IMAGE, 5)}, TypeError, "'dst' is masked"),
+        ({"table": [1, np.ma.masked]}, TypeError, "'table' is masked"),
+        ({"gain": np.ma.masked}, TypeError, "'gain' must be a number"),
         ({"src": IMAGE[0]}, ValueError, r"'src' has shape \(70,\); expected \(..., height, width\)"),
         ({"dst": IMAGE[:5].copy()}, ValueError, "'dst' has height 5, but 'src' has 6"),
         ({"src": np.stack([IMAGE] * 2), "dst": IMAGE.copy()}, ValueError, "'dst' has the batch axes"),
@@ -123,6 +128,12 @@ def test_a_repeated_call_takes_every_type_of_scalar(kernel, target):
     for turn in range(3):
         given = {"a": 200 + turn, "b": 0.125 * turn, "c": 1.5 + turn, "d": -(turn << 40), "e": 2.0**turn, "f": turn}
         assert function(src=np.uint8([1]), **given) == 1 + sum(given.values())
+    for name, value in itertools.product("cef", (1e300, -1e300, 10**300)):
+        for _ in range(2):
+            assert function(src=np.uint8([1]), **given | {name: value}) == (np.inf if value > 0 else -np.inf)
+    for name in "bcef":
+        with pytest.raises(ValueError, match=f"'{name}' is beyond the range"):
+            function(src=np.uint8([1]), **given | {name: 10**400})
 
 
 @pytest.mark.parametrize("op", ["copy", "pad", "scale", "gemm"])
@@ -255,18 +266,27 @@ def test_processes_share_the_cache(write_spec, cache):
     processes = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(3)]
     assert [process.communicate()[0] for process in processes] == ["[7]\n"] * 3
     files = sorted(file.name for file in cache.glob("*/*"))
-    assert files == ["kernel.so", "shortcut.c", "subject.c", "subject.h", "support.so"]
+    assert files == ["SHA256SUMS", "SHA256SUMS", "kernel.so", "shortcut.c", "subject.c", "subject.h", "support.so"]
 
 
-@pytest.mark.parametrize("damage", [Path.unlink, lambda file: file.write_bytes(b"")])
-@pytest.mark.parametrize("name", ["kernel.so", "subject.cl"])
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("kernel.so", Path.unlink),
+        ("kernel.so", lambda file: os.truncate(file, 5000)),
+        ("kernel.so", lambda file: file.write_bytes(bytes(file.stat().st_size))),
+        ("subject.cl", lambda file: os.truncate(file, 100)),
+        ("SHA256SUMS", lambda file: os.truncate(file, 0)),
+    ],
+)
 def test_a_damaged_entry_is_built_again(write_spec, cache, tmp_path, monkeypatch, name, damage):
     spec = write_spec("dst = src;")
     ttlgen.load(spec, "opencl")["subject"]
     monkeypatch.setenv("TTLGEN_CACHE_DIR", str(moved := shutil.copytree(cache, tmp_path / "moved")))
     damage(file := next(moved.glob(f"*/{name}")))
     ttlgen.load(spec, "opencl")["subject"]
-    assert file.stat().st_size
+    assert file.stat().st_size == next(cache.glob(f"*/{name}")).stat().st_size
+    assert any(file.read_bytes())
 
 
 @pytest.mark.parametrize(
@@ -278,3 +298,38 @@ def test_a_failed_build_is_reported_and_not_cached(kernel, cache, monkeypatch, v
     with pytest.raises(ttlgen.Error, match=words):
         kernel("dst = src;")
     assert not builds_in(cache)
+
+
+@pytest.mark.parametrize("flags", ["-Ofast", "-funsafe-math-optimizations", "-ffast-math -fno-finite-math-only"])
+def test_no_flag_makes_the_process_flush_subnormals(write_spec, cache, monkeypatch, flags):
+    monkeypatch.setenv("CFLAGS", flags)
+    load = f"ttlgen.load({str(write_spec('dst = src;'))!r}, 'opencl')['subject']"  # its rule builds with any flags
+    assert run(sys.executable, "-c", f"import ttlgen; tiny = 1e-310; {load}; print(tiny * 2)") == "2e-310\n"
+
+
+@pytest.mark.parametrize("lack", ['[ "$word" = -fopenmp ] && exit 1', '[ "$word" = -fopenmp ] && extra=-nostdinc'])
+def test_a_compiler_without_openmp_builds_for_one_thread(kernel, cache, tmp_path, monkeypatch, lack):
+    (compiler := tmp_path / "cc").write_text(f'#!/bin/sh\nfor word; do {lack}; done\nexec gcc $extra "$@"\n')
+    compiler.chmod(0o755)
+    monkeypatch.setenv("CC", str(compiler))
+    assert kernel("dst = src + 1;")(src=[1]) == 2
+
+
+FORKING = """
+import multiprocessing, sys, numpy as np, ttlgen
+kernel, image = ttlgen.load(*sys.argv[1:])["subject"], np.ones((2000, 2000), np.uint8)
+def total():
+    return kernel(src=image).sum()
+total()
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    try:
+        print(pool.apply_async(total).get(timeout=60))
+    except ttlgen.Error as error:
+        print(error)
+"""
+
+
+@pytest.mark.parametrize(("target", "printed"), [("c", "8000000"), ("opencl", "OpenCL does not survive fork")])
+def test_a_forked_worker_does_not_hang(write_spec, monkeypatch, target, printed):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    assert printed in run(sys.executable, "-c", FORKING, write_spec("dst = src + 1;"), target)

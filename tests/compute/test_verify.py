@@ -14,14 +14,14 @@ STENCIL = "dst = (src(-1,0) + src(0,1)) >> 1;"
 def verify(write_spec, tmp_path, monkeypatch, capsys):
     """Verifies a kernel after a replacement in its generated code. Returns the status and the message."""
 
-    def run(text, target, old="", new="", **keys):
+    def run(text, target, old="", new="", options=(), **keys):
         def sabotaged(*arguments):
             texts = original(*arguments)
             assert any(old in text for text in texts.values())
             return {path: text.replace(old, new) for path, text in texts.items()}
 
         monkeypatch.setattr(generate, "generate", sabotaged)
-        return main(["verify", str(write_spec(text, **keys)), "--target", target]), capsys.readouterr().err
+        return main(["verify", str(write_spec(text, **keys)), "--target", target, *options]), capsys.readouterr().err
 
     original = generate.generate
     monkeypatch.setenv("TTLGEN_CACHE_DIR", str(tmp_path))
@@ -38,6 +38,14 @@ def test_the_first_wrong_element_is_reported(verify, target):
     assert status == 1
     element = r"dst\[0, 0, 0\] is \d+, but should be \d+"
     assert re.fullmatch(rf".*:2:3: error: 'subject' fails on {target} at 3 x 2 in 3 batches: {element}\n", message)
+
+
+def test_either_schedule_can_be_checked_on_any_device(verify):
+    fault = "*const args = &copy;", "*const args = &copy; if (!TTLGEN_GPU) return;"
+    status, message = verify(STENCIL, "opencl", *fault, options=["--schedule", "gpu", "--schedule", "cpu"])
+    assert status == 1
+    assert re.findall(r"with the (\w+) schedule", message) == ["cpu"]
+    assert verify(STENCIL, "c", options=["--schedule", "gpu"])[0] == 2
 
 
 def test_a_wrong_border_is_caught(verify):

@@ -1,13 +1,12 @@
 """The examples, built as their users build them."""
 
 import shutil
-from pathlib import Path
 
 import pytest
 from consumers import Project
 
 import ttlgen
-from toolchain import ROOT, missing, require
+from toolchain import ROOT, require, require_system_opencl
 
 NOTHING = (set(), [])
 CMAKE_BUILD = ["cmake", "--build", "build", "-j", "4"]
@@ -81,8 +80,7 @@ def test_cmake_follows_folders_overrides_and_the_generator(tmp_path, generator):
 
 
 def test_a_c_program_runs_a_kernel_through_the_launcher(tmp_path):
-    if not Path("/usr/include/CL/cl.h").exists():
-        missing("OpenCL's headers are not installed")
+    require_system_opencl()
     project = Project("opencl", tmp_path)
     project.cmake("-G", "Ninja")
     project.run(*CMAKE_BUILD)

@@ -1,11 +1,10 @@
 import json
-from pathlib import Path
 
 import pytest
 import yaml
 
 import ttlgen
-from toolchain import WARNINGS, missing, run
+from toolchain import WARNINGS, require_system_opencl, run
 from ttlgen.cli import main
 from ttlgen.measure import remote, tune
 from ttlgen.spec.schema import Choices
@@ -136,8 +135,8 @@ def test_wrong_and_crashing_candidates_are_disqualified_and_the_search_goes_on(s
 
 @pytest.mark.parametrize(("target", "scheme"), [("c", "direct"), ("c", "double"), ("opencl", "direct")])
 def test_the_emitted_program_times_candidates_and_its_results_are_read_back(spec, monkeypatch, target, scheme):
-    if target == "opencl" and not Path("/usr/include/CL/cl.h").exists():
-        missing("the OpenCL headers are not installed")
+    if target == "opencl":
+        require_system_opencl()
     monkeypatch.setattr(remote, "MOST_CANDIDATES", 2)
     spec.write_text(spec.read_text() + f"    scheme: {scheme}\n")
     source, program, results = (spec.parent / name for name in ("tuner.c", "tuner", "results.txt"))
@@ -158,8 +157,8 @@ def test_the_emitted_program_times_candidates_and_its_results_are_read_back(spec
 
 @pytest.mark.parametrize("target", ["c", "opencl"])
 def test_the_emitted_program_runs_every_operator(tmp_path, monkeypatch, target):
-    if target == "opencl" and not Path("/usr/include/CL/cl.h").exists():
-        missing("the OpenCL headers are not installed")
+    if target == "opencl":
+        require_system_opencl()
     monkeypatch.setattr(remote, "candidates", lambda _, kind: [Choices(strip=64)] * (kind != "gpu"))
     operators = ["gemm", "copy", "pad", "scale"]
     spec, source, program = (tmp_path / name for name in ("spec.yaml", "tuner.c", "tuner"))

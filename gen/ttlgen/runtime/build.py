@@ -1,5 +1,6 @@
 """Compiles a kernel into a shared library, through a cache that several processes can share."""
 
+import contextlib
 import ctypes
 import functools
 import hashlib
@@ -8,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -24,8 +26,11 @@ from ttlgen.spec.style import Style
 if TYPE_CHECKING:
     from ttlgen.emit.render import Renderer
 
-_FLAGS = {"c": ["-O3", "-march=native", "-fopenmp", "-DTTL_NO_ENGINE"], "opencl": ["-O1", "-DTTLGEN_RULE_ONLY"]}
+_FLAGS = {"c": ["-O3", "-march=native", "-DTTL_NO_ENGINE"], "opencl": ["-O1", "-DTTLGEN_RULE_ONLY"]}
 _REQUIRED_FLAGS = ["-ffp-contract=off", "-fno-math-errno", "-fPIC"]
+# With a flag such as -Ofast, the start-up files would make the whole process flush subnormals.
+_LINK_FLAGS = ["-shared", "-nostartfiles"]
+_CHECKSUMS = "SHA256SUMS"
 
 
 class Recipe(NamedTuple):
@@ -50,22 +55,30 @@ def build(recipe: Recipe, target: schema.Target) -> Built:
     name, command = recipe.design.interface.name, _command(target)
     overrides = {path: file.read_bytes() for path, file in recipe.style.overrides().items()}
     entry = _entry(name, command, (repr(recipe.written), _generator_identity(), recipe.style.banner, overrides))
-    if not _holds(entry, "kernel.so", *[f"{name}.cl"] * (target == "opencl")):
+    if not _is_whole(entry, "kernel.so"):
         _fill(entry, texts(), command, "kernel.so")
-    return Built(ctypes.CDLL(str(entry / "kernel.so")), entry)
+    library = ctypes.CDLL(str(entry / "kernel.so"))
+    if hasattr(library, "omp_set_num_threads"):  # a forked child would wait for its parent's threads for ever
+        os.register_at_fork(after_in_child=lambda: library.omp_set_num_threads(1))
+    return Built(library, entry)
 
 
 def build_support(source: Path) -> Path:
     """A library from a C file of our own."""
     command, text = _command("c"), source.read_text(encoding="utf-8")
     entry = _entry(source.stem, command, text)
-    if not _holds(entry, "support.so"):
+    if not _is_whole(entry, "support.so"):
         _fill(entry, {source.name: text}, command, "support.so")
     return entry / "support.so"
 
 
 def _command(target: schema.Target) -> tuple[str, ...]:
-    return *(_words_of("CC") or ["cc"]), *_FLAGS[target], *_words_of("CFLAGS"), *_REQUIRED_FLAGS
+    compiler, flags = _words_of("CC") or ["cc"], (*_FLAGS[target], *_words_of("CFLAGS"), *_REQUIRED_FLAGS)
+    if target == "c":
+        with contextlib.suppress(Error):  # Apple's clang has no OpenMP, and others have it only with another package
+            _compiler_identity(threaded := (*compiler, "-fopenmp", *flags))
+            return threaded
+    return *compiler, *flags
 
 
 def _entry(name: str, command: tuple[str, ...], inputs: object) -> Path:
@@ -74,9 +87,18 @@ def _entry(name: str, command: tuple[str, ...], inputs: object) -> Path:
     return cache / f"{name}-{digest.hexdigest()[:32]}"
 
 
-def _holds(entry: Path, *names: str) -> bool:
-    """A power cut can leave a file empty."""
-    return all((entry / name).exists() and (entry / name).stat().st_size for name in names)
+def _is_whole(entry: Path, library: str) -> bool:
+    """A power cut can leave any file short, and loading a short library kills the process."""
+    try:
+        recorded = (entry / _CHECKSUMS).read_text(encoding="utf-8")
+        names = recorded.split()[1::2]
+        return names[-1:] == [library] and recorded == _checksums(entry, names)
+    except (OSError, ValueError):
+        return False
+
+
+def _checksums(folder: Path, names: Iterable[str]) -> str:
+    return "".join(f"{hashlib.sha256((folder / name).read_bytes()).hexdigest()}  {name}\n" for name in names)
 
 
 def _words_of(variable: str) -> list[str]:
@@ -87,14 +109,15 @@ def _words_of(variable: str) -> list[str]:
 
 
 def _fill(entry: Path, texts: dict[str, str], command: tuple[str, ...], library: str) -> None:
-    """Each file arrives whole, and the library last. Whoever else is filling the entry writes the same."""
+    """Each file arrives whole, and the checksums last. Whoever else is filling the entry writes the same."""
     entry.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=entry) as folder:
         for name, text in texts.items():
             Path(folder, name).write_text(text, encoding="utf-8")
         sources = [str(Path(folder, name)) for name in texts if name.endswith(".c")]
-        _run(*command, "-shared", *sources, "-o", str(Path(folder, library)), "-lm")
-        for name in (*texts, library):
+        _run(*command, *_LINK_FLAGS, *sources, "-o", str(Path(folder, library)), "-lm")
+        Path(folder, _CHECKSUMS).write_text(_checksums(Path(folder), [*texts, library]), encoding="utf-8")
+        for name in (*texts, library, _CHECKSUMS):
             Path(folder, name).replace(entry / name)
 
 
@@ -123,12 +146,13 @@ def _compiler_identity(command: tuple[str, ...]) -> str:
 
 @functools.cache
 def _probe(command: tuple[str, ...], program: object) -> str:
-    """The compiler's version and macros, and what it takes -march=native to mean on this processor."""
-    return repr(program) + _run(*command, "-v", "-E", "-dD", "-xc", os.devnull).replace(str(Path.cwd()), "")
+    """The compiler's version and macros, and what it takes -march=native to mean. Fails if it cannot do as asked."""
+    source = "#if defined _OPENMP && !__has_include(<omp.h>)\n#error\n#endif\n"
+    return repr(program) + _run(*command, "-v", "-E", "-dD", "-xc", "-", source=source).replace(str(Path.cwd()), "")
 
 
-def _run(*command: str) -> str:
-    result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+def _run(*command: str, source: str = "") -> str:
+    result = subprocess.run(command, input=source, capture_output=True, text=True, errors="replace", check=False)
     if result.returncode:
         raise Error("ttlgen", f"the compiler failed: {shlex.join(command)}\n{result.stderr}")
     return result.stdout + result.stderr

@@ -58,6 +58,9 @@ class Kernel(ABC):
             )
         scalars = self._scalars(given)
         arrays = [given.get(name) for name in self._names]
+        for name, array in zip(self._names, arrays, strict=True):
+            if _is_masked(array):
+                raise TypeError(f"'{name}' is masked, and a kernel would ignore the mask; pass .filled() or .data")
         for index, scalar in self._updated.items():
             if arrays[index] is None and given.get(scalar):
                 raise TypeError(f"'{scalar}' is not 0, so {self.interface.name} needs '{self._names[index]}'")
@@ -112,6 +115,12 @@ class Kernel(ABC):
                     raise ValueError(f"the outputs '{other_name}' and '{name}' overlap")
 
 
+def _is_masked(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_is_masked, value))
+    return isinstance(value, np.ndarray) and hasattr(value, "mask")  # naming np.ma would import it
+
+
 def _overlaps_itself(array: Any) -> bool:
     covered = array.itemsize
     for stride, size in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
@@ -137,7 +146,11 @@ def number(scalar: Scalar, value: Any) -> int | float:
     """The value as it is stored."""
     name, element, _ = scalar
     if arithmetic.is_float(element) and isinstance(value, (float, int, numbers.Real)):
-        return arithmetic.packed_bits(float(value), element) if element.size == 2 else float(value)
+        try:
+            real = arithmetic.converted(float(value), element)  # as in C, one that is too large becomes infinite
+        except OverflowError:
+            raise ValueError(f"'{name}' is beyond the range of a double") from None
+        return arithmetic.packed_bits(real, element) if element.size == 2 else real
     if not isinstance(value, (int, np.integer)):
         found = "it is missing" if value is None else f"found {value!r}"
         raise TypeError(f"'{name}' must be a number of type {element.name}; {found}")
