@@ -1,11 +1,10 @@
 """Times copy_tensor and copy_pad_tensor, launched as Arm Compute Library's host does. They exist only in OpenCL.
 
-The peer is the obvious kernel, with vloadn and vstoren, and the limit is clEnqueueCopyBuffer.
+The peer is the obvious kernel, with vloadn and vstoren, and the limit is a plain copy.
 """
 
-import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+import argparse
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 import scores
-from timing import best_times, event_timer
+import timing
 
 HERE = Path(__file__).parent
 SOURCES = {"ttlgen": HERE.parent / "out/acl/copy_tensor.cl", "vloadn": HERE / "acl_copy_vloadn.cl"}
@@ -27,6 +26,7 @@ class Case:
     width: int
     shift: int = 0  # elements before each output row: PAD00, or the corner of a window
     pad: bool = False
+    has_local_size: bool = True
 
     @property
     def size(self) -> int:
@@ -42,7 +42,8 @@ class Case:
 
     @property
     def work(self) -> str:
-        return f"ACL {self.kernel}, {self.width} {self.type}" + f" shifted by {self.shift}" * (self.shift > 0)
+        shift = f" shifted by {self.shift}" * (self.shift > 0)
+        return f"{self.kernel}, {self.width} {self.type}{shift}" + ", no local size" * (not self.has_local_size)
 
     @property
     def options(self) -> list[str]:
@@ -74,7 +75,9 @@ def full_group(items: tuple[int, int, int]) -> tuple[int, int, int]:
     return x, max(size for size in range(1, 256 // x + 1) if items[1] % size == 0), 1
 
 
-def measure(queue: cl.CommandQueue, case: Case, mebibytes: int) -> Iterator[scores.Score]:
+def score(options: argparse.Namespace, case: Case) -> scores.Score:
+    queue, threads = scores.queue_and_threads(options)
+    mebibytes = options.mebibytes or (128 if scores.on_gpu(queue) else 32)
     row_bytes, margin = case.width * case.size, case.shift * case.size
     rows = (mebibytes << 20) // row_bytes // 64 * 64
     image = np.random.default_rng(0).integers(256, size=(rows, row_bytes), dtype=np.uint8)
@@ -86,34 +89,30 @@ def measure(queue: cl.CommandQueue, case: Case, mebibytes: int) -> Iterator[scor
         for argument in (buffer, *map(np.uint32, (case.size, 16, pitch, pitch, 0, 0, offset)))
     ]
     items = (-(-case.width // case.lanes), rows, 1)
+    group = full_group(items) if case.has_local_size else None
 
     timers = {}
     for label, path in SOURCES.items():
         kernel = cl.Kernel(cl.Program(queue.context, path.read_text()).build(case.options), case.kernel)
         kernel.set_args(*arguments)
-        for group in None, full_group(items):
-            timers[label, group] = event_timer(partial(cl.enqueue_nd_range_kernel, queue, kernel, items, group))
-            result = np.zeros_like(expected)
-            cl.enqueue_copy(queue, target, result)
-            timers[label, group]()
-            cl.enqueue_copy(queue, result, target)
-            assert np.array_equal(result, expected), f"{label} is wrong on {case}"
-    driver = event_timer(lambda: cl.enqueue_copy(queue, target, source, byte_count=image.nbytes))
+        timers[label] = timing.timer_on(queue, partial(cl.enqueue_nd_range_kernel, queue, kernel, items, group))
+        result = np.zeros_like(expected)
+        cl.enqueue_copy(queue, target, result)
+        timers[label]()
+        cl.enqueue_copy(queue, result, target)
+        assert np.array_equal(result, expected), f"{label} is wrong on {case}"
 
-    times = best_times({"driver": driver, **timers})
-    for group, shape in (full_group(items), ""), (None, "with no local size"):
-        ours, peers = times["ttlgen", group], {"vloadn": times["vloadn", group]}
-        yield scores.Score("moves", case.work, ours, times["driver"] / ours, peers, shape)
+    ours, theirs, copy = timing.race(timers | {"copy": timing.copy_timer(image.nbytes, queue, threads)}).values()
+    return scores.Score("ACL", case.work, ours, copy / ours, {"vloadn": theirs})
 
 
 def main() -> None:
     parser = scores.parser(__doc__)
     parser.add_argument("--mebibytes", type=int, help="of each tensor: by default 32, and on a GPU 128")
     options = parser.parse_args()
-    queue, _ = scores.queue_and_threads(options)
-    cases = [case for case in CASES if queue and re.search(options.only, case.work)]
-    mebibytes = options.mebibytes or (128 if scores.on_gpu(queue) else 32)
-    scores.report((score for case in cases for score in measure(queue, case, mebibytes)), options)
+    cases = [replace(case, has_local_size=given) for given in (True, False) for case in CASES]
+    chosen = [case for case in cases if options.target == "opencl" and scores.is_chosen(options, "ACL", case.work)]
+    scores.report(scores.each(score, chosen, options), options)
 
 
 if __name__ == "__main__":

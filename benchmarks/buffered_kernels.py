@@ -1,6 +1,6 @@
 """Times shipped kernels under the buffered schemes. The limit is the same kernel under the direct scheme."""
 
-import re
+import argparse
 import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -49,18 +49,18 @@ def load(case: Case, scheme: str, target: str) -> Any:
 def timer_and_result(case: Case, scheme: str, src: Any, queue: cl.CommandQueue | None) -> tuple[timing.Timer, Any]:
     kernel, params = load(case, scheme, "opencl" if queue else "c"), dict(case.params)
     dst = kernel(src=src, **params)
-    if queue:
-        return timing.event_timer(lambda: kernel(src=src, dst=dst, **params).events[-1]), dst.get()
-    return timing.wall_timer(lambda: kernel(src=src, dst=dst, **params)), dst
+    return timing.timer_on(queue, lambda: kernel(src=src, dst=dst, **params)), dst.get() if queue else dst
 
 
-def score(case: Case, width: int, height: int, queue: cl.CommandQueue | None) -> scores.Score:
+def score(options: argparse.Namespace, case: Case) -> scores.Score:
+    queue, _ = scores.queue_and_threads(options)
+    width, height = options.size or ((8192, 8192) if scores.on_gpu(queue) else (1920, 1080))
     shape = {"yx": (height, width), "yxc": (height, width, 3), "zyx": (16, height // 16, width)}[case.axes]
     source = np.random.default_rng(1).integers(0, 256, shape, np.uint8).astype(case.dtype)
     src = pyopencl.array.to_device(queue, source) if queue else source
     (direct, wanted), (buffered, got) = (timer_and_result(case, each, src, queue) for each in ("direct", case.scheme))
     assert np.array_equal(got, wanted), f"{case.work} differs from the direct scheme"
-    limit, ours = timing.best_times({"direct": direct, "buffered": buffered}, rounds=15).values()
+    limit, ours = timing.race({"direct": direct, "buffered": buffered}).values()
     return scores.Score("TTL", case.work, ours, limit / ours, {})
 
 
@@ -69,10 +69,9 @@ def main() -> None:
     parser.add_argument("--size", type=int, nargs=2, help="by default 1920 1080, and on a GPU 8192 8192")
     parser.add_argument("--scheme", help="for every kernel, instead of its own")
     options = parser.parse_args()
-    queue, _ = scores.queue_and_threads(options)
-    size = options.size or ((8192, 8192) if scores.on_gpu(queue) else (1920, 1080))
     cases = [case._replace(scheme=options.scheme or case.scheme) for case in CASES]
-    scores.report((score(case, *size, queue) for case in cases if re.search(options.only, case.work)), options)
+    chosen = [case for case in cases if scores.is_chosen(options, "TTL", case.work)]
+    scores.report(scores.each(score, chosen, options), options)
 
 
 if __name__ == "__main__":

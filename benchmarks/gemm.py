@@ -1,12 +1,8 @@
-"""Times `op: gemm` against NumPy's OpenBLAS, CLBlast and cuBLAS. Every result is checked."""
+"""Times `op: gemm` against OpenBLAS and XNNPACK on a CPU, and cuBLAS on a GPU. Every result is checked."""
 
 import argparse
-import ctypes
-import ctypes.util
-import itertools
-import re
-import time
-from collections.abc import Callable, Iterator, Mapping
+import functools
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,17 +11,18 @@ from pyopencl.array import to_device
 
 import peak
 import scores
+import timing
 import ttlgen
 from scores import Score
-from timing import Timer, best_times, event_timer
-from ttlgen.measure.timing import device_copy, host_copy, steady_times
+from timing import Timer
 
 SPEC = Path(__file__).parent.parent / "specs/kernels/gemm.yaml"
-ROW_MAJOR, AS_IS, TRANSPOSED = 101, 111, 112
 RANGES = {"int8": (-128, 128), "uint8": (0, 256)}
+DTYPES = {"gemm_float": "float32", "gemm_half": "float16", "gemm_char": "int8", "dense_quantised": "int8"}
+
+Peers = dict[str, tuple[Timer, Any]]  # with their results
 
 generator = np.random.default_rng(0)
-Run = Callable[[], object]
 
 
 class Case(NamedTuple):
@@ -33,9 +30,15 @@ class Case(NamedTuple):
     n: int
     k: int
     transposed: str = ""
+    kernel: str = "gemm_float"
 
     def __str__(self) -> str:
-        return f"{self.m}x{self.n}x{self.k}" + "".join(f", {name} transposed" for name in self.transposed)
+        layout = "".join(f", {name} transposed" for name in self.transposed)
+        return f"{self.kernel}, {self.sizes}{layout}"
+
+    @property
+    def sizes(self) -> str:
+        return f"{self.m}x{self.n}x{self.k}"
 
     @property
     def operations(self) -> int:
@@ -49,114 +52,96 @@ class Case(NamedTuple):
         return matrix(self.m, self.k, "a"), matrix(self.k, self.n, "b")
 
 
-CASES = [
+EVERYWHERE = [
     *(Case(size, size, size) for size in (32, 128, 512, 1024)),
     *(Case(67, 45, 91), Case(511, 513, 509), Case(1000, 700, 900, "a"), Case(700, 1000, 900, "b")),
     *(Case(4096, 8, 1024), Case(4096, 64, 1024), Case(8, 4096, 1024), Case(64, 4096, 1024), Case(2048, 2048, 32)),
     *(Case(3000, 1, 2000), Case(1, 3000, 2000), Case(5, 3000, 2000, "b"), Case(64, 64, 4096), Case(10, 12, 200_000)),
 ]
-TOO_SLOW_FOR_CPUS = [Case(1531, 1277, 1999), Case(4096, 4096, 4096)]
+# Three pointwise layers of MobileNetV2, a large product, and a layer with one input.
+ON_CPUS = [
+    Case(*sizes, "b", "dense_quantised")
+    for sizes in ((12544, 96, 16), (3136, 24, 144), (49, 1280, 320), (1024, 1024, 1024), (1, 1000, 1280))
+]
+# cuBLAS is fastest on bytes with b transposed.
+ON_GPUS = [
+    *(Case(1531, 1277, 1999), Case(4096, 4096, 4096)),
+    *(
+        Case(*sizes, transposed, kernel)
+        for transposed, kernel in (("", "gemm_half"), ("b", "gemm_char"))
+        for sizes in ((1024, 1024, 1024), (4096, 4096, 4096), (64, 4096, 4096))
+    ),
+]
 
 
-def seconds_of(runs: Mapping[str, Run], finish: Run = lambda: None) -> dict[str, float]:
-    """The least time for one run, in bursts that take turns."""
-    best, deadline = dict.fromkeys(runs, np.inf), time.perf_counter() + 0.4
-    while time.perf_counter() < deadline:
-        for name, run in runs.items():
-            end, count = time.perf_counter() + 0.04, 1
-            while (start := time.perf_counter()) < end:
-                for _ in range(count):
-                    run()
-                finish()
-                taken = time.perf_counter() - start
-                best[name], count = min(best[name], taken / count), count * (2 if taken < 0.001 else 1)
-            wait_for_idle_threads()
-    return best
-
-
-def wait_for_idle_threads() -> None:
-    """A library's threads spin for a while after its last call, which would slow the next contender."""
-    for _ in range(100):
-        start = time.process_time()
-        time.sleep(0.005)
-        if time.process_time() - start < 0.001:
-            return
-
-
-def check(c: Any, a: Any, b: Any, epilogue: Callable[[Any], Any] = lambda product: product) -> None:
+def check(c: Any, a: Any, b: Any, epilogue: Callable[[Any], Any] = lambda product: product, atol: float = 1e-2) -> None:
     rows = np.unique(np.linspace(0, len(a) - 1, 13).astype(int))
     expected = epilogue(np.einsum("ik,kj", a[rows].astype(float), b.astype(float)))
-    np.testing.assert_allclose(c[rows], expected, rtol=2e-3, atol=1e-2)
+    np.testing.assert_allclose(c[rows], expected, rtol=2e-3, atol=atol)
 
 
-def in_c(kernel: Any, a: Any, b: Any) -> dict[str, float]:
-    check(c := kernel(a=a, b=b), a, b)
-    return seconds_of({"ttlgen": lambda: kernel(a=a, b=b, c=c), "OpenBLAS": lambda: np.matmul(a, b, out=c)})
+def openblas(a: Any, b: Any) -> Peers:
+    c = a @ b
+    return {"OpenBLAS": (timing.back_to_back(lambda: np.matmul(a, b, out=c)), c.copy())}
 
 
-def in_opencl(kernel: Any, a: Any, b: Any, queue: Any) -> dict[str, float]:
-    x, y = to_device(queue, a), to_device(queue, b)
-    check((z := kernel(a=x, b=y)).get(), a, b)
-    if "NVIDIA" in queue.device.vendor:
-        ours = event_timer(lambda: kernel(a=x, b=y, c=z).events[-1])
-        return steady_times({"ttlgen": ours, **cublas(a, b)}, seconds=0.005)
-    theirs = clblast(queue, x, y, z.fill(0))
-    theirs()
-    check(z.get(), a, b)
-    return seconds_of({"ttlgen": lambda: kernel(a=x, b=y, c=z), "CLBlast": theirs}, queue.finish)
-
-
-def clblast(queue: Any, a: Any, b: Any, c: Any) -> Run:
-    size, handle = ctypes.c_size_t, ctypes.c_void_p
-    sgemm = ctypes.CDLL(ctypes.util.find_library("clblast")).CLBlastSgemm
-    x, y, z = ((handle(x.data.int_ptr), size(0), size(x.shape[x.flags.c_contiguous])) for x in (a, b, c))
-    layout = ROW_MAJOR, *(AS_IS if factor.flags.c_contiguous else TRANSPOSED for factor in (a, b))
-    rest = ctypes.c_float(1), *x, *y, ctypes.c_float(0), *z, ctypes.byref(handle(queue.int_ptr)), None
-    arguments = *layout, *map(size, (*c.shape, a.shape[1])), *rest
-    return lambda: sgemm(*arguments)
-
-
-def cublas(a: Any, b: Any) -> dict[str, Timer]:
-    """By the device's clock: at its best, back to back in a graph, and for one launch alone, as ours is timed."""
+def cublas(a: Any, b: Any) -> Peers:
     import torch
 
-    torch.backends.cuda.matmul.allow_tf32 = False
-    x, y, repeats = torch.from_numpy(a).cuda(), torch.from_numpy(b).cuda(), 10
-    check((z := x @ y).cpu().numpy(), a, b)
-    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-        for _ in range(repeats):
-            torch.matmul(x, y, out=z)
+    from peers import in_torch
 
-    def seconds(run: Run) -> float:
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        for _ in range(4):  # the device is kept busy, so that the host's delays do not count
-            graph.replay()
-        start.record()
-        run()
-        end.record()
-        end.synchronize()
-        return start.elapsed_time(end) * 1e-3
-
-    return {
-        "cuBLAS": lambda: seconds(graph.replay) / repeats,
-        "cuBLAS, one launch": lambda: seconds(lambda: torch.matmul(x, y, out=z)),
-    }
+    x, y, multiply = in_torch.placed(a), in_torch.placed(b), torch._int_mm if a.dtype == np.int8 else torch.mm
+    z = multiply(x, y)
+    timer, [c] = in_torch.eager(lambda: multiply(x, y, out=z))
+    return {"cuBLAS": (timer, c)}
 
 
-def all_scores(options: argparse.Namespace) -> Iterator[Score]:
+def xnnpack(a: Any, b: Any, bias: Any, scale: Any, offset: int, threads: int) -> Peers:
+    from peers.litert import Tensor, operator, schema
+
+    inputs = Tensor(a, 1.0), Tensor(b.T, scale, is_constant=True), Tensor(bias, scale, is_constant=True)
+    output = Tensor(np.empty((len(a), len(bias)), np.int8), 1.0, offset)
+    run, result = operator("FULLY_CONNECTED", inputs, output, threads, schema.FullyConnectedOptionsT())
+    run()
+    return {"XNNPACK": (timing.back_to_back(run), result())}
+
+
+def quantisation(case: Case) -> dict[str, Any]:
+    """With scales at which few results saturate."""
+    scale = generator.uniform(0.5, 1, case.n).astype(np.float32) / np.float32(128 * case.k**0.5)
+    return {"bias": generator.integers(-9999, 9999, case.n, np.int32), "scale": scale, "offset": 3}
+
+
+def quantised(product: Any, bias: Any, scale: Any, offset: int) -> Any:
+    return np.clip(np.rint((product + bias) * scale) + offset, -128, 127)
+
+
+def score(options: argparse.Namespace, case: Case) -> Score:
     queue, threads = scores.queue_and_threads(options)
-    on_gpu = scores.on_gpu(queue)
-    kernel = ttlgen.load(SPEC, target=options.target)["gemm_float"]
-    most_operations = peak.of_gpu(queue) if on_gpu else peak.of_cores(threads)
-    for case in itertools.chain(CASES, TOO_SLOW_FOR_CPUS if on_gpu else ()):
-        if re.search(options.only, str(case)):
-            a, b = case.factors()
-            peers = in_opencl(kernel, a, b, queue) if queue else in_c(kernel, a, b)
-            ours, size = peers.pop("ttlgen"), (a.nbytes + b.nbytes + 4 * case.m * case.n) // 2
-            copy = best_times({"copy": device_copy(size, queue) if on_gpu else host_copy(size // threads, 1)})["copy"]
-            yield Score("GEMM", str(case), ours, max(copy, case.operations / most_operations) / ours, peers)
+    kernel = ttlgen.load(SPEC, options.target, queue=queue)[case.kernel]
+    a, b = case.factors(DTYPES[case.kernel])
+    more = quantisation(case) if case.kernel == "dense_quantised" else {}
+    given = {k: to_device(queue, v) if queue and np.ndim(v) else v for k, v in {"a": a, "b": b, **more}.items()}
+    c = given["c"] = kernel(**given)
+    contenders = {"ttlgen": (timing.timer_on(queue, lambda: kernel(**given)), c.get() if queue else c)}
+    if more:
+        contenders |= xnnpack(a, b, **more, threads=threads)
+    else:
+        contenders |= cublas(a, b) if scores.on_gpu(queue) else openblas(a, b)
+    for _, result in contenders.values():
+        check(result, a, b, functools.partial(quantised, **more), atol=1) if more else check(result, a, b)
+
+    timers = {name: timer for name, (timer, _) in contenders.items()}
+    times = timing.race(timers | {"copy": timing.copy_timer((a.nbytes + b.nbytes + c.nbytes) // 2, queue, threads)})
+    ours, copy = times.pop("ttlgen"), times.pop("copy")
+    if case.kernel != "gemm_float":  # the peak is known only for floats
+        return Score("GEMM", str(case), ours, None, times)
+    most_operations = peak.of_gpu(queue) if scores.on_gpu(queue) else peak.of_cores(threads)
+    return Score("GEMM", str(case), ours, max(copy, case.operations / most_operations) / ours, times)
 
 
 if __name__ == "__main__":
     options = scores.parser(__doc__).parse_args()
-    scores.report(all_scores(options), options)
+    cases = EVERYWHERE + (ON_GPUS if scores.on_gpu(scores.queue_and_threads(options)[0]) else ON_CPUS)
+    chosen = [case for case in cases if scores.is_chosen(options, "GEMM", str(case))]
+    scores.report(scores.each(score, chosen, options), options)

@@ -11,11 +11,17 @@ import numpy as np
 from pyopencl.array import to_device
 
 import ttlgen.cli
-from gemm import SPEC, Case, check, generator, seconds_of
-from timing import print_table, profiling_queue
+from gemm import SPEC, Case, check, generator
+from tables import print_table
+from timing import Run, race, timer_on
+from ttlgen.runtime.devices import default_queue
 
 SMALL = [Case(4, 4, 4), Case(8, 8, 8), Case(5, 7, 9), Case(16, 16, 16), Case(12, 24, 20), Case(32, 32, 32)]
 DTYPES = {"float": "float32", "double": "float64", "half": "float16", "char": "int8", "uchar": "uint8"}
+
+
+def seconds_of(runs: dict[str, Run], queue: Any = None) -> dict[str, float]:
+    return race({name: timer_on(queue, run) for name, run in runs.items()})
 
 
 def rate(case: Case, seconds: float) -> str:
@@ -30,7 +36,7 @@ def fused(case: Case, kernel: Any) -> list[object]:
         "NumPy": lambda: np.maximum(np.add(np.matmul(a, b, out=c), bias, out=c), 0, out=c),
     }
     ours, theirs = seconds_of(runs).values()
-    return [str(case), rate(case, ours), rate(case, theirs), f"{theirs / ours:.2f}"]
+    return [case.sizes, rate(case, ours), rate(case, theirs), f"{theirs / ours:.2f}"]
 
 
 def fused_table() -> None:
@@ -47,7 +53,7 @@ def types_table(size: int, queue: Any = None) -> None:
         check(c := kernel(a=a, b=b), a, b)
         given = {key: to_device(queue, value) if queue else value for key, value in zip("abc", (a, b, c), strict=True)}
         runs[name] = lambda kernel=kernel, given=given: kernel(**given)
-    seconds = seconds_of(runs, queue.finish) if queue else seconds_of(runs)
+    seconds = seconds_of(runs, queue)
     rows = ([name, rate(case, taken), f"{seconds['float'] / taken:.2f}"] for name, taken in seconds.items())
     print_table([f"Type, at {size}", "ttlgen", "Ratio to float"], rows)
 
@@ -67,7 +73,7 @@ void run(sgemm *blas, int calls, int batches, const float *a, const float *b, fl
 
 
 def from_c(case: Case, folder: Path, sgemm: Any) -> list[object]:
-    (m, n, k, _), count = case, 128
+    (m, n, k, *_), count = case, 128
     (folder / "spec.yaml").write_text(
         f"targets: [c]\nkernels:\n  any_size: {{op: gemm, type: float}}\n"
         f"  fixed: {{op: gemm, type: float, shape: {{m: {m}, n: {n}, k: {k}}}}}"
@@ -93,7 +99,7 @@ def from_c(case: Case, folder: Path, sgemm: Any) -> list[object]:
         run()
         np.testing.assert_allclose(arrays[2], np.einsum("bik,bkj->bij", *arrays[:2]), rtol=1e-5)
     peer, *ours = (1e9 * taken / count for taken in seconds_of(runs).values())
-    return [str(case), f"{peer:.0f}", *(f"{taken:.0f} ({peer / taken:.1f}x)" for taken in ours)]
+    return [case.sizes, f"{peer:.0f}", *(f"{taken:.0f} ({peer / taken:.1f}x)" for taken in ours)]
 
 
 def small_table() -> None:
@@ -108,7 +114,7 @@ TABLES = {
     "small": small_table,
     "fused": fused_table,
     "types": lambda: types_table(1024),
-    "opencl-types": lambda: types_table(4096, profiling_queue()),
+    "opencl-types": lambda: types_table(4096, default_queue()),
 }
 
 if __name__ == "__main__":

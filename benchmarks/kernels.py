@@ -1,14 +1,11 @@
 """Times compute kernels, shipped and not, beside their peers, and beside a copy of as many bytes.
 
 Threads follow OMP_NUM_THREADS on the c target. On opencl, PYOPENCL_CTX picks the device; peers get as many threads as
-a CPU device has, and on a GPU the peer is torch.compile.
+a CPU device has, and on a GPU the peers are torch.compile and cuDNN.
 """
 
 import argparse
 import functools
-import multiprocessing
-import re
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +13,8 @@ import pyopencl as cl
 import pyopencl.array
 
 import scores
+import timing
 import ttlgen
-from ttlgen.measure.timing import device_copy, event_timer, host_copy, steady_times, wall_timer
 
 HERE = Path(__file__).resolve().parent
 SPECS = [*(HERE.parent / "specs").rglob("*.yaml"), HERE / "others.yaml"]
@@ -128,19 +125,17 @@ def measure(name, kernel, given, queue, threads, with_peers):
     ours = [result.get() for result in results] if queue else [result.copy() for result in results]
     half = sum(array.nbytes for array in (*arrays, *ours)) // 2
 
-    def launch():
-        return as_tuple(kernel(**placed))[0].events[-1]
-
+    timers = {
+        "ttlgen": timing.timer_on(queue, lambda: kernel(**placed)),
+        "copy": timing.copy_timer(half, queue, threads),
+    }
     if scores.on_gpu(queue):
         from peers import on_gpu
 
-        timers = {"ttlgen": event_timer(launch), "copy": device_copy(half, queue)}
         peers = on_gpu.peers(name, given) if with_peers else {}
     else:
         from peers import on_cpu
 
-        run = wall_timer((lambda: launch().wait()) if queue else lambda: kernel(**placed))
-        timers = {"ttlgen": run, "copy": host_copy(half, threads)}
         # Where it can, everybody writes the same memory, since where that lies matters as much as the code.
         outputs = [np.zeros_like(output) for output in ours] if queue else list(results)
         peers = on_cpu.peers(name, given, outputs, threads) if with_peers else {}
@@ -148,7 +143,7 @@ def measure(name, kernel, given, queue, threads, with_peers):
         check(name, peer, ours, result)
         timers[peer] = timer
 
-    return steady_times(timers, seconds=0.02 if scores.on_gpu(queue) else 0.15)
+    return timing.race(timers)
 
 
 def fastest_variants(times):
@@ -156,9 +151,13 @@ def fastest_variants(times):
     return {peer.split(":")[0]: times[peer] for peer in sorted(times, key=times.get, reverse=True)}
 
 
+def family_of(name):
+    return next(family for family, names in FAMILIES.items() if name in names)
+
+
 def cases(options, queue):
     """Each kernel's name, its size, and the name of that size unless it is the usual one."""
-    names = [name for name in options.kernels or ARGUMENTS if re.search(options.only, name)]
+    names = [name for name in options.kernels or ARGUMENTS if scores.is_chosen(options, family_of(name), name)]
     if options.sizes:
         return [(name, size, size) for name in names for size in options.sizes]
     if options.other_shapes:
@@ -178,8 +177,7 @@ def score(options, case):
     kernel = next(spec[name] for spec in specs if name in spec)
     times = measure(name, kernel, given, queue, threads, not options.no_peers)
     ours, copy = times.pop("ttlgen"), times.pop("copy")
-    family = next(family for family, names in FAMILIES.items() if name in names)
-    return scores.Score(family, name, ours, copy / ours, fastest_variants(times), shape)
+    return scores.Score(family_of(name), name, ours, copy / ours, fastest_variants(times), shape)
 
 
 def main():
@@ -189,12 +187,8 @@ def main():
     parser.add_argument("--other-shapes", action="store_true", help="time some kernels at " + ", ".join(SHAPES))
     parser.add_argument("--no-peers", action="store_true")
     options = parser.parse_args()
-    _, queue, threads = loaded(options.target)
-    chosen = cases(options, queue)
-    if scores.on_gpu(queue):  # compiling takes most of the time, so a rehearsal fills the caches in parallel
-        with ProcessPoolExecutor(min(threads, 14), multiprocessing.get_context("spawn")) as pool:
-            list(pool.map(functools.partial(score, options), chosen))
-    scores.report((score(options, case) for case in chosen), options)
+    _, queue, _ = loaded(options.target)
+    scores.report(scores.each(score, cases(options, queue), options), options)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,14 @@
 """A device's peak of arithmetic in float, from multiply-adds that wait for nothing."""
 
 import ctypes
+import functools
 import subprocess
 import tempfile
 from pathlib import Path
 
 import pyopencl as cl
 
-from timing import best_times, event_timer, wall_timer
+from timing import back_to_back, race
 
 SUMS, ROUNDS = 12, 1 << 14
 LOOP = f"""
@@ -22,18 +23,20 @@ int run(void) {{ volatile vector memory = {{0}}, *data = &memory; {LOOP} return 
 """
 
 
+@functools.cache
 def of_cores(count: int) -> float:
     """Operations a second, with all of the processor's instructions, whatever CC and CFLAGS say."""
     with tempfile.TemporaryDirectory() as folder:
         library, flags = Path(folder, "peak.so"), ("-O2", "-march=native", "-ffp-contract=fast", "-shared", "-fPIC")
         subprocess.run(["gcc", *flags, "-xc", "-", "-o", library], input=IN_C, text=True, check=True)
         run = ctypes.CDLL(str(library)).run
-    return 2 * SUMS * ROUNDS * run() * count / best_times({"peak": wall_timer(run)}, rounds=500)["peak"]
+    return 2 * SUMS * ROUNDS * run() * count / race({"peak": back_to_back(run)})["peak"]
 
 
+@functools.cache
 def of_gpu(queue: cl.CommandQueue) -> float:
     source = f"typedef float vector; __kernel void run(__global float *data) {{ data += get_global_id(0); {LOOP} }}"
     kernel, items = cl.Program(queue.context, source).build().run, 2048 * queue.device.max_compute_units
     data = cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 4 * items)
-    timer = event_timer(lambda: kernel(queue, (items,), (256,), data))
-    return 2 * SUMS * ROUNDS * items / best_times({"peak": timer})["peak"]
+    timer = back_to_back(lambda: kernel(queue, (items,), (256,), data), queue.finish)
+    return 2 * SUMS * ROUNDS * items / race({"peak": timer})["peak"]

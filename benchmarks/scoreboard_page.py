@@ -9,7 +9,7 @@ from pathlib import Path
 from matplotlib import pyplot, ticker
 
 from scores import Score
-from timing import table_lines
+from tables import table_lines
 
 Board = dict[str, list[Score]]  # by column
 

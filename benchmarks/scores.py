@@ -1,36 +1,31 @@
-"""What every benchmark reports, and how it prints it."""
+"""What every benchmark takes and reports, and how it prints it."""
 
 import argparse
+import functools
 import json
 import os
-from collections.abc import Iterable
+import re
+import sys
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import pyopencl as cl
 
-from timing import describe_device, print_table, profiling_queue
+import workers
+from tables import print_table
+from ttlgen.runtime.devices import default_queue
 from ttlgen.runtime.opencl import is_gpu
+from workers import Case
 
 
 class Score(NamedTuple):
-    family: str  # TTL, stencils, maps, reductions, moves, scale or GEMM
-    work: str  # the same on every interface, so that it names a row of the scoreboard
+    family: str  # one of `results.FAMILIES`
+    work: str  # the same in every build, so that it names a row of the scoreboard
     seconds: float
     share: float | None  # of the limit: the speed of a copy of as many bytes, or the peak of arithmetic
     peers: dict[str, float]  # their seconds, in the same run
     shape: str = ""  # only for work that is repeated at other shapes than its usual one
-
-    @property
-    def title(self) -> str:
-        return f"{self.work}, {self.shape}" if self.shape else self.work
-
-    @property
-    def fastest_peer(self) -> str | None:
-        return min(self.peers, key=self.peers.__getitem__, default=None)
-
-    @property
-    def ratio(self) -> float | None:
-        return min(self.peers.values()) / self.seconds if self.peers else None
 
 
 def parser(description: str) -> argparse.ArgumentParser:
@@ -38,20 +33,47 @@ def parser(description: str) -> argparse.ArgumentParser:
     result = argparse.ArgumentParser(description=description)
     result.add_argument("--target", choices=("c", "opencl"), default="c")
     result.add_argument("--only", default="", help="a pattern for the work to time")
+    result.add_argument("--family", nargs="+", help="time only the work of these families")
     result.add_argument("--json", action="store_true", help="print a record on each line, instead of a table")
     return result
+
+
+def is_chosen(options: argparse.Namespace, family: str, work: str) -> bool:
+    return family in (options.family or [family]) and bool(re.search(options.only, work))
 
 
 def queue_and_threads(options: argparse.Namespace) -> tuple[cl.CommandQueue | None, int]:
     """Peers on a CPU get as many threads as ttlgen has."""
     if options.target == "c":
         return None, int(os.environ.get("OMP_NUM_THREADS") or os.cpu_count())
-    queue = profiling_queue()
+    queue = default_queue()
     return queue, min(queue.device.max_compute_units, os.cpu_count())
 
 
 def on_gpu(queue: cl.CommandQueue | None) -> bool:
     return queue is not None and is_gpu(queue.device)
+
+
+def each(
+    score: Callable[[argparse.Namespace, Case], Score], cases: Sequence[Case], options: argparse.Namespace
+) -> Iterator[Score]:
+    """A case that fails does not stop the others. For a GPU, all of the host's cores compile."""
+    queue, threads = queue_and_threads(options)
+    failures = 0
+    for result in workers.each(functools.partial(_tried, score, options), cases, threads if on_gpu(queue) else 1):
+        failures += result is None
+        if result:
+            yield result
+    if failures:
+        raise SystemExit(f"{failures} of {len(cases)} cases failed")
+
+
+def _tried(score: Callable[[argparse.Namespace, Case], Score], options: argparse.Namespace, case: Case) -> Score | None:
+    try:
+        return score(options, case)
+    except (Exception, SystemExit):
+        print(f"{case} failed:\n{traceback.format_exc(-4)}", file=sys.stderr)
+        return None
 
 
 def report(scores: Iterable[Score], options: argparse.Namespace) -> None:
@@ -60,7 +82,7 @@ def report(scores: Iterable[Score], options: argparse.Namespace) -> None:
             print(json.dumps(score._asdict()), flush=True)
         return
     queue, threads = queue_and_threads(options)
-    print(describe_device(queue) if queue else f"C, {threads} thread(s)", end="\n\n")
+    print(queue.device.name if queue else f"C, {threads} thread(s)", end="\n\n")
     print_table(("Work", "Microseconds", "Share of the limit", "Each peer's time over ours"), map(_cells, scores))
 
 
@@ -69,4 +91,4 @@ def _cells(score: Score) -> tuple[str, ...]:
         f"{peer} {score.peers[peer] / score.seconds:.2f}" for peer in sorted(score.peers, key=score.peers.get)
     )
     share = "" if score.share is None else f"{score.share:.0%}"
-    return score.title, f"{1e6 * score.seconds:.1f}", share, peers
+    return ", ".join(filter(None, (score.work, score.shape))), f"{1e6 * score.seconds:.1f}", share, peers

@@ -15,7 +15,8 @@ import pyopencl as cl
 from pyopencl.array import to_device
 
 import ttlgen
-from timing import best_times, print_table, wall_timer
+from tables import print_table
+from ttlgen.measure.timing import best_times, wall_timer
 
 EDGES = str(Path(__file__).resolve().parent.parent / "specs/edges.yaml")
 OPERATORS = ("copy", "pad", "scale", "gemm")

@@ -6,7 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-import timing
+from tables import print_table
+from ttlgen.measure import timing
 
 SPEC = Path(__file__).resolve().parent.parent / "specs/ttl.yaml"
 TTLGEN = Path(sys.executable).with_name("ttlgen")
@@ -30,7 +31,7 @@ def main(folder: Path) -> None:
         timers[f"TTL.h, {types} types"] = command(*clang, "-I", folder / types, text='#include "TTL/TTL.h"')
     times = timing.best_times(timers, rounds=20)
     rows = ([name, f"{1e3 * time:.0f}", f"{time / times['standard headers']:.2f}"] for name, time in times.items())
-    timing.print_table(["Included", "ms", "Ratio"], rows)
+    print_table(["Included", "ms", "Ratio"], rows)
 
 
 if __name__ == "__main__":

@@ -3,12 +3,12 @@
 The peer is the same program with a plain copy for each row, and the limit is the same program with no transfers.
 """
 
+import argparse
 import ctypes
 import functools
 import hashlib
 import math
 import os
-import re
 import shlex
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -100,7 +100,7 @@ def timers_in_c(case: Case, source: np.ndarray, wanted: np.ndarray, threads: int
 
     timers = {}
     for engine in ENGINES:
-        timers[engine] = timing.wall_timer(functools.partial(run, shared_library(case.options(engine)).stencil))
+        timers[engine] = timing.back_to_back(functools.partial(run, shared_library(case.options(engine)).stencil))
         target.fill(0)
         timers[engine]()
         assert engine == "NOTHING" or np.array_equal(target, wanted), f"{engine} is wrong on {case}"
@@ -122,7 +122,7 @@ def timers_in_opencl(
     timers, got = {}, np.empty_like(source)
     for engine in ENGINES:
         program = cl.Program(queue.context, text).build(case.options(engine), cache_dir=False)
-        timers[engine] = timing.event_timer(functools.partial(run, program.run))
+        timers[engine] = timing.timer_on(queue, functools.partial(run, program.run))
         if engine != "NOTHING":
             cl.enqueue_copy(queue, dst, src)
             timers[engine]()
@@ -131,11 +131,13 @@ def timers_in_opencl(
     return timers
 
 
-def score(case: Case, size: tuple[int, int], queue: cl.CommandQueue | None, threads: int) -> scores.Score:
+def score(options: argparse.Namespace, case: Case) -> scores.Score:
+    queue, threads = scores.queue_and_threads(options)
+    size = options.size or ((8192, 8192) if scores.on_gpu(queue) else (1920, 1080))
     source = np.random.default_rng(1).integers(0, 256, case.shape(*size)[::-1], np.uint8).astype(DTYPES[case.element])
     wanted = expected(source, case.radii)
     timers = timers_in_opencl(case, source, wanted, queue) if queue else timers_in_c(case, source, wanted, threads)
-    ours, plain, floor = timing.best_times(timers, rounds=7 if queue else 20).values()
+    ours, plain, floor = timing.race(timers).values()
     return scores.Score("TTL", case.work, ours, floor / ours, {"plain rows": plain})
 
 
@@ -143,9 +145,8 @@ def main() -> None:
     parser = scores.parser(__doc__)
     parser.add_argument("--size", type=int, nargs=2, help="by default 1920 1080, and on a GPU 8192 8192")
     options = parser.parse_args()
-    queue, threads = scores.queue_and_threads(options)
-    size = options.size or ((8192, 8192) if scores.on_gpu(queue) else (1920, 1080))
-    scores.report((score(case, size, queue, threads) for case in CASES if re.search(options.only, case.work)), options)
+    chosen = [case for case in CASES if scores.is_chosen(options, "TTL", case.work)]
+    scores.report(scores.each(score, chosen, options), options)
 
 
 if __name__ == "__main__":

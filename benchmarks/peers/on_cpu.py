@@ -5,7 +5,7 @@ import numpy as np
 from scipy import ndimage, special
 
 from peers import in_halide
-from ttlgen.measure.timing import wall_timer
+from timing import back_to_back
 
 CLAMP = {"borderType": cv2.BORDER_REPLICATE}
 
@@ -123,4 +123,4 @@ def peers(name, given, out, threads):
             array.fill(0)
         return np.array(run()) if len(out) == 1 else list(map(np.array, run()))
 
-    return {peer: (wall_timer(run), result_of(run)) for peer, run in runs.items() if run}
+    return {peer: (back_to_back(run), result_of(run)) for peer, run in runs.items() if run}

@@ -1,18 +1,13 @@
-"""The kernels through torch.compile. Each is captured as a CUDA graph, so that its time holds no Python."""
+"""The compute kernels through torch.compile, and the linear stencils through cuDNN too."""
 
 import functools
 
-import numpy as np
 import torch
-import torch._inductor.config
 from torch.nn import functional
 
-REPEATS = 4
-BINOMIAL = (1, 4, 6, 4, 1)
+from peers import cudnn, in_torch
 
-# Processes that fill the cache share the GPU, so their timings must not choose the kernel that is measured.
-torch._inductor.config.autotune_local_cache = False
-torch._inductor.config.compile_threads = 1
+BINOMIAL = (1, 4, 6, 4, 1)
 
 
 def inside(size, reach, border, device):
@@ -91,8 +86,9 @@ def laplacian(src):
     return above + left + right + below - 4 * centre
 
 
-def filter9(src, weights):
-    return sum(weights[j, i] * tap for j, row in enumerate(window(src, 4)) for i, tap in enumerate(row))
+def filtered(src, weights):
+    rows = window(src, len(weights) // 2)
+    return sum(weights[j, i] * tap for j, row in enumerate(rows) for i, tap in enumerate(row))
 
 
 def separable7(src, taps):
@@ -116,15 +112,26 @@ def places(src):
     return x, y[:, None]
 
 
-def demosaic(src):
-    (a, above, b), (left, own, right), (c, below, d) = window(src, 1)
+def colours(src, taps):
+    (a, above, b), (left, own, right), (c, below, d) = taps
     across, down = (left + right + 1) >> 1, (above + below + 1) >> 1
     cross, corners = (left + right + above + below + 2) >> 2, (a + b + c + d + 2) >> 2
     odd_x, odd_y = (place % 2 == 1 for place in places(src))
     red = torch.where(odd_y, torch.where(odd_x, corners, down), torch.where(odd_x, across, own))
     blue = torch.where(odd_y, torch.where(odd_x, own, across), torch.where(odd_x, down, corners))
     green = torch.where(odd_y, torch.where(odd_x, cross, own), torch.where(odd_x, own, cross))
-    return torch.stack([red, green, blue], -1).byte()
+    return red, green, blue
+
+
+def camera(src, table):
+    r, g, b = colours(src, [[tap.clamp(64, 1023) - 64 for tap in row] for row in window(src.view(torch.short), 1)])
+    mixed = 420 * r - 110 * g - 37 * b, 390 * g - 70 * r - 47 * b, 410 * b - 15 * r - 122 * g
+    return torch.stack([table[((value + 512) >> 10).clamp(0, 255)] for value in mixed], -1)
+
+
+def rgb_to_bgra(src):
+    channel = torch.arange(4, device=src.device)
+    return torch.where(channel == 3, 255, src[..., (2 - channel).clamp(min=0)])
 
 
 def vignette(src):
@@ -168,19 +175,21 @@ KERNELS = {
     "max_pool_uchar": lambda src: most(quarters(src)),
     "max_pool_float": lambda src: most(quarters(src)),
     "halve_ushort": lambda src: ((sum(quarters(src.int())) + 2) >> 2).to(src.dtype),
-    "demosaic": demosaic,
+    "demosaic": lambda src: torch.stack(colours(src, window(src, 1)), -1).byte(),
+    "camera": camera,
     "median3": median3,
     "erode5": lambda src: least(around(src, 2)).byte(),
     "dilate3_rgb": lambda src: most(around(src, 1)).byte(),
     "outline": lambda src: (most(around(src, 1)) - least(around(src, 1))).byte(),
     "laplacian": lambda src: laplacian(src).short(),
     "sharpen_rgb": lambda src: saturated(src - laplacian(src)),
-    "filter9": filter9,
+    **dict.fromkeys(("filter9", "filter11", "filter15"), filtered),
     "separable7": separable7,
     "rgb_to_grey": lambda src: ((weighted(src, 9798, 19235, 3735) + 16384) >> 15).byte(),
     "rgb_to_ycrcb": rgb_to_ycrcb,
     "nv12_to_rgb": nv12_to_rgb,
     "swap_rgba": lambda src: src[..., (2 - torch.arange(4, device=src.device)) % 4],
+    "rgb_to_bgra": rgb_to_bgra,
     "drop_alpha": lambda src: src[..., :3].contiguous(),
     "select_uchar": lambda condition, a, b: torch.where(condition != 0, a, b),
     "cast_float_to_uchar": lambda src: saturated(src),
@@ -206,24 +215,5 @@ KERNELS = {
 
 
 def peers(name, given):
-    if name not in KERNELS:
-        return {}
-    arguments = {k: torch.from_numpy(v).cuda() if isinstance(v, np.ndarray) else v for k, v in given.items()}
-    torch.compiler.reset()  # or else a function that has met many shapes would run uncompiled
-    compiled = torch.compile(KERNELS[name], dynamic=False, fullgraph=True)
-    result = compiled(**arguments)
-    graph, start, end = torch.cuda.CUDAGraph(), *(torch.cuda.Event(enable_timing=True) for _ in range(2))
-    with torch.cuda.graph(graph):
-        for _ in range(REPEATS):
-            compiled(**arguments)
-
-    def timer(keep_alive=arguments):
-        start.record()
-        graph.replay()
-        end.record()
-        end.synchronize()
-        return start.elapsed_time(end) * 1e-3 / REPEATS
-
-    return {
-        "torch.compile": (timer, [part.cpu().numpy() for part in (result if isinstance(result, tuple) else [result])])
-    }
+    arguments = {key: in_torch.placed(value) for key, value in given.items()}
+    return {"torch.compile": in_torch.compiled(KERNELS[name], **arguments)} | cudnn.peers(name, given)
