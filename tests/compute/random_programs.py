@@ -282,8 +282,8 @@ def printed(node):
             return name + (f"({', '.join(map(str, offset))})" if offset else "")
         case "load", name, channel, offset:
             return printed(("local", name, any(offset) and offset)) + ("" if channel is None else f"[{channel}]")
-        case "index", name, index:
-            return f"{name}[{printed(index)}]"
+        case "index", name, index:  # with a 0 that is no constant, as only a run-time index may lie outside
+            return f"{name}[{printed(index)} + (x < INT_MIN)]"
         case "cast", kind, value:
             return f"({kind}){printed(value)}"
         case "saturate", kind, value:

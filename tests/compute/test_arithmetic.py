@@ -53,8 +53,8 @@ INTEGERS = {
     "010 + 0x10 + 0b10 * one": 26,
     "0xFFFFFFFF + one": 0,
     "4294967295 + one": 2**32,
-    "table[-seven] + table[one] + table[most]": 321,
-    "grid[seven][-one]": 3,
+    "table[x - 99] + table[one] + table[x + most]": 321,
+    "grid[x + seven][-one - x]": 3,
     "(int)(-2.9f * real)": -2,
     "(int)big": 2**31 - 1,
     "(int)-big": -(2**31),
@@ -160,6 +160,22 @@ def test_statements(kernel):
         dst += wraps;
     """
     assert kernel(text, outputs={"dst": "int"})(src=[0, 1, 6, 10]).tolist() == [249, 411, 160, 1004]
+
+
+def test_a_constant_condition_skips_an_index_outside_its_array(kernel):
+    text = """
+        int sums[4];
+        dst = 0;
+        for (int i = 0; i < 4; i++) {
+            sums[i] = (i ? sums[i - 1] : 0) + (i >= 3 ? 1000 : w[i] * src[i]);
+            if (i < 3) dst += w[i];
+            dst += (src[0] && i < 3 && w[i] > 1) + (i == 3 || w[i] > 2);
+        }
+        dst += 100 * sums[3] + (0 ? (float)w[9] : 1) / 2 * 2;
+    """
+    keys = {"inputs": {"src": {"type": "int", "channels": 3}}, "params": {"w": {"type": "int", "size": 3}}}
+    got = kernel(text, outputs={"dst": "int"}, **keys)(src=[[4, 5, 6]], w=[1, 2, 3])
+    assert got.tolist() == [6 + 2 + 2 + 103200 + 1]
 
 
 def test_maths_functions_keep_their_tolerances(kernel, target):

@@ -15,7 +15,7 @@ HEAD = """kernels:
   subject:
     inputs: {src: uchar, rgb: {type: float, channels: 3}}
     outputs: {dst: uchar}
-    params: {gain: float}
+    params: {gain: float, w: {type: int, size: 3}}
 """
 
 
@@ -64,6 +64,18 @@ def check_marked(complaint, marked, words):
         ("dst = @src(0, 0, 0, 0);", "an offset is"),
         ("dst = @gain(1, 0);", "only an input or a local"),
         ("dst = rgb[@3];", "no channel 3"),
+        ("dst = w[@3];", "'w' has no element 3; its indices are from 0 to 2"),
+        ("dst = w[@0xFFFFFFFF];", "no element 4294967295"),
+        ("dst = 0; for (int i = 0; i < 3; i++) dst += w[@i - 1];", "no element -1"),
+        ("dst = 0; for (int i = 0; i < 4; i++) if (src) dst += rgb(1,0)[@i];", "no channel 3"),
+        ("dst = src ? w[@3] : 0;", "no element 3"),
+        ("dst = 1 ? w[@3] : w[4];", "no element 3"),
+        ("dst = (0 && w[4]) || w[@3];", "no element 3"),
+        ("dst = w[@3] && 0;", "no element 3"),
+        ("int a[2] = {1, 2}; dst = a[@2];", "'a' has no element 2"),
+        ("int a[2][3] = {1}; dst = a[src][@3];", "no element 3"),
+        ("int a[2][3]; a[@2][0] = 1;", "no element 2"),
+        ("int a[2] = {0}; a[@2]++;", "no element 2"),
         ("dst = @src[0];", "takes no index"),
         ("dst = @gain % 2;", "needs integers"),
         ("dst = @min(src);", "takes 2"),
@@ -105,6 +117,9 @@ def test_places_in_each_style_of_string(complaint, text):
         ("outputs: {@dst: {type: int, channels: 2}}, compute: 'dst[0] = 1;'", "never assigns 'dst[1]'"),
         ("outputs: {@dst: {type: int, axes: [y]}}, compute: dst = x;", "changes along the row"),
         ("outputs: {@dst: {type: int, axes: [x]}}, compute: dst = x;", "lacks y"),
+        ("outputs: {dst: {type: int, channels: 2}}, compute: 'dst[@2] = 1;'", "no channel 2"),
+        ("op: gemm, type: char, params: {w: {type: int, size: 1}}, compute: 'c = w[@1];'", "no element 1"),
+        ("op: scale, type: char, params: {w: {type: int, size: 1}}, compute: 'dst = w[@1];'", "no element 1"),
         ("outputs: {dst: @flaot}, compute: dst = 1;", "did you mean 'float'"),
         ("inputs: {dst: int}, outputs: {@dst: int}, compute: dst = 1;", "already has"),
         ("inputs: {a: uchar}, outputs: {dst: int}, border: {constant: @256}, compute: dst = a(1);", "cannot be 256"),

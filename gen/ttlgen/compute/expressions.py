@@ -38,6 +38,7 @@ class Expressions:
         self.names = Names({variable.name: variable for variable in self.outputs})
         self.values = Values()
         self.rank = 1  # the axes that the text mentions
+        self._is_skipped = False  # by a constant condition, so that only the type of a value matters
 
     def error(self, node: Any, message: str) -> Error:
         return Error(self.source.locate(node), message)
@@ -62,8 +63,9 @@ class Expressions:
             case c_ast.BinaryOp():
                 return self._chain(node)
             case c_ast.TernaryOp():
-                chosen, other = self.value(node.iftrue, target), self.value(node.iffalse, target)
-                return operators.select(self.graph, self.value(node.cond), chosen, other)
+                test = self.value(node.cond)
+                chosen = self._value_if(test, True, node.iftrue, target)
+                return operators.select(self.graph, test, chosen, self._value_if(test, False, node.iffalse, target))
             case c_ast.Assignment() | c_ast.UnaryOp(op="++" | "--" | "p++" | "p--"):
                 raise self.error(node, "an assignment must be a statement of its own")
             case c_ast.UnaryOp():
@@ -107,15 +109,35 @@ class Expressions:
             channel = self._channel_of(self.outputs[variable], base, indices)
             return variable, (channel,) if variable.shape else ()
         self._check_dimensions(base, variable.shape, indices)
-        wanted = (self.integer(index, "the index of an assignment") for index in indices)
-        return variable, tuple(min(max(i, 0), size - 1) for i, size in zip(wanted, variable.shape, strict=True))
+        return variable, tuple(
+            self._inside(index, self.integer(index, "the index of an assignment"), variable.name, size)
+            for index, size in zip(indices, variable.shape, strict=True)
+        )
 
     def read(self, node: Any, place: Place) -> Expr:
         self.graph.take_step()
         if value := self.values.get(place):
             return value
+        if self._is_skipped:
+            return self.graph.constant(0, place[0].element)
         state = "is not assigned on every path to here" if place in self.values else "has no value yet"
         raise self.error(node, f"'{place[0].name}{''.join(f'[{i}]' for i in place[1])}' {state}")
+
+    def _value_if(self, test: Expr, outcome: bool, node: Any, target: ElementType | None = None) -> Expr:
+        """The value of an operand that C evaluates only if a test has this outcome."""
+        was_skipped = self._is_skipped
+        self._is_skipped |= test.is_constant and bool(test.detail) != outcome
+        value = self.value(node, target)
+        self._is_skipped = was_skipped
+        return value
+
+    def _inside(self, node: Any, index: int, name: str, size: int, what: str = "element") -> int:
+        """A constant index, which must lie in its array."""
+        if index in range(size):
+            return index
+        if self._is_skipped:
+            return 0
+        raise self.error(node, f"'{name}' has no {what} {index}; its indices are from 0 to {size - 1}")
 
     def _operand(self, node: Any, op: str, value: Expr) -> Expr:
         if op in operators.INTEGER_ONLY and is_float(value.type):
@@ -130,7 +152,9 @@ class Expressions:
             node = node.left
         value = self.value(node)
         for link in reversed(links):
-            value = self.binary(link, link.op, value, self.value(link.right))
+            is_logical = link.op in ("&&", "||")
+            right = self._value_if(value, link.op == "&&", link.right) if is_logical else self.value(link.right)
+            value = self.binary(link, link.op, value, right)
         return value
 
     def _literal(self, node: Any, text: str) -> Expr:
@@ -213,9 +237,7 @@ class Expressions:
         if indices:
             self._check_dimensions(node, (tensor.channels,) if tensor.channels else (), indices)
             channel = self.integer(indices[0], "a channel")
-            if channel not in range(tensor.channels or 1):
-                raise self.error(indices[0], f"'{tensor.name}' has no channel {channel}; it has {tensor.channels}")
-            return channel
+            return self._inside(indices[0], channel, tensor.name, tensor.channels or 1, "channel")
         if not tensor.channels or tensor.channels == 1:
             return 0
         if self.channel is None:
@@ -230,13 +252,15 @@ class Expressions:
         if len(indices) != len(shape):
             raise self.error(node, f"'{node.name}' takes {len(shape) or 'no'} index(es), not {len(indices)}")
 
-    def _index(self, shape: tuple[int, ...], indices: list[Any]) -> Expr:
-        """The position in the flattened array, with each index clamped."""
+    def _index(self, name: str, shape: tuple[int, ...], indices: list[Any]) -> Expr:
+        """The position in the flattened array, with each run-time index clamped."""
         graph, flat = self.graph, None
         for size, node in zip(shape, indices, strict=True):
             index = self.value(node)
             if is_float(index.type):
                 raise self.error(node, f"an index must be an integer, not a {index.type.name}")
+            if index.is_constant:
+                self._inside(node, index.detail, name, size)
             last = graph.constant(size - 1, LONG if size >> 31 else INT)
             index = operators.call(graph, "clamp", [index, graph.constant(0), last])
             flat = self.binary(node, "+", self.binary(node, "*", flat, graph.constant(size)), index) if flat else index
@@ -247,7 +271,7 @@ class Expressions:
             channel = self._channel_of(self.outputs[variable], node, indices)
             return self.read(node, variable.places[channel])
         self._check_dimensions(node, variable.shape, indices)
-        index = self._index(variable.shape, indices)
+        index = self._index(variable.name, variable.shape, indices)
         if index.is_constant:
             return self.read(node, variable.places[index.detail])
         values = [self.read(node, place) for place in variable.places]
@@ -260,7 +284,8 @@ class Expressions:
         shape = (parameter.size,) if parameter.size else ()
         self._check_dimensions(node, shape, indices)
         if shape:
-            return self.graph.node("lookup", parameter.element, self._index(shape, indices), detail=parameter)
+            index = self._index(parameter.name, shape, indices)
+            return self.graph.node("lookup", parameter.element, index, detail=parameter)
         return self.graph.node("param", parameter.element, detail=parameter)
 
     def _built_in(self, node: Any) -> Expr:
