@@ -1,14 +1,16 @@
 """What a kernel is told about the arrays of one call."""
 
+import functools
 import itertools
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ttlgen.spec.kernel import Parameter
 
 Shape = tuple[int, ...]
+Fields = tuple[int, ...] | None  # None where the kernel cannot take an array's strides
 
 
 class Placed(NamedTuple):
@@ -30,15 +32,40 @@ class Placed(NamedTuple):
 class Layout:
     sizes: tuple[int, ...]  # as the interface lists them
     batches: int
-    shapes: dict[str, Shape]  # of every operand, as it would be allocated
-    fields: dict[str, tuple[int, ...] | None]  # None where the kernel cannot take the array's strides
+    fields: dict[str, Fields]
+    shapes: dict[str, Shape]  # of the dense array that is allocated for each operand, or that it is copied to
+    dense_fields: dict[str, Fields]  # of those arrays
 
     @property
     def is_usable(self) -> bool:
         return None not in self.fields.values()
 
+    def with_dense(self, names: Iterable[str]) -> "Layout":
+        """For when dense arrays stand in for these operands. Read afresh, their axes could mean something else."""
+        return replace(self, fields=self.fields | {name: self.dense_fields[name] for name in names})
 
-def dense(shape: Shape, element_size: int) -> Placed:
+
+class Binding(NamedTuple):
+    """How a kernel takes one operand."""
+
+    shape: Shape  # with all the batch axes
+    element_size: int
+    fields_of: Callable[[Placed], Fields]
+
+
+def layout_of(
+    sizes: Iterable[int], batch: Shape, bindings: Mapping[str, Binding], arrays: Mapping[str, Placed]
+) -> Layout:
+    fields, shapes, dense_fields = {}, {}, {}
+    for name, (whole, element_size, fields_of) in bindings.items():
+        array = arrays.get(name) or _dense(whole, element_size)
+        # An input is repeated only if no one stride would step through its batches.
+        shapes[name] = whole if fields_of(_dense(array.shape, element_size)) is None else array.shape
+        fields[name], dense_fields[name] = fields_of(array), fields_of(_dense(shapes[name], element_size))
+    return Layout(tuple(sizes), math.prod(batch), fields, shapes, dense_fields)
+
+
+def _dense(shape: Shape, element_size: int) -> Placed:
     strides = [element_size]
     for size in reversed(shape[1:]):
         strides.insert(0, strides[0] * size)
@@ -67,7 +94,15 @@ def batch_shape(leading: Mapping[str, Shape], outputs: Iterable[str]) -> Shape:
     return batch
 
 
-def parameter_fields(parameter: Parameter, array: Placed) -> tuple[()] | None:
+def parameter_bindings(parameters: Iterable[Parameter]) -> dict[str, Binding]:
+    return {
+        each.name: Binding((each.size,), each.element.size, functools.partial(_parameter_fields, each))
+        for each in parameters
+        if each.size
+    }
+
+
+def _parameter_fields(parameter: Parameter, array: Placed) -> Fields:
     if math.prod(array.shape) != parameter.size:
         raise ValueError(f"'{parameter.name}' has shape {array.shape}; expected {parameter.size} elements")
     return () if parameter.size == 1 or _single_stride(*array) == parameter.element.size else None

@@ -46,7 +46,7 @@ class HostKernel(Kernel):
         for index, (copy, array) in enumerate(zip(copies, arrays, strict=True)):
             if index not in self._outputs or index in self._updated:
                 copy[...] = array
-        if status := self._call(copies, self._layout(copies), scalars):
+        if status := self._call(copies, layout.with_dense(self._names), scalars):
             raise self._refusal(status, layout)
         for index in self._outputs:
             arrays[index][...] = copies[index]

@@ -36,7 +36,8 @@ class OpenClKernel(Kernel):
             return self._launch(queue, arrays, layout, scalars)
         self._check_writable(arrays)
         on_device = [self._on_device(index, array, layout, queue) for index, array in enumerate(arrays)]
-        self._launch(queue, on_device, self._layout(on_device), scalars)
+        copied = (name for name, array in zip(self._names, arrays, strict=True) if not isinstance(array, Array))
+        self._launch(queue, on_device, layout.with_dense(copied), scalars)
         for index in self._outputs:
             if arrays[index] is None:
                 arrays[index] = on_device[index] if resident else on_device[index].get()
@@ -49,8 +50,7 @@ class OpenClKernel(Kernel):
             return array
         if index in self._outputs and (array is None or index not in self._updated):
             return Array(queue, layout.shapes[name], dtype)
-        shape = layout.shapes[name] if layout.fields[name] is None else array.shape
-        return to_device(queue, np.require(np.broadcast_to(array, shape), requirements="C").view(dtype))
+        return to_device(queue, np.require(np.broadcast_to(array, layout.shapes[name]), requirements="C").view(dtype))
 
     def _launch(self, queue: Any, arrays: list[Any], layout: Layout, scalars: list[Any]) -> None:
         context, members, buffers, earlier = queue.context, list(layout.sizes), [], []

@@ -1,11 +1,12 @@
 """Reads the sizes and strides of a `compute` kernel off its arrays."""
 
+import functools
 import math
 from collections.abc import Mapping
 
 from ttlgen.compute.program import Program
 from ttlgen.kernels.compute.signature import SIZES, STRIDES, Signature
-from ttlgen.kernels.layout import Layout, Placed, Shape, batch_shape, dense, parameter_fields
+from ttlgen.kernels.layout import Binding, Fields, Layout, Placed, Shape, batch_shape, layout_of, parameter_bindings
 from ttlgen.spec.kernel import AXES, Tensor
 
 
@@ -29,17 +30,14 @@ class ComputeBinder:
         sizes = self._output_sizes(own_sizes, has_rows)
         leading = {str(t.name): a.shape[: len(a.shape) - len(axes[t])] for t, a in given.items()}
         batch = batch_shape(leading, (output.name for output in self.kernel.outputs))
-        shapes, fields = {}, {}
+        bindings = {}
         for tensor in self.kernel.tensors:
             own = own_sizes.get(tensor) or sizes | {"c": tensor.channels or 1}
-            shapes[str(tensor.name)] = shape = (*batch, *(own[axis] for axis in axes[tensor]))
-            array = given.get(tensor) or dense(shape, tensor.element.size)
-            fields[str(tensor.name)] = self._fields(tensor, axes[tensor], array, batch)
-        for parameter in self.kernel.parameters:
-            if parameter.size:
-                shapes[parameter.name] = arrays[parameter.name].shape
-                fields[parameter.name] = parameter_fields(parameter, arrays[parameter.name])
-        return Layout(tuple(sizes[axis] for axis in self.signature.members), math.prod(batch), shapes, fields)
+            shape = *batch, *(own[axis] for axis in axes[tensor])
+            fields_of = functools.partial(self._fields, tensor, axes[tensor], batch)
+            bindings[str(tensor.name)] = Binding(shape, tensor.element.size, fields_of)
+        bindings |= parameter_bindings(self.kernel.parameters)
+        return layout_of((sizes[axis] for axis in self.signature.members), batch, bindings, arrays)
 
     def _sizes_of(self, tensor: Tensor, axes: str, shape: Shape) -> dict[str, int]:
         sizes = dict(zip(reversed(axes), reversed(shape), strict=False))
@@ -67,7 +65,7 @@ class ComputeBinder:
             raise ValueError(f"no input gives the {unknown[0]}, so pass the output '{self.kernel.outputs[0].name}'")
         return sizes
 
-    def _fields(self, tensor: Tensor, axes: str, array: Placed, batch: Shape) -> tuple[int, ...] | None:
+    def _fields(self, tensor: Tensor, axes: str, batch: Shape, array: Placed) -> Fields:
         size, split = tensor.element.size, len(array.shape) - len(axes)
         sizes = dict(zip(axes, array.shape[split:], strict=True))
         strides = dict(zip(axes, array.steps[split:], strict=True))

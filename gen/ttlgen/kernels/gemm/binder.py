@@ -1,11 +1,11 @@
 """Reads the sizes and strides of a `gemm` kernel off its arrays."""
 
-import math
+import functools
 from collections.abc import Mapping
 
 from ttlgen.kernels.gemm.product import Product
 from ttlgen.kernels.interface import Interface, Operand
-from ttlgen.kernels.layout import Layout, Placed, Shape, batch_shape, dense, parameter_fields
+from ttlgen.kernels.layout import Binding, Fields, Layout, Placed, Shape, batch_shape, layout_of, parameter_bindings
 
 
 class GemmBinder:
@@ -20,18 +20,13 @@ class GemmBinder:
         given = {name: arrays[name].shape for name in self.axes if name in arrays}
         sizes = self._sizes(given)
         batch = batch_shape({name: shape[: len(shape) - len(self.axes[name])] for name, shape in given.items()}, ["c"])
-        shapes, fields = {}, {}
+        bindings = {}
         for operand in self.interface.operands:
             if (name := str(operand.name)) in self.axes:
-                shapes[name] = (*batch, *(sizes[axis] for axis in self.axes[name]))
-                fields[name] = self._fields(
-                    operand, arrays.get(name) or dense(shapes[name], operand.element.size), batch
-                )
-        for parameter in self.product.epilogue.kernel.parameters:
-            if parameter.size:
-                shapes[parameter.name] = arrays[parameter.name].shape
-                fields[parameter.name] = parameter_fields(parameter, arrays[parameter.name])
-        return Layout(tuple(sizes[name] for name in self.interface.sizes), math.prod(batch), shapes, fields)
+                shape = *batch, *(sizes[axis] for axis in self.axes[name])
+                bindings[name] = Binding(shape, operand.element.size, functools.partial(self._fields, operand, batch))
+        bindings |= parameter_bindings(self.product.epilogue.kernel.parameters)
+        return layout_of((sizes[name] for name in self.interface.sizes), batch, bindings, arrays)
 
     def _sizes(self, shapes: dict[str, Shape]) -> dict[str, int]:
         sizes = self.product.fixed
@@ -44,7 +39,7 @@ class GemmBinder:
             sizes |= own
         return sizes
 
-    def _fields(self, operand: Operand, array: Placed, batch: Shape) -> tuple[int, ...] | None:
+    def _fields(self, operand: Operand, batch: Shape, array: Placed) -> Fields:
         if 0 in array.shape or 0 in batch:
             return (0,) * len(operand.fields)
         size, axes = operand.element.size, self.axes[operand.name]
