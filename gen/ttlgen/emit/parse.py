@@ -25,8 +25,9 @@ _STRUCT = re.compile(r"^typedef struct \{(?:[^{}\n]*|(?:\n .*)*\n)\} (?P<name>TT
 _TYPEDEF, _WORD = re.compile(r"\} (\w+_t);"), re.compile(r"\w+")
 _SCALAR_TYPES = ("char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "float", "double")
 
-# Extensions that pycparser rejects, defined away.
+# What pycparser rejects, or did before 3.11, defined away.
 _PRELUDE = """\
+#define _Generic(...) 0
 #define _Pragma(x)
 #define __asm__(...)
 #define __attribute__(x)
