@@ -74,6 +74,7 @@ def _opencl(product: Product) -> Iterator[Profile]:
         yield Profile("defined(__AVX__)", "", 32, 16)
     else:
         pairs = "((sums) + as_uint8(__builtin_ia32_pmaddwd256(as_short16(a), as_short16(b))))"
-        yield Profile("TTLGEN_CLANG_CPU && defined(__AVX2__)", "", 32, 16, pairs, group=2)
+        condition = "defined(__AVX2__) && TTLGEN_HAS_BUILTIN(__builtin_ia32_pmaddwd256)"
+        yield Profile(condition, "", 32, 16, pairs, group=2)
     yield Profile("defined(__aarch64__)", "", 16, 32)
     yield Profile("", "", 16, 16)
