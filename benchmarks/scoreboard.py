@@ -1,76 +1,150 @@
-"""Times every family through every interface, and writes the tables and the chart of docs/performance.md.
-
-Each column's scores are kept in a file. One that exists is not measured again, so a run can be resumed, and the
-file of a GPU can come from another machine. PYOPENCL_CTX selects the OpenCL device.
-"""
+"""Keeps docs/performance/scores.csv, and the tables and the chart that are made from it."""
 
 import argparse
+import functools
+import importlib.metadata
 import json
 import os
 import platform
 import re
 import subprocess
 import sys
+import time
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
-from scores import Score
-from ttlgen.measure.timing import profiling_queue
-from ttlgen.runtime.opencl import is_gpu
+import results
+from builds import BUILDS
+from results import Line
 
 HERE = Path(__file__).resolve().parent
-SCRIPTS = "ttl_stencils.py", "buffered_kernels.py", "kernels.py", "moves.py", "acl_copy.py", "gemm.py"
-OTHER_SHAPES = "kernels.py --other-shapes"
+SCRIPTS = {
+    "kernels.py": ("stencils", "maps", "reductions", "compile"),
+    "gemm.py": ("GEMM",),
+    "moves.py": ("moves", "scale"),
+    "kernels.py --other-shapes": ("shapes",),
+    "ttl_stencils.py": ("TTL",),
+    "buffered_kernels.py": ("TTL",),
+    "acl_copy.py": ("ACL",),
+}
+PACKAGES = {
+    "OpenCV": "opencv-python-headless",
+    "Halide": "halide",
+    "XNNPACK": "ai-edge-litert",
+    "cykooz.resizer": "cykooz.resizer",
+    **dict.fromkeys(("NumPy", "NumPy/SciPy", "OpenBLAS"), "numpy"),
+    **dict.fromkeys(("PyTorch", "torch.compile", "cuDNN", "cuBLAS"), "torch"),
+}
 
 
-class Column(NamedTuple):
-    target: str
-    variables: dict[str, str]
-    scripts: tuple[str, ...]
+@functools.cache
+def version_of(peer: str) -> str:
+    """That of the package which holds it."""
+    return f"{PACKAGES[peer]} {importlib.metadata.version(PACKAGES[peer])}" if peer in PACKAGES else ""
 
 
-def c_columns() -> dict[str, Column]:
-    baseline = {"CFLAGS": "-march=x86-64" if platform.machine() == "x86_64" else "-march=armv8-a"}
-    one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    return {
-        " ".join(filter(None, (compiler, build, team))): Column(
-            "c", {"CC": compiler} | flags | threads, SCRIPTS + (OTHER_SHAPES,) * (compiler + build + team == "gcc")
-        )
-        for team, threads in (("", one_thread), ("threads", {}))
-        for build, flags in (("", {}), ("base", baseline))
-        for compiler in ("gcc", "clang")
-    }
+def this_processor() -> str:
+    info = Path("/proc/cpuinfo")
+    name = info.exists() and re.search(r"model name\s*: (.*)", info.read_text())
+    return name[1] if name else platform.machine()
 
 
-def measure(column: Column, file: Path) -> None:
-    records = ""
-    for script in column.scripts:
-        print(f"{file.stem}: {script}", file=sys.stderr)
-        name, *options = script.split()
-        command = [sys.executable, HERE / name, *options, "--target", column.target, "--json"]
-        records += subprocess.check_output(command, env=os.environ | column.variables, text=True)
-    file.write_text(records)
+def machine_of(build: str, processor: str) -> str:
+    variables = os.environ | BUILDS[build].variables
+    if BUILDS[build].target == "c":
+        compiler, threads = variables["CC"], variables.get("OMP_NUM_THREADS") or os.cpu_count()
+        version = subprocess.check_output([compiler, "-dumpversion"], text=True).strip()
+        return f"{processor}, {threads} of {os.cpu_count()} cores, {compiler} {version}"
+    from ttlgen.runtime.devices import default_queue
+    from ttlgen.runtime.opencl import is_gpu
+
+    device = default_queue().device
+    if is_gpu(device) != (build == "gpu"):
+        raise SystemExit(f"{device.name} is no device for the build '{build}'; PYOPENCL_CTX chooses another")
+    name = device.name if is_gpu(device) else f"{processor}, {device.max_compute_units} cores"
+    return f"{name}, driver {device.driver_version}"
+
+
+def lines_of(score: dict[str, Any], build: str, machine: str) -> Iterator[Line]:
+    def microseconds(seconds: float | None) -> str:
+        return f"{1e6 * seconds:.2f}" if seconds else ""
+
+    row = ("shapes", f"{score['work']}, {score['shape']}") if score["shape"] else (score["family"], score["work"])
+    ours = microseconds(score["seconds"]), "" if score["share"] is None else f"{score['share']:.3f}"
+    for peer, seconds in (score["peers"] or {"": None}).items():
+        yield Line(build, *row, *ours, peer, microseconds(seconds), version_of(peer), machine)
+
+
+def commands(build: str, options: argparse.Namespace) -> Iterator[tuple[str, list[Any]]]:
+    wanted = set(BUILDS[build].families) & set(options.family or results.FAMILIES)
+    for script, families in SCRIPTS.items():
+        if chosen := wanted & set(families):
+            name, *more = script.split()
+            more += ["--family", *chosen] if len(families) > 1 else []
+            target = BUILDS[build].target
+            yield script, [sys.executable, HERE / name, *more, "--target", target, "--only", options.only, "--json"]
+
+
+def measure(options: argparse.Namespace) -> None:
+    """Each row is saved as it arrives. Only a whole run that succeeds drops the rows that it no longer has."""
+    lines, failed = results.read(results.CSV), []
+    for build in options.builds:
+        machine, new, variables = machine_of(build, options.processor), [], os.environ | BUILDS[build].variables
+        for script, command in commands(build, options):
+            start = time.monotonic()
+            with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, text=True) as process:
+                for record in process.stdout:
+                    new += lines_of(json.loads(record), build, machine)
+                    results.write(lines := results.with_rows(lines, new), options.output)
+            print(f"{build}: {script} took {time.monotonic() - start:.0f} s", file=sys.stderr)
+            failed += [f"{build}: {script}"] * (process.returncode != 0)
+        if not new:
+            failed.append(f"{build}: no row was measured")
+        if not (options.only or options.family or failed):
+            results.write(lines := results.with_build(lines, new, build), options.output)
+    if failed:
+        raise SystemExit(f"failed: {'; '.join(failed)}")
+
+
+def merge(options: argparse.Namespace) -> None:
+    theirs = results.read(options.file)
+    if all(line.build != options.build for line in theirs):
+        raise SystemExit(f"{options.file} has no row of the build '{options.build}'")
+    results.write(results.with_build(results.read(results.CSV), theirs, options.build), results.CSV)
+
+
+def publish(_: argparse.Namespace) -> None:
+    import scoreboard_chart
+    import scoreboard_page
+
+    lines = results.read(results.CSV)
+    scoreboard_chart.draw(lines, HERE.parent / "docs/performance.svg")
+    if unexplained := scoreboard_page.write(lines, HERE.parent):
+        rows = "".join(f"\n  {line.build}: {line.work}" for line in unexplained)
+        raise SystemExit(f"{scoreboard_page.CAUSES} has no cause for these of the worst rows:{rows}")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--scores", type=Path, default=HERE.parent / "build/scores", help="the folder of those files")
-    parser.add_argument("--columns", default="", help="a pattern: measure only these, and write no page")
+    parser = argparse.ArgumentParser(description=__doc__)
+    actions = parser.add_subparsers(required=True)
+
+    action = actions.add_parser("measure", help="time some builds, and update their rows")
+    action.add_argument("builds", nargs="+", choices=BUILDS)
+    action.add_argument("--family", nargs="+", choices=results.FAMILIES, help="only the rows of these")
+    action.add_argument("--only", default="", help="only the work that matches this pattern")
+    action.add_argument("--output", type=Path, default=results.CSV, help="write the updated CSV here instead")
+    action.add_argument("--processor", default=this_processor(), help="what to call this CPU")
+    action.set_defaults(run=measure)
+
+    action = actions.add_parser("merge", help="take all rows of one build from a CSV that another machine updated")
+    action.add_argument("build", choices=BUILDS)
+    action.add_argument("file", type=Path)
+    action.set_defaults(run=merge)
+
+    actions.add_parser("publish", help="rewrite the tables and the chart from the CSV").set_defaults(run=publish)
     options = parser.parse_args()
-    options.scores.mkdir(parents=True, exist_ok=True)
-
-    device = "GPU" if is_gpu(profiling_queue().device) else "PoCL"
-    columns = c_columns() | {device: Column("opencl", {}, (*SCRIPTS, OTHER_SHAPES))}
-    files = {name: options.scores / f"{name}.jsonl" for name in (*c_columns(), "PoCL", "GPU")}
-    for name, column in columns.items():
-        if re.search(options.columns, name) and not files[name].exists():
-            measure(column, files[name])
-    if not options.columns:
-        import scoreboard_page
-
-        texts = {name: file.read_text() for name, file in files.items() if file.exists()}
-        board = {name: [Score(**json.loads(line)) for line in text.splitlines()] for name, text in texts.items()}
-        scoreboard_page.write(board, HERE.parent / "docs/performance.md")
+    options.run(options)
 
 
 if __name__ == "__main__":

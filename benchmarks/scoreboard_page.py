@@ -1,102 +1,104 @@
-"""Lays out the scoreboard: a summary and a chart, and then a table for each family."""
+"""The tables of docs/performance.md and of the README. Each stands between `<!-- NAME -->` and `<!-- end -->`."""
 
-import math
 import re
 import statistics
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from matplotlib import pyplot, ticker
+import yaml
 
-from scores import Score
+import results
+from builds import BUILDS, HEADLINE
+from results import CONTESTED, FAMILIES, Line
 from tables import table_lines
 
-Board = dict[str, list[Score]]  # by column
+CAUSES = Path(__file__).with_name("causes.yaml")
+WORST = 10
 
-FAMILIES = "TTL", "stencils", "maps", "reductions", "moves", "scale", "GEMM", "other shapes"
-CHARTED = {"gcc": "C, one thread", "PoCL": "OpenCL, CPU", "GPU": "OpenCL, GPU"}
-
-
-def write(board: Board, page: Path) -> None:
-    """Replaces what stands between the page's pairs of marks, and the chart beside it."""
-    tables = (f"### {family[0].upper()}{family[1:]}\n\n{_table(_only(board, family))}" for family in FAMILIES)
-    text = page.read_text()
-    for mark, content in (("summary", _summary(board)), ("tables", "\n\n".join(tables))):
-        text = re.sub(f"(?s)(?<=<!-- {mark} -->\n).*?(?=<!-- end -->)", content + "\n", text, count=1)
-    page.write_text(text)
-    _draw(board, page.with_suffix(".svg"))
+Causes = list[dict[str, str]]
 
 
-def _only(board: Board, family: str) -> Board:
-    return {
-        column: [score for score in scores if ("other shapes" if score.shape else score.family) == family]
-        for column, scores in board.items()
-    }
+def write(lines: list[Line], root: Path) -> list[Line]:
+    """Returns those of the worst rows that have no cause."""
+    worst = worst_rows(lines, yaml.safe_load(CAUSES.read_text(encoding="utf-8")))
+    families = [family for family in FAMILIES if family != "compile"]
+    fill(root / "README.md", speed=means(lines, HEADLINE, CONTESTED))
+    fill(
+        root / "docs/performance.md",
+        means=means(lines, BUILDS, families),
+        worst=_worst_table(worst),
+        compile=_compile_table(lines),
+        builds=_builds_table(lines),
+    )
+    return [line for cause, line, _ in worst if not cause]
 
 
-def _ratios(scores: Iterable[Score]) -> list[float]:
-    return [score.ratio for score in scores if score.ratio]
+def fill(page: Path, **tables: str) -> None:
+    text = page.read_text(encoding="utf-8")
+    for name, table in tables.items():
+        if not (old := re.search(f"(?s)<!-- {name} -->\n(.*?)<!-- end -->", text)):
+            raise SystemExit(f"{page} lacks the marks <!-- {name} --> and <!-- end -->")
+        text = f"{text[: old.start(1)]}{table}\n{text[old.end(1) :]}"
+    page.write_text(text, encoding="utf-8")
 
 
-def _is_on_target(score: Score) -> bool:
-    return (score.ratio or 0) >= 2 or ((score.share or 0) >= 0.9 and not _trails(score))
+def means(lines: list[Line], builds: Iterable[str], families: Iterable[str]) -> str:
+    columns = _by_build([line for line in lines if line.peer and line.family in CONTESTED], builds)
+    columns = _by_build([line for line in lines if line.peer], columns)
+
+    def mean(column: list[Line], family: str) -> str:
+        found = [line for line in column if line.family == family]
+        return f"{results.mean_ratio(found):.2f}" if found else ""
+
+    rows = [(FAMILIES[family], *(mean(column, family) for column in columns.values())) for family in families]
+    for title, below in ("*Rows that lose*", 1), ("*Rows that lose by over a tenth*", 0.9):
+        rows.append((title, *(f"{results.losing_share(column, below):.0%}" for column in columns.values())))
+    return _table(("Family", *(BUILDS[build].title for build in columns)), rows)
 
 
-def _trails(score: Score) -> bool:
-    return round(score.ratio or 1, 2) < 1
+def worst_rows(lines: list[Line], causes: Causes) -> list[tuple[str, Line, int]]:
+    """Each cause, its worst row, and how many rows lose by it. So one cause cannot fill the list."""
+    groups: dict[str | Line, list[Line]] = {}
+    for line in results.losses(lines):
+        groups.setdefault(_cause(line, causes) or line, []).append(line)
+    return [(_cause(group[0], causes), group[0], len(group)) for group in groups.values()][:WORST]
 
 
-def _summary(board: Board) -> str:
-    def mean(scores: list[Score]) -> str:
-        return f"{statistics.geometric_mean(_ratios(scores)):.2f}" if _ratios(scores) else ""
-
-    def count(title: str, test: Callable[[Score], bool]) -> Sequence[object]:
-        return f"*{title}*", *(sum(map(test, scores)) for scores in board.values())
-
-    rows = [(family, *map(mean, _only(board, family).values())) for family in FAMILIES]
-    counts = count("Rows", bool), count("On target", _is_on_target), count("Behind a peer", _trails)
-    return "\n".join(table_lines(("Geometric mean", *board), [*rows, *counts]))
+def _cause(line: Line, causes: Causes) -> str:
+    matches = (c for c in causes if re.fullmatch(c["builds"], line.build) and re.fullmatch(c["work"], line.work))
+    return next((match["cause"] for match in matches), "")
 
 
-def _cell(score: Score | None) -> str:
-    if not score:
-        return ""
-    ratio = "" if not score.ratio else f"{score.ratio:.2f}" if score.ratio < 10 else f"{score.ratio:.0f}"
-    share = "" if score.share is None else f"({score.share:.0%})"
-    return f"{f'**{ratio}**' if _trails(score) else ratio} {share}".strip()
+def _worst_table(worst: list[tuple[str, Line, int]]) -> str:
+    rows = (
+        (line.work, BUILDS[line.build].title, f"{line.ratio:.2g}", line.peer, cause or "Not yet found.", count)
+        for cause, line, count in worst
+    )
+    return _table(("Row", "Build", "Ratio", "Peer", "Cause", "Losses with this cause"), rows)
 
 
-def _table(board: Board) -> str:
-    columns = {column: {score.title: score for score in scores} for column, scores in board.items() if scores}
+def _compile_table(lines: list[Line]) -> str:
+    def row(build: str, column: list[Line]) -> Sequence[object]:
+        seconds = {line.work: float(line.microseconds) / 1e6 for line in column}
+        slowest = max(seconds, key=seconds.__getitem__)
+        return BUILDS[build].title, f"{statistics.median(seconds.values()):.1f}", f"{seconds[slowest]:.1f}, {slowest}"
 
-    def row(title: str) -> Sequence[object]:
-        found = [scores.get(title) for scores in columns.values()]
-        first = found[0]
-        beside = (
-            (f"{first.seconds * 1e6:.{int(first.seconds < 1e-4)}f}", first.fastest_peer or "") if first else ("", "")
-        )
-        return title, *beside, *map(_cell, found)
-
-    titles = dict.fromkeys(title for scores in columns.values() for title in scores)
-    return "\n".join(table_lines(("Work", "µs", "Peer", *columns), map(row, titles)))
+    columns = _by_build([line for line in lines if line.family == "compile"], BUILDS)
+    return _table(("Build", "Median, seconds", "Slowest"), (row(*item) for item in columns.items()))
 
 
-def _draw(board: Board, file: Path) -> None:
-    pyplot.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "ttlgen", "font.family": "sans-serif"})
-    figure, axes = pyplot.subplots(figsize=(9, 5), layout="constrained")
-    for place, column in enumerate(column for column in CHARTED if column in board):
-        points = [
-            (ratio, row + (place - 1) / 4)
-            for row, family in enumerate(FAMILIES)
-            for ratio in _ratios(_only(board, family)[column])
-        ]
-        axes.scatter(*zip(*points, strict=True), s=16, alpha=0.65, linewidths=0, label=CHARTED[column])
-    for ratio, style in ((1, "-"), (2, ":")):
-        axes.axvline(ratio, color="grey", linestyle=style, linewidth=1, zorder=0)
-    axes.set_xscale("log", base=2)
-    axes.xaxis.set_major_formatter(ticker.FuncFormatter(lambda x, _: f"{x:g}" if x >= 1 else f"1/{math.ceil(1 / x)}"))
-    axes.set_xlabel("The fastest peer's time over ttlgen's. Each dot is a row; to the right, ttlgen is faster.")
-    axes.set_yticks(range(len(FAMILIES)), FAMILIES)
-    axes.invert_yaxis()
-    figure.legend(loc="outside upper center", ncols=len(CHARTED), frameon=False)
-    figure.savefig(file, metadata={"Date": None, "Creator": None})
+def _builds_table(lines: list[Line]) -> str:
+    def row(build: str, column: list[Line]) -> Sequence[object]:
+        machines = "; ".join(sorted({line.machine for line in column}))
+        return f"`{build}`", BUILDS[build].title, machines, len(results.losses(column, float("inf")))
+
+    rows = (row(*item) for item in _by_build(lines, BUILDS).items())
+    return _table(("Build", "Column", "Machine", "Rows against libraries"), rows)
+
+
+def _by_build(lines: list[Line], builds: Iterable[str]) -> dict[str, list[Line]]:
+    return {build: found for build in builds if (found := [line for line in lines if line.build == build])}
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return "\n".join(table_lines(headings, rows))

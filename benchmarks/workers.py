@@ -1,4 +1,4 @@
-"""Prepares several rows at once, since compiling takes most of their time, and yet times each with the machine to itself.
+"""Prepares several rows at once, since compiling is slow, and yet times each with the machine to itself.
 
 Workers share a lock on a file while they prepare. One that is ready asks to hold it alone, and so waits for the rest.
 """

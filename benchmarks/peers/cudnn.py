@@ -1,7 +1,6 @@
 """The linear stencils as cuDNN's convolutions, by the algorithm that it finds fastest.
 
-It has none for bytes, so their inputs are converted beforehand: to halves where those hold the result, or else to floats.
-It pads with zeros, and its result is rounded and saturated only for the check.
+It gets bytes already converted: to halves where those hold the result, or else to floats. It pads with zeros.
 """
 
 import numpy as np

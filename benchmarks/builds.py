@@ -1,0 +1,31 @@
+"""The builds that the scoreboard times."""
+
+import platform
+from typing import NamedTuple
+
+from results import FAMILIES
+
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+BASELINE = "-march=x86-64" if platform.machine() == "x86_64" else "-march=armv8-a"
+# Moves, scales and products choose their own vectors as they run, so the compiler and its flags change little.
+LEFT_TO_THE_COMPILER = "stencils", "maps", "reductions", "TTL", "compile"
+
+
+class Build(NamedTuple):
+    title: str
+    target: str
+    variables: dict[str, str]
+    families: tuple[str, ...] = tuple(FAMILIES)
+
+
+BUILDS = {
+    "gcc": Build("C, one core", "c", {"CC": "gcc"} | ONE_THREAD),
+    "clang": Build("C, one core, clang", "c", {"CC": "clang"} | ONE_THREAD, LEFT_TO_THE_COMPILER),
+    "portable": Build(
+        "C, one core, portable", "c", {"CC": "gcc", "CFLAGS": BASELINE} | ONE_THREAD, LEFT_TO_THE_COMPILER
+    ),
+    "threads": Build("C, all cores", "c", {"CC": "gcc"}, tuple(family for family in FAMILIES if family != "compile")),
+    "pocl": Build("OpenCL, CPU", "opencl", {}),
+    "gpu": Build("OpenCL, GPU", "opencl", {}),
+}
+HEADLINE = "gcc", "threads", "pocl", "gpu"  # one for each device, with every kernel
