@@ -1,5 +1,6 @@
 """The builds that the scoreboard times."""
 
+import os
 import platform
 from typing import NamedTuple
 
@@ -16,6 +17,11 @@ class Build(NamedTuple):
     target: str
     variables: dict[str, str]
     families: tuple[str, ...] = tuple(FAMILIES)
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """Without inherited settings for OpenBLAS, which can hold it to narrower vectors than the processor's."""
+        return {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")} | self.variables
 
 
 BUILDS = {

@@ -6,9 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import peers.openblas  # noqa: F401
-
-# isort: split
 import numpy as np
 from pyopencl.array import to_device
 

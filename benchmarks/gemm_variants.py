@@ -7,9 +7,6 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import peers.openblas  # noqa: F401
-
-# isort: split
 import numpy as np
 from pyopencl.array import to_device
 

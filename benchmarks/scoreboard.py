@@ -51,7 +51,7 @@ def this_processor() -> str:
 
 
 def machine_of(build: str, processor: str) -> str:
-    variables = os.environ | BUILDS[build].variables
+    variables = BUILDS[build].environment
     if BUILDS[build].target == "c":
         compiler, threads = variables["CC"], variables.get("OMP_NUM_THREADS") or os.cpu_count()
         version = subprocess.check_output([compiler, "-dumpversion"], text=True).strip()
@@ -90,7 +90,7 @@ def measure(options: argparse.Namespace) -> None:
     """Each row is saved as it arrives. Only a whole run that succeeds drops the rows that it no longer has."""
     lines, failed = results.read(results.CSV), []
     for build in options.builds:
-        machine, new, variables = machine_of(build, options.processor), [], os.environ | BUILDS[build].variables
+        machine, new, variables = machine_of(build, options.processor), [], BUILDS[build].environment
         for script, command in commands(build, options):
             start = time.monotonic()
             with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, text=True) as process:
