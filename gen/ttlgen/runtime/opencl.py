@@ -1,5 +1,6 @@
 """Runs a kernel on an OpenCL device, with NumPy's or pyopencl's arrays."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from pyopencl.array import Array, to_device
 from ttlgen.kernels.layout import Layout
 from ttlgen.runtime.build import Recipe, build
 from ttlgen.runtime.devices import check_not_forked, default_queue
+from ttlgen.runtime.events import launch_in_order
 from ttlgen.runtime.kernel import Kernel
 from ttlgen.runtime.program import Program
 
@@ -53,7 +55,7 @@ class OpenClKernel(Kernel):
         return to_device(queue, np.require(np.broadcast_to(array, layout.shapes[name]), requirements="C").view(dtype))
 
     def _launch(self, queue: Any, arrays: list[Any], layout: Layout, scalars: list[Any]) -> None:
-        context, members, buffers, earlier = queue.context, list(layout.sizes), [], []
+        context, members, buffers = queue.context, list(layout.sizes), []
         for name, array in zip(self._names, arrays, strict=True):
             fields, (offset, spare_bytes) = layout.fields[name], divmod(array.offset, array.dtype.itemsize)
             if array.context != context:
@@ -64,15 +66,13 @@ class OpenClKernel(Kernel):
                 raise ValueError(f"'{name}' is in shared virtual memory; the kernel takes buffers")
             members += 0, offset, *fields
             buffers.append(array.base_data)
-            earlier += array.events
         program = self._programs.get((context, queue.device)) or self._build(queue)
         launch = program.plan(members + scalars, layout.batches, buffers)
         if launch.status:
             raise self._refusal(launch.status, layout)
         if launch.entry:
-            done = program.launch(queue, launch, buffers, earlier)
-            for index in self._outputs:
-                arrays[index].events[:] = [done]  # it follows the earlier ones; `add_event` would sometimes wait
+            outputs = [arrays[index] for index in self._outputs]
+            launch_in_order(queue, arrays, outputs, functools.partial(program.launch, queue, launch, buffers))
 
     def _build(self, queue: Any) -> Program:
         as_gpu = is_gpu(queue.device) if self._as_gpu is None else self._as_gpu
