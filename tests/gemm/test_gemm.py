@@ -29,6 +29,13 @@ kernels:
     compute: |
       const float signs[] = {1, -1};
       c = product * gain + residual + table[x % 3] * signs[y % 2] + width;
+  fixed_k: {op: gemm, type: float, shape: {k: 40}, compute: c = product + 1;}
+  "{T}_to_{U}":
+    op: gemm
+    each: {T: [char, uchar, float], U: [char, ushort, int, long]}
+    type: T
+    output: U
+    shape: {m: 2, n: 4, k: 2}
   chosen:
     op: gemm
     type: float
@@ -101,6 +108,7 @@ def test_an_infinity_stays_in_its_row(load, schedule):
         ("gemm_8x8", "c"),
         ("dense_quantised", "gpu"),
         ("odd", "c"),
+        ("uchar_to_char", "c"),
         *(("chosen", schedule) for schedule in SCHEDULES),
     ],
 )
@@ -124,6 +132,46 @@ def test_beta_0_ignores_c_and_k_0_scales_it(load, schedule):
     old = random((40, 33), "f")
     np.testing.assert_array_equal(kernel(a=a[:, :0], b=b[:0], c=old.copy(), beta=0.5), old / 2)
     assert kernel(a=a[:0], b=b).shape == (0, 33)
+
+
+@pytest.mark.parametrize(
+    ("name", "schedule", "added"), [*(("gemm_float", schedule, 0) for schedule in SCHEDULES), ("fixed_k", "c", 1)]
+)
+def test_alpha_0_keeps_a_and_b_from_the_result(load, name, schedule, added):
+    kernel = load(name, schedule)
+    for m, n in (1, 1), (3, 150), (70, 90):
+        a, b, old = np.full((2, m, 40), np.nan, "f"), np.full((40, n), np.inf, "f"), random((2, m, n), "f")
+        np.testing.assert_array_equal(kernel(a=a, b=b, c=old.copy(), alpha=0, beta=0.5), old / 2 + added)
+        np.testing.assert_array_equal(kernel(a=a, b=b, c=old * np.nan, alpha=0), np.full(old.shape, added))
+
+
+@pytest.mark.parametrize("schedule", SCHEDULES)
+def test_k_0_keeps_alpha_from_the_result(load, schedule):
+    a, old = np.ones((5, 0), "f"), random((5, 5), "f")
+    np.testing.assert_array_equal(load("gemm_float", schedule)(a=a, b=a.T, c=old.copy(), alpha=np.inf, beta=2), 2 * old)
+
+
+@pytest.mark.parametrize(
+    ("kind", "output", "schedule"),
+    [
+        *(("char", "char", schedule) for schedule in SCHEDULES),
+        ("char", "ushort", "c"),
+        ("char", "long", "c"),
+        ("uchar", "char", "c"),
+        ("uchar", "int", "c"),
+        ("float", "char", "c"),
+    ],
+)
+def test_an_integer_output_saturates(load, kind, output, schedule):
+    limits = np.iinfo({"char": "i1", "ushort": "u2", "int": "i4", "long": "i8"}[output])
+    least, most = max(limits.min, -(2**40)), min(limits.max, 2**40)
+    a, b = [[100, 100], [1, 0]], [[2, 127, 1, 3], [2, 127 if kind == "uchar" else -128, 0, 0]]
+    old = np.array([[0, 5, most, least], [least // 2, most, most - 1, least]], limits.dtype)
+    for alpha, beta in (1, 0), (1, 1), (2.5 if kind == "float" else 2**30, 2):
+        exact = np.rint(alpha * (np.int64(a) @ b) + beta * np.int64(old))
+        factors = {"a": np.array(a, DTYPES[kind]), "b": np.array(b, DTYPES[kind])}
+        got = load(f"{kind}_to_{output}", schedule)(**factors, c=old.copy(), alpha=alpha, beta=beta)
+        np.testing.assert_array_equal(got, np.clip(exact, limits.min, limits.max))
 
 
 @pytest.mark.parametrize("schedule", SCHEDULES)

@@ -12,6 +12,7 @@ from ttlgen.kernels.gemm.epilogue import Epilogue
 from ttlgen.kernels.gemm.product import resolve
 from ttlgen.kernels.gemm.signature import interface_of
 from ttlgen.kernels.layout import Layout, Placed
+from ttlgen.kernels.move.units import unit_of
 from ttlgen.output import Output
 from ttlgen.spec import schema
 from ttlgen.spec.text import Text
@@ -57,6 +58,7 @@ class GemmDesign:
             "inputs_are_words": product.element == product.accumulator,
             "reads_c": "args->beta != 0" if product.has_beta else "0",
             "word": arithmetic.UINT if is_integer else product.accumulator,  # unsigned, so that sums may wrap
+            "wrapping": unit_of(product.merged) if is_integer else product.merged,
             "epilogue": Epilogue(product, dialect),
             "limits": arithmetic.limits,
             "blocks": blocks,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ttlgen.compute.arithmetic import FLOAT, INT, UINT, is_float
+from ttlgen.compute.arithmetic import FLOAT, INT, LONG, UINT, ULONG, is_float
 from ttlgen.compute.program import Program, compile_text
 from ttlgen.errors import Error, unknown
 from ttlgen.spec import kernel, schema, types
@@ -25,6 +25,7 @@ class Product:
     written: schema.Gemm
     element: ElementType  # of a and b
     accumulator: ElementType
+    merged: ElementType  # of alpha * a * b + beta * c
     output: ElementType
     epilogue: Program  # from the input `product`, which comes first, to the output `c`
 
@@ -69,21 +70,30 @@ def resolve(name: Text, written: schema.Gemm) -> Product:
         if not written.compute:
             raise Error(given.location, f"there is no 'compute' to read '{given}'")
 
+    merged = accumulator if written.compute else _merged(accumulator, output)
+
     def text(value: str) -> Text:
         return Text(value, written.at("compute"))
 
     as_compute = schema.Compute(
         description=written.description,
         each=written.each,
-        inputs={text("product"): text(accumulator.name), **written.inputs},
+        inputs={text("product"): text(merged.name), **written.inputs},
         outputs={text("c"): text(output.name)},
         params=written.params,
-        compute=written.compute or text("c = product;"),
+        compute=written.compute or text("c = saturate(product);"),
     )
     vars(as_compute).update(vars(written))  # the places, for errors
     epilogue = compile_text(kernel.resolve(name, as_compute))
     _check_pointwise(epilogue)
-    return Product(written, element, accumulator, output, epilogue)
+    return Product(written, element, accumulator, merged, output, epilogue)
+
+
+def _merged(accumulator: ElementType, output: ElementType) -> ElementType:
+    """To saturate into another integer type, a result must not have wrapped on the way."""
+    if is_float(accumulator) or is_float(output) or output == accumulator:
+        return accumulator
+    return ULONG if accumulator.kind == output.kind == "unsigned" else LONG
 
 
 def _check_pointwise(epilogue: Program) -> None:

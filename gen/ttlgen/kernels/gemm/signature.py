@@ -22,6 +22,7 @@ def interface_of(product: Product, entries: tuple[str, ...]) -> Interface:
             *(f"    {line}" for line in (text if product.written.compute else [f"c = {formula};"])),
             "",
             f"It sums in {product.accumulator.name}{f', with {shape}' * bool(shape)}."
+            + " With alpha 0, a and b do not reach the result."
             + " With beta 0, c is not read." * product.has_beta,
         ),
         sizes=tuple(name for name in SIZES if name not in product.fixed),

@@ -30,6 +30,7 @@ CASES = (
     Case((0, 3, 2)),
     Case((5, 7, 0), beta=2),
     Case((3, 5, 2), alpha=2, beta=3, batches=3, transposed="b", gap=1),
+    Case((9, 21, 40), alpha=0, beta=2, batches=2),
     Case((16, 64, 32)),
     Case((37, 29, 67), alpha=3, beta=1, batches=2, transposed="a", gap=3),
     Case((13, 275, 1031), beta=2, transposed="ab"),
@@ -72,11 +73,15 @@ def _trial(product: Product, case: Case, generator: np.random.Generator) -> Tria
         arrays[name] = kind(generator, values.stored(content, element), (case.gap,) * content.ndim, case.gap)
 
     a, b = (_factor(generator, (case.batches, *shape), product.element) for shape in ((m, k), (k, n)))
+    if not case.alpha and product.element.kind == "float":
+        a[..., ::2, 0], b[..., -1, ::3] = np.nan, np.inf
     c = values.random(generator, (case.batches, m, n), product.output, extreme=not case.beta)
     for name, content, element in ("a", a, product.element), ("b", b, product.element), ("c", c, product.output):
         give(name, content, element)
-    kind = product.accumulator.numpy
-    total = case.alpha * (a @ b).astype(kind if product.accumulator.kind == "float" else np.int64).astype(kind)
+    kind, sums = product.merged.numpy, a @ b if case.alpha else np.zeros(c.shape)
+    if product.accumulator.kind != "float":
+        sums = sums.astype(np.int64).astype(product.accumulator.numpy)
+    total = case.alpha * sums.astype(kind)
     arguments = {"product": (total + case.beta * c.astype(kind) if case.beta else total)[:, None, :, :, None]}
 
     for tensor in product.extras:
