@@ -12,7 +12,7 @@ from ttlgen.compute.namer import Namer
 from ttlgen.compute.printer import LIBRARY_CALLS, Needs, Printer, Statement
 from ttlgen.compute.ranges import Ranges
 from ttlgen.errors import Error
-from ttlgen.kernels import interface
+from ttlgen.kernels import interface, scratch
 from ttlgen.kernels.compute.normalise import normalised
 from ttlgen.kernels.move import units
 from ttlgen.kernels.move.resized import Resized
@@ -23,13 +23,14 @@ from ttlgen.spec.text import Text
 from ttlgen.spec.types import ElementType
 
 _STRIP, _STRIP_ELEMENTS = 4096, 12288  # of an output row, that a CPU works on at a time; whole rows are fastest
-_MOST_STRIP_ELEMENTS = 16384  # since an OpenCL CPU keeps them on its stack
+_MOST_STRIP_ELEMENTS = 16384  # since an OpenCL CPU keeps them in local memory
 _GPU_ROWS, _GPU_GROUP = 16, 128
 _MOST_GPU_SAMPLES = 16  # of one row, in a work-item's registers
 _POINT_BATCHES = 16  # that share the cost of finding a position
 _THREAD_SAMPLES = 50_000  # about ten microseconds, which repays waking a thread
 _TAP_BYTES = 16
 _WINDOW_BYTES = {"nearest": 20, "bilinear": 36, "area": 68}
+_SCRATCH_ROWS = {"nearest": 2, "bilinear": 3, "area": 4}
 _OWN_NAMES = ("args", "samples", "to", "x", "y", "i")
 _SAMPLINGS = {"centre": "at centres", "top_left": "at top left corners", "corners": "with the corners aligned"}
 
@@ -123,7 +124,7 @@ class ScaleDesign(Resized):
         for target in targets:
             dialect = C if target == "c" else OPENCL
             context = units.context(self.element, target) | self._on_any_device(dialect)
-            context |= self._on_cpu(units.cpu_choices(self.written, target))
+            context |= self._on_cpu(target)
             if target == "opencl":
                 context |= self._on_gpu(self.written.choices("gpu"))
             yield from interface.outputs(self.interface, "scale", target, context)
@@ -152,22 +153,28 @@ class ScaleDesign(Resized):
             "exact_division": True,
         }
 
-    def _on_cpu(self, choices: schema.Choices) -> dict[str, object]:
-        strip, pixel, lane = self._strip(choices), self.src.pixel, self.sample.size
-        pitch = strip * pixel + 64
-        rows = 3 * self._channels // pixel * pitch * lane
-        windows = (strip * pixel + 2) * _WINDOW_BYTES[self.interpolation]  # at worst, each element has its own
+    def _on_cpu(self, target: schema.Target) -> dict[str, object]:
+        strip, lane = self._strip(units.cpu_choices(self.written, target)), self.sample.size
+        shrinking = (strip >> halvings for halvings in range(strip.bit_length()))
+        variants = scratch.variants(shrinking, self._scratch_bytes) if target == "opencl" else [scratch.Variant(strip)]
         # A shuffle puts an element at the top of its lane if that gives it a sign, or makes it a float.
         is_high = self.element.kind == "signed" or self.element.name == "bfloat16"
         parts, zeros = tuple(range(self.element.size)), (None,) * (lane - self.element.size)
         return {
-            "strip": strip,
-            "pitch": pitch,
+            "variants": variants,
+            "local_scratch": scratch.local_sizes(variants),
+            "scratch_rows": _SCRATCH_ROWS[self.interpolation],
             "is_high": is_high,
             "order_bytes": (*zeros, *parts) if is_high else (*parts, *zeros),
             "thread_pixels": _THREAD_SAMPLES // self._channels,
-            "scratch_bytes": rows + strip * _TAP_BYTES + windows + 4 * units.CACHE_LINE,
+            "scratch_bytes": self._scratch_bytes(strip),
         }
+
+    def _scratch_bytes(self, strip: int) -> int:
+        pixel = self.src.pixel
+        rows = _SCRATCH_ROWS[self.interpolation] * self._channels // pixel * (strip * pixel + 64) * self.sample.size
+        windows = (strip * pixel + 2) * _WINDOW_BYTES[self.interpolation]  # at worst, each element has its own
+        return rows + strip * _TAP_BYTES + windows + 4 * units.CACHE_LINE
 
     def _on_gpu(self, choices: schema.Choices) -> dict[str, object]:
         tile = self._gpu_tile(choices)

@@ -14,6 +14,7 @@ from ttlgen.kernels.compute.bodies import Bodies
 from ttlgen.kernels.compute.pipeline import Pipeline, is_costly
 from ttlgen.kernels.compute.signature import STRIDES, Signature
 from ttlgen.kernels.compute.strip_code import StripCode
+from ttlgen.kernels.scratch import local_sizes
 from ttlgen.output import Output
 from ttlgen.spec import schema
 
@@ -68,6 +69,7 @@ def _context(program: Program, signature: Signature, chosen: schedules.Schedules
         "cost": _cost(pipeline),
         "thread_work": _THREAD_WORK,
         "scratch_bytes": scratch and scratch + rows.CACHE_LINE,
+        "local_scratch": local_sizes(variant for each in on_cpu for variant in each.variants(is_opencl=True)),
         "local_bytes": {
             "cpu": scratch if tiled else 0,
             "gpu": gpu_tiled.bytes if gpu_tiled else on_gpu.local_bytes if on_gpu else 0,

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from ttlgen.compute.arithmetic import HALF, is_float
 from ttlgen.errors import Error
+from ttlgen.kernels import scratch
 from ttlgen.kernels.compute import forms, short_rows
 from ttlgen.kernels.compute.lane_choice import lanes_for
 from ttlgen.kernels.compute.lanes import PLAIN
@@ -13,7 +14,7 @@ from ttlgen.kernels.compute.short_rows import ShortRows
 from ttlgen.spec.schema import Choices
 
 CACHE_LINE = 64
-MAX_SCRATCH = 1 << 20  # OpenCL keeps it on a thread's stack
+MAX_SCRATCH = 1 << 20  # OpenCL on a CPU keeps it in local memory
 _BUDGET = 42 << 10  # about a first-level cache: cutting rows in two costs more than a little spilling
 _SWEPT_BUDGET = 256 << 10  # a row that does not fit is computed twice
 _WIDEST_STRIP, _NARROWEST_STRIP = 16384, 32
@@ -71,6 +72,13 @@ class Rows:
     @property
     def bytes(self) -> int:
         return sum(line.rows * self.pitch(line) * line.element.size for line in self.buffered)
+
+    def variants(self, is_opencl: bool) -> list[scratch.Variant]:
+        if not is_opencl:
+            return [scratch.Variant(self)]
+        period, halvings = self.pipeline.period, range(max(self.strip // _NARROWEST_STRIP, 1).bit_length())
+        shrinking = (replace(self, strip=-(-(self.strip >> count) // period) * period) for count in halvings)
+        return scratch.variants(shrinking, lambda rows: rows.bytes)
 
 
 def schedules(pipeline: Pipeline, choices: Choices) -> list[Rows]:

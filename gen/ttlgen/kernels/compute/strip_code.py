@@ -26,7 +26,8 @@ class StripCode:
         self._columns = f"{factor} * " * (factor > 1) + signature.size("x")
         self._fixed_columns = factor * signature.fixed["x"] if "x" in signature.fixed else None
         self.has_rings = any(line.rows > 1 for line in rows.buffered)
-        self.may_have_strips = self._fixed_columns is None or self._fixed_columns > rows.strip
+        narrowest = rows.variants(is_opencl)[-1].schedule
+        self.may_have_strips = self._fixed_columns is None or self._fixed_columns > narrowest.strip
 
     @property
     def may_stream(self) -> bool:

@@ -1,11 +1,14 @@
 """How a CPU cuts a product into blocks that fit its caches, and tiles that fit its registers."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+
+from msgspec import structs
 
 from ttlgen.compute.dialect import Dialect
 from ttlgen.errors import Error
+from ttlgen.kernels import scratch
 from ttlgen.kernels.gemm.product import Product
 from ttlgen.kernels.gemm.profiles import Profile, profiles
 from ttlgen.kernels.gemm.tile import Tile
@@ -14,8 +17,7 @@ from ttlgen.spec.schema import Choices
 _MOST_SUMS = 32  # vectors in a tile
 _MOST_FEW = 16  # rows or columns of a thin c
 _CACHE_LINE = 64
-_STACK_BYTES = 48 << 10
-_MOST_PRIVATE_BYTES, _MOST_HEAP_BYTES = 1 << 20, 64 << 20
+_MOST_LOCAL_BYTES, _MOST_HEAP_BYTES = 1 << 20, 64 << 20
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Blocks:
 
     @property
     def heap_bytes(self) -> int:
-        return self.bytes + 2 * _CACHE_LINE if self.bytes > _STACK_BYTES else 0
+        return self.bytes + 2 * _CACHE_LINE if self.bytes > scratch.STACK_BYTES else 0
 
 
 def options(product: Product, dialect: Dialect) -> Mapping[str, Sequence[object]]:
@@ -69,12 +71,12 @@ def options(product: Product, dialect: Dialect) -> Mapping[str, Sequence[object]
 
 
 def blocks(product: Product, dialect: Dialect, choices: Choices) -> Blocks:
-    """A block of b stays in the second-level cache. In OpenCL, everything is private, so it must fit on a stack."""
-    fixed, word_bytes, is_private = product.fixed, product.accumulator.size, dialect.is_opencl
+    """A block of b stays in the second-level cache. In OpenCL, so must the rest, which is in local memory."""
+    fixed, word_bytes, is_opencl = product.fixed, product.accumulator.size, dialect.is_opencl
     tiles = tuple((profile, _tile(product, profile, choices)) for profile in profiles(product, dialect))
     row_unit = math.lcm(*(tile.rows for _, tile in tiles))
     column_unit = math.lcm(*(tile.vectors * profile.vector_bytes // word_bytes for profile, tile in tiles))
-    usual = (768 // word_bytes, 256) if is_private else (1024 // word_bytes, 1024)
+    usual = (768 // word_bytes, 256) if is_opencl else (1024 // word_bytes, 1024)
     most_columns, most_rows = product.chosen_tile(choices) or usual
 
     def at_most(size: str, most: int, unit: int) -> int:
@@ -86,13 +88,31 @@ def blocks(product: Product, dialect: Dialect, choices: Choices) -> Blocks:
         rows=rows,
         columns=at_most("n", most_columns, column_unit),
         depth=depth,
-        strip_rows=at_most("m", 42 if is_private else 90, row_unit),
+        strip_rows=min(at_most("m", 42 if is_opencl else 90, row_unit), rows),
         kept_rows=max(tile.rows for _, tile in tiles) if fixed.get("k") == depth else rows,
         word_bytes=word_bytes,
     )
-    if wide.bytes > (most := _MOST_PRIVATE_BYTES if is_private else _MOST_HEAP_BYTES):
+    if wide.bytes > (most := _MOST_LOCAL_BYTES if is_opencl else _MOST_HEAP_BYTES):
         raise Error(product.written.at("schedule"), f"these blocks take {wide.bytes} bytes, and the most is {most}")
     return replace(wide, thin=_thin(product, wide))
+
+
+def variants(product: Product, dialect: Dialect, choices: Choices) -> list[scratch.Variant]:
+    if not dialect.is_opencl:
+        return [scratch.Variant(blocks(product, dialect, choices))]
+    return scratch.variants(_shrinking(product, dialect, choices), lambda each: each.bytes)
+
+
+def _shrinking(product: Product, dialect: Dialect, choices: Choices) -> Iterator[Blocks]:
+    """Each halves the longest side of the one before. A row counts twice, as it costs the least to lose."""
+    smaller = blocks(product, dialect, choices)
+    sides = [smaller.columns, 2 * smaller.rows, smaller.depth]
+    while max(sides) > 2:
+        yield smaller
+        sides[sides.index(max(sides))] //= 2
+        choices = structs.replace(choices, tile=(sides[0], sides[1] // 2), depth=sides[2])
+        smaller = blocks(product, dialect, choices)
+    yield smaller
 
 
 def _tile(product: Product, profile: Profile, choices: Choices) -> Tile:

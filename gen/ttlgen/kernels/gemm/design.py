@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 from ttlgen.compute import arithmetic
 from ttlgen.compute.dialect import OPENCL, C
-from ttlgen.kernels import interface
+from ttlgen.kernels import interface, scratch
 from ttlgen.kernels.gemm import cpu, gpu
 from ttlgen.kernels.gemm.binder import GemmBinder
 from ttlgen.kernels.gemm.epilogue import Epilogue
@@ -47,7 +47,8 @@ class GemmDesign:
 
     def _context(self, target: schema.Target) -> dict[str, object]:
         product, dialect = self.product, OPENCL if target == "opencl" else C
-        blocks = cpu.blocks(product, dialect, product.written.choices("c" if target == "c" else "cpu"))
+        variants = cpu.variants(product, dialect, product.written.choices("c" if target == "c" else "cpu"))
+        blocks = variants[0].schedule
         local_words = max(*(group.local_words for group in self._groups), *(each.local_words for each in self._directs))
         is_integer = not arithmetic.is_float(product.accumulator)
         divides = any(node.op == "/" and node.type is arithmetic.FLOAT for node in product.epilogue.nodes)
@@ -62,6 +63,8 @@ class GemmDesign:
             "epilogue": Epilogue(product, dialect),
             "limits": arithmetic.limits,
             "blocks": blocks,
+            "variants": variants,
+            "local_scratch": scratch.local_sizes(variants),
             "groups": self._groups,
             "directs": self._directs,
             **({"nv_capability": 61} if is_integer else {}),  # for dp4a

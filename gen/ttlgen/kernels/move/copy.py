@@ -5,7 +5,7 @@ from itertools import product
 from typing import NamedTuple
 
 from ttlgen.errors import Error
-from ttlgen.kernels import interface
+from ttlgen.kernels import interface, scratch
 from ttlgen.kernels.interface import Dimension, Interface, Operand
 from ttlgen.kernels.layout import Layout, Placed
 from ttlgen.kernels.move import units
@@ -42,7 +42,7 @@ _SECTOR = 32  # bytes that a GPU's memory writes at once
 _GATHER_DEPTH = 16  # elements that a work-item loads before it stores any
 _MOST_CHANNELS = 32  # that a GPU interleaves without square tiles
 _CHANNEL_BLOCKS = 2  # of 16 bytes, for each work-item
-_GPU_TILE_BYTES, _CPU_TILE_BYTES = 32 << 10, 512 << 10  # at most; an OpenCL CPU keeps its tile on the stack
+_GPU_TILE_BYTES, _CPU_TILE_BYTES = 32 << 10, 512 << 10  # at most; an OpenCL CPU keeps its tile in local memory
 
 
 class CopyDesign:
@@ -84,20 +84,25 @@ class CopyDesign:
 
     def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
         for target in targets:
-            context = units.context(self.element, target) | self._on_cpu(units.cpu_choices(self._written, target))
+            context = units.context(self.element, target) | self._on_cpu(target)
             if target == "opencl":
                 context |= self._on_gpu(self._written.choices("gpu"))
             yield from interface.outputs(self.interface, "move/copy", target, context)
 
-    def _on_cpu(self, choices: schema.Choices) -> dict[str, object]:
-        size, tile = self.element.size, self._cpu_tile(choices)
+    def _on_cpu(self, target: schema.Target) -> dict[str, object]:
+        size, best = self.element.size, self._cpu_tile(units.cpu_choices(self._written, target))
         line, band = units.CACHE_LINE // size, min(128 // size, 64)  # a band's columns fill one or two cache lines
-        scratch = tile.width * (tile.height + line) + band * (tile.width + line)
+
+        def needed(tile: Tile) -> int:
+            return (tile.width * (tile.height + line) + band * (tile.width + line)) * size
+
+        variants = scratch.variants(_shrinking(best), needed) if target == "opencl" else [scratch.Variant(best)]
         return {
-            "cpu_tile": tile,
+            "variants": variants,
+            "local_scratch": scratch.local_sizes(variants),
             "band": band,
             "shuffles": [_shuffles(16 // size, parts) for parts in (1, 2)],
-            "scratch_bytes": scratch * size + units.CACHE_LINE,
+            "scratch_bytes": needed(best) + units.CACHE_LINE,
         }
 
     def _on_gpu(self, choices: schema.Choices) -> dict[str, object]:
@@ -131,6 +136,12 @@ class CopyDesign:
         if (needed := sides[0] * sides[1] * self.element.size) > room:
             raise Error(place, f"a tile of {sides[0]} x {sides[1]} takes {needed} bytes, and may take {room}")
         return Tile(*sides)
+
+
+def _shrinking(tile: Tile) -> Iterator[Tile]:
+    while True:
+        yield tile
+        tile = Tile(tile.width // 2, tile.height) if tile.width >= tile.height else Tile(tile.width, tile.height // 2)
 
 
 def _shuffles(lanes: int, parts: int) -> dict[str, list[int]]:
