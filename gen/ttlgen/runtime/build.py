@@ -28,8 +28,6 @@ if TYPE_CHECKING:
 
 _FLAGS = {"c": ["-O3", "-march=native", "-DTTL_NO_ENGINE"], "opencl": ["-O1", "-DTTLGEN_RULE_ONLY"]}
 _REQUIRED_FLAGS = ["-ffp-contract=off", "-fno-math-errno", "-fPIC"]
-# With a flag such as -Ofast, the start-up files would make the whole process flush subnormals.
-_LINK_FLAGS = ["-shared", "-nostartfiles"]
 _CHECKSUMS = "SHA256SUMS"
 
 
@@ -57,19 +55,28 @@ def build(recipe: Recipe, target: schema.Target) -> Built:
     entry = _entry(name, command, (repr(recipe.written), _generator_identity(), recipe.style.banner, overrides))
     if not _is_whole(entry, "kernel.so"):
         _fill(entry, texts(), command, "kernel.so")
-    library = ctypes.CDLL(str(entry / "kernel.so"))
+    library = _loaded(ctypes.CDLL, entry / "kernel.so")
     if hasattr(library, "omp_set_num_threads"):  # a forked child would wait for its parent's threads for ever
         os.register_at_fork(after_in_child=lambda: library.omp_set_num_threads(1))
     return Built(library, entry)
 
 
-def build_support(source: Path) -> Path:
-    """A library from a C file of our own."""
+def build_support(source: Path) -> ctypes.CDLL:
+    """A library from a C file of our own, which calls Python."""
     command, text = _command("c"), source.read_text(encoding="utf-8")
     entry = _entry(source.stem, command, text)
     if not _is_whole(entry, "support.so"):
         _fill(entry, {source.name: text}, command, "support.so")
-    return entry / "support.so"
+    return _loaded(ctypes.PyDLL, entry / "support.so")
+
+
+def _loaded(kind: type[ctypes.CDLL], path: Path) -> ctypes.CDLL:
+    """As it loads, a library that was linked with a flag such as -Ofast makes the thread flush subnormals."""
+    process, environment = ctypes.CDLL(None), ctypes.create_string_buffer(256)  # room for any fenv_t
+    process.fegetenv(environment)
+    library = kind(str(path))
+    process.fesetenv(environment)
+    return library
 
 
 def _command(target: schema.Target) -> tuple[str, ...]:
@@ -115,7 +122,7 @@ def _fill(entry: Path, texts: dict[str, str], command: tuple[str, ...], library:
         for name, text in texts.items():
             Path(folder, name).write_text(text, encoding="utf-8")
         sources = [str(Path(folder, name)) for name in texts if name.endswith(".c")]
-        _run(*command, *_LINK_FLAGS, *sources, "-o", str(Path(folder, library)), "-lm")
+        _run(*command, "-shared", *sources, "-o", str(Path(folder, library)), "-lm")
         Path(folder, _CHECKSUMS).write_text(_checksums(Path(folder), [*texts, library]), encoding="utf-8")
         for name in (*texts, library, _CHECKSUMS):
             Path(folder, name).replace(entry / name)

@@ -61,9 +61,9 @@ class Shortcut:
 
 
 @functools.cache
-def _library() -> ctypes.PyDLL:
+def _library() -> ctypes.CDLL:
     source = Path(__file__).with_suffix(".c")
-    library = ctypes.PyDLL(str(build_support(source)))
+    library = build_support(source)
     needed = re.findall(r"\(\*(Py\w+)\)", source.read_text(encoding="utf-8"))
     (ctypes.c_void_p * len(needed)).in_dll(library, "python")[:] = [_address(ctypes.pythonapi[name]) for name in needed]
     for name, value in {"none": None, "ndarray": np.ndarray, "exception": Exception}.items():
