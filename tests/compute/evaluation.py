@@ -92,7 +92,7 @@ def _function(name, operands):
 
 def _reduced(name, terms):
     if name == "row_sum":
-        return terms.sum(axis=-1, keepdims=True, dtype=terms.dtype)
+        return terms.sum(axis=-1, keepdims=True, dtype="u8" if terms.dtype == "u8" else "i8")
     least, most = (
         (-np.inf, np.inf) if terms.dtype.kind == "f" else (np.iinfo(terms.dtype).min, np.iinfo(terms.dtype).max)
     )

@@ -178,6 +178,29 @@ def test_a_constant_condition_skips_an_index_outside_its_array(kernel):
     assert got.tolist() == [6 + 2 + 2 + 103200 + 1]
 
 
+@pytest.mark.parametrize(("how", "strip"), [("gcc-ubsan", None), ("gcc", 1 << 20), ("gpu", None)])
+def test_integer_sums_of_rows_are_exact(write_spec, how, strip):
+    sums = {
+        "row_sum(src)": lambda v: v.sum(1),
+        "row_sum(-src)": lambda v: -v.sum(1),
+        "row_sum(src * 32767)": lambda v: v.sum(1) * 32767,
+        "row_sum(src * 65537u) - 4294967296": lambda v: v.sum(1) * 65537 - 2**32,
+        "row_sum((ulong)src) / width": lambda v: v.sum(1) // v.shape[1],
+        "(int)row_sum(src + 1)": lambda v: (v + 1).sum(1).astype(np.int32),
+    }
+    spec = write_spec(
+        "".join(f"dst[{c}] = {text};" for c, text in enumerate(sums)),
+        inputs={"src": "ushort"},
+        outputs={"dst": {"type": "long", "channels": len(sums), "axes": ["y"]}},
+        schedule={"c": {"strip": strip}} if strip else {},
+    )
+    kernel = builds.build(spec, "subject", how)
+    for shape in (40, 5), (2, 1000), (2, 40_000), (2, 1_100_003):
+        src = np.random.default_rng(0).integers(0, 65536, shape, np.uint16)
+        src[0] = 65535
+        assert_array_equal(kernel(src=src).T, [exact(src.astype(np.int64)) for exact in sums.values()])
+
+
 def test_maths_functions_keep_their_tolerances(kernel, target):
     calls = (re.sub(r"^((atan2|hypot|pow).*)\)", r"\1, 1.5f)", f"{name}(src)") for name in FUNCTIONS)
     text = "".join(f"dst[{c}] = {call};" for c, call in enumerate(calls))

@@ -40,7 +40,7 @@ class Expr:
     const     its value                    load    an Access
     param     a Parameter                  lookup  a Table or Parameter, indexed by the operand
     position  an axis, from 0              tap     the Offset at which the operand is evaluated
-    size      an axis                      reduce  "max", "min" or "sum", of the operand along x
+    size      an axis                      reduce  "max", "min" or "sum", of the operand along x; a sum may be wider
     cast, neg, select                      word    none; the elements from a load on, as one integer
     call      the name of a function that a template defines
     """

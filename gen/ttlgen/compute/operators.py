@@ -3,7 +3,7 @@
 import math
 
 from ttlgen.compute import arithmetic, vocabulary
-from ttlgen.compute.arithmetic import DOUBLE, INT, common, is_float, limits, promoted
+from ttlgen.compute.arithmetic import DOUBLE, INT, LONG, common, is_float, limits, promoted
 from ttlgen.compute.graph import Expr, Graph
 from ttlgen.spec.types import ElementType
 
@@ -70,6 +70,8 @@ def call(graph: Graph, name: str, arguments: list[Expr]) -> Expr:
         case "isinf" | "isfinite":
             infinity = graph.constant(math.inf, element)
             return binary(graph, "==" if name == "isinf" else "<", call(graph, "abs", [first]), infinity)
-        case "row_max" | "row_min" | "row_sum":
+        case "row_sum":
+            return graph.node("reduce", common(element, LONG), first, detail="sum")
+        case "row_max" | "row_min":
             return graph.node("reduce", element, first, detail=name.removeprefix("row_"))
     return graph.node(vocabulary.FLOAT_FORMS.get(name, name), element, first, *rest)

@@ -28,6 +28,9 @@ def _simpler(graph: Graph, node: Expr, ranges: Ranges) -> Expr:
         )
     if node.op == "cast" and operands[0].op == "trunc" and not is_float(node.type):
         return graph.cast(operands[0].operands[0], node.type)
+    if node.op == "cast" and operands[0].op == "reduce" and _takes_low_bits(node, *operands[0].operands):
+        (term,) = operands[0].operands
+        return graph.cast(graph.node("reduce", term.type, term, detail=operands[0].detail), node.type)
     if node.op == "lookup" and (choice := _as_choice(graph, node)):
         return choice
     if node.op == "round":
@@ -84,6 +87,11 @@ def _rounded(graph: Graph, value: Expr) -> Expr:
 
 def _keeps_value(cast: Expr, ranges: Ranges) -> bool:
     return not is_float(cast.type) and not is_float(cast.operands[0].type) and not ranges.wraps(cast)
+
+
+def _takes_low_bits(cast: Expr, term: Expr) -> bool:
+    """Whether a cast of a sum keeps no more bits than a term has, so that the sum may wrap."""
+    return not is_float(cast.type) and cast.type.size <= term.type.size < cast.operands[0].type.size
 
 
 def _simpler_float(graph: Graph, node: Expr, operands: tuple[Expr, ...]) -> Expr:

@@ -94,7 +94,7 @@ class Reference:
             case "tap", [stage]:
                 return np.roll(stage, [-distance for distance in node.detail], axis=(-1, -2, -3))
             case "reduce", [terms]:
-                return _reduced(node.detail, self._inside(terms, range(1)))
+                return _reduced(node, self._inside(terms, range(1)))
             case "cast", [value]:
                 return (
                     values.truncated(value, node.type)
@@ -135,9 +135,10 @@ def _ulps(node: Expr) -> int:
     return 3 if node.op == "/" else int(node.op == "reduce" and node.detail == "sum")
 
 
-def _reduced(kind: str, terms: Array) -> Any:
+def _reduced(node: Expr, terms: Array) -> Any:
+    kind = node.detail
     if kind == "sum":
-        return terms.sum(axis=-1, keepdims=True, dtype=np.longdouble if terms.dtype.kind == "f" else terms.dtype)
+        return terms.sum(axis=-1, keepdims=True, dtype=np.longdouble if terms.dtype.kind == "f" else node.type.numpy)
     if terms.dtype.kind != "f":
         return getattr(terms, kind)(axis=-1, keepdims=True)
     return _UFUNCS[kind].reduce(terms, axis=-1, keepdims=True, initial=np.inf if kind == "min" else -np.inf)  # type: ignore[attr-defined]

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ttlgen.c_text import times
-from ttlgen.compute.arithmetic import DOUBLE, FLOAT, is_float, is_packed, limits
+from ttlgen.compute.arithmetic import DOUBLE, FLOAT, INT, is_float, is_packed, limits
 from ttlgen.compute.dialect import Dialect
 from ttlgen.compute.graph import Expr, in_order
 from ttlgen.compute.namer import Namer
 from ttlgen.compute.printer import Needs, Printer, Statement
+from ttlgen.compute.ranges import Range
 from ttlgen.kernels.compute.lines import Element, Line, Pass, row_name
 from ttlgen.kernels.compute.pipeline import Pipeline
+from ttlgen.kernels.compute.rows import widest_strip
 from ttlgen.kernels.compute.signature import SIZES, Signature
 from ttlgen.spec.kernel import AXES, Parameter
 from ttlgen.spec.types import ElementType
@@ -42,6 +44,12 @@ class Reduction(NamedTuple):
     element: ElementType
     combine: str  # the helper that joins two values
     start: str
+    narrow: "Reduction | None" = None
+
+    @property
+    def partial(self) -> "Reduction":
+        """What a pass adds to: the total of at most one strip."""
+        return self.narrow or self
 
 
 @dataclass(frozen=True)
@@ -123,7 +131,16 @@ class Bodies:
         least, most = (-float("inf"), float("inf")) if is_float(element) else limits(element)
         combine, start = {"sum": ("sum", 0), "max": ("greatest", least), "min": ("least", most)}[node.detail]
         name = self._namer.fresh(node.name or f"row_{node.detail}")
-        return Reduction(name, element, self.needs.helper(combine, element), self._dialect.literal(start, element))
+        narrow = Reduction(name, INT, self.needs.helper("sum", INT), "0") if self._strip_fits_int(node) else None
+        return Reduction(
+            name, element, self.needs.helper(combine, element), self._dialect.literal(start, element), narrow
+        )
+
+    def _strip_fits_int(self, node: Expr) -> bool:
+        if node.detail != "sum" or is_float(node.type) or node.type.size <= INT.size:
+            return False
+        (term,), count = node.operands, widest_strip(self._pipeline)
+        return Range.around(count * bound for bound in self._pipeline.ranges[term]).fits(INT)
 
     def _body(self, step: Pass) -> Body:
         namer = Namer(self._namer.taken)
@@ -160,7 +177,7 @@ class Bodies:
                 code_of(element, is_written=True), element.line.element, value_written
             )
         for node in step.reductions:
-            name, element_type, combine, _ = self.reductions[node]
+            name, element_type, combine, *_ = self.reductions[node].partial
             (term,) = node.operands
             printer.emit(f"*{name} = {combine}({printer.stored(term, element_type)}, *{name});", term)
         return Body(

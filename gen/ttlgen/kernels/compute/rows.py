@@ -81,6 +81,12 @@ class Rows:
         return scratch.variants(shrinking, lambda rows: rows.bytes)
 
 
+def widest_strip(pipeline: Pipeline) -> int:
+    """No strip has more columns, on any target."""
+    chosen = (pipeline.kernel.written.choices(kind).strip or 0 for kind in ("c", "cpu"))
+    return max(_WIDEST_STRIP, *chosen) + pipeline.period
+
+
 def schedules(pipeline: Pipeline, choices: Choices) -> list[Rows]:
     """One for every CPU; or one for x86, and a plain one for those that widen and separate as they load."""
     plain, lanes = schedule(pipeline, choices), lanes_for(pipeline, choices.word)
