@@ -6,8 +6,9 @@ kernels:
     outputs: {dst: T}
     params: {beta: float}
     compute: |
-      float t = beta * src;
-      float e = exp(t - row_max(t));
+      // Subtract before scaling, or large values would round their differences away.
+      float sign = copysign(1.0f, beta);
+      float e = exp(beta * (src - sign * row_max(sign * src)));
       dst = e * (1 / row_sum(e));
 
   log_softmax:
@@ -16,8 +17,8 @@ kernels:
     outputs: {dst: float}
     params: {beta: float}
     compute: |
-      float t = beta * src;
-      float shifted = t - row_max(t);
+      float sign = copysign(1.0f, beta);
+      float shifted = beta * (src - sign * row_max(sign * src));
       dst = shifted - log(row_sum(exp(shifted)));
 
   quantised_softmax:
@@ -39,6 +40,8 @@ kernels:
     outputs: {dst: float}
     params: {epsilon: float}
     compute: |
-      float centred = src - row_sum(src) / width;
+      // The rounding error of a large mean could exceed the row's spread, so first move the row to 0.
+      float shifted = src - row_max(src);
+      float centred = shifted - row_sum(shifted) / width;
       float variance = row_sum(centred * centred) / width;
       dst = centred * rsqrt(variance + epsilon) * gamma + beta;

@@ -2,6 +2,7 @@
 
 import functools
 
+import builds
 import cv2
 import numpy as np
 import pytest
@@ -149,8 +150,8 @@ def test_softmax(shipped):
     ],
 )
 def test_softmax_with_beta(shipped, name, dtype, reference, tolerance):
-    for rows in (*reals(3), reals()[2] + 200):
-        for beta in (0.5, -2):
+    for rows in (*reals(3), reals()[2] + 200, reals(3)[2] + 3e4):
+        for beta in (0.5, -2, np.float32(0.3)):
             expected = reference(beta * rows.astype(dtype).astype(float), -1)
             assert_allclose(shipped(name)(src=rows.astype(dtype), beta=beta), expected, **tolerance)
 
@@ -161,12 +162,22 @@ def test_quantised_softmax(shipped):
         assert_allclose(shipped("quantised_softmax")(src=rows, beta=2, scale=1 / 16), expected, atol=0.501)
 
 
-def test_layer_norm(shipped):
-    for rows, gammas, betas in zip(reals(5), reals(seed=1), reals(seed=2), strict=True):
-        wide = rows.astype(float)
+@pytest.mark.parametrize(("mean", "spread"), [(0, 5), (100000.1, 0.02), (-3e7, 2)])
+def test_layer_norm(shipped, mean, spread):
+    for rows, gammas, betas in zip(reals(spread), reals(seed=1), reals(seed=2), strict=True):
+        wide = (rows + mean).astype(float)
         normal = (wide - wide.mean(-1, keepdims=True)) / np.sqrt(wide.var(-1, keepdims=True) + 0.01)
-        got = shipped("layer_norm")(src=rows, gamma=gammas[0], beta=betas[0], epsilon=0.01)
+        got = shipped("layer_norm")(src=rows + mean, gamma=gammas[0], beta=betas[0], epsilon=0.01)
         assert_allclose(got, normal * gammas[0] + betas[0], atol=1e-5)
+
+
+@pytest.mark.parametrize("how", ["gcc", "gpu"])
+def test_layer_norm_of_a_constant_row_is_zero(how):
+    layer_norm = builds.build(ROOT / "specs/kernels/rows.yaml", "layer_norm", how)
+    for width in 7, 100_003:
+        rows = np.float32([0.1, 100000.1, -1e9 / 3, 3e38] * 9)[:, np.newaxis].repeat(width, 1)
+        ones = np.ones(width, np.float32)
+        assert_array_equal(layer_norm(src=rows, gamma=ones, beta=0 * ones, epsilon=1e-5), 0)
 
 
 def test_nv12_to_rgb(shipped):
