@@ -1,11 +1,17 @@
 """`ttlgen verify` passes right kernels, and catches wrong ones."""
 
+import itertools
 import re
 
+import pyopencl as cl
 import pytest
 
 from ttlgen.cli import main
 from ttlgen.emit import generate
+from ttlgen.measure.verify import first_problem, trials_of
+from ttlgen.runtime.devices import default_queue
+from ttlgen.runtime.kernels import kernel_for, recipes
+from ttlgen.spec import model
 
 STENCIL = "dst = (src(-1,0) + src(0,1)) >> 1;"
 
@@ -55,6 +61,29 @@ def test_a_wrong_border_is_caught(verify):
 def test_a_small_error_in_a_float_is_caught(verify):
     keys = {"inputs": {"src": "float"}, "outputs": {"dst": "float"}}
     assert "but should be from" in verify("dst = exp(src) * 1.5f;", "c", "* 1.5f", "* 1.50002f", **keys)[1]
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        "inputs: {src: float}, outputs: {dst: float}, compute: 'float e = exp(9 * src); dst = log(e / row_sum(e));'",
+        "op: gemm, type: float, shape: {m: 4, n: 8, k: 4}, compute: c = product * 1e-38f * 1e30f;",
+        "op: scale, type: float, interpolation: nearest, compute: dst = src * 1e-38f;",
+    ],
+    ids=["compute", "gemm", "scale"],
+)
+def test_subnormals_may_be_flushed_only_by_a_device_that_says_so(tmp_path, monkeypatch, kernel):
+    spec = tmp_path / "spec.yaml"
+    spec.write_text(f"kernels: {{subject: {{{kernel}}}}}", encoding="utf-8")
+    (recipe,), queue = recipes(model.load(spec)), default_queue()
+    flushing, trials = kernel_for(recipe, "opencl"), list(itertools.islice(trials_of(recipe.design), 7))
+    with monkeypatch.context() as patch:
+        patch.setenv("PYOPENCL_BUILD_OPTIONS", "-cl-denorms-are-zero")
+        assert first_problem(flushing, "opencl", queue, trials) is None
+    monkeypatch.setattr(cl.Device, "single_fp_config", cl.device_fp_config.DENORM)
+    assert "but should be" in str(first_problem(flushing, "opencl", queue, trials))
+    monkeypatch.setattr(cl.Device, "single_fp_config", 0)
+    assert first_problem(flushing, "opencl", queue, trials) is None
 
 
 @pytest.mark.parametrize(("tensor", "target"), [("dst", "c"), ("src", "c"), ("dst", "opencl")])

@@ -17,6 +17,8 @@ from ttlgen.measure import values
 from ttlgen.measure.values import Array
 from ttlgen.spec.kernel import Border, Tensor
 
+Outputs = dict[Tensor, Array]
+
 _UFUNCS = {
     "+": np.add, "-": np.subtract, "*": np.multiply, "neg": np.negative, "abs": np.abs, "min": np.fmin, "max": np.fmax,
     "&": np.bitwise_and, "|": np.bitwise_or, "^": np.bitwise_xor, "~": np.invert,
@@ -38,11 +40,15 @@ class Reference:
         self.margin = np.max(list(reach.values()), axis=0)
         self.is_exact = not any(map(_ulps, self.nodes))
 
-    def outcomes(self, noise: np.random.Generator, noisy_runs: int = 12) -> list[dict[Tensor, Array]]:
-        """The outputs and, if any operation is inexact, some others that would be right too."""
-        return [self.outputs(each) for each in (None, *[noise] * (0 if self.is_exact else noisy_runs))]
+    def outcomes(self, noise: np.random.Generator, noisy_runs: int = 12) -> tuple[list[Outputs], list[Outputs]]:
+        """Right outputs, several if any operation is inexact; and more for a device that flushes subnormals."""
+        plain, noises = self._values(), [noise] * (0 if self.is_exact else noisy_runs)
+        kept = [self._outputs(plain), *(self._outputs(self._values(each)) for each in noises)]
+        if not any(values.is_subnormal(value).any() for node, value in plain.items() if node.type.kind == "float"):
+            return kept, []
+        return kept, [self._outputs(self._values(each, flushes=True)) for each in (None, *noises)]
 
-    def outputs(self, noise: np.random.Generator | None = None) -> dict[Tensor, Array]:
+    def _values(self, noise: np.random.Generator | None = None, *, flushes: bool = False) -> dict[Expr, Array]:
         """With `noise`, each inexact operation is out by about as much as it may be, one way or the other."""
         known: dict[Expr, Array] = {}
         with np.errstate(all="ignore"):
@@ -56,7 +62,11 @@ class Reference:
                     )
                     factor = noise.choice((-1, 1), value.shape) * noise.uniform(1, 2, value.shape)
                     value = np.where(np.isfinite(value + error), value + factor * error, value)
-                known[node] = values.rounded(np.array(value, ndmin=4), node.type)
+                value = values.rounded(np.array(value, ndmin=4), node.type)
+                known[node] = value * ~values.is_subnormal(value) if flushes and node.type.kind == "float" else value
+        return known
+
+    def _outputs(self, known: dict[Expr, Array]) -> Outputs:
         channels: dict[Tensor, list[Array]] = {}
         for (tensor, _), node in self.program.results.items():
             channels.setdefault(tensor, []).append(self._inside(known[node], range(0 if tensor.has("x") else 1, 3)))

@@ -1,6 +1,7 @@
 """One run of a kernel on arrays that are surrounded by guard bytes."""
 
-from collections.abc import Iterable, Mapping
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -22,15 +23,17 @@ class Expected(NamedTuple):
     least: Array
     most: Array
     may_be_nan: Array
+    if_flushed: "Expected | None" = None  # a wider one, for a device that flushes subnormals
 
     @classmethod
-    def around(cls, element: ElementType, outcomes: list[Array]) -> "Expected":
+    def around(cls, element: ElementType, outcomes: list[Array], flushed: Sequence[Array] = ()) -> "Expected":
         least, most = np.fmin.reduce(outcomes), np.fmax.reduce(outcomes)
         if element.kind == "float":
             with np.errstate(all="ignore"):
                 spread = np.nan_to_num(most - least, posinf=0)
                 least, most = least - spread, most + spread
-        return cls(element, least, most, np.logical_or.reduce(np.isnan(outcomes)))
+        if_flushed = cls.around(element, [*outcomes, *flushed]) if flushed else None
+        return cls(element, least, most, np.logical_or.reduce(np.isnan(outcomes)), if_flushed)
 
 
 class Guarded:
@@ -81,8 +84,10 @@ class Trial:
         after = self._on_device(kernel, queue) if queue else self._on_host(kernel)
         for name, array in self.arrays.items():
             memory = after[name]
-            if name in self.expected:
-                if problem := _first_wrong(name, array.view(memory), self.expected[name]):
+            if expected := self.expected.get(name):
+                if expected.if_flushed and queue and _flushes_subnormals(queue.device):
+                    expected = expected.if_flushed
+                if problem := _first_wrong(name, array.view(memory), expected):
                     return f"{self.title}: {problem}"
                 array.view(memory)[...] = array.view(array.memory)
             if (changed := np.flatnonzero(memory != array.memory)).size:
@@ -104,6 +109,14 @@ class Trial:
         }
         kernel(**views, **self.scalars)
         return {name: memory.get() for name, memory in memories.items()}
+
+
+def _flushes_subnormals(device: Any) -> bool:
+    """Whether OpenCL allows it to. Even then, some operations may keep them."""
+    from pyopencl import device_fp_config
+
+    is_asked_to = "-cl-denorms-are-zero" in os.environ.get("PYOPENCL_BUILD_OPTIONS", "")
+    return is_asked_to or not device.single_fp_config & device_fp_config.DENORM
 
 
 def _first_wrong(name: str, array: Array, expected: Expected) -> str | None:

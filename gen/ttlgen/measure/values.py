@@ -38,6 +38,11 @@ def rounded(array: Array, element: ElementType) -> Array:
     return loaded(stored(array, element), element)
 
 
+def is_subnormal(array: Array) -> Array:
+    result: Array = (array != 0) & (np.abs(array) < np.finfo(array.dtype).smallest_normal)
+    return result
+
+
 def truncated(array: Array, element: ElementType) -> Array:
     """Floats as integers: truncated and clamped, with NaN as 0."""
     limits = np.iinfo(element.numpy)

@@ -81,10 +81,10 @@ def _trial(design: ComputeDesign, case: Case, generator: np.random.Generator) ->
 
     expected = {}
     if case.size[0]:
-        runs = Reference(design.program, arguments | given.arguments, case.size).outcomes(generator)
-        expected = {
-            str(t.name): Expected.around(t.element, [as_given(t, run[t]) for run in runs]) for t in kernel.outputs
-        }
+        outcomes = Reference(design.program, arguments | given.arguments, case.size).outcomes(generator)
+        for output in kernel.outputs:
+            kept, flushed = ([as_given(output, run[output]) for run in runs] for runs in outcomes)
+            expected[str(output.name)] = Expected.around(output.element, kept, flushed)
     size = " x ".join(map(str, case.size[: design.program.rank]))
     return Trial(
         f"at {size}" + f" in {case.batches} batches" * (case.batches > 1),

@@ -94,8 +94,10 @@ def _trial(product: Product, case: Case, generator: np.random.Generator) -> Tria
     expected = {}
     if m and n:
         outcomes = Reference(product.epilogue, arguments | given.arguments, (n, m, 1)).outcomes(generator)
-        runs = [np.broadcast_to(outcome[kernel.outputs[0]][:, 0, ..., 0], c.shape) for outcome in outcomes]
-        expected["c"] = Expected.around(product.output, runs)
+        kept, flushed = (
+            [np.broadcast_to(run[kernel.outputs[0]][:, 0, ..., 0], c.shape) for run in runs] for runs in outcomes
+        )
+        expected["c"] = Expected.around(product.output, kept, flushed)
     title = f"at m = {m}, n = {n}, k = {k}" + f" in {case.batches} batches" * (case.batches > 1)
     return Trial(title, arrays | given.arrays, scalars | given.scalars, expected)
 

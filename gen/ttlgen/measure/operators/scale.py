@@ -59,13 +59,14 @@ def _expected(
             *(noise.choice((-1, 1), samples.shape) for _ in range(2 * samples.shape[-1])),
         )
         outcomes = [(samples + sign * error).astype(np.float32) for sign in signs]
-    runs = []
+    kept: list[Array] = []
+    flushed: list[Array] = []
     for outcome in outcomes:
         reference = Reference(design.program, arguments | {"src": outcome[:, np.newaxis]}, (size[1], size[0], 1))
-        for outputs in reference.outcomes(noise, noisy_runs=4):
-            result = outputs[design.dst][:, 0]
-            runs.append(as_given(np.broadcast_to(result, (*samples.shape[:3], result.shape[-1])), design.dst))
-    return Expected.around(design.dst.element, runs)
+        for found, runs in zip((kept, flushed), reference.outcomes(noise, noisy_runs=4), strict=True):
+            for result in (outputs[design.dst][:, 0] for outputs in runs):
+                found.append(as_given(np.broadcast_to(result, (*samples.shape[:3], result.shape[-1])), design.dst))
+    return Expected.around(design.dst.element, kept, flushed)
 
 
 def _resampled(design: ScaleDesign, array: Array, axis: int, m: int) -> Array:
