@@ -64,7 +64,7 @@ def test_an_entry_for_a_changed_kernel_is_reported_and_not_used(spec, capsys):
     ("text", "message"),
     [
         (None, "spec.yaml:1:9: error: there is no tuning file"),
-        (STORED.replace("version: 1", "version: 2"), "spec.tuning:2:10: error: this is 2; it must be at most 1"),
+        (STORED.replace("version: 1", "version: 3"), "spec.tuning:2:10: error: this is 3; it must be at most 2"),
         (STORED.replace("band", "bend"), "spec.tuning:7:23: error: unknown key 'bend'"),
     ],
 )

@@ -1,11 +1,13 @@
 """Replaces files so that none is ever half written, and none is the user's."""
 
 import contextlib
+import os
 import re
 import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 from ttlgen.errors import Error
 
@@ -24,6 +26,31 @@ def write_whole(path: Path, content: bytes) -> None:
     remove_abandoned_drafts([path])
     with replacing({path: content}):
         pass
+
+
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keeps parallel runs waiting, so that this one can read the file, change it and write it back."""
+    import fcntl  # which Windows lacks, and generating does not need
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = path.with_name(f".{path.name}.lock")
+    while True:
+        with lock.open("ab") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if _is_still_at(file, lock):  # or else its last holder has removed it
+                try:
+                    yield
+                    return
+                finally:
+                    lock.unlink()
+
+
+def _is_still_at(file: BinaryIO, path: Path) -> bool:
+    try:
+        return os.path.samestat(os.fstat(file.fileno()), path.stat())
+    except FileNotFoundError:
+        return False
 
 
 @contextlib.contextmanager

@@ -93,26 +93,36 @@ def _source(design: Design, target: schema.Target, renderer: Renderer, number: i
 
 
 def store(selection: list[Selected], path: Path) -> Iterator[str]:
-    chosen = {each.name: each for each in selection}
-    groups: dict[tuple[str, Kind], list[Result]] = {}
-    for number, line in enumerate(path.read_text(encoding="utf-8-sig", errors="replace").splitlines(), 1):
-        if _MARK not in line:
-            continue
-        try:
-            result = msgspec.json.decode(line.partition(_MARK)[2], type=Result)
-        except msgspec.DecodeError as error:
-            raise Error(Location(str(path), number), f"cannot read this result: {error}") from None
-        if result.kernel in chosen:
-            if result.digest != tuning.digest(chosen[result.kernel].recipe.written):
-                raise Error(Location(str(path), number), f"'{result.kernel}' has changed since this was measured")
-            groups.setdefault((result.kernel, result.kind), []).append(result)
+    measured = list(_results(path))
+    groups: dict[tuple[Path, str, Kind], list[Result]] = {}
+    # Kernels of several specs may have one name; their digests tell them apart.
+    digests = {(each.spec.path, each.name): tuning.digest(each.recipe.written) for each in selection}
+    for (spec, name), digest in digests.items():
+        for _, result in measured:
+            if (result.kernel, result.digest) == (name, digest):
+                groups.setdefault((spec, name, result.kind), []).append(result)
+    known = {(name, digest) for (_, name), digest in digests.items()}
+    unmatched = {name for _, name in digests.keys() - {group[:2] for group in groups}}
+    for location, result in measured:
+        if result.kernel in unmatched and (result.kernel, result.digest) not in known:
+            raise Error(location, f"'{result.kernel}' has changed since this was measured")
     if not groups:
         raise Error(path, "this holds no result for these kernels; it should be what the emitted program printed")
     files = {each.spec.path: Results(each.spec) for each in selection}
-    for (name, kind), results in groups.items():
+    for (spec, name, kind), results in groups.items():
         best = max(results, key=lambda result: result.gain)
         winner = best.choices if best.gain > WORTHWHILE else None
-        files[chosen[name].spec.path].record(name, kind, winner)
+        files[spec].record(name, kind, winner)
         yield summary(name, kind, winner, best.gain, str(len(results)))
     for file in files.values():
         yield from file.advice()
+
+
+def _results(path: Path) -> Iterator[tuple[Location, Result]]:
+    for number, line in enumerate(path.read_text(encoding="utf-8-sig", errors="replace").splitlines(), 1):
+        if _MARK in line:
+            location = Location(str(path), number)
+            try:
+                yield location, msgspec.json.decode(line.partition(_MARK)[2], type=Result)
+            except msgspec.DecodeError as error:
+                raise Error(location, f"cannot read this result: {error}") from None

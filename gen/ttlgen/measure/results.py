@@ -2,7 +2,7 @@
 
 import msgspec
 
-from ttlgen.emit.files import write_whole
+from ttlgen.emit.files import locked, write_whole
 from ttlgen.kernels import families
 from ttlgen.runtime.build import Recipe
 from ttlgen.spec import model, tuning
@@ -13,32 +13,34 @@ WORTHWHILE = 1.03  # a smaller gain is noise
 
 
 class Results:
-    """A spec's tuning file. It is written whole after each change, so an interrupt loses nothing."""
+    """A spec's tuning file. Each change is written at once, so an interrupt loses nothing."""
 
     def __init__(self, spec: model.Spec) -> None:
         self._spec = spec
         self.path = spec.tuning or spec.path.with_suffix(".tuning")
-        self._digests = {str(name): tuning.digest(written) for name, written in spec.functions.items()}
-        self._written = {str(name): written for name, written in spec.functions.items()}
-        stored = tuning.read(self.path) if self.path.exists() else {}
-        self._entries = {str(name): entry for name, entry in stored.items() if entry.digest == self._digests.get(name)}
+        self._kernels = {str(name): (name, written) for name, written in spec.functions.items()}
+        self._file = tuning.File(self.path, spec.path)
 
     def schedule(self, name: str) -> Schedule:
-        return self._entries[name].schedule if name in self._entries else self._written[name].schedule or Schedule()
+        key, written = self._kernels[name]
+        return self._file.schedule(key, written) or written.schedule or Schedule()
 
     def recipe(self, name: str, kind: Kind, choices: Choices | None, alias: str | None = None) -> Recipe:
         """The kernel as it would be if these choices were recorded."""
-        written = self._written[name].changed(schedule=self._with(name, kind, choices))
+        written = self._kernels[name][1].changed(schedule=self._with(name, kind, choices))
         return Recipe(families.design(Text(alias or name, written.at()), written), written, self._spec.style)
 
     def advice(self) -> list[str]:
-        if self._spec.tuning or not self._entries:
+        if self._spec.tuning or not self.path.exists():
             return []
         return [f"To use the results, add to {self._spec.path}: tuning: {self.path.name}"]
 
     def record(self, name: str, kind: Kind, choices: Choices | None) -> None:
-        self._entries[name] = tuning.Entry(self._digests[name], self._with(name, kind, choices))
-        write_whole(self.path, tuning.text_of(self._entries).encode())
+        path = self.path.resolve()  # specs may share the file through links
+        with locked(path):
+            self._file = tuning.File(path, self._spec.path)  # another run may have written since
+            write_whole(path, self._file.text_with(*self._kernels[name], self._with(name, kind, choices)).encode())
+            self._file = tuning.File(path, self._spec.path)
 
     def _with(self, name: str, kind: Kind, choices: Choices | None) -> Schedule:
         return msgspec.structs.replace(self.schedule(name), **{kind: choices})

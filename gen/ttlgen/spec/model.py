@@ -46,7 +46,7 @@ def load(path: Path, *, tuned: bool = True) -> Spec:
     kernels = _named(prefix, {name: engine.given_to(k, written.engine) for name, k in written.kernels.items()})
     warnings: list[str] = []
     if written.tuning and tuned:
-        kernels, warnings = tuning.applied(written.tuning, kernels)
+        kernels, warnings = tuning.applied(written.tuning, kernels, files)
         files += (Path(written.tuning),)
     return Spec(
         path=path,
