@@ -162,7 +162,8 @@ def _generate(options: argparse.Namespace) -> int:
         if not (differences := "".join(update.differences())):
             return SUCCESS
         command = shlex.join(map(str, ["ttlgen", "generate", *options.specs, "-o", options.output]))
-        print(f"{differences}To update the output, run: {command}", file=sys.stderr)
+        advice = f"To update the output, run: {command}\n" if update.changed or update.stale else ""
+        sys.stderr.write(differences + advice)
         return FAILED
     extras = {}
     if options.depfile:

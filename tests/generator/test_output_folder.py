@@ -203,6 +203,80 @@ def test_a_moved_spec_keeps_its_manifest(ttlgen, files):
     assert sorted(files()) == [".ttlgen/spec.yaml.json", "acl/kept.cl"]
 
 
+@pytest.mark.parametrize("is_fresh", [False, True])
+@pytest.mark.parametrize("new", ["new.yaml", "elsewhere/new.yaml"])
+def test_a_renamed_spec_loses_the_files_that_it_dropped(ttlgen, files, new, is_fresh):
+    ttlgen(spec("old.yaml", "kept", "dropped"), "-o", "out")
+    ttlgen(spec("far/other.yaml", "theirs"), "-o", "out")
+    if is_fresh:
+        as_freshly_checked_out()
+    Path("old.yaml").unlink()
+    assert "out/acl/dropped.cl: error: left over" in ttlgen(spec(new, "kept"), "-o", "out", "--check").err
+    assert vars(ttlgen(new, "-o", "out")) == {"status": 0, "out": "", "err": ""}
+    assert (kernels(), sorted(files("out/.ttlgen"))) == (["kept", "theirs"], ["new.yaml.json", "other.yaml.json"])
+    assert [ttlgen(each, "-o", "out", "--check").status for each in (new, "far/other.yaml")] == [0, 0]
+
+
+@pytest.mark.parametrize("is_fresh", [False, True])
+@pytest.mark.parametrize(("old", "new"), [("a/1.yaml", "a/2.yaml"), ("a/1.yaml", "b/1.yaml"), ("a", "b")])
+def test_the_files_of_a_spec_that_is_gone_are_reported(ttlgen, old, new, is_fresh):
+    spec("a/1.yaml", "dropped")
+    ttlgen(old, "-o", "out")
+    if is_fresh:
+        as_freshly_checked_out()
+    Path("a/1.yaml").unlink()
+    spec(new if "/" in new else f"{new}/1.yaml", "added")
+    assert ttlgen(new, "-o", "out").err.startswith("out/acl/dropped.cl: warning: left over")
+    result = ttlgen(new, "-o", "out", "--check")
+    assert (result.status, kernels()) == (1, ["added", "dropped"])
+    assert result.err.startswith("out/acl/dropped.cl: error: left over")
+    Path("out/acl/dropped.cl").unlink()
+    assert ttlgen(new, "-o", "out", "--check").status == 0
+
+
+@pytest.mark.parametrize("is_fresh", [False, True])
+def test_a_kernel_that_moves_to_another_command_takes_no_files_along(ttlgen, is_fresh):
+    ttlgen(spec("a/1.yaml", "stays", "moves"), "-o", "out")
+    if is_fresh:
+        as_freshly_checked_out()
+    spec("a/1.yaml", "stays")
+    assert (ttlgen(spec("b/2.yaml", "moves"), "-o", "out").err, kernels()) == ("", ["moves", "stays"])
+
+
+def test_a_command_whose_spec_is_out_of_sight_keeps_its_files(ttlgen, monkeypatch):
+    spec("common.yaml", "both")
+    ttlgen(spec("far/1.yaml", "theirs", text="include: [../common.yaml]"), "-o", "project/out")
+    monkeypatch.chdir("project")
+    as_freshly_checked_out()
+    ttlgen(spec("2.yaml", "ours", text="include: [../common.yaml]"), "-o", "out")
+    assert kernels() == ["both", "ours", "theirs"]
+
+
+def test_the_name_of_a_clone_does_not_matter(ttlgen, files, monkeypatch):
+    spec("one/spec.yaml", "kept", "dropped")
+    ttlgen("one", "-o", "one/out")
+    shutil.copytree("one", "two", copy_function=shutil.copyfile)
+    monkeypatch.chdir("two")
+    assert (ttlgen(".", "-o", "out").err, files()) == ("", files("../one/out"))
+    as_freshly_checked_out()
+    spec("spec.yaml", "kept")
+    assert ttlgen(".", "-o", "out", "--check").status == 1
+    assert (ttlgen(".", "-o", "out").err, sorted(files())) == ("", [".ttlgen/project.json", "acl/kept.cl"])
+
+
+@pytest.mark.parametrize(("clone", "left"), [("one", []), ("two", ["dropped"])])
+def test_a_manifest_that_has_the_name_of_its_clone_still_counts(ttlgen, monkeypatch, clone, left):
+    spec("one/spec.yaml", "kept", "dropped")
+    ttlgen("one", "-o", "out")
+    assert Path("out/.ttlgen/one.json").exists()
+    as_freshly_checked_out()
+    Path("out").rename("one/out")
+    monkeypatch.chdir(Path("one").rename(clone))
+    spec("spec.yaml", "kept")
+    ttlgen(".", "-o", "out")
+    assert (kernels(), ttlgen(".", "-o", "out", "--check").status) == ([*left, "kept"], len(left))
+
+
 def test_commands_share_a_folder_in_parallel(ttlgen):
     names = [f"k{n}" for n in range(4)]
     commands = [subprocess.Popen([TTLGEN, "generate", spec(f"{name}.yaml", name), "-o", "out"]) for name in names]

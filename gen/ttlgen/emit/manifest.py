@@ -22,22 +22,28 @@ class Manifest(msgspec.Struct, frozen=True):
     files: dict[str, str]  # path: digest
 
     @classmethod
-    def of(cls, arguments: Iterable[Path], contents: Mapping[str, bytes]) -> "Manifest":
-        return cls(1, sorted(names(arguments)), {path: digest(contents[path]) for path in sorted(contents)})
+    def of(cls, folder: Path, arguments: Iterable[Path], contents: Mapping[str, bytes]) -> "Manifest":
+        specs = sorted({names(argument, folder)[0] for argument in arguments})
+        return cls(1, specs, {path: digest(contents[path]) for path in sorted(contents)})
 
     def paths(self, folder: Path) -> Iterator[Path]:
         """Where it may be kept. The later places are for other specs of the same name."""
-        yield folder / FOLDER / f"{self.specs[0]}.json"
+        stem = self.specs[0] if self.specs[0].strip("./") else "project"
+        yield folder / FOLDER / f"{stem}.json"
         for number in itertools.count(2):
-            yield folder / FOLDER / f"{self.specs[0]}.{number}.json"
+            yield folder / FOLDER / f"{stem}.{number}.json"
 
     def encode(self) -> bytes:
         return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
 
 
-def names(paths: Iterable[Path]) -> set[str]:
-    """How a manifest knows specs and their folders: by the last name alone, which is the same on every machine."""
-    return {os.fsencode(path.resolve().name).decode(errors="backslashreplace") for path in paths}
+def names(spec: Path, folder: Path) -> list[str]:
+    """What a manifest in this output folder may call a spec, or a folder of them. We write the first."""
+    spec, folder = spec.resolve(), folder.resolve()
+    last = os.fsencode(spec.name).decode(errors="backslashreplace")
+    if folder.is_relative_to(spec):  # as with `generate .`, where each clone may have another name
+        return [Path(os.path.relpath(spec, folder)).as_posix(), last]
+    return [last]
 
 
 def digest(content: bytes) -> str:

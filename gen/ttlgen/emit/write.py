@@ -2,7 +2,7 @@
 
 import contextlib
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from ttlgen.emit import manifest, ownership
@@ -13,9 +13,10 @@ class Update:
     def __init__(self, folder: Path, texts: Mapping[str, str], arguments: list[Path], specs: list[Path]) -> None:
         self.folder, self.arguments = folder, arguments
         self.contents = {path: text.encode() for path, text in texts.items()}
-        self.manifest = manifest.Manifest.of(arguments, self.contents)
+        self.manifest = manifest.Manifest.of(folder, arguments, self.contents)
         recorded = manifest.read_all(folder)
-        claimed, self.doubtful = ownership.claims(recorded, [*arguments, *specs], self.contents.keys())
+        owners = ownership.Ownership(folder, recorded, [*arguments, *specs], self.manifest)
+        claimed, self.doubtful = owners.claimed, owners.doubtful
         self.superseded = {path: recorded[path] for path in claimed}
         # Keep to the place of the last run, so that the names of committed manifests stay put.
         former = [path for path in claimed if recorded[path].specs == self.manifest.specs]
@@ -23,19 +24,23 @@ class Update:
         self.record = former[0] if former else next(free)
         self.recorded_files = {file for old in recorded.values() for file in old.files}
 
-        ours = {entry for old in self.superseded.values() for entry in old.files.items()}
-        others = {entry for path, old in recorded.items() if path not in self.superseded for entry in old.files.items()}
-        # A file that was edited since we wrote it is the user's now.
-        self.stale = sorted(
-            path
-            for path, digest in ours - others
-            if path not in self.contents and manifest.digest(_content(folder / path) or b"") == digest
-        )
+        self.stale = self._unwanted(self.superseded.values(), (recorded[path] for path in recorded.keys() - claimed))
+        living = [recorded[path] for path in recorded.keys() - {*claimed, *owners.orphaned}]
+        self.orphans = {path: self._unwanted([recorded[path]], living) for path in owners.orphaned}
         # Where letter case is ignored, removing the old spelling of a name removes the new one.
         removed = {path.lower() for path in self.stale}
         self.changed = [
             path for path, new in self.contents.items() if _content(folder / path) != new or path.lower() in removed
         ]
+
+    def _unwanted(self, old: Iterable[manifest.Manifest], others: Iterable[manifest.Manifest]) -> list[str]:
+        """The files of these manifests that neither we nor the others yield. One that was edited is the user's now."""
+        entries = {entry for each in old for entry in each.files.items()}
+        return sorted(
+            path
+            for path, digest in entries.difference(*(each.files.items() for each in others))
+            if path not in self.contents and manifest.digest(_content(self.folder / path) or b"") == digest
+        )
 
     def differences(self) -> Iterator[str]:
         for path in self.changed:
@@ -49,8 +54,18 @@ class Update:
                 yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
         for path in self.stale:
             yield f"{self.folder / path}: error: left over; no spec asks for it\n"
+        yield from self._orphan_reports("error")
+
+    def _orphan_reports(self, severity: str) -> Iterator[str]:
+        for record, paths in self.orphans.items():
+            for path in paths:
+                yield (
+                    f"{self.folder / path}: {severity}: left over; the specs of {record} are gone, so delete both, "
+                    "or generate from where those specs are now\n"
+                )
 
     def warnings(self) -> Iterator[str]:
+        yield from self._orphan_reports("warning")
         for path in self.doubtful:
             yield (
                 f"{path}: warning: this may be the record of another spec of the same name, so its files were kept; "

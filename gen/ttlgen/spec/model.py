@@ -74,15 +74,14 @@ def _named(prefix: str, entries: Mapping[Text, T]) -> dict[Text, T]:
 
 def load_all(paths: Sequence[Path], *, tuned: bool = True) -> list[Spec]:
     """Load each file, and the specs directly in each folder, once. A folder's included specs do not stand alone."""
-    given = [file for path in paths for file in (_specs_in(path) if path.is_dir() else [path])]
+    if empty := [path for path in paths if path.is_dir() and not specs_in(path)]:
+        raise Error(empty[0], "this folder holds no .yaml or .yml file")
+    given = [file for path in paths for file in (specs_in(path) if path.is_dir() else [path])]
     files = {Path(os.path.realpath(file)): file for file in given}  # resolve() raises RuntimeError at a loop of links
     specs = {real: load(file, tuned=tuned) for real, file in files.items()}
     parts = {file.resolve() for spec in specs.values() for file in spec.files[1:]} - {path.resolve() for path in paths}
     return [spec for real, spec in specs.items() if real not in parts]
 
 
-def _specs_in(folder: Path) -> list[Path]:
-    files = [f for f in folder.iterdir() if f.suffix.lower() in (".yaml", ".yml") and not f.name.startswith(".")]
-    if not files:
-        raise Error(folder, "this folder holds no .yaml or .yml file")
-    return sorted(files)
+def specs_in(folder: Path) -> list[Path]:
+    return sorted(f for f in folder.iterdir() if f.suffix.lower() in (".yaml", ".yml") and not f.name.startswith("."))
