@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(demo LANGUAGES C)
 
-find_package(ttlgen 0.1 REQUIRED)
+find_package(ttlgen 0.1 REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 ttlgen_add_library(brighten SPECS specs/brighten.yaml)
 ttlgen_add_library(slope SPECS specs/slope.yaml)
 

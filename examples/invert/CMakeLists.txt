@@ -3,7 +3,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(invert LANGUAGES C)
 
-find_package(ttlgen REQUIRED)
+find_package(ttlgen REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 
 add_executable(invert main.c)
 target_compile_definitions(invert PRIVATE TTL_TARGET=c)

@@ -29,7 +29,7 @@ def test_make_runs_the_generator_only_when_an_input_changes(ttlgen):
     assert Path("out/acl/a.cl").exists()
     assert not is_remade()
 
-    inputs = [rule.rstrip(":\n").replace("\\ ", " ") for rule in Path("stamp.d").read_text().split("\n\n")[1:]]
+    inputs = [rule.rstrip(": \n").replace("\\ ", " ") for rule in Path("stamp.d").read_text().split("\n\n")[1:]]
     names = [Path(path).name for path in inputs]
     assert names == ["specs", "a.yaml", "copy_tensor.cl.j2", "realign.cl.j2", "banner.j2", "__init__.py"]
     for path in inputs:

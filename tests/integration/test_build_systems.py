@@ -48,9 +48,14 @@ def test_a_build_does_just_what_an_edit_needs(tmp_path, system):
     assert project.rebuild(build)[0] == {"one"}
     assert (project.rebuild(build), project.log.read_text()) == (NOTHING, "")
 
+    project.edit("specs/slope.yaml", ", more.yaml", "")
+    (project.folder / "specs/more.yaml").unlink()
+    assert project.rebuild(build)[1] == ["slope"]
+    assert not list(project.folder.glob("build/**/demo_one.c"))
+
 
 def write_project(project, body):
-    head = "cmake_minimum_required(VERSION 3.21)\nproject(p C)\nfind_package(ttlgen REQUIRED)\n"
+    head = "cmake_minimum_required(VERSION 3.21)\nproject(p C)\nfind_package(ttlgen REQUIRED NO_CMAKE_FIND_ROOT_PATH)\n"
     (project.folder / "CMakeLists.txt").write_text(head + body)
 
 
@@ -94,11 +99,17 @@ def test_cmake_cross_compiles_and_leaves_out_launchers_without_opencl(tmp_path):
     (tmp_path / "arm.cmake").write_text(
         "set(CMAKE_SYSTEM_NAME Linux)\nset(CMAKE_SYSTEM_PROCESSOR aarch64)\n"
         f"set(CMAKE_C_COMPILER {require('aarch64-linux-gnu-gcc')})\nset(CMAKE_FIND_ROOT_PATH {root})\n"
-        + "".join(f"set(CMAKE_FIND_ROOT_PATH_MODE_{kind} ONLY)\n" for kind in ("PROGRAM", "LIBRARY", "INCLUDE"))
+        + "".join(
+            f"set(CMAKE_FIND_ROOT_PATH_MODE_{kind} ONLY)\n" for kind in ("PROGRAM", "LIBRARY", "INCLUDE", "PACKAGE")
+        )
     )
     ninja = shutil.which("ninja", path=project.environment["PATH"]) or require("ninja")
-    options = [f"-Dttlgen_DIR={ROOT}/cmake", f"-DCMAKE_MAKE_PROGRAM={ninja}", "-DCMAKE_C_FLAGS=-ffast-math"]
-    project.run("cmake", "-B", "build", "-G", "Ninja", "--toolchain", tmp_path / "arm.cmake", *options)
+    options = ["-G", "Ninja", "--toolchain", tmp_path / "arm.cmake", f"-DCMAKE_MAKE_PROGRAM={ninja}"]
+    project.run("cmake", "-B", "by folder", *options, f"-Dttlgen_DIR={ROOT}/cmake")
+    installed = project.ttlgen.parent / "share/cmake/ttlgen"  # as a wheel leaves it, for CMake to find by the PATH
+    shutil.copytree(ROOT / "cmake/prefix", installed)
+    shutil.copy(ROOT / "cmake/ttlgenConfigVersion.cmake", installed)
+    project.run("cmake", "-B", "build", *options, "-DCMAKE_C_FLAGS=-ffast-math")
     commands = project.run(*CMAKE_BUILD, "--verbose").splitlines()
     assert project.run("qemu-aarch64", "-L", root, "build/demo") == "40 100 5 0\n"
     flags = next(line for line in commands if " -c " in line and "demo_slope.c" in line).split()
@@ -116,7 +127,7 @@ def test_cmake_cross_compiles_and_leaves_out_launchers_without_opencl(tmp_path):
 )
 def test_the_ready_made_headers_need_no_generator(tmp_path, source):
     project = Project("invert", tmp_path)
-    project.edit("CMakeLists.txt", "find_package(ttlgen REQUIRED)", source)
+    project.edit("CMakeLists.txt", "find_package(ttlgen REQUIRED NO_CMAKE_FIND_ROOT_PATH)", source)
     project.cmake("-G", "Ninja")
     project.run(*CMAKE_BUILD)
     assert "correctly" in project.run("build/invert")

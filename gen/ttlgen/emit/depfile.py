@@ -17,7 +17,8 @@ def depfile(targets: Iterable[Path], inputs: Iterable[Path]) -> bytes:
     names = [_escaped(path) for path in dict.fromkeys(inputs)]
     rule = " ".join(_as_target(_escaped(path)) for path in targets) + ":" + "".join(f" \\\n  {name}" for name in names)
     # An empty rule for each input keeps Make going when that input is later removed.
-    return os.fsencode(rule + "\n" + "".join(f"\n{_as_target(name)}:\n" for name in names))
+    # CMake before 3.23 rejects the whole file unless a space follows the colon.
+    return os.fsencode(rule + "\n" + "".join(f"\n{_as_target(name)}: \n" for name in names))
 
 
 def check_destination(path: Path, other_files: Iterable[Path]) -> None:
