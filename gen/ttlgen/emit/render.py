@@ -11,6 +11,7 @@ from ttlgen import __version__, shipped
 from ttlgen.emit.filters import FILTERS
 from ttlgen.errors import Error
 from ttlgen.output import Output
+from ttlgen.spec import names
 
 
 class Renderer:
@@ -39,7 +40,11 @@ class Renderer:
         try:
             spec = Path(output.origin.file).name
             head = template("banner.j2").render(spec=spec, template=output.template, licence=banner)
-            return head + template(output.template).render(output.context, embedded=embedded)
+            text = template(output.template).render(output.context, embedded=embedded)
+            if hidden := names.hidden_header(output.path):
+                probe = hidden.removesuffix("h") + "c" if "/" in hidden else f"../{output.path}"
+                text = template("namesake.j2").render(text=text, hidden=hidden, probe=probe, name=Path(hidden).stem)
+            return head + text
         except Error:
             raise
         except jinja2.TemplateSyntaxError as error:

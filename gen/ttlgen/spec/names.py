@@ -2,7 +2,7 @@
 
 import functools
 import re
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from ttlgen.errors import Error
 from ttlgen.spec.text import Text
@@ -34,6 +34,8 @@ _RESERVED = re.compile(
     r"|W(CONTINUED|EXITED|NOHANG|NOWAIT|STOPPED|UNTRACED)|L_(ctermid|cuserid|tmpnam)|P_tmpdir|(POCL|LLVM|CLANG)_\w+"
     r"|(KMP|omp|cles|IMG|SPIR|ATOMIC|MAX_KERNEL)_\w+|MAX_WORK_DIM|INTTYPE|\w+_SCRATCH_BYTES"
 )
+_OPENCL_HEADERS = {path.lower(): path for path in ("CL/cl.h", "OpenCL/opencl.h")}
+_HEADER_FAMILIES = re.compile(r"\w*intrin\w*|(std|arm|riscv_|hexagon_|hvx_|wasm_|altivec|corecrt_|vcruntime_)\w*")
 
 
 def is_reserved(name: str) -> bool:
@@ -52,13 +54,22 @@ def check_identifier(name: Text) -> None:
 
 
 @functools.cache
-def _library_names() -> frozenset[str]:
-    return frozenset(Path(__file__).with_name("libc_names.txt").read_text(encoding="utf-8").split())
+def _words(file: str) -> frozenset[str]:
+    return frozenset(Path(__file__).with_name(file).read_text(encoding="utf-8").split())
 
 
 def is_in_c_library(name: str) -> bool:
     """Whether C or POSIX declares this name at file scope, perhaps as the float form of a function."""
-    return name.endswith("_t") or not _library_names().isdisjoint((name, re.sub(r"(f(32|64|128)?|l|_r)$", "", name)))
+    forms = name, re.sub(r"(f(32|64|128)?|l|_r)$", "", name)
+    return name.endswith("_t") or not _words("libc_names.txt").isdisjoint(forms)
+
+
+def hidden_header(path: str) -> str | None:
+    """The system header that this file would hide, with -I for its own folder or for the one above."""
+    file = PurePosixPath(path.lower())  # some file systems ignore letter case
+    if file.suffix == ".h" and (file.stem in _words("system_headers.txt") or _HEADER_FAMILIES.fullmatch(file.stem)):
+        return _OPENCL_HEADERS.get(str(file), PurePosixPath(path).name)
+    return None
 
 
 def check_function_name(name: Text) -> None:
