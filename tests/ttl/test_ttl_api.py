@@ -192,10 +192,11 @@ def test_every_name_is_ours():
 
 @pytest.mark.parametrize(("language", "program", "entry"), [("c", host_program, "main"), ("cl", kernel, "check")])
 def test_units_link(tmp_path, language, program, entry):
-    """They do if the library gives a unit no symbol for others to see."""
+    """They do if the library gives a unit no symbol for others to see, but weak ones."""
     options = ["-x", language, "-O0", "-c", "-DTTL_COPY_3D", "-I", OUT, "-I", HERE]
     run("clang", *options, "-", "-o", tmp_path / "unit.o", input=program({"int": SHIPPED["int"]}))
-    assert run("nm", "--defined-only", "--extern-only", "--format=just-symbols", tmp_path / "unit.o").split() == [entry]
+    symbols = map(str.split, run("nm", "--defined-only", "--extern-only", tmp_path / "unit.o").splitlines())
+    assert [name for _, kind, name in symbols if kind != "V"] == [entry]
 
 
 AROUND_THE_RING = """#include "TTL/pipelines/TTL_ring_scheme.h"

@@ -76,7 +76,8 @@ def _parts(of: ElementType) -> Iterator[ElementType]:
 def _spelling(of: ElementType) -> str:
     if of.kind == "struct":
         return f"__TTL_{of.name}_element_t"
-    return f"TTL_{of.name}_t" if (of.scalar or of).name in _NARROW else of.name
+    is_foreign = (of.scalar or of).name in _NARROW or of.name in ("long", "ulong")  # C's long may have 32 bits
+    return f"TTL_{of.name}_t" if is_foreign else of.name
 
 
 def _stored(of: ElementType) -> str:
@@ -85,6 +86,7 @@ def _stored(of: ElementType) -> str:
 
 
 def _field(name: str, of: ElementType) -> str:
-    if of.kind == "vector":
-        return f"{_spelling(of)} {name} __attribute__((aligned({of.size})))"
-    return f"{_spelling(of) if of.kind == 'struct' else _stored(of)} {name}"
+    declaration = f"{_spelling(of) if of.kind in ('struct', 'vector') else _stored(of)} {name}"
+    if of.kind == "vector" or of.size == 8:  # as in OpenCL; 32-bit x86 would align either to 4 bytes
+        return f"{declaration} __attribute__((aligned({of.size})))"
+    return declaration
