@@ -130,7 +130,7 @@ def test_overrides_apply_to_their_own_spec_and_are_in_the_depfile(ttlgen, files)
     changed, plain = (files()[f"acl/{name}.cl"].split(b"\n", 1)[1] for name in ("changed", "plain"))
     assert changed != plain == changed.replace(b"/* ours */\n", b"")
     for path in "own", "own/acl", "own/acl/realign.cl.j2", "own/_note.j2", "style.yaml":
-        assert f"house/{path}:\n" in Path("d").read_text()
+        assert f"house/{path}: \n" in Path("d").read_text()
 
 
 def test_load_follows_includes_overrides_and_the_prefix(tmp_path, monkeypatch):
