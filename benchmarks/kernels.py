@@ -110,7 +110,7 @@ def check(name, peer, ours, theirs):
     """Peers differ at the edges, and in their last bit."""
     for a, b in zip(ours, as_tuple(theirs), strict=True):
         planes = a.ndim > 2 and a.shape[-1] > 4
-        inner = (slice(None),) * planes + tuple(slice(4, -4) if n > 8 else slice(None) for n in a.shape[planes:][:2])
+        inner = (slice(None),) * planes + tuple(slice(7, -7) if n > 14 else slice(None) for n in a.shape[planes:][:2])
         a, b = a[inner][:512], np.asarray(b).reshape(a.shape)[inner][:512]
         tolerance = 2e-3 * float(np.abs(a).max()) if a.dtype.kind == "f" else 1
         if np.abs(a.astype(np.float64) - b).max() > tolerance:

@@ -7,6 +7,7 @@ import os
 import re
 import sys
 import traceback
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from tables import print_table
 from ttlgen.runtime.devices import default_queue
 from ttlgen.runtime.opencl import is_gpu
 from workers import Case
+
+warnings.filterwarnings("ignore", category=cl.CompilerWarning)  # NVIDIA's compiler leaves a notice for every kernel
 
 
 class Score(NamedTuple):

@@ -49,7 +49,7 @@ def windows_of(name, given):
 
 def peers(name, given):
     windows = windows_of(name, given)
-    if windows is None or min(given["src"].shape[:2]) <= 8:  # all is near an edge, where zeros give another result
+    if windows is None or min(given["src"].shape[:2]) <= 14:  # all is near an edge, where zeros give another result
         return {}
     src, windows = in_torch.placed(given["src"]), np.array(windows, np.float32)
     is_bytes, is_rgb, axes = src.dtype == torch.uint8, name.endswith("rgb"), windows.ndim - 1

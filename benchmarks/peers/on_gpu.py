@@ -19,7 +19,7 @@ def inside(size, reach, border, device):
 def window(src, reach, border="mirror", step=1):
     """Shifted slices of a padded image, which torch fuses best. It pads with zeros, unless all is near an edge."""
     height, width = src.shape[:2]
-    if min(height, width) > 8:
+    if min(height, width) > 14:
         padded = functional.pad(src, (0, 0) * (src.ndim - 2) + (reach,) * 4)
     else:
         padded = src[inside(height, reach, border, src.device)][:, inside(width, reach, border, src.device)]
