@@ -1,12 +1,22 @@
 // Launches a kernel of test_c_api.py from C++.
 #include <cstdio>
 #include <cstdlib>
+#include <thread>
+#include <vector>
 
 #include "buffered_cl.h"
 #include "pairs.h"
 #include "pairs_cl.h"
 
 #define CHECK(condition) ((condition) ? (void)0 : (std::printf("line %d: %s\n", __LINE__, #condition), std::exit(1)))
+
+// Gives another thread its chance between any two arguments.
+extern "C" cl_int __real_clSetKernelArg(cl_kernel, cl_uint, size_t, const void *);
+extern "C" cl_int __wrap_clSetKernelArg(cl_kernel kernel, cl_uint index, size_t bytes, const void *value)
+{
+    std::this_thread::yield();
+    return __real_clSetKernelArg(kernel, index, bytes, value);
+}
 
 static cl_int state_of(cl_event event)
 {
@@ -66,6 +76,23 @@ int main()
     CHECK_STATUS(TTLGEN_OK, (args.width = 0, done = nullptr));
     CHECK(!clWaitForEvents(1, &done));
     CHECK(pairs_cl_launch(&second, nullptr, &good, 0, nullptr, nullptr) == CL_INVALID_COMMAND_QUEUE);
+
+    std::vector<std::thread> threads;
+    for (int16_t gain = 1; gain <= 4; gain++)
+        threads.emplace_back([=, &second] {
+            cl_mem own = clCreateBuffer(context, 0, sizeof dst, nullptr, nullptr);
+            for (int16_t round = 1, first; round <= 20; round++) {
+                const pairs_cl_args args = {3, 2, {input, 1, 4, 0}, {own, 0, 3, 6}, int16_t(100 * gain + round)};
+                CHECK(pairs_cl_launch(&second, queue, &args, 0, nullptr, nullptr) == TTLGEN_OK);
+                CHECK(!clEnqueueReadBuffer(queue, own, CL_TRUE, 0, sizeof first, &first, 0, nullptr, nullptr) && first == args.gain);
+            }
+        });
+    for (std::thread &thread : threads) thread.join();
+
+    const char *text = "__kernel void pairs_cpu(void) {}";
+    cl_program relaxed = clCreateProgramWithSource(context, 1, &text, nullptr, nullptr);
+    CHECK(!clBuildProgram(relaxed, 1, &device, "-cl-no-signed-zeros", nullptr, nullptr));
+    CHECK(pairs_cl_from_program(&first, relaxed, device) == CL_INVALID_BUILD_OPTIONS);
 
     buffered_cl other;
     CHECK(buffered_cl_from_program(&other, second.program, device) == CL_INVALID_KERNEL_NAME);

@@ -53,7 +53,8 @@ def test_the_launcher_from_cpp(files, tmp_path):
         cwd=tmp_path,
     )
     objects = tmp_path.glob("*.o")
-    run("g++", *WARNINGS, f"-I{files}", HERE / "launcher.cpp", *objects, "-lOpenCL", "-o", tmp_path / "launcher")
+    links = "-pthread", "-Wl,--wrap=clSetKernelArg", "-lOpenCL"
+    run("g++", *WARNINGS, f"-I{files}", HERE / "launcher.cpp", *objects, *links, "-o", tmp_path / "launcher")
     run(tmp_path / "launcher")
 
 
