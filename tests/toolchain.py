@@ -21,6 +21,7 @@ BUILDS = {
     "sanitized": ([], "gcc -O0 -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"),
     "arm": (["qemu-arm"], "arm-linux-gnueabihf-gcc -O2 -Wno-psabi -mfpu=neon-vfpv4 -static"),
     "aarch64": (["qemu-aarch64"], "aarch64-linux-gnu-gcc -O2 -static"),
+    "i686": ([], "i686-linux-gnu-gcc -O2 -static"),
 }
 
 

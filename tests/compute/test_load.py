@@ -296,7 +296,7 @@ def test_a_damaged_entry_is_built_again(write_spec, cache, tmp_path, monkeypatch
 def test_a_failed_build_is_reported_and_not_cached(kernel, cache, monkeypatch, variable, value, words):
     monkeypatch.setenv(variable, value)
     with pytest.raises(ttlgen.Error, match=words):
-        kernel("dst = src;")
+        kernel("dst = src * 0.5f;")
     assert not builds_in(cache)
 
 

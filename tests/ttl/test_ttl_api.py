@@ -1,5 +1,6 @@
 """The public names, for each element type and compiler."""
 
+import platform
 import re
 import subprocess
 
@@ -241,10 +242,14 @@ void widen(void *from, float *to, int count) {
 }"""
 
 
+@pytest.mark.parametrize("command", ["gcc", "gcc -ffast-math -mfpmath=387", "clang -ffast-math -march=native"])
 @pytest.mark.parametrize("name", ["half", "bfloat16"])
-def test_narrow_floats_round_to_nearest_even(tmp_path, name):
-    options = ["-x", "c", "-O2", "-shared", "-fPIC", f"-DT=TTL_{name}_t", "-I", OUT]
-    run("gcc", *options, "-", "-o", tmp_path / "narrow.so", input=ROUND_TRIP)
+def test_narrow_floats_round_to_nearest_even(tmp_path, name, command):
+    if "387" in command and platform.machine() != "x86_64":
+        pytest.skip("only x86 has an x87")
+    # The start-up files of -ffast-math would make this process flush subnormals.
+    options = ["-x", "c", "-O2", "-shared", "-nostartfiles", "-fPIC", f"-DT=TTL_{name}_t", "-I", OUT]
+    run(*command.split(), *options, "-", "-o", tmp_path / "narrow.so", input=ROUND_TRIP)
     library = np.ctypeslib.load_library("narrow", tmp_path)
 
     def convert(function, values, dtype):

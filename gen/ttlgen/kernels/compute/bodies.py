@@ -104,7 +104,8 @@ class Bodies:
         self.row_pass = self._body(pipeline.row_pass) if pipeline.row_pass else None
         interface = signature.interface
         declared = [*(operand.element for operand in interface.operands), *(s.element for s in interface.scalars)]
-        self.uses_double = DOUBLE in (*declared, *(node.type for node in pipeline.nodes))
+        types = *declared, *(node.type for node in pipeline.nodes)
+        self.uses_floats, self.uses_double = any(map(is_float, types)), DOUBLE in types
 
     @property
     def has_long_chain(self) -> bool:

@@ -1,6 +1,6 @@
 """Prints the function that turns one element of the product into one of c."""
 
-from ttlgen.compute.arithmetic import DOUBLE, is_packed
+from ttlgen.compute.arithmetic import DOUBLE, is_float, is_packed
 from ttlgen.compute.dialect import Dialect
 from ttlgen.compute.graph import Expr, in_order
 from ttlgen.compute.namer import Namer
@@ -21,7 +21,8 @@ class Epilogue:
         self.needs = Needs()
         self.unpack_input, self.unpack_output = self._unpacker(product.element), self._unpacker(product.output)
         declared = [given.element for given in program.kernel.arguments.values()]
-        self.uses_double = DOUBLE in (product.output, *declared, *(node.type for node in nodes))
+        types = product.accumulator, product.output, *declared, *(node.type for node in nodes)
+        self.uses_floats, self.uses_double = any(map(is_float, types)), DOUBLE in types
 
         arrays: dict[object, str] = {given: f"args->{given.name}" for given in program.kernel.parameters if given.size}
         namer = Namer(["args", "product", "batch", "y", "x", *LIBRARY_CALLS])

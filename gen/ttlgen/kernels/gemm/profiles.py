@@ -54,7 +54,7 @@ def _bytes(product: Product) -> Iterator[Profile]:
         kind = f"(__m{8 * size}i)"
         call = f"((sums) + (ttlgen_vector)_mm{name}_madd_epi16({kind}(a), {kind}(b)))"
         condition = f"defined(__{macro}__)" + " || TTLGEN_DISPATCH" * (macro == "AVX2")
-        yield Profile(condition, "immintrin.h", size, registers, call, 2)
+        yield Profile(condition, "immintrin.h" if name else "emmintrin.h", size, registers, call, 2)
     operands = f"{'s' if is_signed else 'u'}32((ttlgen_sums)(sums), (ttlgen_bytes)(a), (ttlgen_bytes)(b))"
     yield from _scalable(f"(ttlgen_vector)(ttlgen_sums)svdot_{operands}", group=4)
     yield Profile("defined(__ARM_FEATURE_DOTPROD)", "arm_neon.h", 16, 32, f"(ttlgen_vector)vdotq_{operands}", 4)
