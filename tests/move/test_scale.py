@@ -122,6 +122,67 @@ def test_area_keeps_a_nan_to_the_outputs_that_cover_it(target):
         assert np.isnan(mover(src=src, dst=np.empty((1, 37), np.float32)))[0].tolist() == covers
 
 
+FLOATS = [
+    *((target, {"type": "float", "channels": 3, "border": "mirror"}) for target in TARGETS),
+    *((target, {"type": "float", "interpolation": "area"}) for target in TARGETS[::2]),
+]
+HALVES = [(target, {"type": "half", "sampling": "corners", "channels": 2, "planar": True}) for target in TARGETS[::2]]
+
+
+def shaped(keys, *size):
+    channels = [keys["channels"]] if "channels" in keys else []
+    return (2, *channels, *size) if keys.get("planar") else (2, *size, *channels)
+
+
+@pytest.mark.parametrize(("target", "keys"), FLOATS + HALVES)
+def test_the_same_size_changes_nothing(target, keys):
+    mover, random, largest = (
+        kernel(target, op="scale", **keys),
+        np.random.default_rng(7),
+        np.finfo(DTYPES[keys["type"]]).max,
+    )
+    for size in (1, 4), (70, 301), (5, 4200):
+        src = random.choice(
+            np.array([1, 2, 3, np.nan, np.inf, -np.inf, largest, -largest], largest.dtype), shaped(keys, *size)
+        )
+        np.testing.assert_array_equal(mover(src=src, dst=np.empty_like(src)), src)
+
+
+@pytest.mark.parametrize(("target", "keys"), FLOATS)
+def test_extreme_floats_neither_overflow_nor_become_nan(target, keys):
+    mover, largest = kernel(target, op="scale", **keys), np.finfo("f").max
+    for before, after in ((2, 2), (1, 1)), ((23, 170), (9, 67)), ((5, 20), (11, 47)), ((90, 200), (2, 3)):
+        dst = np.empty(shaped(keys, *after), "f")
+        for value in -largest, largest, np.inf:
+            np.testing.assert_allclose(mover(src=np.full(shaped(keys, *before), value, "f"), dst=dst), value, rtol=1e-6)
+        signs = np.random.default_rng(8).choice(np.float32([-1, 1]), shaped(keys, *before))
+        np.testing.assert_allclose(
+            mover(src=signs * largest, dst=dst) / largest, mover(src=signs, dst=dst.copy()), atol=1e-6
+        )
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_an_infinity_reaches_just_the_outputs_that_weigh_it(target):
+    src = np.ones((6, 40, 3), "f")
+    src[2, 17, 1] = -np.inf
+    wanted = np.ones((18, 120, 3), "f")
+    wanted[5:10, 50:55, 1] = -np.inf
+    np.testing.assert_array_equal(
+        kernel(target, op="scale", **FLOATS[0][1])(src=src, dst=np.empty_like(wanted)), wanted
+    )
+
+
+@pytest.mark.parametrize("target", TARGETS[::2])
+@pytest.mark.parametrize(
+    ("keys", "value"), [({"type": "uchar"}, 253), ({"type": "ushort", "channels": 3}, 60001), ({"type": "float"}, 0.7)]
+)
+def test_area_is_accurate_for_huge_windows(target, keys, value):
+    mover, dtype = kernel(target, op="scale", interpolation="area", **keys), DTYPES[keys["type"]]
+    for before, after in ((1000, 700), (1, 1)), ((1, 500_001), (1, 2)), ((300_001, 1), (2, 1)), ((9001, 40), (4, 40)):
+        got = mover(src=np.full(shaped(keys, *before), value, dtype), dst=np.empty(shaped(keys, *after), dtype))
+        np.testing.assert_allclose(got, value, rtol=1e-6)
+
+
 @pytest.mark.parametrize("target", TARGETS[::2])
 @pytest.mark.parametrize(("keys", "flag"), [({}, cv2.INTER_LINEAR), ({"interpolation": "area"}, cv2.INTER_AREA)])
 def test_shrinking_agrees_with_opencv(target, keys, flag):
@@ -202,6 +263,7 @@ def test_verify_takes_every_operator(tmp_path):
     kernels = {
         "move": {"op": "copy", "type": "double"},
         "frame": {"op": "pad", "type": "bfloat16", "border": {"constant": 2}},
+        "mean": {"op": "scale", "type": "float", "interpolation": "area", "channels": 2, "planar": True},
         "resize": {"op": "scale", "type": "bfloat16", "channels": 2, "output": {"type": "char", "channels": 2}},
     }
     generate(tmp_path, yaml.safe_dump({"targets": ["c"], "kernels": kernels}))

@@ -29,6 +29,7 @@ _MOST_GPU_SAMPLES = 16  # of one row, in a work-item's registers
 _POINT_BATCHES = 16  # that share the cost of finding a position
 _THREAD_SAMPLES = 50_000  # about ten microseconds, which repays waking a thread
 _TAP_BYTES = 16
+_FLOAT_TERMS = 32  # that a plain sum adds within about a millionth
 _WINDOW_BYTES = {"nearest": 20, "bilinear": 36, "area": 68}
 _SCRATCH_ROWS = {"nearest": 2, "bilinear": 3, "area": 4}
 _OWN_NAMES = ("args", "samples", "to", "x", "y", "i")
@@ -132,6 +133,7 @@ class ScaleDesign(Resized):
     def _on_any_device(self, dialect: Dialect) -> dict[str, object]:
         """A column is one element where the epilogue treats interleaved channels alike, and otherwise a pixel."""
         declared = (*(operand.element for operand in self.interface.operands), *(n.type for n in self.program.nodes))
+        is_float = arithmetic.is_float(self.element)
         return {
             "design": self,
             "kind": self.interpolation,
@@ -140,6 +142,9 @@ class ScaleDesign(Resized):
             "reads_fill": self.interpolation == "bilinear" and self.border.mode == "constant",
             "fill": dialect.literal(self.fill, self.element),
             "can_halve": self._can_halve,
+            "rechecks": is_float and self.interpolation != "nearest",
+            "row_terms": _FLOAT_TERMS,
+            "column_terms": _FLOAT_TERMS if is_float else 2**24 >> 8 * self.element.size,  # exact in a float
             "width": self.signature.size("x"),
             "height": self.signature.size("y"),
             "pixel": self.src.pixel,
