@@ -16,7 +16,7 @@ from tables import print_table
 from timing import Run, race, timer_on
 from ttlgen.runtime.devices import default_queue
 
-SMALL = [Case(4, 4, 4), Case(8, 8, 8), Case(5, 7, 9), Case(16, 16, 16), Case(12, 24, 20), Case(32, 32, 32)]
+SMALL = [Case(4, 4, 4), Case(8, 8, 8), Case(5, 7, 9), Case(16, 16, 16), Case(12, 24, 20)]
 DTYPES = {"float": "float32", "double": "float64", "half": "float16", "char": "int8", "uchar": "uint8"}
 
 

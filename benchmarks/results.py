@@ -80,9 +80,13 @@ def mean_ratio(lines: Iterable[Line]) -> float:
     return statistics.geometric_mean(line.ratio for line in against_fastest(lines))
 
 
+def contested(lines: Iterable[Line]) -> list[Line]:
+    return against_fastest(line for line in lines if line.family in CONTESTED)
+
+
 def losses(lines: Iterable[Line], below: float = 1) -> list[Line]:
-    return [line for line in against_fastest(lines) if line.family in CONTESTED and round(line.ratio, 2) < below]
+    return [line for line in contested(lines) if round(line.ratio, 2) < below]
 
 
 def losing_share(lines: list[Line], below: float = 1) -> float:
-    return len(losses(lines, below)) / len(losses(lines, float("inf")))
+    return len(losses(lines, below)) / len(contested(lines))

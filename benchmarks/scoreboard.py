@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any
 
 import results
-from builds import BUILDS
 from results import Line
+from scoreboard_builds import BUILDS
 
 HERE = Path(__file__).resolve().parent
 SCRIPTS = {

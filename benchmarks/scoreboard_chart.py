@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib import pyplot, ticker
 
 import results
-from builds import BUILDS, HEADLINE
 from results import CONTESTED, FAMILIES, Line
+from scoreboard_builds import BUILDS, HEADLINE
 
 WIN, LOSS = "#2b6cb0", "#d9480f"
 EDGE = 16  # ratios beyond it are drawn at it

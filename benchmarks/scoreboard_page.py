@@ -1,21 +1,23 @@
 """The tables of docs/performance.md and of the README. Each stands between `<!-- NAME -->` and `<!-- end -->`."""
 
+import math
 import re
 import statistics
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import yaml
 
 import results
-from builds import BUILDS, HEADLINE
 from results import CONTESTED, FAMILIES, Line
+from scoreboard_builds import BUILDS, HEADLINE
 from tables import table_lines
 
 CAUSES = Path(__file__).with_name("causes.yaml")
 WORST = 10
 
-Causes = list[dict[str, str]]
+Causes = list[dict[str, Any]]
 
 
 def write(lines: list[Line], root: Path) -> list[Line]:
@@ -43,8 +45,7 @@ def fill(page: Path, **tables: str) -> None:
 
 
 def means(lines: list[Line], builds: Iterable[str], families: Iterable[str]) -> str:
-    columns = _by_build([line for line in lines if line.peer and line.family in CONTESTED], builds)
-    columns = _by_build([line for line in lines if line.peer], columns)
+    columns = _by_build([line for line in lines if line.peer], _by_build(results.contested(lines), builds))
 
     def mean(column: list[Line], family: str) -> str:
         found = [line for line in column if line.family == family]
@@ -65,8 +66,11 @@ def worst_rows(lines: list[Line], causes: Causes) -> list[tuple[str, Line, int]]
 
 
 def _cause(line: Line, causes: Causes) -> str:
-    matches = (c for c in causes if re.fullmatch(c["builds"], line.build) and re.fullmatch(c["work"], line.work))
-    return next((match["cause"] for match in matches), "")
+    for entry in causes:
+        is_short = float(line.microseconds) < entry.get("under_microseconds", math.inf)
+        if is_short and re.fullmatch(entry["builds"], line.build) and re.fullmatch(entry["work"], line.work):
+            return entry["cause"]
+    return ""
 
 
 def _worst_table(worst: list[tuple[str, Line, int]]) -> str:
@@ -90,7 +94,7 @@ def _compile_table(lines: list[Line]) -> str:
 def _builds_table(lines: list[Line]) -> str:
     def row(build: str, column: list[Line]) -> Sequence[object]:
         machines = "; ".join(sorted({line.machine for line in column}))
-        return f"`{build}`", BUILDS[build].title, machines, len(results.losses(column, float("inf")))
+        return f"`{build}`", BUILDS[build].title, machines, len(results.contested(column))
 
     rows = (row(*item) for item in _by_build(lines, BUILDS).items())
     return _table(("Build", "Column", "Machine", "Rows against libraries"), rows)
