@@ -98,7 +98,7 @@ class ScaleDesign(Resized):
             sample=self.sample,
             output=written.output,
         )
-        self._has_epilogue = bool(written.compute)
+        self.has_epilogue = bool(written.compute)
         is_plain = not written.compute and written.output is None and not arithmetic.is_float(element)
         self._only_rounds = is_plain and written.interpolation == "bilinear"
         self._can_halve = is_plain and self.sample is FLOAT and written.sampling == "centre" and not written.channels
@@ -196,7 +196,7 @@ class ScaleDesign(Resized):
 
     def _gpu_tile(self, choices: schema.Choices) -> GpuTile:
         samples = self._channels // self._columns_per_pixel  # for each column
-        columns = choices.columns or (1 if samples > 4 else 2 if samples > 1 else 4 if self._has_epilogue else 8)
+        columns = choices.columns or (1 if samples > 4 else 2 if samples > 1 else 4 if self.has_epilogue else 8)
         columns = min(columns, max(_MOST_GPU_SAMPLES // samples, 1))
         return GpuTile(
             columns, min(choices.rows or _GPU_ROWS, 2 * _GPU_ROWS), units.group(choices, _GPU_GROUP) // units.WARP

@@ -59,7 +59,7 @@ def _cases(design: ScaleDesign, generator: np.random.Generator) -> Iterator[tupl
         source = values.random(generator, (2, *source_size, channels), element, extreme=False)
         special = generator.choice(np.array((np.nan, np.inf, -np.inf), source.dtype), source.shape)
         yield np.where(generator.random(source.shape) < 0.04, special, source), size, 1
-        if not design.written.compute and element.name != "half":  # an epilogue would magnify the tolerance
+        if not design.has_epilogue and element.name != "half":  # an epilogue would magnify the tolerance
             yield values.rounded(np.copysign(_HUGE, source), element), size, 1
 
 
