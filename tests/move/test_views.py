@@ -1,4 +1,5 @@
 import ctypes
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -88,6 +89,21 @@ def test_stack_and_concatenate(library, joined, axis):
     np.testing.assert_array_equal(whole, wanted)
     part, position = parts[0][:2, :2, :2].copy(), np.int64([0])
     assert b"different shapes" in library.join(*described(whole), *described(part), axis, position.ctypes)
+
+
+@pytest.mark.parametrize("length", [3, 500])
+def test_a_view_that_changes_within_the_macro_is_refused(library, length):
+    whole = np.zeros(length, np.float32)
+    assert library.join_within_the_macro(whole.ctypes, ctypes.c_int64(length), TENSOR.ctypes) != 0
+    assert not whole.any()
+
+
+def test_a_void_pointer_does_not_compile(tmp_path):
+    command = ["gcc", "-DTTLGEN_RULE_ONLY", f"-I{generate(tmp_path, SPEC)}", "-fsyntax-only", "-xc", "-"]
+    text = SOURCE.read_text().replace("copied(const float *src", "copied(const void *src")
+    result = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
+    assert result.returncode != 0
+    assert "TTLGEN_FIRST_ELEMENT" in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -44,3 +44,12 @@ const char *join(float *whole, int rank, const int64_t *sizes, const float *part
     const ttlgen_layout all = ttlgen_tensor(rank, sizes, NULL), from = ttlgen_tensor(part_rank, part_sizes, NULL);
     return copied(part, from, whole, part_rank < rank ? ttlgen_at(all, axis, (*position)++) : ttlgen_concatenate(all, axis, from, position));
 }
+
+/* The macro calls ttlgen_concatenate many times, and each call moves the position. */
+int join_within_the_macro(float *whole, int64_t length, const float *part)
+{
+    int64_t one = 1, position = 0;
+    const ttlgen_layout all = ttlgen_tensor(1, &length, NULL), from = ttlgen_tensor(1, &one, NULL);
+    const move_args args = TTLGEN_COPY_ARGS(part, from, whole, ttlgen_concatenate(all, 0, from, &position));
+    return move(&args);
+}
