@@ -4,17 +4,20 @@ Threads follow OMP_NUM_THREADS on the c target. On opencl, PYOPENCL_CTX picks th
 a CPU device has, and on a GPU the peers are torch.compile and cuDNN.
 """
 
-import argparse
 import functools
+import itertools
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyopencl as cl
 import pyopencl.array
 
+import compiling
 import scores
 import timing
-import ttlgen
+from ttlgen.runtime.kernels import kernel_for, recipes
+from ttlgen.spec import model
 
 HERE = Path(__file__).resolve().parent
 SPECS = [*(HERE.parent / "specs").rglob("*.yaml"), HERE / "others.yaml"]
@@ -24,6 +27,11 @@ GAMMA = np.rint(255 * np.linspace(0, 1, 256) ** 0.45).astype(np.uint8)
 
 def image(*shape):
     return RANDOM.integers(0, 256, shape, np.uint8)
+
+
+def luma(*shape):
+    """In the range of video, outside which libraries differ."""
+    return RANDOM.integers(16, 236, shape, np.uint8)
 
 
 def reals(*shape):
@@ -71,7 +79,7 @@ STENCILS = {
 MAPS = {
     **dict.fromkeys(("rgb_to_grey", "rgb_to_ycrcb", "rgb_to_bgra"), colour(3)),
     **dict.fromkeys(("swap_rgba", "drop_alpha"), colour(4)),
-    "nv12_to_rgb": lambda h, w: {"luma": image(even(h), even(w)), "chroma": image(even(h) // 2, even(w) // 2, 2)},
+    "nv12_to_rgb": lambda h, w: {"luma": luma(even(h), even(w)), "chroma": image(even(h) // 2, even(w) // 2, 2)},
     "select_uchar": lambda h, w: {"condition": image(h, w) & 1, "a": image(h, w), "b": image(h, w)},
     "cast_float_to_uchar": lambda h, w: {"src": reals(h, w) * 100},
     "cast_float_to_half": real(),
@@ -96,54 +104,105 @@ REDUCTIONS = {
 FAMILIES = {"stencils": STENCILS, "maps": MAPS, "reductions": REDUCTIONS}
 ARGUMENTS = STENCILS | MAPS | REDUCTIONS
 
-SHAPES = ["64x64", "1001x777", "8191x8191", "16x131072", "1048576x2", "1x262144"]
-AT_EVERY_SHAPE = (
-    "sobel3 gaussian3 gaussian3_rgb median3 filter9 rgb_to_grey cast_float_to_uchar softmax layer_norm row_mean"
-)
+OTHER_SHAPES = {
+    "sobel3 gaussian3 gaussian3_rgb median3 filter9 rgb_to_grey cast_float_to_uchar softmax layer_norm row_mean": (
+        "64x64 1001x777 8191x8191 16x131072 1048576x2 1x262144"
+    ),
+    "gaussian3 median3 quantised_softmax row_peak": "16x131072 24x65536 48x32768 63x32768",
+    "row_mean": "67108864x1",
+}
+
+
+class Case(NamedTuple):
+    family: str
+    name: str
+    size: str
+    shape: str = ""  # the size again, unless it is the usual one
 
 
 def as_tuple(result):
     return tuple(result) if isinstance(result, tuple | list) else (result,)
 
 
+def aligned(array):
+    """A copy that starts on a cache line, as the arrays of OpenCV and XNNPACK do."""
+    memory = np.empty(array.nbytes + 64, np.uint8)
+    copy = memory[-memory.ctypes.data % 64 :][: array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
 def check(name, peer, ours, theirs):
-    """Peers differ at the edges, and in their last bit."""
+    """On the first and the last rows. Peers differ in their last bits, and all but Halide also at the edges."""
+    is_halide = peer.startswith("Halide")
     for a, b in zip(ours, as_tuple(theirs), strict=True):
         planes = a.ndim > 2 and a.shape[-1] > 4
-        inner = (slice(None),) * planes + tuple(slice(7, -7) if n > 14 else slice(None) for n in a.shape[planes:][:2])
-        a, b = a[inner][:512], np.asarray(b).reshape(a.shape)[inner][:512]
-        tolerance = 2e-3 * float(np.abs(a).max()) if a.dtype.kind == "f" else 1
-        if np.abs(a.astype(np.float64) - b).max() > tolerance:
+        sides = (slice(7, -7) if n > 14 and not is_halide else slice(None) for n in a.shape[planes:][:2])
+        inner = (slice(None),) * planes + tuple(sides)
+        a, b = a[inner], np.asarray(b).reshape(a.shape)[inner]
+        a, b = (np.concatenate([each[:256], each[256:][-256:]]) for each in (a, b))
+        if a.dtype.kind == "f":
+            tolerance = (1e-4 if is_halide and a.itemsize > 2 else 2e-3) * float(np.abs(a).max())
+        else:
+            tolerance = 3 if (name, peer) == ("nv12_to_rgb", "libyuv") else 1  # whose weights have 6 bits
+        if not np.abs(a.astype(np.float64) - b).max() <= tolerance:
             raise SystemExit(f"{name} disagrees with {peer}")
 
 
-def measure(name, kernel, given, queue, threads, with_peers):
-    arrays = [value for value in given.values() if isinstance(value, np.ndarray)]
+def job_of(name, given, outputs, threads):
+    from peers.halide_graph import Job
+
+    shapes = {key: value.shape for key, value in (given | outputs).items() if isinstance(value, np.ndarray)}
+    scalars = {key: value for key, value in given.items() if key not in shapes}
+    recipe = recipe_of(name)
+    return Job(recipe.design.interface.name, recipe.written, shapes, scalars, threads)
+
+
+def prepared(name, kernel, size, queue):
+    """The arguments of a timed call; and on the host, the inputs and ttlgen's results."""
+    given = ARGUMENTS[name](*map(int, reversed(size.split("x"))))
+    given |= {key: aligned(value) for key, value in given.items() if isinstance(value, np.ndarray)}
     placed = {k: cl.array.to_device(queue, v) if queue and isinstance(v, np.ndarray) else v for k, v in given.items()}
-    results = as_tuple(kernel(**placed))
-    placed |= zip((operand.name for operand in kernel.interface.operands if operand.is_output), results, strict=True)
-    ours = [result.get() for result in results] if queue else [result.copy() for result in results]
-    half = sum(array.nbytes for array in (*arrays, *ours)) // 2
+    names = [str(operand.name) for operand in kernel.interface.operands if operand.is_output]
+    results = dict(zip(names, as_tuple(kernel(**placed)), strict=True))
+    outputs = {key: aligned(result.get() if queue else result) for key, result in results.items()}
+    # Where it can, everybody writes the same memory, since where that lies matters as much as the code.
+    return placed | (results if queue else outputs), given, outputs
+
+
+def measure(name, kernel, size, queue, threads, with_peers):
+    placed, given, outputs = prepared(name, kernel, size, queue)
+    ours = [output.copy() for output in outputs.values()]
+    half = sum(array.nbytes for array in (given | outputs).values() if isinstance(array, np.ndarray)) // 2
 
     timers = {
         "ttlgen": timing.timer_on(queue, lambda: kernel(**placed)),
         "copy": timing.copy_timer(half, queue, threads),
     }
-    if scores.on_gpu(queue):
+    if not with_peers:
+        peers = {}
+    elif scores.on_gpu(queue):
         from peers import on_gpu
 
-        peers = on_gpu.peers(name, given) if with_peers else {}
+        peers = on_gpu.peers(name, given)
     else:
         from peers import on_cpu
 
-        # Where it can, everybody writes the same memory, since where that lies matters as much as the code.
-        outputs = [np.zeros_like(output) for output in ours] if queue else list(results)
-        peers = on_cpu.peers(name, given, outputs, threads) if with_peers else {}
+        peers = on_cpu.peers(job_of(name, given, outputs, threads), given, outputs)
     for peer, (timer, result) in peers.items():
         check(name, peer, ours, result)
         timers[peer] = timer
 
     return timing.race(timers)
+
+
+def halide_to_compile(name, kernel, size, threads):
+    from peers import in_halide
+
+    _, given, outputs = prepared(name, kernel, size, None)
+    job = job_of(name, given, outputs, threads)
+    best, *_ = in_halide.variants(job, given | outputs)
+    return in_halide.seconds_to_compile(job, best)
 
 
 def fastest_variants(times):
@@ -156,39 +215,52 @@ def family_of(name):
 
 
 def cases(options, queue):
-    """Each kernel's name, its size, and the name of that size unless it is the usual one."""
-    names = [name for name in options.kernels or ARGUMENTS if scores.is_chosen(options, family_of(name), name)]
+    names, usual = options.kernels or ARGUMENTS, "8192x8192" if scores.on_gpu(queue) else "1920x1080"
     if options.sizes:
-        return [(name, size, size) for name in names for size in options.sizes]
-    if options.other_shapes:
-        return [(name, size, size) for name in names if name in AT_EVERY_SHAPE.split() for size in SHAPES]
-    return [(name, "8192x8192" if scores.on_gpu(queue) else "1920x1080", "") for name in names]
+        found = [Case(family_of(name), name, size, size) for name in names for size in options.sizes]
+    elif options.other_shapes:
+        pairs = (itertools.product(kernels.split(), sizes.split()) for kernels, sizes in OTHER_SHAPES.items())
+        found = [Case(family_of(name), name, size, size) for name, size in itertools.chain(*pairs) if name in names]
+    else:
+        found = [Case(family_of(name), name, usual) for name in names]
+        found += [Case("compile", name, usual) for name in names if options.target == "c"]
+    return [case for case in dict.fromkeys(found) if scores.is_chosen(options, case.family, case.name)]
 
 
 @functools.cache
-def loaded(target):
-    queue, threads = scores.queue_and_threads(argparse.Namespace(target=target))
-    return [ttlgen.load(spec, target, queue=queue) for spec in SPECS], queue, threads
+def all_recipes():
+    return {recipe.design.interface.name: recipe for spec in SPECS for recipe in recipes(model.load(spec))}
+
+
+def recipe_of(name):
+    return all_recipes()[name]
 
 
 def score(options, case):
-    (name, size, shape), (specs, queue, threads) = case, loaded(options.target)
-    given = ARGUMENTS[name](*map(int, reversed(size.split("x"))))
-    kernel = next(spec[name] for spec in specs if name in spec)
-    times = measure(name, kernel, given, queue, threads, not options.no_peers)
+    (family, name, size, shape), (queue, threads) = case, scores.queue_and_threads(options)
+    kernel = kernel_for(recipe_of(name), options.target, queue)
+    if family == "compile":
+        peers = {} if options.no_peers else {"Halide": halide_to_compile(name, kernel, size, threads)}
+        return scores.Score(family, name, compiling.seconds_to_compile(recipe_of(name)), None, peers)
+    times = measure(name, kernel, size, queue, threads, not options.no_peers)
     ours, copy = times.pop("ttlgen"), times.pop("copy")
-    return scores.Score(family_of(name), name, ours, copy / ours, fastest_variants(times), shape)
+    return scores.Score(family, name, ours, copy / ours, fastest_variants(times), shape)
 
 
 def main():
     parser = scores.parser(__doc__)
     parser.add_argument("kernels", nargs="*")
     parser.add_argument("--sizes", nargs="+", help="instead of 1920x1080 on a CPU and 8192x8192 on a GPU")
-    parser.add_argument("--other-shapes", action="store_true", help="time some kernels at " + ", ".join(SHAPES))
+    parser.add_argument("--other-shapes", action="store_true", help="time some kernels at awkward shapes instead")
     parser.add_argument("--no-peers", action="store_true")
     options = parser.parse_args()
-    _, queue, _ = loaded(options.target)
-    scores.report(scores.each(score, cases(options, queue), options), options)
+    if unknown := set(options.kernels) - set(ARGUMENTS):
+        parser.error(f"no kernel is called {', '.join(sorted(unknown))}")
+    chosen = cases(options, scores.queue_and_threads(options)[0])
+    if options.target == "c":
+        all_recipes()  # before the fork, so that each compile need not read them
+        compiling.fill_cache(recipe_of, dict.fromkeys(case.name for case in chosen))
+    scores.report(scores.each(score, chosen, options), options)
 
 
 if __name__ == "__main__":

@@ -1,154 +1,190 @@
-"""The kernels in Halide, with sizes and scalars known to its compiler, and a few schedules of which the best counts."""
+"""Finds Halide's best schedules for a row, and keeps them on disk as shared libraries."""
 
-import os
+import contextlib
+import ctypes
+import functools
+import hashlib
+import importlib.metadata
+import io
+import json
+import math
+import multiprocessing
+import resource
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
 
 import halide as hl
-import numpy as np
 
-x, y, z, c, strip, row = (hl.Var(name) for name in ("x", "y", "z", "c", "strip", "row"))
-SMOOTH = {"sobel3": (1, 2, 1), "sobel5": (1, 4, 6, 4, 1), "sobel7": (1, 6, 15, 20, 15, 6, 1), "scharr": (3, 10, 3)}
-SLOPE = {"sobel5": (-1, -2, 0, 2, 1), "sobel7": (-1, -4, -5, 0, 5, 4, 1)}
+from compiling import CACHE, cpu_seconds
+from peers.halide_graph import Job, Work
+from peers.halide_pipeline import Pipeline, Schedule
 
-
-def cast(dtype):
-    kinds = {"i": hl.Int, "u": hl.UInt, "f": hl.Float}
-    return lambda value: hl.cast(kinds[np.dtype(dtype).kind](8 * np.dtype(dtype).itemsize), value)
-
-
-u8, i16, u16, i32, f32 = map(cast, (np.uint8, np.int16, np.uint16, np.int32, np.float32))
+TARGET = hl.get_host_target()
+AUTOSCHEDULERS = "Adams2019", "Mullapudi2016", "Li2018"
+LONGEST_COMPILE = 4  # seconds; a schedule that needs more is dropped
+FINALISTS, CLOSE = 3, 1.25  # a schedule that takes so many times as long as the best is dropped
+TRIAL = 0.005  # seconds; a schedule gets a second trial unless it took twice as long as the best
 
 
-def weighted(weights, tap):
-    terms = [w * tap(k - len(weights) // 2) for k, w in enumerate(weights) if w]
-    return sum(terms[1:], terms[0])
+class Buffer(ctypes.Structure):
+    """halide_buffer_t. A pipeline knows every type and shape, and needs only the address."""
+
+    _fields_ = (
+        ("device", ctypes.c_uint64 * 2),
+        ("host", ctypes.c_void_p),
+        ("flags_type_and_rank", ctypes.c_uint64 * 2),
+        ("dim", ctypes.c_char_p),
+        ("padding", ctypes.c_void_p),
+    )
 
 
-def to_byte(value):
-    return u8(hl.clamp(hl.round(value), 0, 255))
+def variants(job: Job, arrays: dict) -> dict:
+    """A bare call for each finalist, by its schedule. `arrays` has the outputs too."""
+    work = Work(job)
+    names = [*(t.name for t in work.kernel.inputs), *(p.name for p in work.kernel.parameters if p.size)]
+    ordered = [arrays[name] for name in (*names, *(output.name for output in work.kernel.outputs))]
+    buffers = [ctypes.byref(Buffer(host=array.ctypes.data, dim=bytes(64))) for array in ordered]
+
+    def bound(schedule):
+        return functools.partial(ctypes.CDLL(str(_library(job, schedule))).kernel, *buffers)
+
+    ctypes.CDLL(str(_runtime())).halide_set_num_threads(job.threads)
+    record = _folder(job) / "finalists.json"
+    if not record.exists():
+        record.write_text(json.dumps(_search(work, bound)))
+    return {schedule: bound(schedule) for schedule in (Schedule(*fields) for fields in json.loads(record.read_text()))}
 
 
-class Pipeline:
-    def __init__(self, given, staged):
-        self.given, self.staged, self.stages, self.per_row = given, staged, [], []
-        self.buffers = {name: hl.Buffer(value) for name, value in given.items() if isinstance(value, np.ndarray)}
-
-    def stage(self, value, always=False):
-        function = hl.Func()
-        function[(x, y, z) if self.is_volume else (x, y)] = value
-        if self.staged or always:
-            self.stages.append(function)
-        return function
-
-    @property
-    def is_volume(self):
-        return "side" in self.given or "weights" in self.given
-
-    def reduce(self, kind, term):
-        """Over a row, in 16 lanes."""
-        width = self.buffers["src"].width()
-        start, join = (f32(0), lambda a, b: a + b) if kind == "sum" else (f32(-np.inf), hl.max)
-        total, column, lane, outer, inner = hl.Func(), hl.RDom([(0, width)]), hl.Var(), hl.RVar(), hl.RVar()
-        total[y] = start
-        total[y] = join(total[y], term(column.x))
-        lanes = total.update().split(column.x, outer, inner, 16, hl.TailStrategy.GuardWithIf).rfactor(inner, lane)
-        lanes.compute_at(total, y).vectorize(lane).update().vectorize(lane)
-        self.per_row.append(total)
-        return total[y]
-
-    def gradients(self, name, wide=i16):
-        src = hl.BoundaryConditions.repeat_edge(self.buffers["src"])
-        smooth, slope = SMOOTH.get(name, (1, 2, 1)), SLOPE.get(name, (-1, 0, 1))
-        down = [self.stage(weighted(w, lambda k: i16(src[x, y + k]))) for w in (smooth, slope)]
-        return [weighted(w, lambda k, f=f: wide(f[x + k, y])) for w, f in zip((slope, smooth), down, strict=True)]
-
-    def blurred(self, weights, step=1):
-        src = hl.BoundaryConditions.mirror_interior(self.buffers["src"])
-        column = self.stage(weighted(weights, lambda k: u16(src[x, step * y + k])))
-        total = sum(weights) ** 2
-        return (weighted(weights, lambda k: column[step * x + k, y]) + total // 2) / total
-
-    def define(self, name):
-        src, number = self.buffers.get("src"), lambda key: f32(float(np.float32(self.given[key])))
-        match name:
-            case "sobel3" | "sobel5" | "sobel7" | "scharr":
-                return self.gradients(name, i32 if name == "sobel7" else i16)
-            case "edges":
-                gx, gy = self.gradients(name)
-                return [to_byte(number("gain") * f32(hl.abs(gx) + hl.abs(gy)))]
-            case "magnitude":
-                gx, gy = map(f32, self.gradients(name))
-                return [hl.sqrt(gx * gx + gy * gy)]
-            case "harris":
-                gx, gy = (self.stage(f32(g), always=True)[x, y] for g in self.gradients(name))
-                products = [self.stage(p) for p in (gx * gx, gx * gy, gy * gy)]
-                columns = [self.stage(weighted((1, 1, 1), lambda k, p=p: p[x, y + k]), True) for p in products]
-                a, b, d = (weighted((1, 1, 1), lambda k, f=f: f[x + k, y]) for f in columns)
-                return [(a * d - b * b - number("k") * (a + d) * (a + d)) * f32(float(np.float32(3060.0**-4)))]
-            case "gaussian3" | "gaussian5" | "box3" | "box5" | "pyramid_down":
-                weights = {"gaussian3": (1, 2, 1), "box3": (1,) * 3, "box5": (1,) * 5}.get(name, (1, 4, 6, 4, 1))
-                return [u8(self.blurred(weights, 2 if name == "pyramid_down" else 1))]
-            case "unsharp":
-                detail = i16(src[x, y]) - i16(self.blurred((1, 4, 6, 4, 1)))
-                return [to_byte(f32(src[x, y]) + number("amount") * f32(detail))]
-            case "seven_point":
-                s = hl.BoundaryConditions.constant_exterior(src, 0)
-                around = s[x - 1, y, z] + s[x + 1, y, z] + s[x, y - 1, z] + s[x, y + 1, z] + s[x, y, z - 1]
-                return [number("centre") * s[x, y, z] + number("side") * (around + s[x, y, z + 1])]
-            case "depthwise3":
-                s, weights = hl.BoundaryConditions.constant_exterior(src, 0), self.buffers["weights"]
-                return [sum(weights[k, z] * s[x + k % 3 - 1, y + k // 3 - 1, z] for k in range(9))]
-            case "rgb_to_grey":
-                return [u8((sum(w * i32(src[k, x, y]) for k, w in enumerate((9798, 19235, 3735))) + 16384) >> 15)]
-            case "select_uchar":
-                condition, a, b = (buffer[x, y] for buffer in self.buffers.values())
-                return [hl.select(condition != 0, a, b)]
-            case "cast_float_to_half":
-                return [hl.cast(hl.Float(16), src[x, y])]
-            case "cast_float_to_uchar":
-                return [to_byte(src[x, y])]
-            case "quantise":
-                return [to_byte(src[x, y] / number("scale") + self.given["offset"])]
-            case "dequantise":
-                return [f32(i32(src[x, y]) - self.given["offset"]) * number("scale")]
-            case "max_pool_uchar" | "max_pool_float":
-                return [hl.max(*(src[2 * x + k % 2, 2 * y + k // 2] for k in range(4)))]
-            case "softmax":
-                e = self.stage(hl.exp(src[x, y] - self.reduce("max", lambda at: src[at, y])), always=True)
-                return [e[x, y] * (1 / self.reduce("sum", lambda at: e[at, y]))]
-            case "rms_norm":
-                square = self.reduce("sum", lambda at: src[at, y] * src[at, y]) / src.width()
-                return [src[x, y] * (1 / hl.sqrt(square + f32(float(np.float32(1e-5))))) * self.buffers["gamma"][x]]
-            case "vignette":
-                u, v = f32(x) / src.width() - f32(0.5), f32(y) / src.height() - f32(0.5)
-                return [to_byte(f32(src[x, y]) * (1 - u * u - v * v))]
-            case "layer_norm":
-                mean = self.reduce("sum", lambda at: src[at, y]) / src.width()
-                variance = self.reduce("sum", lambda at: (src[at, y] - mean) * (src[at, y] - mean)) / src.width()
-                scale = 1 / hl.sqrt(variance + number("epsilon"))
-                return [(src[x, y] - mean) * scale * self.buffers["gamma"][x] + self.buffers["beta"][x]]
+def seconds_to_compile(job: Job, schedule: Schedule) -> float:
+    return float(_library(job, schedule).with_suffix(".seconds").read_text())
 
 
-def scheduled(pipeline, values, out, threads):
-    result = hl.Func()
-    result[(x, y, z) if pipeline.is_volume else (x, y)] = tuple(values) if len(values) > 1 else values[0]
-    lanes = min(32 if out[0].itemsize < 4 else 16, out[0].shape[-1])
-    result.split(y, strip, row, min(64, out[0].shape[-2])).vectorize(x, lanes)
-    if threads > 1 and out[0].size > 1 << 16:
-        result.parallel(z if pipeline.is_volume else strip)
-    for stage in pipeline.stages:
-        stage.store_at(result, strip).compute_at(result, row).vectorize(x, min(lanes, 16))
-    for total in pipeline.per_row:
-        total.compute_at(result, row)
-    compiled, buffers = result.compile_to_callable([]), [hl.Buffer(array) for array in out]
-    return lambda: compiled(*buffers) or (out if len(out) > 1 else out[0])
+def _search(work: Work, bound) -> list[Schedule]:
+    """Changes one choice at a time, and keeps what is faster. The autoschedulers then run against the result."""
+    job, times, runs, tried = work.job, {}, {}, set()
+
+    def best_with(schedules):
+        new = [schedule for schedule in dict.fromkeys(schedules) if schedule not in tried]
+        tried.update(new)
+        runs.update({schedule: bound(schedule) for schedule in _compiled(work, new)})
+        if new:
+            leaders = sorted(times, key=times.get)[:1]
+            for schedule in (*leaders, *filter(runs.__contains__, new)) * 2:
+                least = min(times.values(), default=math.inf)
+                if times.get(schedule, 0) < 2 * least:
+                    times[schedule] = min(times.get(schedule, math.inf), _trial(runs[schedule], job.threads))
+        return min(times, key=times.get)
+
+    sizes = (tensor.element.size for tensor in work.kernel.tensors)
+    best = Schedule(TARGET.natural_vector_size(hl.UInt(8)) // min(sizes), parallel=job.threads > 1)
+    for changes in _steps(work):
+        best = best_with([best, *(_fitted(work, best._replace(**change)) for change in changes(best))])
+    staged = "stages" if "stages" in work.ways_to_keep() else "nothing"  # which they may inline
+    best_with([Schedule(best.lanes, staged, auto=name) for name in AUTOSCHEDULERS])
+    ranked = sorted(times, key=times.get)
+    return [schedule for schedule in ranked[:FINALISTS] if times[schedule] < CLOSE * times[ranked[0]]]
 
 
-def variants(name, given, out, threads):
-    os.environ["HL_NUM_THREADS"] = str(threads)
-    runs = {}
-    for staged in (False, True):
-        pipeline = Pipeline(given, staged)
-        values = pipeline.define(name)
-        if values and (not staged or (pipeline.stages and not pipeline.per_row)):
-            runs[f"Halide:{'staged' if staged else 'inlined'}"] = scheduled(pipeline, values, out, threads)
-    return runs
+def _steps(work: Work):
+    """Each step gives the changes that are worth trying on the best schedule so far."""
+    ways, is_tall, is_narrow = work.ways_to_keep(), work.reaches(1), work.width < 256
+    has_totals = bool(work.having("window") or work.having("reduce"))
+
+    def keeps(best):
+        return [{"keep": way} for way in ways]
+
+    def widths(best):
+        return [{"lanes": int(best.lanes * factor)} for factor in (0.5, 2, 4 if has_totals else 0.25)]
+
+    return [
+        lambda best: [{"phases": True, "rows": 2}] * (work.period > 1) + [{"rows": 4}] * bool(work.having("window")),
+        keeps,
+        widths,
+        lambda best: [{"rows": rows} for rows in (2, 4) if is_tall or (has_totals and is_narrow)],
+        lambda best: [{"slide": False, "strip": 32 if is_narrow else 8}] * bool(ways[best.keep] or is_narrow),
+        lambda best: [{"peel": True}] * (is_tall and (is_narrow or work.kernel.border.mode == "constant")),
+        lambda best: [{"lanes": best.lanes // 2}, {"lanes": best.lanes * 2}],
+        lambda best: [{"parallel": False}, {"strip": work.height}] * best.parallel,
+    ]
+
+
+def _fitted(work: Work, schedule: Schedule) -> Schedule:
+    """Choices beyond the picture's size would give the same code again."""
+    widest = 1 << work.width.bit_length() - 1
+    return schedule._replace(lanes=max(min(schedule.lanes, widest), 1), rows=min(schedule.rows, work.height))
+
+
+def _trial(run, threads: int) -> float:
+    """One thread is timed by its own clock, so that other work on the machine cannot mislead the search."""
+    clock = time.thread_time if threads == 1 else time.perf_counter
+    least, end = math.inf, clock() + TRIAL
+    while (start := clock()) < end:
+        run()
+        least = min(least, clock() - start)
+    return least
+
+
+def _compiled(work: Work, schedules: list[Schedule]) -> list[Schedule]:
+    """Those that compile in time. Each has a process of its own, since Halide cannot be interrupted."""
+    fork = multiprocessing.get_context("fork")
+    processes = [fork.Process(target=_compile, args=(work, schedule)) for schedule in schedules]
+    for process in processes:
+        process.start()
+    for schedule, process in zip(schedules, processes, strict=True):
+        process.join()
+        if process.exitcode not in (0, -signal.SIGKILL) and not schedule.auto:
+            raise SystemExit(f"Halide cannot compile {work.job.name} with {schedule}")
+    return [schedule for schedule, process in zip(schedules, processes, strict=True) if process.exitcode == 0]
+
+
+def _compile(work: Work, schedule: Schedule) -> None:
+    resource.setrlimit(resource.RLIMIT_CPU, (LONGEST_COMPILE, LONGEST_COMPILE))
+    library, start = _library(work.job, schedule), cpu_seconds()
+    features = hl.TargetFeature.NoRuntime, hl.TargetFeature.NoAsserts, hl.TargetFeature.NoBoundsQuery
+    target = functools.reduce(hl.Target.with_feature, features, TARGET)
+    with contextlib.redirect_stdout(io.StringIO()):  # Halide's warnings
+        built = Pipeline(work, schedule, target)
+        arguments = [hl.Argument(buffer) for buffer in built.inputs.values()]
+        _link(library, lambda file: built.pipeline.compile_to_object(file, arguments, "kernel", target), _runtime())
+    library.with_suffix(".seconds").write_text(str(cpu_seconds() - start))
+
+
+def _link(library: Path, write_object, *others: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=library.parent) as folder:
+        write_object(f"{folder}/code.o")
+        subprocess.run(["cc", "-shared", "code.o", *others, "-o", "code.so", "-lm"], cwd=folder, check=True)
+        Path(folder, "code.so").replace(library)
+
+
+def _runtime() -> Path:
+    """One for all pipelines, so that they share its threads."""
+    library = _root() / "runtime.so"
+    if not library.exists():
+        _link(library, lambda file: hl.compile_standalone_runtime(file, TARGET))
+    return library
+
+
+def _library(job: Job, schedule: Schedule) -> Path:
+    return _folder(job) / f"{'-'.join(map(str, schedule))}.so"
+
+
+def _folder(job: Job) -> Path:
+    return _made(_root() / f"{job.name}-{_digest(job)}")
+
+
+@functools.cache
+def _root() -> Path:
+    sources = [file.read_text() for file in sorted(Path(__file__).parent.glob("*halide*.py"))]
+    return _made(CACHE / f"halide-{_digest(sources, importlib.metadata.version('halide'), TARGET.to_string())}")
+
+
+def _made(folder: Path) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

@@ -1,12 +1,14 @@
-"""OpenCV, NumPy and SciPy, each writing into outputs that exist already where it can."""
+"""The peers of `compute` kernels on a CPU. Each is bound to arrays that exist already, so a call only computes."""
 
 import cv2
 import numpy as np
-from scipy import ndimage, special
+from ai_edge_litert import schema_py_generated as schema
 
-from peers import in_halide
+from peers import in_halide, libyuv, litert
+from peers.litert import Tensor
 from timing import back_to_back
 
+BOX_FILTER = 3  # libyuv's kFilterBox
 CLAMP = {"borderType": cv2.BORDER_REPLICATE}
 
 
@@ -54,12 +56,13 @@ def opencv(name, out, src=None, **given):
         case "median3":
             return lambda: cv2.medianBlur(src, 3, dst)
         case "erode5":
-            return lambda: cv2.erode(src, np.ones((5, 5), np.uint8), dst)
+            square = np.ones((5, 5), np.uint8)
+            return lambda: cv2.erode(src, square, dst)
         case "dilate3_rgb":
             return lambda: cv2.dilate(src, None, dst)
         case "laplacian":
             return lambda: cv2.Laplacian(src, cv2.CV_16S, dst)
-        case "filter9":
+        case "filter9" | "filter11" | "filter15":
             return lambda: cv2.filter2D(src, -1, given["weights"], dst)
         case "swap_rgba":
             return lambda: cv2.cvtColor(src, cv2.COLOR_RGBA2BGRA, dst)
@@ -84,43 +87,77 @@ def opencv(name, out, src=None, **given):
             return lambda: cv2.cvtColor(src, cv2.COLOR_RGB2YCrCb, dst)
         case "drop_alpha":
             return lambda: cv2.cvtColor(src, cv2.COLOR_RGBA2RGB, dst)
+        case "rgb_to_bgra":
+            return lambda: cv2.cvtColor(src, cv2.COLOR_RGB2BGRA, dst)
+        case "row_mean" | "row_peak":
+            column, kind = dst[:, None], cv2.REDUCE_AVG if name == "row_mean" else cv2.REDUCE_MAX
+            return lambda: cv2.reduce(src, 1, kind, column)
         case "demosaic":
             return lambda: cv2.cvtColor(src, cv2.COLOR_BayerRGGB2RGB, dst)
 
 
-def numpy(name, out, src=None, **given):
-    dst = out[0]
+def in_libyuv(name, dst, src=None, **given):
+    """Its formats are named from the high byte down: RAW lies in memory as RGB, and ARGB as BGRA."""
+    conversions = {
+        "rgb_to_grey": "RAWToJ400",
+        "rgb_to_bgra": "RAWToARGB",
+        "swap_rgba": "ARGBToABGR",
+        "drop_alpha": "ARGBToRGB24",
+    }
+    size = dst.shape[1::-1]
     match name:
-        case "seven_point":
-            weights = ndimage.generate_binary_structure(3, 1) * given["side"]
-            weights[1, 1, 1] = given["centre"]
-            return lambda: ndimage.correlate(src, weights, dst, mode="constant")
-        case "cast_float_to_half":
-            return lambda: np.copyto(dst, src) or dst
-        case "dequantise":
-            offset, scale = np.float32(given["offset"]), np.float32(given["scale"])
-            return lambda: np.multiply(np.subtract(src, offset, dst), scale, dst)
-        case "gelu":
-            return lambda: 0.5 * src * (1 + np.tanh(0.7978846 * (src + 0.044715 * src * src * src)))
+        case _ if name in conversions:
+            return libyuv.bound(conversions[name], src, dst, *size)
+        case "nv12_to_rgb":
+            return libyuv.bound("NV12ToRAW", given["luma"], given["chroma"], dst, *size)
+        case "blend_rgb":
+            share = round(256 * given["share"])
+            return libyuv.bound("InterpolatePlane", given["b"], given["a"], dst, dst.strides[0], len(dst), share)
+        case "halve_ushort":  # whose strides count elements
+            source, target = ((plane.ravel(), plane.shape[1], *plane.shape[::-1]) for plane in (src, dst))
+            return libyuv.bound("ScalePlane_16", *source, *target, BOX_FILTER)
+
+
+def xnnpack(name, dst, threads, src=None, scale=1.0, offset=0, beta=1.0, **_):
+    along_rows = Tensor(np.int32([1]), is_constant=True)
+    match name:
         case "sigmoid":
-            return lambda: np.reciprocal(np.add(np.exp(np.negative(src, dst), dst), 1, dst), dst)
+            return litert.operator("LOGISTIC", [Tensor(src)], Tensor(dst), threads)
+        case "gelu":
+            return litert.operator("GELU", [Tensor(src)], Tensor(dst), threads, schema.GeluOptionsT(approximate=True))
+        case "softmax" | "softmax_half":
+            return litert.operator("SOFTMAX", [Tensor(src)], Tensor(dst), threads, schema.SoftmaxOptionsT(beta))
+        case "quantise" | "cast_float_to_uchar":
+            return litert.operator("QUANTIZE", [Tensor(src)], Tensor(dst, scale, offset), threads)
+        case "dequantise":
+            return litert.operator("DEQUANTIZE", [Tensor(src, scale, offset)], Tensor(dst), threads)
         case "row_mean":
-            return lambda: np.einsum("ij->i", src) / src.shape[1]
+            return litert.operator("MEAN", [Tensor(src), along_rows], Tensor(dst), threads, schema.ReducerOptionsT())
         case "row_peak":
-            return lambda: src.max(1, out=dst)
-        case "softmax" | "log_softmax":
-            return lambda: getattr(special, name)(src, axis=-1)
+            inputs = [Tensor(src, scale), along_rows]
+            return litert.operator("REDUCE_MAX", inputs, Tensor(dst, scale), threads, schema.ReducerOptionsT())
 
 
-def peers(name, given, out, threads):
+def peers(job, given, outputs):
     """A timer and a result for each peer that has this kernel."""
-    cv2.setNumThreads(threads)
-    runs = {"OpenCV": opencv(name, out, **given), "NumPy/SciPy": numpy(name, out, **given)}
-    runs |= in_halide.variants(name, given, out, threads)
+    name, out, found = job.name, list(outputs.values()), {}
 
-    def result_of(run):
+    def add(peer, run, result_of=lambda _: out):
         for array in out:
             array.fill(0)
-        return np.array(run()) if len(out) == 1 else list(map(np.array, run()))
+        result = result_of(run())
+        found[peer] = (
+            back_to_back(run),
+            [np.array(a) for a in (result if isinstance(result, list | tuple) else [result])],
+        )
 
-    return {peer: (back_to_back(run), result_of(run)) for peer, run in runs.items() if run}
+    cv2.setNumThreads(job.threads)
+    if run := opencv(name, out, **given):
+        add("OpenCV", run, lambda returned: returned)
+    if run := in_libyuv(name, out[0], **given):
+        add("libyuv", run)
+    if operator := xnnpack(name, out[0], job.threads, **given):
+        add("XNNPACK", operator.run, lambda _: operator.result())
+    for schedule, run in in_halide.variants(job, given | outputs).items():
+        add(f"Halide:{schedule}", run)
+    return found
