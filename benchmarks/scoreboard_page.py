@@ -82,13 +82,20 @@ def _worst_table(worst: list[tuple[str, Line, int]]) -> str:
 
 
 def _compile_table(lines: list[Line]) -> str:
-    def row(build: str, column: list[Line]) -> Sequence[object]:
-        seconds = {line.work: float(line.microseconds) / 1e6 for line in column}
+    def summary(microseconds: dict[str, str]) -> str:
+        seconds = {work: float(text) / 1e6 for work, text in microseconds.items() if text}
         slowest = max(seconds, key=seconds.__getitem__)
-        return BUILDS[build].title, f"{statistics.median(seconds.values()):.1f}", f"{seconds[slowest]:.1f}, {slowest}"
+        return f"{statistics.median(seconds.values()):.1f} s; at most {seconds[slowest]:.1f} s, for `{slowest}`"
+
+    def row(build: str, column: list[Line]) -> Sequence[object]:
+        ours, theirs = (
+            {line.work: line.microseconds for line in column},
+            {line.work: line.peer_microseconds for line in column},
+        )
+        return BUILDS[build].title, summary(ours), summary(theirs)
 
     columns = _by_build([line for line in lines if line.family == "compile"], BUILDS)
-    return _table(("Build", "Median, seconds", "Slowest"), (row(*item) for item in columns.items()))
+    return _table(("Build", "ttlgen", "Halide"), (row(*item) for item in columns.items()))
 
 
 def _builds_table(lines: list[Line]) -> str:
