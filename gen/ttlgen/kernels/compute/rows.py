@@ -73,6 +73,11 @@ class Rows:
     def bytes(self) -> int:
         return sum(line.rows * self.pitch(line) * line.element.size for line in self.buffered)
 
+    @property
+    def group(self) -> int:
+        """The work-items of a GPU's group. Each has its own rows, and together they must fit private memory."""
+        return min(MAX_SCRATCH // max(self.bytes, 1), 32)
+
     def variants(self, is_opencl: bool) -> list[scratch.Variant]:
         if not is_opencl:
             return [scratch.Variant(self)]
