@@ -11,8 +11,8 @@
 
 - builds: gpu
   work: .*
-  under_microseconds: 32
-  cause: The row times the launch, and ttlgen's checks in Python take longer than PyTorch's.
+  under_microseconds: 15
+  cause: The kernel is shorter than its launch, so the row compares OpenCL's launch with PyTorch's.
 
 - builds: pocl
   work: .*

@@ -8,8 +8,7 @@ from results import FAMILIES
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 BASELINE = "-march=x86-64" if platform.machine() == "x86_64" else "-march=armv8-a"
-# Moves, scales and products choose their own vectors as they run, so the compiler and its flags change little.
-LEFT_TO_THE_COMPILER = "stencils", "maps", "reductions", "TTL", "compile"
+USUAL_SHAPES = tuple(family for family in FAMILIES if family != "shapes")
 
 
 class Build(NamedTuple):
@@ -26,10 +25,8 @@ class Build(NamedTuple):
 
 BUILDS = {
     "gcc": Build("C, one core", "c", {"CC": "gcc"} | ONE_THREAD),
-    "clang": Build("C, one core, clang", "c", {"CC": "clang"} | ONE_THREAD, LEFT_TO_THE_COMPILER),
-    "portable": Build(
-        "C, one core, portable", "c", {"CC": "gcc", "CFLAGS": BASELINE} | ONE_THREAD, LEFT_TO_THE_COMPILER
-    ),
+    "clang": Build("C, one core, clang", "c", {"CC": "clang"} | ONE_THREAD, USUAL_SHAPES),
+    "portable": Build("C, one core, portable", "c", {"CC": "gcc", "CFLAGS": BASELINE} | ONE_THREAD, USUAL_SHAPES),
     "threads": Build("C, all cores", "c", {"CC": "gcc"}, tuple(family for family in FAMILIES if family != "compile")),
     "pocl": Build("OpenCL, CPU", "opencl", {}),
     "gpu": Build("OpenCL, GPU", "opencl", {}),
