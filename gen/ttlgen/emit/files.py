@@ -7,7 +7,6 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import BinaryIO
 
 from ttlgen.errors import Error
 
@@ -34,23 +33,12 @@ def locked(path: Path) -> Iterator[None]:
     import fcntl  # which Windows lacks, and generating does not need
 
     path.parent.mkdir(parents=True, exist_ok=True)
-    lock = path.with_name(f".{path.name}.lock")
-    while True:
-        with lock.open("ab") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            if _is_still_at(file, lock):  # or else its last holder has removed it
-                try:
-                    yield
-                    return
-                finally:
-                    lock.unlink()
-
-
-def _is_still_at(file: BinaryIO, path: Path) -> bool:
+    folder = os.open(path.parent, os.O_RDONLY)  # the file itself is replaced, and would lose its lock
     try:
-        return os.path.samestat(os.fstat(file.fileno()), path.stat())
-    except FileNotFoundError:
-        return False
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(folder)
 
 
 @contextlib.contextmanager
