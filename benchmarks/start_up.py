@@ -62,7 +62,8 @@ def calls(folder):
 
 def launches():
     """By this thread's own clock, since a CPU device's threads compete with it."""
-    queue = cl.CommandQueue(cl.create_some_context(interactive=False))
+    context = cl.create_some_context(interactive=False)
+    queue = cl.CommandQueue(context)
     edges = ttlgen.load(EDGES, "opencl")["edges"]
     src, dst = (to_device(queue, np.zeros((1, 1), np.uint8)) for _ in range(2))
     empty = cl.Program(queue.context, "kernel void empty(global uchar *src, global uchar *dst) {}").build().empty

@@ -61,7 +61,7 @@ def test_the_launcher_from_cpp(files, tmp_path):
 @pytest.fixture(scope="module")
 def shipped(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shipped")
-    specs = model.load_all(ROOT / f"specs/kernels/{name}.yaml" for name in ("rows", "resampling"))
+    specs = model.load_all([ROOT / f"specs/kernels/{name}.yaml" for name in ("rows", "resampling")])
     for path, text in Renderer().render(plan(specs)).items():
         (folder / Path(path).name).write_text(text, encoding="utf-8")
     return folder

@@ -184,7 +184,8 @@ def test_pyopencl_arrays(function):
     assert copy.queue == queue
     assert_array_equal(copy.get(), IMAGE[1:, 3:])
     assert_array_equal(dst.get(), np.pad(expected(IMAGE[1:, 3:]), [(0, 1), (0, 3)]))
-    elsewhere = cl_array.to_device(cl.CommandQueue(cl.Context([queue.device])), IMAGE)
+    other_context = cl.Context([queue.device])
+    elsewhere = cl_array.to_device(cl.CommandQueue(other_context), IMAGE)
     for change, words in (
         ({"src": src.T}, "'src' has strides"),
         ({"dst": src}, "overlaps"),
