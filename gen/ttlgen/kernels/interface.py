@@ -10,6 +10,9 @@ from ttlgen.output import Output
 from ttlgen.spec.schema import Target
 from ttlgen.spec.types import ElementType
 
+MAX_ENTRIES = 16  # of one OpenCL program
+_ARGUMENT_BYTES = 1024  # what every OpenCL device of the full profile takes
+
 
 class Dimension(NamedTuple):
     """As C expressions, in which `args` is the struct and `batches` the number of batches."""
@@ -49,11 +52,30 @@ class Interface:
     entries: tuple[str, ...] = ("cpu", "gpu", "gpu_aligned")  # the OpenCL kernels: a CPU's first, and a GPU's second
 
     @property
+    def has_layout_buffer(self) -> bool:
+        """Whether the operands' offsets and fields are too many for OpenCL arguments, and so travel in a buffer."""
+        return self._argument_bytes(self._layout_numbers) > _ARGUMENT_BYTES
+
+    @property
+    def argument_bytes(self) -> int:
+        """Of each OpenCL kernel."""
+        return self._argument_bytes(1 if self.has_layout_buffer else self._layout_numbers)
+
+    @property
+    def _layout_numbers(self) -> int:
+        return sum(1 + len(operand.fields) for operand in self.operands)
+
+    def _argument_bytes(self, for_layout: int) -> int:
+        """The sizes, the number of batches and the buffers take 8 bytes each, and a scalar at most that."""
+        return 8 * (len(self.sizes) + 1 + len(self.operands) + for_layout + len(self.scalars))
+
+    @property
     def symbols(self) -> tuple[str, ...]:
         """What the kernel's files declare."""
         launcher = (
             "args",
             "options",
+            "refusal",
             "local_bytes",
             "plan",
             "build",
@@ -78,5 +100,5 @@ def outputs(interface: Interface, family: str, target: Target, context: Mapping[
         yield output(".c", f"{family}/kernel.c.j2")
     else:
         yield (source := output(".cl", f"{family}/kernel.cl.j2", dialect=OPENCL))
-        yield output("_cl.h", "kernel/launcher.h.j2")
+        yield output("_cl.h", "kernel/launcher.h.j2", max_entries=MAX_ENTRIES)
         yield output("_cl.c", f"{family}/launcher.c.j2", embeds=source.path)

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import warnings
 from typing import Any
 
 import pyopencl as cl
@@ -22,14 +23,28 @@ def check_not_forked() -> None:
         raise Error("ttlgen", "OpenCL does not survive fork; start worker processes with multiprocessing's 'spawn'")
 
 
+def built(context: Any, device: Any, source: str, options: str = "") -> Any:
+    with warnings.catch_warnings():  # NVIDIA's and Intel's compilers leave a harmless notice in every log
+        warnings.filterwarnings("ignore", "Non-empty compiler output", cl.CompilerWarning)
+        return cl.Program(context, source).build(options, [device])
+
+
+def context_of(queue: Any) -> Any:
+    """Hold this for as long as the queue. On Intel's runtime, a queue does not keep its context alive."""
+    try:
+        return queue.context
+    except cl.Error:
+        raise Error("ttlgen", "the queue's context has been freed; keep it in a variable of its own") from None
+
+
 @functools.cache
 def _default_context_and_queue() -> tuple[Any, Any]:
-    """On Intel's runtime, a queue does not keep its context alive."""
+    """The cache holds the context, for the reason that `context_of` gives."""
     problems = ""
     for device in _candidates():
         try:
             context = cl.Context([device])
-            cl.Program(context, "__kernel void nothing(void) {}").build()  # a PoCL older than the processor cannot
+            built(context, device, "__kernel void nothing(void) {}")  # a PoCL older than the processor cannot
             return context, cl.CommandQueue(context)
         except cl.Error as error:
             problems += f"\n{device.name} does not work: {error}"

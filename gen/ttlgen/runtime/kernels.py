@@ -17,6 +17,10 @@ class Kernels(Mapping[str, Kernel]):
         if target not in ("c", "opencl"):
             raise ValueError(f"unknown target {target!r}; allowed: c, opencl")
         self._target, self._queue = target, queue
+        if queue is not None and target == "opencl":
+            from ttlgen.runtime.devices import context_of
+
+            self._context = context_of(queue)
         loaded = model.load(Path(spec))
         for warning in loaded.warnings:
             warnings.warn(warning, stacklevel=3)

@@ -9,7 +9,7 @@ from pyopencl.array import Array, to_device
 
 from ttlgen.kernels.layout import Layout
 from ttlgen.runtime.build import Recipe, build
-from ttlgen.runtime.devices import check_not_forked, default_queue
+from ttlgen.runtime.devices import check_not_forked, context_of, default_queue
 from ttlgen.runtime.events import launch_in_order
 from ttlgen.runtime.kernel import Kernel
 from ttlgen.runtime.program import Program
@@ -25,7 +25,7 @@ class OpenClKernel(Kernel):
 
     def __init__(self, recipe: Recipe, queue: Any = None, as_gpu: bool | None = None) -> None:
         super().__init__(recipe.design)
-        self._queue, self._as_gpu = queue, as_gpu
+        self._queue, self._context, self._as_gpu = queue, queue and context_of(queue), as_gpu
         self._rule, folder = build(recipe, "opencl")
         self._source = (folder / f"{self.interface.name}.cl").read_text(encoding="utf-8")
         self._programs: dict[tuple[Any, Any], Program] = {}
