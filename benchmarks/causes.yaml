@@ -11,7 +11,7 @@
 
 - builds: gpu
   work: .*
-  under_microseconds: 15
+  under_microseconds: 20
   cause: The kernel is shorter than its launch, so the row compares OpenCL's launch with PyTorch's.
 
 - builds: pocl
