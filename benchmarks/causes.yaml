@@ -23,6 +23,34 @@
   work: dense_quantised, .*
   cause: OpenCL C cannot reach the processor's 8-bit dot product, and ttlgen packs the weights on every call.
 
+- builds: (?!gpu).*
+  work: .*, 1x262144
+  cause: ttlgen copies each row of one element by itself. Halide knows the width, and compiles away the work along a row.
+
+- builds: (?!gpu).*
+  work: (\w*softmax|layer_norm|row_\w+), (16|24|48|63)x\d+
+  cause: A reduction's fixed cost for each row exceeds that of the row's few elements. Halide knows the width.
+
+- builds: (?!gpu).*
+  work: (sobel3|gaussian3\w*|median3|filter9), (16|24|48|63)x\d+
+  cause: A stencil copies each short row and its border to a buffer, which takes longer than the arithmetic.
+
+- builds: gcc|threads
+  work: .*, 64x64
+  cause: The row takes a few microseconds, so checking the arguments and starting each row show. Halide knows the sizes, and checks nothing.
+
+- builds: (?!gpu).*
+  work: (sobel3|gaussian3\w*|median3), 1048576x2
+  cause: A stencil copies its input rows to line buffers, and the border doubles the rows.
+
+- builds: (?!gpu).*
+  work: filter(9|11|15)(, .*)?
+  cause: Each multiply-add has its own unaligned load. Halide computes several output rows at once, which share their loads.
+
+- builds: gcc|portable|threads
+  work: camera
+  cause: gcc does not vectorise a loop that ends in a lookup in a table of bytes, so the whole pipeline is scalar.
+
 - builds: .*
   work: dense_quantised, (1|49)x.*
   cause: ttlgen packs the weights on every call, which few rows do not repay. XNNPACK packs them once.
@@ -31,6 +59,6 @@
   work: dense_quantised, (12544|3136)x.*
   cause: In so thin a product, requantising the sums takes a third to a half of the time.
 
-- builds: gcc|threads|pocl
+- builds: (?!gpu).*
   work: area RGB, .*
   cause: ttlgen weighs every tap in floats, and the peer in 16-bit integers.
