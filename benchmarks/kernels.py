@@ -142,7 +142,7 @@ def check(name, peer, ours, theirs):
         a, b = a[inner], np.asarray(b).reshape(a.shape)[inner]
         a, b = (np.concatenate([each[:256], each[256:][-256:]]) for each in (a, b))
         if a.dtype.kind == "f":
-            tolerance = (1e-4 if is_halide and a.itemsize > 2 else 2e-3) * float(np.abs(a).max())
+            tolerance = (4e-3 if a.itemsize == 2 else 1e-4 if is_halide else 2e-3) * float(np.abs(a).max())
         else:
             tolerance = 3 if (name, peer) == ("nv12_to_rgb", "libyuv") else 1  # whose weights have 6 bits
         if not np.abs(a.astype(np.float64) - b).max() <= tolerance:

@@ -79,10 +79,9 @@ class Work:
         offsets = [node.detail for node in self.having("tap")] + [node.detail.offset for node in self.having("load")]
         return bool(self.having("window")) or any(offset[axis] for offset in offsets)
 
-    def ways_to_keep(self) -> dict[str, frozenset[Expr]]:
-        """Sets of values to keep in line buffers. All else is computed where it is used."""
-        windows = {node.operands[0] for node in self.having("window")}
-        tapped = {node.operands[0] for node in self.having("tap")}
+    def ways_to_keep(self) -> dict[str, set[Expr]]:
+        """The distinct sets of values to keep in line buffers. All else is computed where it is used."""
+        tapped = {node.operands[0] for node in self.having("tap") + self.having("window")}
         inputs = {node for node in tapped if node.op == "load"}
         tall = {node.operands[0] for node in self.having("tap") if any(node.detail[1:])} - inputs
         reused = set(in_order(self.roots, self.having("reduce"))) & set(
@@ -90,8 +89,7 @@ class Work:
         )
         stages = tapped - inputs | {node for node in reused if node.op == "exp"}
         ways = {"nothing": set(), "stages": stages, "inputs": inputs, "tall": tall, "all": stages | inputs}
-        names = {frozenset(kept | windows): name for name, kept in reversed(ways.items())}
-        return {name: kept for name in ways for kept, first in names.items() if first == name}
+        return {name: kept for index, (name, kept) in enumerate(ways.items()) if index == [*ways.values()].index(kept)}
 
     def groups(self, kept: Container[Expr]) -> list[tuple[Expr, ...]]:
         """The kept values, consumers first. Those that are equally far from the inputs share a loop."""

@@ -93,7 +93,7 @@ class Pipeline:
                 case "reduce":
                     return self._reduction(node)[tuple(at[1:])]
                 case "window":
-                    return self._window(node)[tuple(at)]
+                    return self._window(node, kept, is_bordered)[tuple(at)]
             operands = [value(operand, offset) for operand in operands_of(node)]
             if node.op == "lookup":
                 return self._table(node)[hl.cast(hl.Int(32), operands[0])]
@@ -148,10 +148,13 @@ class Pipeline:
         parts = work.job.threads if schedule.parallel and work.height == 1 and work.width > 1 << 16 else 1
         lanes = _lanes_within(schedule.lanes, work.width)
         count, rest = divmod(work.width, lanes * parts)
+        if rest and node.detail != "sum":  # an element may count twice, so the last vector overlaps the one before
+            count, rest = count + 1, 0
         partial, total = hl.Func(), hl.Func()
         step, each, end = hl.RDom([(0, count)]), hl.RDom([(0, lanes), (0, parts)]), hl.RDom([(0, max(rest, 1))])
         partial[(x, c, *outer)] = start
-        partial[(x, c, *outer)] = join(partial[(x, c, *outer)], terms[((c * count + step.x) * lanes + x, *outer)])
+        column = hl.min((c * count + step.x) * lanes, work.width - lanes) + x
+        partial[(x, c, *outer)] = join(partial[(x, c, *outer)], terms[(column, *outer)])
         total[tuple(outer)] = start
         total[tuple(outer)] = join(total[tuple(outer)], partial[(each.x, each.y, *outer)])
         if rest:
@@ -166,16 +169,17 @@ class Pipeline:
             self.row_values[node, "total"] = total
         return total
 
-    def _window(self, node):
+    def _window(self, node, kept, is_bordered):
         """A tile of sums in registers. The loop over columns stays rolled, and the tile's rows share their loads."""
         (weights, across, down), at = node.detail, (x, *self.outer)
         total, tap = hl.Func(), hl.RDom([(0, len(down)), (0, len(across))])
-        value = self.stages[node.operands[0]]([x + across.start + tap.y, y + down.start + tap.x, *self.outer[1:]])
+        values = self._func(node.operands[:1], kept, is_bordered, [type_of(node.type)])
+        value = values[(x + across.start + tap.y, y + down.start + tap.x, *self.outer[1:])]
         total[at] = constant(node.operands[1].detail, type_of(node.type))
         total[at] += self.inputs[weights.name][tap.x * len(across) + tap.y] * value
-        if not self.schedule.auto:
+        if not is_bordered:
             total.vectorize(x).unroll(y).update().reorder(x, y, tap.x, tap.y).vectorize(x).unroll(y).unroll(tap.x)
-        self.windows.append(total)
+            self.windows.append(total)
         return total
 
     # Loops
@@ -238,7 +242,8 @@ class Pipeline:
                 loops = hl.RDom([(0, size) for size in (work.channels, edges, work.height, work.depth)])
                 function = self._func(work.roots, (), True, types)
                 store(function, loops.x, _edge(span, inner, loops.y), *[loops.z, loops.w][: len(self.outer)])
-                _last(result).unroll(loops.x).unroll(loops.y)
+                if not work.having("window"):
+                    _last(result).unroll(loops.x).unroll(loops.y)
         extents = self._extents(outputs[0])
         result.set_estimates([(0, extent) for extent in extents])
         first, *others = result.output_buffers()

@@ -79,7 +79,7 @@ def _search(work: Work, bound) -> list[Schedule]:
         return min(times, key=times.get)
 
     sizes = (tensor.element.size for tensor in work.kernel.tensors)
-    best = Schedule(TARGET.natural_vector_size(hl.UInt(8)) // min(sizes), parallel=job.threads > 1)
+    best = _fitted(work, Schedule(TARGET.natural_vector_size(hl.UInt(8)) // min(sizes), parallel=job.threads > 1))
     for changes in _steps(work):
         best = best_with([best, *(_fitted(work, best._replace(**change)) for change in changes(best))])
     staged = "stages" if "stages" in work.ways_to_keep() else "nothing"  # which they may inline
@@ -92,9 +92,11 @@ def _steps(work: Work):
     """Each step gives the changes that are worth trying on the best schedule so far."""
     ways, is_tall, is_narrow = work.ways_to_keep(), work.reaches(1), work.width < 256
     has_totals = bool(work.having("window") or work.having("reduce"))
+    whole_strips = {"slide": False, "strip": 32 if is_narrow else 8}
 
     def keeps(best):
-        return [{"keep": way} for way in ways]
+        """In short rows, a line buffer that has just been written is slow to read."""
+        return [{"keep": way} | whole_strips if is_narrow else {"keep": way} for way in ways]
 
     def widths(best):
         return [{"lanes": int(best.lanes * factor)} for factor in (0.5, 2, 4 if has_totals else 0.25)]
@@ -104,7 +106,7 @@ def _steps(work: Work):
         keeps,
         widths,
         lambda best: [{"rows": rows} for rows in (2, 4) if is_tall or (has_totals and is_narrow)],
-        lambda best: [{"slide": False, "strip": 32 if is_narrow else 8}] * bool(ways[best.keep] or is_narrow),
+        lambda best: [whole_strips if best.slide else {"slide": True}] * bool(ways[best.keep]),
         lambda best: [{"peel": True}] * (is_tall and (is_narrow or work.kernel.border.mode == "constant")),
         lambda best: [{"lanes": best.lanes // 2}, {"lanes": best.lanes * 2}],
         lambda best: [{"parallel": False}, {"strip": work.height}] * best.parallel,
