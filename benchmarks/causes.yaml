@@ -51,6 +51,14 @@
   work: camera
   cause: gcc does not vectorise a loop that ends in a lookup in a table of bytes, so the whole pipeline is scalar.
 
+- builds: gcc|threads
+  work: rgb_to_bgra
+  cause: Because one channel is a constant, gcc stores each byte by itself.
+
+- builds: (?!gpu).*
+  work: quantised_softmax
+  cause: Many of its exponentials are subnormal, which ttlgen keeps and Halide flushes to 0.
+
 - builds: .*
   work: dense_quantised, (1|49)x.*
   cause: ttlgen packs the weights on every call, which few rows do not repay. XNNPACK packs them once.
