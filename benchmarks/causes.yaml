@@ -21,7 +21,11 @@
 
 - builds: pocl
   work: dense_quantised, .*
-  cause: OpenCL C cannot reach the processor's 8-bit dot product, and ttlgen packs the weights on every call.
+  cause: In OpenCL, ttlgen does not use the processor's 8-bit dot product. It also packs the weights on every call.
+
+- builds: pocl
+  work: gemm_float, \d\d+x\d\d+x.*
+  cause: PoCL's compiler splits most of the register tile's 512-bit vectors in two.
 
 - builds: (?!gpu).*
   work: .*, 1x262144

@@ -33,7 +33,7 @@ PACKAGES = {
     "Halide": "halide",
     "XNNPACK": "ai-edge-litert",
     "cykooz.resizer": "cykooz.resizer",
-    **dict.fromkeys(("NumPy", "NumPy/SciPy", "OpenBLAS"), "numpy"),
+    **dict.fromkeys(("NumPy", "OpenBLAS"), "numpy"),
     **dict.fromkeys(("PyTorch", "torch.compile", "cuDNN", "cuBLAS"), "torch"),
 }
 
