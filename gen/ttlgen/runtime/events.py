@@ -5,55 +5,54 @@ A launch joins the events of its inputs too, so that the next writer waits for i
 
 import threading
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyopencl as cl
 
 _MAX_EVENTS = 8  # of one array; with more than 12, pyopencl's own calls would block
 _MAX_READS = 256  # an older one counts as a write, which is safe
+_OUT_OF_ORDER = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
 
-
-class _Read(NamedTuple):
-    event: Any  # held, so that its id stays its own
-    queue: Any
-
-
-_reads: dict[int, _Read] = {}  # by the id of the event, oldest first
+# The events that are reads, oldest first, with their queues. The key is the id of the event, which the value holds.
+_reads: dict[int, tuple[Any, Any]] = {}
 _lock = threading.Lock()
 
 
 def launch_in_order(queue: Any, arrays: list[Any], outputs: list[Any], enqueue: Callable[[list[Any]], Any]) -> None:
-    """`enqueue` takes the events to wait for, and returns its own. Nothing blocks."""
-    written = {id(array.events): array.events for array in outputs}  # views of one array share a list
-    read = {id(array.events): array.events for array in arrays if id(array.events) not in written}
+    """`enqueue` takes the events to wait for, and returns its own. Threads call it in turn. Nothing blocks."""
+    written = {id(array.events) for array in outputs}
+    lists = {id(array.events): array.events for array in arrays}  # views of one array share a list
+    is_in_order = not queue.properties & _OUT_OF_ORDER
     with _lock:
-        # A full list is treated as written, which leaves it one event.
-        written |= {key: read.pop(key) for key in list(read) if len(read[key]) >= _MAX_EVENTS}
-        wait_for = [event for events in written.values() for event in events]
-        wait_for += [event for events in read.values() for event in events if id(event) not in _reads]
-        for other in {event.command_queue for event in wait_for} - {queue, None}:
-            other.flush()  # or it might never start
+        wait_for, updates = [], []
+        for key, events in lists.items():
+            is_read = key not in written and len(events) < _MAX_EVENTS  # a write leaves a full list one event
+            kept = []
+            for event in events:
+                read = _reads.get(id(event))
+                if not (read and is_read):
+                    wait_for.append(event)
+                # An in-order queue's newest read stands for its earlier ones.
+                if is_read and not (read and is_in_order and read[1] == queue):
+                    kept.append(event)
+                elif read:
+                    del _reads[id(event)]
+            updates.append((events, kept, is_read))
+        for event in wait_for:
+            if (other := event.command_queue) and other != queue:
+                other.flush()  # or it might never start
         done = enqueue(wait_for)
-        for events in written.values():
-            _replace(events, [done])
-        for events in read.values():
-            _add_read(events, done, queue)
-    if any(array.queue != queue for array in arrays):
-        queue.flush()
+        for events, kept, is_read in updates:
+            events[:] = *kept, _as_read(done, queue) if is_read else done
+    for array in arrays:
+        if array.queue is not queue:
+            queue.flush()  # so that the array's own queue can wait for this one
+            break
 
 
-def _add_read(events: list[Any], done: Any, queue: Any) -> None:
-    """On an in-order queue, it stands for that queue's earlier reads."""
-    is_in_order = not queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
-    kept = [each for each in events if not (is_in_order and id(each) in _reads and _reads[id(each)].queue == queue)]
+def _as_read(done: Any, queue: Any) -> Any:
     event = cl.Event.from_int_ptr(done.int_ptr)  # a second handle, since to the outputs `done` is a write
-    _replace(events, [*kept, event])
-    _reads[id(event)] = _Read(event, queue)
+    _reads[id(event)] = event, queue
     if len(_reads) > _MAX_READS:
         del _reads[next(iter(_reads))]
-
-
-def _replace(events: list[Any], new: list[Any]) -> None:
-    for key in {*map(id, events)} - {*map(id, new)}:
-        _reads.pop(key, None)
-    events[:] = new
+    return event

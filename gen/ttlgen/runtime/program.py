@@ -4,7 +4,6 @@ import ctypes
 import functools
 import os
 import struct
-import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -34,10 +33,9 @@ class Program:
         name, device = interface.name, queue.device
         self._rule = rule[f"{name}_cl_plan"]
         self._rule.argtypes = ctypes.c_char_p, ctypes.c_int64, *[ctypes.c_char_p] * 3
+        options = _checked_options(interface, rule, device, as_gpu)
         try:
-            kernels = built(
-                queue.context, device, source, _checked_options(interface, rule, device, as_gpu)
-            ).all_kernels()
+            kernels = built(queue.context, device, source, options).all_kernels()
         except cl.Error as error:
             raise Error(interface.origin, f"OpenCL could not build '{name}': {error}") from None
         self._entries = {interface.entries.index(k.function_name.removeprefix(f"{name}_")): k for k in kernels}
@@ -56,18 +54,17 @@ class Program:
             dtypes = [np.int64 if letter == "q" else None for letter in letters] + [*map(np.dtype, scalars)]
             kernel.set_scalar_arg_dtypes(dtypes)
         self._planned = functools.lru_cache(MOST_LAYOUTS)(self._plan)
-        self._lock = threading.Lock()  # a kernel object holds its arguments
 
     def plan(self, members: list[Any], batches: int, buffers: list[Any]) -> Launch:
         """`members` are those of the launcher's struct, with 0 for each buffer."""
         return self._planned(self._struct.pack(*members), batches, b"".join(map(_described_buffer, buffers)))
 
     def launch(self, queue: Any, launch: Launch, buffers: list[Any], wait_for: list[Any]) -> Any:
+        """Calls must not overlap, since an entry holds its arguments."""
         arguments = list(launch.arguments)
         for index, buffer in zip(self._buffers_at, buffers, strict=True):
             arguments[index] = buffer
-        with self._lock:
-            return launch.entry(queue, launch.global_size, launch.local_size, *arguments, wait_for=wait_for)
+        return launch.entry(queue, launch.global_size, launch.local_size, *arguments, wait_for=wait_for)
 
     def _plan(self, members: bytes, batches: int, buffers: bytes) -> Launch:
         args, launch = ctypes.create_string_buffer(members), ctypes.create_string_buffer(_LAUNCH.size)
