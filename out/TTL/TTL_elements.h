@@ -76,8 +76,8 @@ __TTL_INLINE void __TTL_store_bfloat16(__local TTL_bfloat16_t *to, float value) 
 #define __TTL_sizeof_ushort sizeof(ushort)
 #define __TTL_sizeof_int sizeof(int)
 #define __TTL_sizeof_uint sizeof(uint)
-#define __TTL_sizeof_long sizeof(long)
-#define __TTL_sizeof_ulong sizeof(ulong)
+#define __TTL_sizeof_long sizeof(TTL_long_t)
+#define __TTL_sizeof_ulong sizeof(TTL_ulong_t)
 #define __TTL_sizeof_half sizeof(TTL_half_t)
 #define __TTL_sizeof_bfloat16 sizeof(TTL_bfloat16_t)
 #define __TTL_sizeof_float sizeof(float)
@@ -91,8 +91,8 @@ __TTL_INLINE void __TTL_store_bfloat16(__local TTL_bfloat16_t *to, float value) 
     arms(ushort, ushort) \
     arms(int, int) \
     arms(uint, uint) \
-    arms(long, long) \
-    arms(ulong, ulong) \
+    arms(long, TTL_long_t) \
+    arms(ulong, TTL_ulong_t) \
     arms(half, TTL_half_t) \
     arms(bfloat16, TTL_bfloat16_t) \
     arms(float, float) \

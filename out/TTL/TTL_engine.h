@@ -23,7 +23,7 @@ typedef struct {
 #endif
 
 #define __TTL_ENGINE_ROWS 1  /* CPUs */
-#define __TTL_ENGINE_WORDS 2 /* NVIDIA's GPUs, whose async copies move one byte at a time */
+#define __TTL_ENGINE_WORDS 2 /* NVIDIA's GPUs, whose async copies move one byte at a time, and Intel's CPU runtime, which crashes on them */
 #define __TTL_ENGINE_ASYNC 3 /* any other device, since it may have a DMA engine */
 
 #if defined(cl_khr_extended_async_copies) && !defined(TTL_COPY_3D)
@@ -44,7 +44,7 @@ typedef struct {
 #ifndef __TTL_ENGINE
 #if __TTL_HAS_COPY_3D
 #define __TTL_ENGINE __TTL_ENGINE_ASYNC
-#elif defined(__NV_CL_C_VERSION)
+#elif defined(__NV_CL_C_VERSION) || defined(cl_intel_vec_len_hint)
 #define __TTL_ENGINE __TTL_ENGINE_WORDS
 #elif __TTL_CPU
 #define __TTL_ENGINE __TTL_ENGINE_ROWS
@@ -58,17 +58,21 @@ typedef struct {
 __TTL_INLINE void __TTL_copy_in(unsigned char *to, const unsigned char *from, __TTL_box_t box, TTL_event_t *event) {
     const size_t size = box.elem_size;
     const TTL_layout_t target = box.int_layout, source = box.ext_layout;
-    for (size_t z = 0; z < box.shape.depth; z++)
+    for (size_t z = 0; z < box.shape.depth; z++) {
         *event = __TTL_PORT_START(to + z * target.plane_spacing * size, from + z * source.plane_spacing * size,
             box.shape.width * size, box.shape.height, target.row_spacing * size, source.row_spacing * size, true, *event);
+        if (!*event) __builtin_trap(); /* the port returned 0, so nothing would wait for its copy */
+    }
 }
 
 __TTL_INLINE void __TTL_copy_out(unsigned char *to, const unsigned char *from, __TTL_box_t box, TTL_event_t *event) {
     const size_t size = box.elem_size;
     const TTL_layout_t target = box.ext_layout, source = box.int_layout;
-    for (size_t z = 0; z < box.shape.depth; z++)
+    for (size_t z = 0; z < box.shape.depth; z++) {
         *event = __TTL_PORT_START(to + z * target.plane_spacing * size, from + z * source.plane_spacing * size,
             box.shape.width * size, box.shape.height, target.row_spacing * size, source.row_spacing * size, false, *event);
+        if (!*event) __builtin_trap(); /* the port returned 0, so nothing would wait for its copy */
+    }
 }
 
 __TTL_INLINE void __TTL_await(TTL_event_t *event) {
@@ -247,6 +251,9 @@ __TTL_INLINE void __TTL_await(TTL_event_t *event) { (void)event; }
  * aligned in external memory, and a tail.
  * It has a power of two of lanes, and each lane moves at most one word and one unit of the head or tail.
  * A unit is 1, 2 or 4 bytes: the most that divides the element size and both addresses. */
+#if defined(TTL_COPIES) && !defined(__ENDIAN_LITTLE__)
+#error "TTL_COPIES=work_items needs a little-endian device"
+#endif
 typedef ushort __TTL_MAY_ALIAS __TTL_ushort_t;
 typedef uint __TTL_MAY_ALIAS __TTL_uint_t;
 typedef uint4 __TTL_MAY_ALIAS __TTL_word_t;

@@ -367,21 +367,21 @@ static inline int TTL_scan_uint_value(FILE *file, uint *value) {
     return __TTL_scan(file, __TTL_visit_uint, value, &spare, sizeof spare);
 }
 
-static inline __TTL_printed_t __TTL_OVERLOAD(__TTL_printed, long)(const long *unused, __TTL_view_t view) {
+static inline __TTL_printed_t __TTL_OVERLOAD(__TTL_printed, long)(const TTL_long_t *unused, __TTL_view_t view) {
     return (void)unused, __TTL_describe(view, __TTL_visit_long, sizeof *unused);
 }
-static inline int TTL_print_long_value(FILE *file, long value) { return __TTL_print(file, __TTL_visit_long, &value, sizeof value); }
-static inline int TTL_scan_long_value(FILE *file, long *value) {
-    long spare;
+static inline int TTL_print_long_value(FILE *file, TTL_long_t value) { return __TTL_print(file, __TTL_visit_long, &value, sizeof value); }
+static inline int TTL_scan_long_value(FILE *file, TTL_long_t *value) {
+    TTL_long_t spare;
     return __TTL_scan(file, __TTL_visit_long, value, &spare, sizeof spare);
 }
 
-static inline __TTL_printed_t __TTL_OVERLOAD(__TTL_printed, ulong)(const ulong *unused, __TTL_view_t view) {
+static inline __TTL_printed_t __TTL_OVERLOAD(__TTL_printed, ulong)(const TTL_ulong_t *unused, __TTL_view_t view) {
     return (void)unused, __TTL_describe(view, __TTL_visit_ulong, sizeof *unused);
 }
-static inline int TTL_print_ulong_value(FILE *file, ulong value) { return __TTL_print(file, __TTL_visit_ulong, &value, sizeof value); }
-static inline int TTL_scan_ulong_value(FILE *file, ulong *value) {
-    ulong spare;
+static inline int TTL_print_ulong_value(FILE *file, TTL_ulong_t value) { return __TTL_print(file, __TTL_visit_ulong, &value, sizeof value); }
+static inline int TTL_scan_ulong_value(FILE *file, TTL_ulong_t *value) {
+    TTL_ulong_t spare;
     return __TTL_scan(file, __TTL_visit_ulong, value, &spare, sizeof spare);
 }
 

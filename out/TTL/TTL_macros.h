@@ -26,6 +26,23 @@
 #error "TTL_CHECKED is for the C target; Oclgrind checks OpenCL"
 #endif
 
+/* A setting decides sizes and layouts, so it has one value in a program. __TTL_SETTLE notes it as the headers see it.
+ * __TTL_UNCHANGED is 0, and compiles only if no later #define has changed it. Other units are compared before main. */
+#define __TTL_SETTLE(macro, value) enum { __TTL_settled_##macro = value }; __TTL_COMPARE(__TTL_settled_##macro, #macro)
+#define __TTL_UNCHANGED(macro) __TTL_DEFINE_IT_BEFORE_INCLUDING_TTL(__TTL_settled_##macro == (macro))
+#define __TTL_DEFINE_IT_BEFORE_INCLUDING_TTL(is_same) (sizeof(char[is_same ? 1 : -1]) - 1)
+#if !__TTL_OPENCL && __STDC_HOSTED__ && (defined(__APPLE__) || (defined(__unix__) && defined(__ELF__)))
+#define __TTL_COMPARE(settled, name) \
+    __attribute__((weak, visibility("hidden"))) int settled##_elsewhere = settled; \
+    static __attribute__((constructor)) void settled##_compare(void) { \
+        if (settled##_elsewhere == settled) return; \
+        fputs(__BASE_FILE__ ": error: another unit of this program has another " name "\n", stderr); \
+        __builtin_abort(); \
+    }
+#else
+#define __TTL_COMPARE(settled, name)
+#endif
+
 #define TTL_global(type) __global type
 #define TTL_local(type) __local type
 #define TTL_global_printf "%p"

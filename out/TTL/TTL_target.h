@@ -6,8 +6,37 @@
 
 #include "TTL_macros.h"
 
-/* Inlining keeps a scheme's state in registers and folds constant sizes. Debuggers and Oclgrind do better without. */
-#ifdef __OPTIMIZE__
+/* The elements of long and ulong tensors, which have 64 bits everywhere. So has ulong itself. */
+#if __TTL_OPENCL || __SIZEOF_LONG__ == 8
+typedef long TTL_long_t;
+typedef unsigned long TTL_ulong_t;
+#else
+typedef long long TTL_long_t;
+typedef unsigned long long TTL_ulong_t;
+#endif
+#if !__TTL_OPENCL && __SIZEOF_LONG__ == 8
+typedef unsigned long ulong;
+#elif !__TTL_OPENCL && (defined(_SYS_TYPES_H) || defined(_SYS_TYPES_H_))
+#if __has_attribute(unavailable)
+#define __TTL_UNUSABLE unavailable
+#else
+#define __TTL_UNUSABLE deprecated
+#endif
+typedef unsigned long ulong __attribute__((__TTL_UNUSABLE("the C library's has 32 bits; write TTL_ulong_t, or include TTL first")));
+#elif !__TTL_OPENCL
+#if __STDC_HOSTED__
+#if __has_include(<sys/types.h>)
+#define ulong __TTL_libc_ulong /* so that the C library never declares a narrower one */
+#include <sys/types.h>
+#undef ulong
+#endif
+#endif
+typedef TTL_ulong_t ulong;
+#endif
+
+/* Inlining keeps a scheme's state in registers and folds constant sizes. Debuggers and Oclgrind do better without.
+ * Mesa's rusticl, which does not say that it optimises, miscompiles the calls. */
+#if defined(__OPTIMIZE__) || (defined(__OPENCL_VERSION__) && !defined(__SPIR__) && !defined(__x86_64__) && !defined(__aarch64__))
 #define __TTL_INLINED __attribute__((always_inline))
 #else
 #define __TTL_INLINED
@@ -81,7 +110,6 @@ __TTL_INLINE void __TTL_barrier(void) { barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL
 typedef unsigned char uchar;
 typedef unsigned short ushort;
 typedef unsigned int uint;
-typedef unsigned long ulong;
 typedef TTL_event_t event_t;
 
 __TTL_INLINE void wait_group_events(int count, event_t *events) { (void)count, (void)events; }

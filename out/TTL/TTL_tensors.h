@@ -719,40 +719,42 @@ static inline void __TTL_OVERLOAD(TTL_write_tensor, part_uint)(
 }
 
 /* long */
-typedef struct __TTL_MAY_ALIAS { __local long *base; TTL_dim_t elem_size; TTL_layout_t layout; TTL_shape_t shape; } TTL_int_long_tensor_t;
+typedef struct __TTL_MAY_ALIAS { __local TTL_long_t *base; TTL_dim_t elem_size; TTL_layout_t layout; TTL_shape_t shape; } TTL_int_long_tensor_t;
 typedef struct __TTL_MAY_ALIAS { TTL_int_long_tensor_t tensor; __TTL_origin_t origin; } TTL_int_long_sub_tensor_t;
-typedef struct __TTL_MAY_ALIAS { const __local long *base; TTL_dim_t elem_size; TTL_layout_t layout; TTL_shape_t shape; } TTL_const_int_long_tensor_t;
+typedef struct __TTL_MAY_ALIAS { const __local TTL_long_t *base; TTL_dim_t elem_size; TTL_layout_t layout; TTL_shape_t shape; } TTL_const_int_long_tensor_t;
 typedef struct __TTL_MAY_ALIAS { TTL_const_int_long_tensor_t tensor; __TTL_origin_t origin; } TTL_const_int_long_sub_tensor_t;
-typedef struct __TTL_MAY_ALIAS { __global long *base; TTL_dim_t elem_size; TTL_layout_t layout; TTL_shape_t shape; } TTL_ext_long_tensor_t;
+typedef struct __TTL_MAY_ALIAS { __global TTL_long_t *base; TTL_dim_t elem_size; TTL_layout_t layout; TTL_shape_t shape; } TTL_ext_long_tensor_t;
 typedef struct __TTL_MAY_ALIAS { TTL_ext_long_tensor_t tensor; __TTL_origin_t origin; } TTL_ext_long_sub_tensor_t;
-typedef struct __TTL_MAY_ALIAS { const __global long *base; TTL_dim_t elem_size; TTL_layout_t layout; TTL_shape_t shape; } TTL_const_ext_long_tensor_t;
+typedef struct __TTL_MAY_ALIAS { const __global TTL_long_t *base; TTL_dim_t elem_size; TTL_layout_t layout; TTL_shape_t shape; } TTL_const_ext_long_tensor_t;
 typedef struct __TTL_MAY_ALIAS { TTL_const_ext_long_tensor_t tensor; __TTL_origin_t origin; } TTL_const_ext_long_sub_tensor_t;
 typedef struct __TTL_MAY_ALIAS { TTL_int_long_sub_tensor_t imported_to, to_export_from; } TTL_io_long_tensor_t;
 __TTL_DECLARE_TWINS(long)
-#define TTL_create_empty_int_long_tensor() TTL_create_empty_int_tensor((__local long *)0)
-#define TTL_create_empty_int_long_sub_tensor() TTL_create_empty_int_sub_tensor((__local long *)0)
-#define TTL_create_empty_const_int_long_tensor() TTL_create_empty_const_int_tensor((__local long *)0)
-#define TTL_create_empty_const_int_long_sub_tensor() TTL_create_empty_const_int_sub_tensor((__local long *)0)
-#define TTL_create_empty_ext_long_tensor() TTL_create_empty_ext_tensor((__global long *)0)
-#define TTL_create_empty_ext_long_sub_tensor() TTL_create_empty_ext_sub_tensor((__global long *)0)
-#define TTL_create_empty_const_ext_long_tensor() TTL_create_empty_const_ext_tensor((__global long *)0)
-#define TTL_create_empty_const_ext_long_sub_tensor() TTL_create_empty_const_ext_sub_tensor((__global long *)0)
-static inline TTL_int_long_sub_tensor_t __TTL_OVERLOAD(__TTL_make_int, long)(__local long *base, __TTL_view_t view) {
-    base = (__local long *)view.address;
+#define TTL_create_empty_int_long_tensor() TTL_create_empty_int_tensor((__local TTL_long_t *)0)
+#define TTL_create_empty_int_long_sub_tensor() TTL_create_empty_int_sub_tensor((__local TTL_long_t *)0)
+#define TTL_create_empty_const_int_long_tensor() TTL_create_empty_const_int_tensor((__local TTL_long_t *)0)
+#define TTL_create_empty_const_int_long_sub_tensor() TTL_create_empty_const_int_sub_tensor((__local TTL_long_t *)0)
+#define TTL_create_empty_ext_long_tensor() TTL_create_empty_ext_tensor((__global TTL_long_t *)0)
+#define TTL_create_empty_ext_long_sub_tensor() TTL_create_empty_ext_sub_tensor((__global TTL_long_t *)0)
+#define TTL_create_empty_const_ext_long_tensor() TTL_create_empty_const_ext_tensor((__global TTL_long_t *)0)
+#define TTL_create_empty_const_ext_long_sub_tensor() TTL_create_empty_const_ext_sub_tensor((__global TTL_long_t *)0)
+static inline TTL_int_long_sub_tensor_t __TTL_OVERLOAD(__TTL_make_int, long)(
+        __local TTL_long_t *base, __TTL_view_t view) {
+    base = (__local TTL_long_t *)view.address;
     return (TTL_int_long_sub_tensor_t){{base, view.elem_size, view.layout, view.shape}, view.origin};
 }
 static inline TTL_const_int_long_sub_tensor_t __TTL_OVERLOAD(__TTL_make_const_int, long)(
-        const __local long *base, __TTL_view_t view) {
-    base = (const __local long *)view.address;
+        const __local TTL_long_t *base, __TTL_view_t view) {
+    base = (const __local TTL_long_t *)view.address;
     return (TTL_const_int_long_sub_tensor_t){{base, view.elem_size, view.layout, view.shape}, view.origin};
 }
-static inline TTL_ext_long_sub_tensor_t __TTL_OVERLOAD(__TTL_make_ext, long)(__global long *base, __TTL_view_t view) {
-    base = (__global long *)view.address;
+static inline TTL_ext_long_sub_tensor_t __TTL_OVERLOAD(__TTL_make_ext, long)(
+        __global TTL_long_t *base, __TTL_view_t view) {
+    base = (__global TTL_long_t *)view.address;
     return (TTL_ext_long_sub_tensor_t){{base, view.elem_size, view.layout, view.shape}, view.origin};
 }
 static inline TTL_const_ext_long_sub_tensor_t __TTL_OVERLOAD(__TTL_make_const_ext, long)(
-        const __global long *base, __TTL_view_t view) {
-    base = (const __global long *)view.address;
+        const __global TTL_long_t *base, __TTL_view_t view) {
+    base = (const __global TTL_long_t *)view.address;
     return (TTL_const_ext_long_sub_tensor_t){{base, view.elem_size, view.layout, view.shape}, view.origin};
 }
 static inline __TTL_view_t __TTL_OVERLOAD(__TTL_view_of, int_long)(TTL_int_long_tensor_t whole) {
@@ -771,56 +773,58 @@ static inline TTL_io_long_tensor_t __TTL_OVERLOAD(TTL_create_io_tensors, long)(
         TTL_int_long_sub_tensor_t in, TTL_int_long_sub_tensor_t out) {
     return (TTL_io_long_tensor_t){in, out};
 }
-static inline long __TTL_OVERLOAD(TTL_read_tensor, whole_long)(TTL_int_long_tensor_t tile, __TTL_PLACE) {
+static inline TTL_long_t __TTL_OVERLOAD(TTL_read_tensor, whole_long)(TTL_int_long_tensor_t tile, __TTL_PLACE) {
     return *__TTL_AT(tile, false);
 }
-static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_long)(TTL_int_long_tensor_t tile, long value, __TTL_PLACE) {
+static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_long)(
+        TTL_int_long_tensor_t tile, TTL_long_t value, __TTL_PLACE) {
     *__TTL_AT(tile, true) = value;
 }
-static inline long __TTL_OVERLOAD(TTL_read_tensor, part_long)(TTL_int_long_sub_tensor_t tile, __TTL_PLACE) {
+static inline TTL_long_t __TTL_OVERLOAD(TTL_read_tensor, part_long)(TTL_int_long_sub_tensor_t tile, __TTL_PLACE) {
     return *__TTL_AT(tile.tensor, false);
 }
 static inline void __TTL_OVERLOAD(TTL_write_tensor, part_long)(
-        TTL_int_long_sub_tensor_t tile, long value, __TTL_PLACE) {
+        TTL_int_long_sub_tensor_t tile, TTL_long_t value, __TTL_PLACE) {
     *__TTL_AT(tile.tensor, true) = value;
 }
 
 /* ulong */
-typedef struct __TTL_MAY_ALIAS { __local ulong *base; TTL_dim_t elem_size; TTL_layout_t layout; TTL_shape_t shape; } TTL_int_ulong_tensor_t;
+typedef struct __TTL_MAY_ALIAS { __local TTL_ulong_t *base; TTL_dim_t elem_size; TTL_layout_t layout; TTL_shape_t shape; } TTL_int_ulong_tensor_t;
 typedef struct __TTL_MAY_ALIAS { TTL_int_ulong_tensor_t tensor; __TTL_origin_t origin; } TTL_int_ulong_sub_tensor_t;
-typedef struct __TTL_MAY_ALIAS { const __local ulong *base; TTL_dim_t elem_size; TTL_layout_t layout; TTL_shape_t shape; } TTL_const_int_ulong_tensor_t;
+typedef struct __TTL_MAY_ALIAS { const __local TTL_ulong_t *base; TTL_dim_t elem_size; TTL_layout_t layout; TTL_shape_t shape; } TTL_const_int_ulong_tensor_t;
 typedef struct __TTL_MAY_ALIAS { TTL_const_int_ulong_tensor_t tensor; __TTL_origin_t origin; } TTL_const_int_ulong_sub_tensor_t;
-typedef struct __TTL_MAY_ALIAS { __global ulong *base; TTL_dim_t elem_size; TTL_layout_t layout; TTL_shape_t shape; } TTL_ext_ulong_tensor_t;
+typedef struct __TTL_MAY_ALIAS { __global TTL_ulong_t *base; TTL_dim_t elem_size; TTL_layout_t layout; TTL_shape_t shape; } TTL_ext_ulong_tensor_t;
 typedef struct __TTL_MAY_ALIAS { TTL_ext_ulong_tensor_t tensor; __TTL_origin_t origin; } TTL_ext_ulong_sub_tensor_t;
-typedef struct __TTL_MAY_ALIAS { const __global ulong *base; TTL_dim_t elem_size; TTL_layout_t layout; TTL_shape_t shape; } TTL_const_ext_ulong_tensor_t;
+typedef struct __TTL_MAY_ALIAS { const __global TTL_ulong_t *base; TTL_dim_t elem_size; TTL_layout_t layout; TTL_shape_t shape; } TTL_const_ext_ulong_tensor_t;
 typedef struct __TTL_MAY_ALIAS { TTL_const_ext_ulong_tensor_t tensor; __TTL_origin_t origin; } TTL_const_ext_ulong_sub_tensor_t;
 typedef struct __TTL_MAY_ALIAS { TTL_int_ulong_sub_tensor_t imported_to, to_export_from; } TTL_io_ulong_tensor_t;
 __TTL_DECLARE_TWINS(ulong)
-#define TTL_create_empty_int_ulong_tensor() TTL_create_empty_int_tensor((__local ulong *)0)
-#define TTL_create_empty_int_ulong_sub_tensor() TTL_create_empty_int_sub_tensor((__local ulong *)0)
-#define TTL_create_empty_const_int_ulong_tensor() TTL_create_empty_const_int_tensor((__local ulong *)0)
-#define TTL_create_empty_const_int_ulong_sub_tensor() TTL_create_empty_const_int_sub_tensor((__local ulong *)0)
-#define TTL_create_empty_ext_ulong_tensor() TTL_create_empty_ext_tensor((__global ulong *)0)
-#define TTL_create_empty_ext_ulong_sub_tensor() TTL_create_empty_ext_sub_tensor((__global ulong *)0)
-#define TTL_create_empty_const_ext_ulong_tensor() TTL_create_empty_const_ext_tensor((__global ulong *)0)
-#define TTL_create_empty_const_ext_ulong_sub_tensor() TTL_create_empty_const_ext_sub_tensor((__global ulong *)0)
-static inline TTL_int_ulong_sub_tensor_t __TTL_OVERLOAD(__TTL_make_int, ulong)(__local ulong *base, __TTL_view_t view) {
-    base = (__local ulong *)view.address;
+#define TTL_create_empty_int_ulong_tensor() TTL_create_empty_int_tensor((__local TTL_ulong_t *)0)
+#define TTL_create_empty_int_ulong_sub_tensor() TTL_create_empty_int_sub_tensor((__local TTL_ulong_t *)0)
+#define TTL_create_empty_const_int_ulong_tensor() TTL_create_empty_const_int_tensor((__local TTL_ulong_t *)0)
+#define TTL_create_empty_const_int_ulong_sub_tensor() TTL_create_empty_const_int_sub_tensor((__local TTL_ulong_t *)0)
+#define TTL_create_empty_ext_ulong_tensor() TTL_create_empty_ext_tensor((__global TTL_ulong_t *)0)
+#define TTL_create_empty_ext_ulong_sub_tensor() TTL_create_empty_ext_sub_tensor((__global TTL_ulong_t *)0)
+#define TTL_create_empty_const_ext_ulong_tensor() TTL_create_empty_const_ext_tensor((__global TTL_ulong_t *)0)
+#define TTL_create_empty_const_ext_ulong_sub_tensor() TTL_create_empty_const_ext_sub_tensor((__global TTL_ulong_t *)0)
+static inline TTL_int_ulong_sub_tensor_t __TTL_OVERLOAD(__TTL_make_int, ulong)(
+        __local TTL_ulong_t *base, __TTL_view_t view) {
+    base = (__local TTL_ulong_t *)view.address;
     return (TTL_int_ulong_sub_tensor_t){{base, view.elem_size, view.layout, view.shape}, view.origin};
 }
 static inline TTL_const_int_ulong_sub_tensor_t __TTL_OVERLOAD(__TTL_make_const_int, ulong)(
-        const __local ulong *base, __TTL_view_t view) {
-    base = (const __local ulong *)view.address;
+        const __local TTL_ulong_t *base, __TTL_view_t view) {
+    base = (const __local TTL_ulong_t *)view.address;
     return (TTL_const_int_ulong_sub_tensor_t){{base, view.elem_size, view.layout, view.shape}, view.origin};
 }
 static inline TTL_ext_ulong_sub_tensor_t __TTL_OVERLOAD(__TTL_make_ext, ulong)(
-        __global ulong *base, __TTL_view_t view) {
-    base = (__global ulong *)view.address;
+        __global TTL_ulong_t *base, __TTL_view_t view) {
+    base = (__global TTL_ulong_t *)view.address;
     return (TTL_ext_ulong_sub_tensor_t){{base, view.elem_size, view.layout, view.shape}, view.origin};
 }
 static inline TTL_const_ext_ulong_sub_tensor_t __TTL_OVERLOAD(__TTL_make_const_ext, ulong)(
-        const __global ulong *base, __TTL_view_t view) {
-    base = (const __global ulong *)view.address;
+        const __global TTL_ulong_t *base, __TTL_view_t view) {
+    base = (const __global TTL_ulong_t *)view.address;
     return (TTL_const_ext_ulong_sub_tensor_t){{base, view.elem_size, view.layout, view.shape}, view.origin};
 }
 static inline __TTL_view_t __TTL_OVERLOAD(__TTL_view_of, int_ulong)(TTL_int_ulong_tensor_t whole) {
@@ -839,18 +843,18 @@ static inline TTL_io_ulong_tensor_t __TTL_OVERLOAD(TTL_create_io_tensors, ulong)
         TTL_int_ulong_sub_tensor_t in, TTL_int_ulong_sub_tensor_t out) {
     return (TTL_io_ulong_tensor_t){in, out};
 }
-static inline ulong __TTL_OVERLOAD(TTL_read_tensor, whole_ulong)(TTL_int_ulong_tensor_t tile, __TTL_PLACE) {
+static inline TTL_ulong_t __TTL_OVERLOAD(TTL_read_tensor, whole_ulong)(TTL_int_ulong_tensor_t tile, __TTL_PLACE) {
     return *__TTL_AT(tile, false);
 }
 static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_ulong)(
-        TTL_int_ulong_tensor_t tile, ulong value, __TTL_PLACE) {
+        TTL_int_ulong_tensor_t tile, TTL_ulong_t value, __TTL_PLACE) {
     *__TTL_AT(tile, true) = value;
 }
-static inline ulong __TTL_OVERLOAD(TTL_read_tensor, part_ulong)(TTL_int_ulong_sub_tensor_t tile, __TTL_PLACE) {
+static inline TTL_ulong_t __TTL_OVERLOAD(TTL_read_tensor, part_ulong)(TTL_int_ulong_sub_tensor_t tile, __TTL_PLACE) {
     return *__TTL_AT(tile.tensor, false);
 }
 static inline void __TTL_OVERLOAD(TTL_write_tensor, part_ulong)(
-        TTL_int_ulong_sub_tensor_t tile, ulong value, __TTL_PLACE) {
+        TTL_int_ulong_sub_tensor_t tile, TTL_ulong_t value, __TTL_PLACE) {
     *__TTL_AT(tile.tensor, true) = value;
 }
 

@@ -45,7 +45,7 @@ __TTL_INLINE TTL_layout_t __TTL_dense(TTL_shape_t shape) {
 
 /** The bytes of a buffer for tiles up to this shape, as a constant expression. Buffers this far apart stay aligned. */
 #define TTL_BUFFER_BYTES(width, height, depth, elem_size) \
-    ((size_t)__TTL_PLANE_SPACING(width, height, elem_size) * (depth) * (elem_size))
+    ((size_t)__TTL_PLANE_SPACING(width, height, elem_size) * (depth) * (elem_size) + __TTL_SAME_ALIGNMENT)
 
 /* The fewest elements, `count` or more, whose bytes are a multiple of a power of two. */
 #define __TTL_PADDED(count, size, alignment) \
@@ -69,6 +69,15 @@ __TTL_INLINE __TTL_long_t TTL_linearize(TTL_offset_t offset, TTL_layout_t layout
 __TTL_INLINE size_t __TTL_bytes_to(TTL_offset_t offset, TTL_layout_t layout, TTL_dim_t elem_size) {
     return (size_t)TTL_linearize(offset, layout) * elem_size;
 }
+
+__TTL_SETTLE(TTL_ROW_ALIGNMENT, TTL_ROW_ALIGNMENT)
+__TTL_SETTLE(TTL_PLANE_ALIGNMENT, TTL_PLANE_ALIGNMENT)
+#ifdef TTL_CHECKED
+__TTL_SETTLE(TTL_CHECKED, 1)
+#else
+__TTL_SETTLE(TTL_CHECKED, 0)
+#endif
+#define __TTL_SAME_ALIGNMENT (__TTL_UNCHANGED(TTL_ROW_ALIGNMENT) + __TTL_UNCHANGED(TTL_PLANE_ALIGNMENT))
 
 /** a / b, rounded up; 0 if b is 0. */
 __TTL_INLINE int TTL_ceil_of_a_div_b(int a, int b) {

@@ -52,6 +52,9 @@ typedef struct {
 
 #define NO_LAST_X ((size_t)-1)
 #if defined(VEC_SIZE) && defined(LAST_ACCESSED_X)
+#if (LAST_ACCESSED_X) < 0
+#error "LAST_ACCESSED_X is negative; a row narrower than VEC_SIZE needs a smaller VEC_SIZE"
+#endif
 #define LAST_X ((size_t)(LAST_ACCESSED_X))
 #else
 #define LAST_X NO_LAST_X

@@ -14,6 +14,12 @@
  * edges_cl.c has the rule for this file's build options and work sizes.
  */
 #pragma OPENCL FP_CONTRACT OFF
+#if defined(__FAST_RELAXED_MATH__) || __FINITE_MATH_ONLY__
+#error "-cl-fast-relaxed-math or -cl-finite-math-only would change the results of this kernel"
+#endif
+#if defined(__EMBEDDED_PROFILE__) && !defined(cles_khr_int64) && !defined(__opencl_c_int64)
+#error "edges needs 64-bit integers, which this embedded device lacks"
+#endif
 
 #ifndef TTLGEN_GPU
 #define TTLGEN_GPU 0
@@ -23,6 +29,11 @@
 #pragma clang diagnostic ignored "-Wpass-failed"
 #else
 #define TTLGEN_CLANG_CPU 0
+#endif
+#ifdef __has_builtin
+#define TTLGEN_HAS_BUILTIN(name) __has_builtin(name)
+#else
+#define TTLGEN_HAS_BUILTIN(name) 0
 #endif
 #ifdef __has_warning
 #if __has_warning("-Wbitwise-instead-of-logical") /* && and || would branch */
@@ -67,8 +78,8 @@ TTLGEN_INLINE ushort ttlgen_load_ushort_from_uchar(const uchar *from)
 TTLGEN_INLINE short ttlgen_abs_short(short a) { return (short)(a < 0 ? -a : a); }
 
 typedef union { float value; uint bits; } ttlgen_float;
-TTLGEN_INLINE uint ttlgen_bits_float(float value) { return (ttlgen_float){.value = value}.bits; }
-TTLGEN_INLINE float ttlgen_as_float(uint bits) { return (ttlgen_float){.bits = bits}.value; }
+TTLGEN_INLINE uint ttlgen_bits_float(float value) { const ttlgen_float both = {.value = value}; return both.bits; }
+TTLGEN_INLINE float ttlgen_as_float(uint bits) { const ttlgen_float both = {.bits = bits}; return both.value; }
 
 /* `best` is never NaN. */
 TTLGEN_INLINE float ttlgen_greatest_float(float value, float best) { return TTLGEN_GPU ? fmax(value, best) : value > best ? value : best; }
@@ -605,8 +616,8 @@ long total_width, long total_height, long batches,
 {
     const edges_args args = {
         total_width, total_height,
-{buffer_src + offset_src, row_stride_src, batch_stride_src},
-{buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
+        {buffer_src + offset_src, row_stride_src, batch_stride_src},
+        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
         value_gain,
     };
     (void)batches;
@@ -621,8 +632,8 @@ long total_width, long total_height, long batches,
 {
     const edges_args args = {
         total_width, total_height,
-{buffer_src + offset_src, row_stride_src, batch_stride_src},
-{buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
+        {buffer_src + offset_src, row_stride_src, batch_stride_src},
+        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
         value_gain,
     };
     (void)batches;
@@ -637,8 +648,8 @@ long total_width, long total_height, long batches,
 {
     const edges_args args = {
         total_width, total_height,
-{buffer_src + offset_src, row_stride_src, batch_stride_src},
-{buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
+        {buffer_src + offset_src, row_stride_src, batch_stride_src},
+        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
         value_gain,
     };
     (void)batches;
@@ -688,7 +699,7 @@ TTLGEN_INLINE void ttlgen_prefetch(uintptr_t address, long bytes)
 #ifndef TTLGEN_STREAM_BYTES
 #define TTLGEN_STREAM_BYTES (48 << 20)
 #endif
-#if defined(__SSE2__)
+#if defined(__SSE2__) && TTLGEN_HAS_BUILTIN(__builtin_ia32_sfence)
 #if defined(__AVX2__)
 #define TTLGEN_VECTOR_BYTES 32
 #else
@@ -696,6 +707,7 @@ TTLGEN_INLINE void ttlgen_prefetch(uintptr_t address, long bytes)
 #endif
 typedef long ttlgen_streamed __attribute__((vector_size(TTLGEN_VECTOR_BYTES), may_alias));
 #define TTLGEN_STREAM(to, value) __builtin_nontemporal_store(value, to)
+#define TTLGEN_END_STREAM() __builtin_ia32_sfence()
 /* Only whole cache lines: a line that also gets ordinary stores goes to memory and back. */
 #define TTLGEN_STREAM_LINE(to, from) for (int k_ = 0; k_ < 64; k_ += TTLGEN_VECTOR_BYTES) { \
         ttlgen_streamed value_; \
@@ -703,7 +715,6 @@ typedef long ttlgen_streamed __attribute__((vector_size(TTLGEN_VECTOR_BYTES), ma
         TTLGEN_STREAM((ttlgen_streamed *)(uintptr_t)((to) + k_), value_); \
     }
 #define TTLGEN_STREAMS_IF(is_large) (is_large)
-#define TTLGEN_END_STREAM() __builtin_ia32_sfence()
 #else
 #define TTLGEN_STREAMS_IF(is_large) 0
 #define TTLGEN_STREAM_LINE(to, from) TTLGEN_MOVE(to, from, 64)
@@ -885,11 +896,11 @@ long total_width, long total_height, long batches,
 {
     const edges_args args = {
         total_width, total_height,
-{buffer_src + offset_src, row_stride_src, batch_stride_src},
-{buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
+        {buffer_src + offset_src, row_stride_src, batch_stride_src},
+        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
         value_gain,
     };
-    ttlgen_scratch scratch __attribute__((aligned(64)));
-    ttlgen_share(&args, batches, &scratch, get_global_id(0), get_global_size(0));
+    ttlgen_scratch memory __attribute__((aligned(64))), *const scratch = &memory;
+    ttlgen_share(&args, batches, scratch, get_global_id(0), get_global_size(0));
 }
 #endif

@@ -3,6 +3,8 @@
  * This file is free for any use; ttlgen's licence puts no conditions on it. */
 #include "edges_cl.h"
 
+#include <string.h>
+
 #define TTLGEN_INLINE static inline __attribute__((unused))
 TTLGEN_INLINE int64_t ttlgen_least(int64_t a, int64_t b) { return a < b ? a : b; }
 TTLGEN_INLINE int64_t ttlgen_most(int64_t a, int64_t b) { return a > b ? a : b; }
@@ -75,13 +77,19 @@ static int ttlgen_check(const edges_cl_args *args, int64_t batches, const ttlgen
         const int status = ttlgen_measure(&views[k], &spans[k]);
         if (status != TTLGEN_OK) return status;
         if (spans[k].begin == spans[k].end) continue;
-        if (!buffers[k].memory) return TTLGEN_ERROR_POINTER;
+        if (!buffers[k].memory || buffers[k].origin % views[k].element_bytes) return TTLGEN_ERROR_POINTER;
         if (offsets[k] < 0 || offsets[k] > buffers[k].bytes) return TTLGEN_ERROR_BOUNDS;
         const int64_t start = offsets[k] * views[k].element_bytes, begin = start + spans[k].begin, end = start + spans[k].end;
         if (begin < 0 || end > buffers[k].bytes) return TTLGEN_ERROR_BOUNDS;
         spans[k] = (ttlgen_span){buffers[k].memory, buffers[k].origin + begin, buffers[k].origin + end};
     }
     return ttlgen_check_overlap(views, spans);
+}
+
+/* The most work-items in a group of this entry, up to `wanted`. */
+TTLGEN_INLINE int64_t ttlgen_group(const ttlgen_device *device, int64_t entry, int64_t wanted)
+{
+    return ttlgen_least(ttlgen_least(wanted, device->largest_group), device->entry_groups[entry] ? device->entry_groups[entry] : wanted);
 }
 
 static int64_t ttlgen_clamp(double value, int64_t least, int64_t most) { return value < (double)least ? least : value < (double)most ? (int64_t)value : most; }
@@ -94,18 +102,23 @@ static int64_t ttlgen_power(int64_t limit)
     return power;
 }
 
+static int64_t ttlgen_group_of(const ttlgen_device *device, int64_t entry)
+{
+    return ttlgen_power(ttlgen_group(device, entry, 128));
+}
+
 /* The program's kernels. Each for aligned rows follows the one for any. */
 enum { TTLGEN_GPU_ANY = 1, TTLGEN_GPU_SHORT = 3, TTLGEN_GPU_LONG };
 
 static int64_t ttlgen_whole(int64_t items, int64_t group) { return ttlgen_ceil(items, group) * group; }
 
 /* Whether every row starts where the widest loads and stores can, and holds whole blocks. */
-static int ttlgen_is_aligned(const edges_cl_args *args, int64_t batches)
+static int ttlgen_is_aligned(const edges_cl_args *args, int64_t batches, const ttlgen_buffer *buffers)
 {
     int64_t low_bits = 0;
-    (void)args, (void)batches;
-    low_bits |= (args->src.offset | (batches > 1 ? args->src.batch_stride : 0) | (args->height > 1 ? args->src.row_stride : 0)) & 15;
-    low_bits |= (args->dst.offset | (batches > 1 ? args->dst.batch_stride : 0) | (args->height > 1 ? args->dst.row_stride : 0)) & 15;
+    (void)args, (void)batches, (void)buffers;
+    low_bits |= (buffers[0].origin / 1 | args->src.offset | (batches > 1 ? args->src.batch_stride : 0) | (args->height > 1 ? args->src.row_stride : 0)) & 15;
+    low_bits |= (buffers[1].origin / 1 | args->dst.offset | (batches > 1 ? args->dst.batch_stride : 0) | (args->height > 1 ? args->dst.row_stride : 0)) & 15;
     if (args->width % 16) return 0;
     return low_bits == 0;
 }
@@ -116,6 +129,19 @@ const char *edges_cl_options(const ttlgen_device *device)
     return device->is_gpu ? "-cl-std=CL1.2 -DTTLGEN_GPU=1" : "-cl-std=CL1.2";
 }
 
+const char *edges_cl_refusal(const ttlgen_device *device, const char *options)
+{
+    static const char *const unsafe[] = {"-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations", "-cl-finite-math-only",
+                                         "-cl-mad-enable", "-cl-no-signed-zeros", "-cl-single-precision-constant"};
+    if (device->lacks_long) return "it needs 64-bit integers, which this embedded device lacks";
+    if (device->argument_bytes && device->argument_bytes < 96) return "its arguments take 96 bytes, which is more than the device allows";
+    /* Mesa 22.3 miscompiles comparisons of longs and structs passed by value, and its llvmpipe ends loops after 65535 iterations. */
+    if (device->rusticl_version && device->rusticl_version < 25) return "this version of Mesa's rusticl gives wrong results; use 25.0 or later";
+    for (size_t k = 0; options && k < sizeof unsafe / sizeof *unsafe; k++)
+        if (strstr(options, unsafe[k])) return "a build option relaxes its arithmetic";
+    return NULL;
+}
+
 int64_t edges_cl_local_bytes(const ttlgen_device *device) { return device->is_gpu ? 0 : 0; }
 
 int edges_cl_plan(edges_cl_args *args, int64_t batches, const ttlgen_device *device, const ttlgen_buffer *buffers,
@@ -124,6 +150,7 @@ int edges_cl_plan(edges_cl_args *args, int64_t batches, const ttlgen_device *dev
     const int status = ttlgen_check(args, batches, buffers);
     *launch = (ttlgen_launch){0, 0, {0, 0, 0}, {0, 0, 0}};
     if (status != TTLGEN_OK) return status;
+    if (edges_cl_refusal(device, NULL)) return TTLGEN_ERROR_DEVICE;
     if (edges_cl_local_bytes(device) > device->local_bytes) return TTLGEN_ERROR_MEMORY;
     if (args->width == 0 || args->height == 0 || batches == 0) return TTLGEN_OK;
     const double work = 16 * (double)args->width * (double)args->height * (double)batches;
@@ -131,9 +158,8 @@ int edges_cl_plan(edges_cl_args *args, int64_t batches, const ttlgen_device *dev
         *launch = (ttlgen_launch){0, batches, {ttlgen_clamp(work / 400000, 1, 4 * device->compute_units), 1, 1}, {1, 1, 1}};
         return TTLGEN_OK;
     }
-    const int64_t group = ttlgen_power(ttlgen_clamp(128, 1, device->largest_group));
     const int64_t across = ttlgen_ceil(args->width, 16);
-    const int64_t entry = args->width < 16 ? TTLGEN_GPU_SHORT : TTLGEN_GPU_ANY + ttlgen_is_aligned(args, batches);
+    const int64_t entry = args->width < 16 ? TTLGEN_GPU_SHORT : TTLGEN_GPU_ANY + ttlgen_is_aligned(args, batches, buffers), group = ttlgen_group_of(device, entry);
     const int64_t down = ttlgen_ceil(args->height, 4), widest = down < 4 ? group : ttlgen_clamp(32, 1, group);
     const int64_t lanes = across < widest ? ttlgen_power(2 * across - 1) : widest, rows = group / lanes;
     *launch = (ttlgen_launch){entry, batches, {ttlgen_whole(across, lanes), ttlgen_whole(down, rows), batches}, {lanes, rows, 1}};
@@ -141,6 +167,8 @@ int edges_cl_plan(edges_cl_args *args, int64_t batches, const ttlgen_device *dev
 }
 
 #ifndef TTLGEN_RULE_ONLY
+#include <stdlib.h>
+
 #define TTLGEN_TRY(call) do { const int status_ = (call); if (status_) return status_; } while (0)
 
 static const char *ttlgen_source[] = {
@@ -160,6 +188,12 @@ static const char *ttlgen_source[] = {
     " * edges_cl.c has the rule for this file's build options and work sizes.\n",
     " */\n",
     "#pragma OPENCL FP_CONTRACT OFF\n",
+    "#if defined(__FAST_RELAXED_MATH__) || __FINITE_MATH_ONLY__\n",
+    "#error \"-cl-fast-relaxed-math or -cl-finite-math-only would change the results of this kernel\"\n",
+    "#endif\n",
+    "#if defined(__EMBEDDED_PROFILE__) && !defined(cles_khr_int64) && !defined(__opencl_c_int64)\n",
+    "#error \"edges needs 64-bit integers, which this embedded device lacks\"\n",
+    "#endif\n",
     "\n",
     "#ifndef TTLGEN_GPU\n",
     "#define TTLGEN_GPU 0\n",
@@ -169,6 +203,11 @@ static const char *ttlgen_source[] = {
     "#pragma clang diagnostic ignored \"-Wpass-failed\"\n",
     "#else\n",
     "#define TTLGEN_CLANG_CPU 0\n",
+    "#endif\n",
+    "#ifdef __has_builtin\n",
+    "#define TTLGEN_HAS_BUILTIN(name) __has_builtin(name)\n",
+    "#else\n",
+    "#define TTLGEN_HAS_BUILTIN(name) 0\n",
     "#endif\n",
     "#ifdef __has_warning\n",
     "#if __has_warning(\"-Wbitwise-instead-of-logical\") /* && and || would branch */\n",
@@ -213,8 +252,8 @@ static const char *ttlgen_source[] = {
     "TTLGEN_INLINE short ttlgen_abs_short(short a) { return (short)(a < 0 ? -a : a); }\n",
     "\n",
     "typedef union { float value; uint bits; } ttlgen_float;\n",
-    "TTLGEN_INLINE uint ttlgen_bits_float(float value) { return (ttlgen_float){.value = value}.bits; }\n",
-    "TTLGEN_INLINE float ttlgen_as_float(uint bits) { return (ttlgen_float){.bits = bits}.value; }\n",
+    "TTLGEN_INLINE uint ttlgen_bits_float(float value) { const ttlgen_float both = {.value = value}; return both.bits; }\n",
+    "TTLGEN_INLINE float ttlgen_as_float(uint bits) { const ttlgen_float both = {.bits = bits}; return both.value; }\n",
     "\n",
     "/* `best` is never NaN. */\n",
     "TTLGEN_INLINE float ttlgen_greatest_float(float value, float best) { return TTLGEN_GPU ? fmax(value, best) : value > best ? value : best; }\n",
@@ -751,8 +790,8 @@ static const char *ttlgen_source[] = {
     "{\n",
     "    const edges_args args = {\n",
     "        total_width, total_height,\n",
-    "{buffer_src + offset_src, row_stride_src, batch_stride_src},\n",
-    "{buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},\n",
+    "        {buffer_src + offset_src, row_stride_src, batch_stride_src},\n",
+    "        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},\n",
     "        value_gain,\n",
     "    };\n",
     "    (void)batches;\n",
@@ -767,8 +806,8 @@ static const char *ttlgen_source[] = {
     "{\n",
     "    const edges_args args = {\n",
     "        total_width, total_height,\n",
-    "{buffer_src + offset_src, row_stride_src, batch_stride_src},\n",
-    "{buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},\n",
+    "        {buffer_src + offset_src, row_stride_src, batch_stride_src},\n",
+    "        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},\n",
     "        value_gain,\n",
     "    };\n",
     "    (void)batches;\n",
@@ -783,8 +822,8 @@ static const char *ttlgen_source[] = {
     "{\n",
     "    const edges_args args = {\n",
     "        total_width, total_height,\n",
-    "{buffer_src + offset_src, row_stride_src, batch_stride_src},\n",
-    "{buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},\n",
+    "        {buffer_src + offset_src, row_stride_src, batch_stride_src},\n",
+    "        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},\n",
     "        value_gain,\n",
     "    };\n",
     "    (void)batches;\n",
@@ -834,7 +873,7 @@ static const char *ttlgen_source[] = {
     "#ifndef TTLGEN_STREAM_BYTES\n",
     "#define TTLGEN_STREAM_BYTES (48 << 20)\n",
     "#endif\n",
-    "#if defined(__SSE2__)\n",
+    "#if defined(__SSE2__) && TTLGEN_HAS_BUILTIN(__builtin_ia32_sfence)\n",
     "#if defined(__AVX2__)\n",
     "#define TTLGEN_VECTOR_BYTES 32\n",
     "#else\n",
@@ -842,6 +881,7 @@ static const char *ttlgen_source[] = {
     "#endif\n",
     "typedef long ttlgen_streamed __attribute__((vector_size(TTLGEN_VECTOR_BYTES), may_alias));\n",
     "#define TTLGEN_STREAM(to, value) __builtin_nontemporal_store(value, to)\n",
+    "#define TTLGEN_END_STREAM() __builtin_ia32_sfence()\n",
     "/* Only whole cache lines: a line that also gets ordinary stores goes to memory and back. */\n",
     "#define TTLGEN_STREAM_LINE(to, from) for (int k_ = 0; k_ < 64; k_ += TTLGEN_VECTOR_BYTES) { \\\n",
     "        ttlgen_streamed value_; \\\n",
@@ -849,7 +889,6 @@ static const char *ttlgen_source[] = {
     "        TTLGEN_STREAM((ttlgen_streamed *)(uintptr_t)((to) + k_), value_); \\\n",
     "    }\n",
     "#define TTLGEN_STREAMS_IF(is_large) (is_large)\n",
-    "#define TTLGEN_END_STREAM() __builtin_ia32_sfence()\n",
     "#else\n",
     "#define TTLGEN_STREAMS_IF(is_large) 0\n",
     "#define TTLGEN_STREAM_LINE(to, from) TTLGEN_MOVE(to, from, 64)\n",
@@ -1031,15 +1070,27 @@ static const char *ttlgen_source[] = {
     "{\n",
     "    const edges_args args = {\n",
     "        total_width, total_height,\n",
-    "{buffer_src + offset_src, row_stride_src, batch_stride_src},\n",
-    "{buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},\n",
+    "        {buffer_src + offset_src, row_stride_src, batch_stride_src},\n",
+    "        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},\n",
     "        value_gain,\n",
     "    };\n",
-    "    ttlgen_scratch scratch __attribute__((aligned(64)));\n",
-    "    ttlgen_share(&args, batches, &scratch, get_global_id(0), get_global_size(0));\n",
+    "    ttlgen_scratch memory __attribute__((aligned(64))), *const scratch = &memory;\n",
+    "    ttlgen_share(&args, batches, scratch, get_global_id(0), get_global_size(0));\n",
     "}\n",
     "#endif\n",
 };
+
+/* Whether one of the device's descriptions has this word. */
+static int ttlgen_find_word(cl_device_id id, cl_device_info description, const char *word, int *is_found)
+{
+    size_t bytes;
+    TTLGEN_TRY(clGetDeviceInfo(id, description, 0, NULL, &bytes));
+    char *const text = calloc(bytes + 1, 1);
+    const int status = text ? clGetDeviceInfo(id, description, bytes, text, NULL) : CL_OUT_OF_HOST_MEMORY;
+    *is_found = !status && strstr(text, word);
+    free(text);
+    return status;
+}
 
 static int ttlgen_describe_device(cl_device_id id, ttlgen_device *device)
 {
@@ -1048,30 +1099,51 @@ static int ttlgen_describe_device(cl_device_id id, ttlgen_device *device)
     cl_device_fp_config floats;
     cl_uint units, major, minor;
     cl_ulong local_bytes;
-    size_t items[16];
+    size_t items[16], argument_bytes;
+    int is_embedded, has_long;
+    cl_platform_id platform;
+    char text[256];
     TTLGEN_TRY(clGetDeviceInfo(id, CL_DEVICE_TYPE, sizeof type, &type, NULL));
     TTLGEN_TRY(clGetDeviceInfo(id, CL_DEVICE_ENDIAN_LITTLE, sizeof is_little_endian, &is_little_endian, NULL));
     TTLGEN_TRY(clGetDeviceInfo(id, CL_DEVICE_SINGLE_FP_CONFIG, sizeof floats, &floats, NULL));
     TTLGEN_TRY(clGetDeviceInfo(id, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof units, &units, NULL));
     TTLGEN_TRY(clGetDeviceInfo(id, CL_DEVICE_LOCAL_MEM_SIZE, sizeof local_bytes, &local_bytes, NULL));
     TTLGEN_TRY(clGetDeviceInfo(id, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof items, items, NULL));
+    TTLGEN_TRY(clGetDeviceInfo(id, CL_DEVICE_MAX_PARAMETER_SIZE, sizeof argument_bytes, &argument_bytes, NULL));
+    TTLGEN_TRY(ttlgen_find_word(id, CL_DEVICE_PROFILE, "EMBEDDED_PROFILE", &is_embedded));
+    TTLGEN_TRY(ttlgen_find_word(id, CL_DEVICE_EXTENSIONS, "cles_khr_int64", &has_long));
+    TTLGEN_TRY(clGetDeviceInfo(id, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL));
+    const int is_rusticl = !clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof text, text, NULL) && !strcmp(text, "rusticl");
+    if (is_rusticl) TTLGEN_TRY(clGetDeviceInfo(id, CL_DRIVER_VERSION, sizeof text, text, NULL));
     /* CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV and _MINOR_NV, which other devices refuse. */
     const int is_nv = !clGetDeviceInfo(id, 0x4000, sizeof major, &major, NULL) && !clGetDeviceInfo(id, 0x4001, sizeof minor, &minor, NULL);
-    *device = (ttlgen_device){type & CL_DEVICE_TYPE_GPU && is_little_endian, (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
-                              units, (int64_t)local_bytes, (int64_t)(items[0] < items[1] ? items[0] : items[1]), is_nv ? 10 * major + minor : 0};
+    *device = (ttlgen_device){
+        .is_gpu = type & CL_DEVICE_TYPE_GPU && is_little_endian,
+        .exact_division = (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
+        .compute_units = units,
+        .local_bytes = (int64_t)local_bytes,
+        .largest_group = (int64_t)(items[0] < items[1] ? items[0] : items[1]),
+        .nv_capability = is_nv ? 10 * major + minor : 0,
+        .lacks_long = is_embedded && !has_long,
+        .argument_bytes = (int64_t)argument_bytes,
+        .rusticl_version = is_rusticl ? atoi(text) : 0,
+    };
     return TTLGEN_OK;
 }
 
 static int ttlgen_describe_buffer(cl_mem buffer, ttlgen_buffer *described)
 {
     cl_mem parent = NULL;
+    void *host = NULL;
     size_t origin = 0, bytes = 0;
     if (buffer) {
         TTLGEN_TRY(clGetMemObjectInfo(buffer, CL_MEM_ASSOCIATED_MEMOBJECT, sizeof parent, &parent, NULL));
         TTLGEN_TRY(clGetMemObjectInfo(buffer, CL_MEM_OFFSET, sizeof origin, &origin, NULL));
         TTLGEN_TRY(clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof bytes, &bytes, NULL));
+        buffer = parent ? parent : buffer;
+        TTLGEN_TRY(clGetMemObjectInfo(buffer, CL_MEM_HOST_PTR, sizeof host, &host, NULL));
     }
-    *described = (ttlgen_buffer){parent ? parent : buffer, (int64_t)origin, (int64_t)bytes};
+    *described = (ttlgen_buffer){host ? TTLGEN_HOST_MEMORY : buffer, (int64_t)((uintptr_t)host + origin), (int64_t)bytes};
     return TTLGEN_OK;
 }
 
@@ -1086,7 +1158,7 @@ static int ttlgen_create_entries(edges_cl *kernel, cl_device_id device)
         if (status == CL_INVALID_KERNEL_NAME) continue;
         TTLGEN_TRY(status);
         TTLGEN_TRY(clGetKernelWorkGroupInfo(kernel->entries[k], device, CL_KERNEL_WORK_GROUP_SIZE, sizeof group, &group, NULL));
-        if ((int64_t)group < kernel->device.largest_group) kernel->device.largest_group = (int64_t)group;
+        kernel->device.entry_groups[k] = (int64_t)group;
     }
     kernel->device.is_gpu = kernel->entries[1] != NULL;
     return kernel->entries[0] || kernel->entries[1] ? TTLGEN_OK : CL_INVALID_KERNEL_NAME;
@@ -1098,6 +1170,7 @@ int edges_cl_build(edges_cl *kernel, cl_context context, cl_device_id device)
     if (!kernel) return TTLGEN_ERROR_POINTER;
     *kernel = (edges_cl){.program = NULL};
     TTLGEN_TRY(ttlgen_describe_device(device, &kernel->device));
+    if (edges_cl_refusal(&kernel->device, NULL)) return TTLGEN_ERROR_DEVICE;
     if (edges_cl_local_bytes(&kernel->device) > kernel->device.local_bytes) return TTLGEN_ERROR_MEMORY;
     kernel->program = clCreateProgramWithSource(context, sizeof ttlgen_source / sizeof *ttlgen_source, ttlgen_source, NULL, &status);
     TTLGEN_TRY(status);
@@ -1105,11 +1178,27 @@ int edges_cl_build(edges_cl *kernel, cl_context context, cl_device_id device)
     return ttlgen_create_entries(kernel, device);
 }
 
+/* Most options leave no trace that the kernel's own source could test. */
+static int ttlgen_check_options(cl_program program, cl_device_id id, ttlgen_device device)
+{
+    size_t source_bytes, bytes;
+    TTLGEN_TRY(clGetProgramInfo(program, CL_PROGRAM_SOURCE, 0, NULL, &source_bytes));
+    TTLGEN_TRY(clGetProgramBuildInfo(program, id, CL_PROGRAM_BUILD_OPTIONS, 0, NULL, &bytes));
+    if (source_bytes <= 1) device.exact_division = 0; /* a binary need not repeat the options that made it */
+    char *const options = calloc(bytes + 1, 1);
+    int status = options ? clGetProgramBuildInfo(program, id, CL_PROGRAM_BUILD_OPTIONS, bytes, options, NULL) : CL_OUT_OF_HOST_MEMORY;
+    if (!status && edges_cl_refusal(&device, options)) status = CL_INVALID_BUILD_OPTIONS;
+    free(options);
+    return status;
+}
+
 int edges_cl_from_program(edges_cl *kernel, cl_program program, cl_device_id device)
 {
     if (!kernel) return TTLGEN_ERROR_POINTER;
     *kernel = (edges_cl){.program = NULL};
     TTLGEN_TRY(ttlgen_describe_device(device, &kernel->device));
+    if (edges_cl_refusal(&kernel->device, NULL)) return TTLGEN_ERROR_DEVICE;
+    TTLGEN_TRY(ttlgen_check_options(program, device, kernel->device));
     TTLGEN_TRY(clRetainProgram(program));
     kernel->program = program;
     return ttlgen_create_entries(kernel, device);
@@ -1127,6 +1216,7 @@ int edges_cl_launch_batch(edges_cl *kernel, cl_command_queue queue, const edges_
     TTLGEN_TRY(edges_cl_plan(&args, batches, &kernel->device, buffers, &launch));
     if (launch.global_size[0] == 0) return clEnqueueMarkerWithWaitList(queue, wait_count, wait_for, done);
 
+    cl_int status = CL_SUCCESS;
 #define TTLGEN_ARGUMENT(value) {sizeof value, &value}
     const struct { size_t bytes; const void *value; } arguments[] = {
 TTLGEN_ARGUMENT(args.width), TTLGEN_ARGUMENT(args.height), TTLGEN_ARGUMENT(launch.batches),
@@ -1139,9 +1229,13 @@ TTLGEN_ARGUMENT(args.width), TTLGEN_ARGUMENT(args.height), TTLGEN_ARGUMENT(launc
         global_size[axis] = (size_t)launch.global_size[axis];
         local_size[axis] = (size_t)launch.local_size[axis];
     }
-    for (cl_uint k = 0; k < sizeof arguments / sizeof *arguments; k++)
-        TTLGEN_TRY(clSetKernelArg(kernel->entries[launch.entry], k, arguments[k].bytes, arguments[k].value));
-    return clEnqueueNDRangeKernel(queue, kernel->entries[launch.entry], 3, NULL, global_size, local_size, wait_count, wait_for, done);
+    const cl_kernel entry = kernel->entries[launch.entry];
+    /* An entry holds one set of arguments, so threads take turns. */
+    while (__atomic_test_and_set(&kernel->is_launching, __ATOMIC_ACQUIRE)) continue;
+    for (cl_uint k = 0; !status && k < sizeof arguments / sizeof *arguments; k++) status = clSetKernelArg(entry, k, arguments[k].bytes, arguments[k].value);
+    if (!status) status = clEnqueueNDRangeKernel(queue, entry, 3, NULL, global_size, local_size, wait_count, wait_for, done);
+    __atomic_clear(&kernel->is_launching, __ATOMIC_RELEASE);
+    return status;
 }
 
 int edges_cl_launch(edges_cl *kernel, cl_command_queue queue, const edges_cl_args *args,

@@ -10,6 +10,12 @@
  * softmax_cl.c has the rule for this file's build options and work sizes.
  */
 #pragma OPENCL FP_CONTRACT OFF
+#if defined(__FAST_RELAXED_MATH__) || __FINITE_MATH_ONLY__
+#error "-cl-fast-relaxed-math or -cl-finite-math-only would change the results of this kernel"
+#endif
+#if defined(__EMBEDDED_PROFILE__) && !defined(cles_khr_int64) && !defined(__opencl_c_int64)
+#error "softmax needs 64-bit integers, which this embedded device lacks"
+#endif
 
 #ifndef TTLGEN_GPU
 #define TTLGEN_GPU 0
@@ -19,6 +25,11 @@
 #pragma clang diagnostic ignored "-Wpass-failed"
 #else
 #define TTLGEN_CLANG_CPU 0
+#endif
+#ifdef __has_builtin
+#define TTLGEN_HAS_BUILTIN(name) __has_builtin(name)
+#else
+#define TTLGEN_HAS_BUILTIN(name) 0
 #endif
 #ifdef __has_warning
 #if __has_warning("-Wbitwise-instead-of-logical") /* && and || would branch */
@@ -46,8 +57,8 @@ TTLGEN_INLINE float ttlgen_greatest_float(float value, float best) { return TTLG
 TTLGEN_INLINE float ttlgen_sum_float(float a, float b) { return a + b; }
 
 typedef union { float value; uint bits; } ttlgen_float;
-TTLGEN_INLINE uint ttlgen_bits_float(float value) { return (ttlgen_float){.value = value}.bits; }
-TTLGEN_INLINE float ttlgen_as_float(uint bits) { return (ttlgen_float){.bits = bits}.value; }
+TTLGEN_INLINE uint ttlgen_bits_float(float value) { const ttlgen_float both = {.value = value}; return both.bits; }
+TTLGEN_INLINE float ttlgen_as_float(uint bits) { const ttlgen_float both = {.bits = bits}; return both.value; }
 
 /* e^value = 2^n * e^r, with r no larger than ln(2) / 2. */
 TTLGEN_INLINE float ttlgen_exp_float(float value)
@@ -484,8 +495,8 @@ long total_width, long total_height, long batches,
 {
     const softmax_args args = {
         total_width, total_height,
-{buffer_src + offset_src, row_stride_src, batch_stride_src},
-{buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
+        {buffer_src + offset_src, row_stride_src, batch_stride_src},
+        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
     };
     (void)batches;
     __local ulong partial[512] __attribute__((aligned(16)));
@@ -499,8 +510,8 @@ long total_width, long total_height, long batches,
 {
     const softmax_args args = {
         total_width, total_height,
-{buffer_src + offset_src, row_stride_src, batch_stride_src},
-{buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
+        {buffer_src + offset_src, row_stride_src, batch_stride_src},
+        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
     };
     (void)batches;
     __local ulong partial[512] __attribute__((aligned(16)));
@@ -514,8 +525,8 @@ long total_width, long total_height, long batches,
 {
     const softmax_args args = {
         total_width, total_height,
-{buffer_src + offset_src, row_stride_src, batch_stride_src},
-{buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
+        {buffer_src + offset_src, row_stride_src, batch_stride_src},
+        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
     };
     (void)batches;
     __local ulong partial[512] __attribute__((aligned(16)));
@@ -529,8 +540,8 @@ long total_width, long total_height, long batches,
 {
     const softmax_args args = {
         total_width, total_height,
-{buffer_src + offset_src, row_stride_src, batch_stride_src},
-{buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
+        {buffer_src + offset_src, row_stride_src, batch_stride_src},
+        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
     };
     (void)batches;
     __local ulong partial[512] __attribute__((aligned(16)));
@@ -544,8 +555,8 @@ long total_width, long total_height, long batches,
 {
     const softmax_args args = {
         total_width, total_height,
-{buffer_src + offset_src, row_stride_src, batch_stride_src},
-{buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
+        {buffer_src + offset_src, row_stride_src, batch_stride_src},
+        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
     };
     (void)batches;
     __local ulong partial[512] __attribute__((aligned(16)));
@@ -595,7 +606,7 @@ TTLGEN_INLINE void ttlgen_prefetch(uintptr_t address, long bytes)
 #ifndef TTLGEN_STREAM_BYTES
 #define TTLGEN_STREAM_BYTES (48 << 20)
 #endif
-#if defined(__SSE2__)
+#if defined(__SSE2__) && TTLGEN_HAS_BUILTIN(__builtin_ia32_sfence)
 #if defined(__AVX2__)
 #define TTLGEN_VECTOR_BYTES 32
 #else
@@ -603,6 +614,7 @@ TTLGEN_INLINE void ttlgen_prefetch(uintptr_t address, long bytes)
 #endif
 typedef long ttlgen_streamed __attribute__((vector_size(TTLGEN_VECTOR_BYTES), may_alias));
 #define TTLGEN_STREAM(to, value) __builtin_nontemporal_store(value, to)
+#define TTLGEN_END_STREAM() __builtin_ia32_sfence()
 /* Only whole cache lines: a line that also gets ordinary stores goes to memory and back. */
 #define TTLGEN_STREAM_LINE(to, from) for (int k_ = 0; k_ < 64; k_ += TTLGEN_VECTOR_BYTES) { \
         ttlgen_streamed value_; \
@@ -610,7 +622,6 @@ typedef long ttlgen_streamed __attribute__((vector_size(TTLGEN_VECTOR_BYTES), ma
         TTLGEN_STREAM((ttlgen_streamed *)(uintptr_t)((to) + k_), value_); \
     }
 #define TTLGEN_STREAMS_IF(is_large) (is_large)
-#define TTLGEN_END_STREAM() __builtin_ia32_sfence()
 #else
 #define TTLGEN_STREAMS_IF(is_large) 0
 #define TTLGEN_STREAM_LINE(to, from) TTLGEN_MOVE(to, from, 64)
@@ -645,12 +656,23 @@ TTLGEN_INLINE void ttlgen_put(__global void *target, const void *source, long by
     if (at < bytes) TTLGEN_MOVE(to + at, from + at, bytes - at);
 }
 
+/* A thread's stack may be small. So scratch memory is local where the launch rule finds room, and otherwise shrinks. */
+#if TTLGEN_CLANG_CPU && TTLGEN_LOCAL_BYTES >= 65536
+#define TTLGEN_LOCAL_SCRATCH
 enum { TTLGEN_STRIP = 16384, TTLGEN_BAND = 256 };
 
 typedef struct {
     float e[1][16384];
 } ttlgen_scratch;
 
+#else
+enum { TTLGEN_STRIP = 8192, TTLGEN_BAND = 256 };
+
+typedef struct {
+    float e[1][8192];
+} ttlgen_scratch;
+
+#endif
 #if defined(__GNUC__) && !defined(__clang__) /* which would unroll a short loop before it could vectorise it */
 #define TTLGEN_ROLLED _Pragma("GCC unroll 1")
 #else
@@ -668,9 +690,9 @@ typedef struct {
         TTLGEN_VECTORISE for (int lane = 0; lane < rest_; lane++) { const long i = start_ + lane; step; } \
     } while (0)
 #define TTLGEN_HALVE(combine, lanes, count) TTLGEN_ROLLED for (int lane = 0; lane < count; lane++) lanes[lane] = combine(lanes[lane], lanes[lane + count])
-#define TTLGEN_FOLD(combine, lanes, total) do { \
+#define TTLGEN_FOLD(combine, lanes, join, total) do { \
         TTLGEN_HALVE(combine, lanes, 16); TTLGEN_HALVE(combine, lanes, 8); TTLGEN_HALVE(combine, lanes, 4); \
-        total = combine(combine(combine(lanes[0], lanes[2]), combine(lanes[1], lanes[3])), total); \
+        total = join(combine(combine(lanes[0], lanes[2]), combine(lanes[1], lanes[3])), total); \
     } while (0)
 
 /* Sweeps a row once for each round of reductions. A row of one strip finds its earlier values still in place. */
@@ -686,7 +708,7 @@ TTLGEN_INLINE void ttlgen_row(const softmax_args *args, ttlgen_scratch *scratch,
             float ttlgen_lanes_row_max[TTLGEN_BLOCK];
             for (int lane = 0; lane < TTLGEN_BLOCK; lane++) ttlgen_lanes_row_max[lane] = -INFINITY;
             TTLGEN_BY_LANES(count, ttlgen_compute_max_terms(src, &ttlgen_lanes_row_max[lane], i), (void)0);
-            TTLGEN_FOLD(ttlgen_greatest_float, ttlgen_lanes_row_max, row_max);
+            TTLGEN_FOLD(ttlgen_greatest_float, ttlgen_lanes_row_max, ttlgen_greatest_float, row_max);
         }
     }
     float row_sum = 0.0f;
@@ -700,7 +722,7 @@ TTLGEN_INLINE void ttlgen_row(const softmax_args *args, ttlgen_scratch *scratch,
             TTLGEN_BY_LANES(count, ttlgen_compute_sum_terms(src, e, row_max, &ttlgen_lanes_row_sum[lane], i),
                 ttlgen_prefetch(ttlgen_next_src + (uintptr_t)(x + start_) * 4, TTLGEN_BLOCK * 4);
                 if (!stream) ttlgen_prefetch(ttlgen_next_dst + (uintptr_t)(x + start_) * 4, TTLGEN_BLOCK * 4));
-            TTLGEN_FOLD(ttlgen_sum_float, ttlgen_lanes_row_sum, row_sum);
+            TTLGEN_FOLD(ttlgen_sum_float, ttlgen_lanes_row_sum, ttlgen_sum_float, row_sum);
         }
     }
     for (long x = 0; x < args->width; x += TTLGEN_STRIP) {
@@ -798,10 +820,16 @@ long total_width, long total_height, long batches,
 {
     const softmax_args args = {
         total_width, total_height,
-{buffer_src + offset_src, row_stride_src, batch_stride_src},
-{buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
+        {buffer_src + offset_src, row_stride_src, batch_stride_src},
+        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
     };
-    ttlgen_scratch scratch __attribute__((aligned(64)));
-    ttlgen_share(&args, batches, &scratch, get_global_id(0), get_global_size(0));
+#ifdef TTLGEN_LOCAL_SCRATCH
+    __local ttlgen_scratch memory __attribute__((aligned(64)));
+    const volatile uintptr_t address = (uintptr_t)&memory; /* PoCL crashes if it reaches other functions as a constant */
+    ttlgen_scratch *const scratch = (ttlgen_scratch *)address; /* these CPUs have one address space */
+#else
+    ttlgen_scratch memory __attribute__((aligned(64))), *const scratch = &memory;
+#endif
+    ttlgen_share(&args, batches, scratch, get_global_id(0), get_global_size(0));
 }
 #endif

@@ -3,6 +3,8 @@
  * This file is free for any use; ttlgen's licence puts no conditions on it. */
 #include "softmax_cl.h"
 
+#include <string.h>
+
 #define TTLGEN_INLINE static inline __attribute__((unused))
 TTLGEN_INLINE int64_t ttlgen_least(int64_t a, int64_t b) { return a < b ? a : b; }
 TTLGEN_INLINE int64_t ttlgen_most(int64_t a, int64_t b) { return a > b ? a : b; }
@@ -75,13 +77,19 @@ static int ttlgen_check(const softmax_cl_args *args, int64_t batches, const ttlg
         const int status = ttlgen_measure(&views[k], &spans[k]);
         if (status != TTLGEN_OK) return status;
         if (spans[k].begin == spans[k].end) continue;
-        if (!buffers[k].memory) return TTLGEN_ERROR_POINTER;
+        if (!buffers[k].memory || buffers[k].origin % views[k].element_bytes) return TTLGEN_ERROR_POINTER;
         if (offsets[k] < 0 || offsets[k] > buffers[k].bytes) return TTLGEN_ERROR_BOUNDS;
         const int64_t start = offsets[k] * views[k].element_bytes, begin = start + spans[k].begin, end = start + spans[k].end;
         if (begin < 0 || end > buffers[k].bytes) return TTLGEN_ERROR_BOUNDS;
         spans[k] = (ttlgen_span){buffers[k].memory, buffers[k].origin + begin, buffers[k].origin + end};
     }
     return ttlgen_check_overlap(views, spans);
+}
+
+/* The most work-items in a group of this entry, up to `wanted`. */
+TTLGEN_INLINE int64_t ttlgen_group(const ttlgen_device *device, int64_t entry, int64_t wanted)
+{
+    return ttlgen_least(ttlgen_least(wanted, device->largest_group), device->entry_groups[entry] ? device->entry_groups[entry] : wanted);
 }
 
 static int64_t ttlgen_clamp(double value, int64_t least, int64_t most) { return value < (double)least ? least : value < (double)most ? (int64_t)value : most; }
@@ -94,29 +102,48 @@ static int64_t ttlgen_power(int64_t limit)
     return power;
 }
 
+static int64_t ttlgen_group_of(const ttlgen_device *device, int64_t entry)
+{
+    return ttlgen_power(ttlgen_group(device, entry, 256));
+}
+
 /* The program's kernels. Each for aligned rows follows the one for any. */
 enum { TTLGEN_GPU_ANY = 1, TTLGEN_GPU_SHORT = 3, TTLGEN_GPU_LONG };
 
 static int64_t ttlgen_whole(int64_t items, int64_t group) { return ttlgen_ceil(items, group) * group; }
 
 /* Whether every row starts where the widest loads and stores can, and holds whole blocks. */
-static int ttlgen_is_aligned(const softmax_cl_args *args, int64_t batches)
+static int ttlgen_is_aligned(const softmax_cl_args *args, int64_t batches, const ttlgen_buffer *buffers)
 {
     int64_t low_bits = 0;
-    (void)args, (void)batches;
-    low_bits |= (args->src.offset | (batches > 1 ? args->src.batch_stride : 0) | (args->height > 1 ? args->src.row_stride : 0)) & 3;
-    low_bits |= (args->dst.offset | (batches > 1 ? args->dst.batch_stride : 0) | (args->height > 1 ? args->dst.row_stride : 0)) & 3;
+    (void)args, (void)batches, (void)buffers;
+    low_bits |= (buffers[0].origin / 4 | args->src.offset | (batches > 1 ? args->src.batch_stride : 0) | (args->height > 1 ? args->src.row_stride : 0)) & 3;
+    low_bits |= (buffers[1].origin / 4 | args->dst.offset | (batches > 1 ? args->dst.batch_stride : 0) | (args->height > 1 ? args->dst.row_stride : 0)) & 3;
     if (args->width % 4) return 0;
     return low_bits == 0;
 }
 
 const char *softmax_cl_options(const ttlgen_device *device)
 {
+    if (!device->is_gpu && device->local_bytes >= 65536) return "-cl-std=CL1.2 -DTTLGEN_LOCAL_BYTES=65536";
     if (device->is_gpu && device->nv_capability >= 90) return "-cl-std=CL1.2 -DTTLGEN_GPU=1 -DTTLGEN_NV=1";
     return device->is_gpu ? "-cl-std=CL1.2 -DTTLGEN_GPU=1" : "-cl-std=CL1.2";
 }
 
-int64_t softmax_cl_local_bytes(const ttlgen_device *device) { return device->is_gpu ? 4096 : 0; }
+const char *softmax_cl_refusal(const ttlgen_device *device, const char *options)
+{
+    static const char *const unsafe[] = {"-cl-fast-relaxed-math", "-cl-unsafe-math-optimizations", "-cl-finite-math-only",
+                                         "-cl-mad-enable", "-cl-no-signed-zeros", "-cl-single-precision-constant"};
+    if (device->lacks_long) return "it needs 64-bit integers, which this embedded device lacks";
+    if (device->argument_bytes && device->argument_bytes < 88) return "its arguments take 88 bytes, which is more than the device allows";
+    /* Mesa 22.3 miscompiles comparisons of longs and structs passed by value, and its llvmpipe ends loops after 65535 iterations. */
+    if (device->rusticl_version && device->rusticl_version < 25) return "this version of Mesa's rusticl gives wrong results; use 25.0 or later";
+    for (size_t k = 0; options && k < sizeof unsafe / sizeof *unsafe; k++)
+        if (strstr(options, unsafe[k])) return "a build option relaxes its arithmetic";
+    return NULL;
+}
+
+int64_t softmax_cl_local_bytes(const ttlgen_device *device) { return device->is_gpu ? 4096 : device->local_bytes >= 65536 ? 65536 : 0; }
 
 int softmax_cl_plan(softmax_cl_args *args, int64_t batches, const ttlgen_device *device, const ttlgen_buffer *buffers,
     ttlgen_launch *launch)
@@ -124,6 +151,7 @@ int softmax_cl_plan(softmax_cl_args *args, int64_t batches, const ttlgen_device 
     const int status = ttlgen_check(args, batches, buffers);
     *launch = (ttlgen_launch){0, 0, {0, 0, 0}, {0, 0, 0}};
     if (status != TTLGEN_OK) return status;
+    if (softmax_cl_refusal(device, NULL)) return TTLGEN_ERROR_DEVICE;
     if (softmax_cl_local_bytes(device) > device->local_bytes) return TTLGEN_ERROR_MEMORY;
     if (args->width == 0 || args->height == 0 || batches == 0) return TTLGEN_OK;
     const double work = 36 * (double)args->width * (double)args->height * (double)batches;
@@ -131,22 +159,25 @@ int softmax_cl_plan(softmax_cl_args *args, int64_t batches, const ttlgen_device 
         *launch = (ttlgen_launch){0, batches, {ttlgen_clamp(work / 400000, 1, 4 * device->compute_units), 1, 1}, {1, 1, 1}};
         return TTLGEN_OK;
     }
-    const int64_t group = ttlgen_power(ttlgen_clamp(256, 1, device->largest_group));
     const int64_t across = ttlgen_ceil(args->width, 4);
     /* A row's work-items are in one group. Each takes several blocks, unless the row is short or the device half idle. */
     const int64_t planes = batches;
     const double units_per_row = (double)device->compute_units / (double)args->height / (double)planes;
-    const int is_short = across <= ttlgen_clamp(1536 * units_per_row, ttlgen_clamp(32, 1, group), group);
+    const int64_t short_group = ttlgen_group_of(device, TTLGEN_GPU_SHORT), aligned = ttlgen_is_aligned(args, batches, buffers);
+    const int is_short = across <= ttlgen_clamp(1536 * units_per_row, ttlgen_least(32, short_group), short_group);
     const int64_t wanted = is_short ? across : ttlgen_ceil(across, 8);
+    const int64_t entry = is_short ? TTLGEN_GPU_SHORT : (wanted > ttlgen_group_of(device, TTLGEN_GPU_ANY + aligned) ? TTLGEN_GPU_LONG : TTLGEN_GPU_ANY) + aligned;
+    const int64_t group = ttlgen_group_of(device, entry);
     const int64_t lanes = ttlgen_clamp((double)(wanted < 32 ? ttlgen_power(2 * wanted - 1) : ttlgen_whole(wanted, 32)), 1, group);
     const int64_t rows = ttlgen_clamp(128. / (double)lanes, 1, group / lanes);
     const int64_t parts = wanted > lanes ? ttlgen_clamp(units_per_row, 1, ttlgen_ceil(wanted, lanes)) : 1;
-    const int64_t entry = is_short ? TTLGEN_GPU_SHORT : (wanted > lanes ? TTLGEN_GPU_LONG : TTLGEN_GPU_ANY) + ttlgen_is_aligned(args, batches);
     *launch = (ttlgen_launch){entry, batches, {parts * lanes, ttlgen_whole(args->height, rows), planes}, {lanes, rows, 1}};
     return TTLGEN_OK;
 }
 
 #ifndef TTLGEN_RULE_ONLY
+#include <stdlib.h>
+
 #define TTLGEN_TRY(call) do { const int status_ = (call); if (status_) return status_; } while (0)
 
 static const char *ttlgen_source[] = {
@@ -162,6 +193,12 @@ static const char *ttlgen_source[] = {
     " * softmax_cl.c has the rule for this file's build options and work sizes.\n",
     " */\n",
     "#pragma OPENCL FP_CONTRACT OFF\n",
+    "#if defined(__FAST_RELAXED_MATH__) || __FINITE_MATH_ONLY__\n",
+    "#error \"-cl-fast-relaxed-math or -cl-finite-math-only would change the results of this kernel\"\n",
+    "#endif\n",
+    "#if defined(__EMBEDDED_PROFILE__) && !defined(cles_khr_int64) && !defined(__opencl_c_int64)\n",
+    "#error \"softmax needs 64-bit integers, which this embedded device lacks\"\n",
+    "#endif\n",
     "\n",
     "#ifndef TTLGEN_GPU\n",
     "#define TTLGEN_GPU 0\n",
@@ -171,6 +208,11 @@ static const char *ttlgen_source[] = {
     "#pragma clang diagnostic ignored \"-Wpass-failed\"\n",
     "#else\n",
     "#define TTLGEN_CLANG_CPU 0\n",
+    "#endif\n",
+    "#ifdef __has_builtin\n",
+    "#define TTLGEN_HAS_BUILTIN(name) __has_builtin(name)\n",
+    "#else\n",
+    "#define TTLGEN_HAS_BUILTIN(name) 0\n",
     "#endif\n",
     "#ifdef __has_warning\n",
     "#if __has_warning(\"-Wbitwise-instead-of-logical\") /* && and || would branch */\n",
@@ -198,8 +240,8 @@ static const char *ttlgen_source[] = {
     "TTLGEN_INLINE float ttlgen_sum_float(float a, float b) { return a + b; }\n",
     "\n",
     "typedef union { float value; uint bits; } ttlgen_float;\n",
-    "TTLGEN_INLINE uint ttlgen_bits_float(float value) { return (ttlgen_float){.value = value}.bits; }\n",
-    "TTLGEN_INLINE float ttlgen_as_float(uint bits) { return (ttlgen_float){.bits = bits}.value; }\n",
+    "TTLGEN_INLINE uint ttlgen_bits_float(float value) { const ttlgen_float both = {.value = value}; return both.bits; }\n",
+    "TTLGEN_INLINE float ttlgen_as_float(uint bits) { const ttlgen_float both = {.bits = bits}; return both.value; }\n",
     "\n",
     "/* e^value = 2^n * e^r, with r no larger than ln(2) / 2. */\n",
     "TTLGEN_INLINE float ttlgen_exp_float(float value)\n",
@@ -636,8 +678,8 @@ static const char *ttlgen_source[] = {
     "{\n",
     "    const softmax_args args = {\n",
     "        total_width, total_height,\n",
-    "{buffer_src + offset_src, row_stride_src, batch_stride_src},\n",
-    "{buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},\n",
+    "        {buffer_src + offset_src, row_stride_src, batch_stride_src},\n",
+    "        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},\n",
     "    };\n",
     "    (void)batches;\n",
     "    __local ulong partial[512] __attribute__((aligned(16)));\n",
@@ -651,8 +693,8 @@ static const char *ttlgen_source[] = {
     "{\n",
     "    const softmax_args args = {\n",
     "        total_width, total_height,\n",
-    "{buffer_src + offset_src, row_stride_src, batch_stride_src},\n",
-    "{buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},\n",
+    "        {buffer_src + offset_src, row_stride_src, batch_stride_src},\n",
+    "        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},\n",
     "    };\n",
     "    (void)batches;\n",
     "    __local ulong partial[512] __attribute__((aligned(16)));\n",
@@ -666,8 +708,8 @@ static const char *ttlgen_source[] = {
     "{\n",
     "    const softmax_args args = {\n",
     "        total_width, total_height,\n",
-    "{buffer_src + offset_src, row_stride_src, batch_stride_src},\n",
-    "{buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},\n",
+    "        {buffer_src + offset_src, row_stride_src, batch_stride_src},\n",
+    "        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},\n",
     "    };\n",
     "    (void)batches;\n",
     "    __local ulong partial[512] __attribute__((aligned(16)));\n",
@@ -681,8 +723,8 @@ static const char *ttlgen_source[] = {
     "{\n",
     "    const softmax_args args = {\n",
     "        total_width, total_height,\n",
-    "{buffer_src + offset_src, row_stride_src, batch_stride_src},\n",
-    "{buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},\n",
+    "        {buffer_src + offset_src, row_stride_src, batch_stride_src},\n",
+    "        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},\n",
     "    };\n",
     "    (void)batches;\n",
     "    __local ulong partial[512] __attribute__((aligned(16)));\n",
@@ -696,8 +738,8 @@ static const char *ttlgen_source[] = {
     "{\n",
     "    const softmax_args args = {\n",
     "        total_width, total_height,\n",
-    "{buffer_src + offset_src, row_stride_src, batch_stride_src},\n",
-    "{buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},\n",
+    "        {buffer_src + offset_src, row_stride_src, batch_stride_src},\n",
+    "        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},\n",
     "    };\n",
     "    (void)batches;\n",
     "    __local ulong partial[512] __attribute__((aligned(16)));\n",
@@ -747,7 +789,7 @@ static const char *ttlgen_source[] = {
     "#ifndef TTLGEN_STREAM_BYTES\n",
     "#define TTLGEN_STREAM_BYTES (48 << 20)\n",
     "#endif\n",
-    "#if defined(__SSE2__)\n",
+    "#if defined(__SSE2__) && TTLGEN_HAS_BUILTIN(__builtin_ia32_sfence)\n",
     "#if defined(__AVX2__)\n",
     "#define TTLGEN_VECTOR_BYTES 32\n",
     "#else\n",
@@ -755,6 +797,7 @@ static const char *ttlgen_source[] = {
     "#endif\n",
     "typedef long ttlgen_streamed __attribute__((vector_size(TTLGEN_VECTOR_BYTES), may_alias));\n",
     "#define TTLGEN_STREAM(to, value) __builtin_nontemporal_store(value, to)\n",
+    "#define TTLGEN_END_STREAM() __builtin_ia32_sfence()\n",
     "/* Only whole cache lines: a line that also gets ordinary stores goes to memory and back. */\n",
     "#define TTLGEN_STREAM_LINE(to, from) for (int k_ = 0; k_ < 64; k_ += TTLGEN_VECTOR_BYTES) { \\\n",
     "        ttlgen_streamed value_; \\\n",
@@ -762,7 +805,6 @@ static const char *ttlgen_source[] = {
     "        TTLGEN_STREAM((ttlgen_streamed *)(uintptr_t)((to) + k_), value_); \\\n",
     "    }\n",
     "#define TTLGEN_STREAMS_IF(is_large) (is_large)\n",
-    "#define TTLGEN_END_STREAM() __builtin_ia32_sfence()\n",
     "#else\n",
     "#define TTLGEN_STREAMS_IF(is_large) 0\n",
     "#define TTLGEN_STREAM_LINE(to, from) TTLGEN_MOVE(to, from, 64)\n",
@@ -797,12 +839,23 @@ static const char *ttlgen_source[] = {
     "    if (at < bytes) TTLGEN_MOVE(to + at, from + at, bytes - at);\n",
     "}\n",
     "\n",
+    "/* A thread's stack may be small. So scratch memory is local where the launch rule finds room, and otherwise shrinks. */\n",
+    "#if TTLGEN_CLANG_CPU && TTLGEN_LOCAL_BYTES >= 65536\n",
+    "#define TTLGEN_LOCAL_SCRATCH\n",
     "enum { TTLGEN_STRIP = 16384, TTLGEN_BAND = 256 };\n",
     "\n",
     "typedef struct {\n",
     "    float e[1][16384];\n",
     "} ttlgen_scratch;\n",
     "\n",
+    "#else\n",
+    "enum { TTLGEN_STRIP = 8192, TTLGEN_BAND = 256 };\n",
+    "\n",
+    "typedef struct {\n",
+    "    float e[1][8192];\n",
+    "} ttlgen_scratch;\n",
+    "\n",
+    "#endif\n",
     "#if defined(__GNUC__) && !defined(__clang__) /* which would unroll a short loop before it could vectorise it */\n",
     "#define TTLGEN_ROLLED _Pragma(\"GCC unroll 1\")\n",
     "#else\n",
@@ -820,9 +873,9 @@ static const char *ttlgen_source[] = {
     "        TTLGEN_VECTORISE for (int lane = 0; lane < rest_; lane++) { const long i = start_ + lane; step; } \\\n",
     "    } while (0)\n",
     "#define TTLGEN_HALVE(combine, lanes, count) TTLGEN_ROLLED for (int lane = 0; lane < count; lane++) lanes[lane] = combine(lanes[lane], lanes[lane + count])\n",
-    "#define TTLGEN_FOLD(combine, lanes, total) do { \\\n",
+    "#define TTLGEN_FOLD(combine, lanes, join, total) do { \\\n",
     "        TTLGEN_HALVE(combine, lanes, 16); TTLGEN_HALVE(combine, lanes, 8); TTLGEN_HALVE(combine, lanes, 4); \\\n",
-    "        total = combine(combine(combine(lanes[0], lanes[2]), combine(lanes[1], lanes[3])), total); \\\n",
+    "        total = join(combine(combine(lanes[0], lanes[2]), combine(lanes[1], lanes[3])), total); \\\n",
     "    } while (0)\n",
     "\n",
     "/* Sweeps a row once for each round of reductions. A row of one strip finds its earlier values still in place. */\n",
@@ -838,7 +891,7 @@ static const char *ttlgen_source[] = {
     "            float ttlgen_lanes_row_max[TTLGEN_BLOCK];\n",
     "            for (int lane = 0; lane < TTLGEN_BLOCK; lane++) ttlgen_lanes_row_max[lane] = -INFINITY;\n",
     "            TTLGEN_BY_LANES(count, ttlgen_compute_max_terms(src, &ttlgen_lanes_row_max[lane], i), (void)0);\n",
-    "            TTLGEN_FOLD(ttlgen_greatest_float, ttlgen_lanes_row_max, row_max);\n",
+    "            TTLGEN_FOLD(ttlgen_greatest_float, ttlgen_lanes_row_max, ttlgen_greatest_float, row_max);\n",
     "        }\n",
     "    }\n",
     "    float row_sum = 0.0f;\n",
@@ -852,7 +905,7 @@ static const char *ttlgen_source[] = {
     "            TTLGEN_BY_LANES(count, ttlgen_compute_sum_terms(src, e, row_max, &ttlgen_lanes_row_sum[lane], i),\n",
     "                ttlgen_prefetch(ttlgen_next_src + (uintptr_t)(x + start_) * 4, TTLGEN_BLOCK * 4);\n",
     "                if (!stream) ttlgen_prefetch(ttlgen_next_dst + (uintptr_t)(x + start_) * 4, TTLGEN_BLOCK * 4));\n",
-    "            TTLGEN_FOLD(ttlgen_sum_float, ttlgen_lanes_row_sum, row_sum);\n",
+    "            TTLGEN_FOLD(ttlgen_sum_float, ttlgen_lanes_row_sum, ttlgen_sum_float, row_sum);\n",
     "        }\n",
     "    }\n",
     "    for (long x = 0; x < args->width; x += TTLGEN_STRIP) {\n",
@@ -950,14 +1003,32 @@ static const char *ttlgen_source[] = {
     "{\n",
     "    const softmax_args args = {\n",
     "        total_width, total_height,\n",
-    "{buffer_src + offset_src, row_stride_src, batch_stride_src},\n",
-    "{buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},\n",
+    "        {buffer_src + offset_src, row_stride_src, batch_stride_src},\n",
+    "        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},\n",
     "    };\n",
-    "    ttlgen_scratch scratch __attribute__((aligned(64)));\n",
-    "    ttlgen_share(&args, batches, &scratch, get_global_id(0), get_global_size(0));\n",
+    "#ifdef TTLGEN_LOCAL_SCRATCH\n",
+    "    __local ttlgen_scratch memory __attribute__((aligned(64)));\n",
+    "    const volatile uintptr_t address = (uintptr_t)&memory; /* PoCL crashes if it reaches other functions as a constant */\n",
+    "    ttlgen_scratch *const scratch = (ttlgen_scratch *)address; /* these CPUs have one address space */\n",
+    "#else\n",
+    "    ttlgen_scratch memory __attribute__((aligned(64))), *const scratch = &memory;\n",
+    "#endif\n",
+    "    ttlgen_share(&args, batches, scratch, get_global_id(0), get_global_size(0));\n",
     "}\n",
     "#endif\n",
 };
+
+/* Whether one of the device's descriptions has this word. */
+static int ttlgen_find_word(cl_device_id id, cl_device_info description, const char *word, int *is_found)
+{
+    size_t bytes;
+    TTLGEN_TRY(clGetDeviceInfo(id, description, 0, NULL, &bytes));
+    char *const text = calloc(bytes + 1, 1);
+    const int status = text ? clGetDeviceInfo(id, description, bytes, text, NULL) : CL_OUT_OF_HOST_MEMORY;
+    *is_found = !status && strstr(text, word);
+    free(text);
+    return status;
+}
 
 static int ttlgen_describe_device(cl_device_id id, ttlgen_device *device)
 {
@@ -966,30 +1037,51 @@ static int ttlgen_describe_device(cl_device_id id, ttlgen_device *device)
     cl_device_fp_config floats;
     cl_uint units, major, minor;
     cl_ulong local_bytes;
-    size_t items[16];
+    size_t items[16], argument_bytes;
+    int is_embedded, has_long;
+    cl_platform_id platform;
+    char text[256];
     TTLGEN_TRY(clGetDeviceInfo(id, CL_DEVICE_TYPE, sizeof type, &type, NULL));
     TTLGEN_TRY(clGetDeviceInfo(id, CL_DEVICE_ENDIAN_LITTLE, sizeof is_little_endian, &is_little_endian, NULL));
     TTLGEN_TRY(clGetDeviceInfo(id, CL_DEVICE_SINGLE_FP_CONFIG, sizeof floats, &floats, NULL));
     TTLGEN_TRY(clGetDeviceInfo(id, CL_DEVICE_MAX_COMPUTE_UNITS, sizeof units, &units, NULL));
     TTLGEN_TRY(clGetDeviceInfo(id, CL_DEVICE_LOCAL_MEM_SIZE, sizeof local_bytes, &local_bytes, NULL));
     TTLGEN_TRY(clGetDeviceInfo(id, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof items, items, NULL));
+    TTLGEN_TRY(clGetDeviceInfo(id, CL_DEVICE_MAX_PARAMETER_SIZE, sizeof argument_bytes, &argument_bytes, NULL));
+    TTLGEN_TRY(ttlgen_find_word(id, CL_DEVICE_PROFILE, "EMBEDDED_PROFILE", &is_embedded));
+    TTLGEN_TRY(ttlgen_find_word(id, CL_DEVICE_EXTENSIONS, "cles_khr_int64", &has_long));
+    TTLGEN_TRY(clGetDeviceInfo(id, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL));
+    const int is_rusticl = !clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof text, text, NULL) && !strcmp(text, "rusticl");
+    if (is_rusticl) TTLGEN_TRY(clGetDeviceInfo(id, CL_DRIVER_VERSION, sizeof text, text, NULL));
     /* CL_DEVICE_COMPUTE_CAPABILITY_MAJOR_NV and _MINOR_NV, which other devices refuse. */
     const int is_nv = !clGetDeviceInfo(id, 0x4000, sizeof major, &major, NULL) && !clGetDeviceInfo(id, 0x4001, sizeof minor, &minor, NULL);
-    *device = (ttlgen_device){type & CL_DEVICE_TYPE_GPU && is_little_endian, (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
-                              units, (int64_t)local_bytes, (int64_t)(items[0] < items[1] ? items[0] : items[1]), is_nv ? 10 * major + minor : 0};
+    *device = (ttlgen_device){
+        .is_gpu = type & CL_DEVICE_TYPE_GPU && is_little_endian,
+        .exact_division = (floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0,
+        .compute_units = units,
+        .local_bytes = (int64_t)local_bytes,
+        .largest_group = (int64_t)(items[0] < items[1] ? items[0] : items[1]),
+        .nv_capability = is_nv ? 10 * major + minor : 0,
+        .lacks_long = is_embedded && !has_long,
+        .argument_bytes = (int64_t)argument_bytes,
+        .rusticl_version = is_rusticl ? atoi(text) : 0,
+    };
     return TTLGEN_OK;
 }
 
 static int ttlgen_describe_buffer(cl_mem buffer, ttlgen_buffer *described)
 {
     cl_mem parent = NULL;
+    void *host = NULL;
     size_t origin = 0, bytes = 0;
     if (buffer) {
         TTLGEN_TRY(clGetMemObjectInfo(buffer, CL_MEM_ASSOCIATED_MEMOBJECT, sizeof parent, &parent, NULL));
         TTLGEN_TRY(clGetMemObjectInfo(buffer, CL_MEM_OFFSET, sizeof origin, &origin, NULL));
         TTLGEN_TRY(clGetMemObjectInfo(buffer, CL_MEM_SIZE, sizeof bytes, &bytes, NULL));
+        buffer = parent ? parent : buffer;
+        TTLGEN_TRY(clGetMemObjectInfo(buffer, CL_MEM_HOST_PTR, sizeof host, &host, NULL));
     }
-    *described = (ttlgen_buffer){parent ? parent : buffer, (int64_t)origin, (int64_t)bytes};
+    *described = (ttlgen_buffer){host ? TTLGEN_HOST_MEMORY : buffer, (int64_t)((uintptr_t)host + origin), (int64_t)bytes};
     return TTLGEN_OK;
 }
 
@@ -1004,7 +1096,7 @@ static int ttlgen_create_entries(softmax_cl *kernel, cl_device_id device)
         if (status == CL_INVALID_KERNEL_NAME) continue;
         TTLGEN_TRY(status);
         TTLGEN_TRY(clGetKernelWorkGroupInfo(kernel->entries[k], device, CL_KERNEL_WORK_GROUP_SIZE, sizeof group, &group, NULL));
-        if ((int64_t)group < kernel->device.largest_group) kernel->device.largest_group = (int64_t)group;
+        kernel->device.entry_groups[k] = (int64_t)group;
     }
     kernel->device.is_gpu = kernel->entries[1] != NULL;
     return kernel->entries[0] || kernel->entries[1] ? TTLGEN_OK : CL_INVALID_KERNEL_NAME;
@@ -1016,6 +1108,7 @@ int softmax_cl_build(softmax_cl *kernel, cl_context context, cl_device_id device
     if (!kernel) return TTLGEN_ERROR_POINTER;
     *kernel = (softmax_cl){.program = NULL};
     TTLGEN_TRY(ttlgen_describe_device(device, &kernel->device));
+    if (softmax_cl_refusal(&kernel->device, NULL)) return TTLGEN_ERROR_DEVICE;
     if (softmax_cl_local_bytes(&kernel->device) > kernel->device.local_bytes) return TTLGEN_ERROR_MEMORY;
     kernel->program = clCreateProgramWithSource(context, sizeof ttlgen_source / sizeof *ttlgen_source, ttlgen_source, NULL, &status);
     TTLGEN_TRY(status);
@@ -1023,11 +1116,27 @@ int softmax_cl_build(softmax_cl *kernel, cl_context context, cl_device_id device
     return ttlgen_create_entries(kernel, device);
 }
 
+/* Most options leave no trace that the kernel's own source could test. */
+static int ttlgen_check_options(cl_program program, cl_device_id id, ttlgen_device device)
+{
+    size_t source_bytes, bytes;
+    TTLGEN_TRY(clGetProgramInfo(program, CL_PROGRAM_SOURCE, 0, NULL, &source_bytes));
+    TTLGEN_TRY(clGetProgramBuildInfo(program, id, CL_PROGRAM_BUILD_OPTIONS, 0, NULL, &bytes));
+    if (source_bytes <= 1) device.exact_division = 0; /* a binary need not repeat the options that made it */
+    char *const options = calloc(bytes + 1, 1);
+    int status = options ? clGetProgramBuildInfo(program, id, CL_PROGRAM_BUILD_OPTIONS, bytes, options, NULL) : CL_OUT_OF_HOST_MEMORY;
+    if (!status && softmax_cl_refusal(&device, options)) status = CL_INVALID_BUILD_OPTIONS;
+    free(options);
+    return status;
+}
+
 int softmax_cl_from_program(softmax_cl *kernel, cl_program program, cl_device_id device)
 {
     if (!kernel) return TTLGEN_ERROR_POINTER;
     *kernel = (softmax_cl){.program = NULL};
     TTLGEN_TRY(ttlgen_describe_device(device, &kernel->device));
+    if (softmax_cl_refusal(&kernel->device, NULL)) return TTLGEN_ERROR_DEVICE;
+    TTLGEN_TRY(ttlgen_check_options(program, device, kernel->device));
     TTLGEN_TRY(clRetainProgram(program));
     kernel->program = program;
     return ttlgen_create_entries(kernel, device);
@@ -1045,6 +1154,7 @@ int softmax_cl_launch_batch(softmax_cl *kernel, cl_command_queue queue, const so
     TTLGEN_TRY(softmax_cl_plan(&args, batches, &kernel->device, buffers, &launch));
     if (launch.global_size[0] == 0) return clEnqueueMarkerWithWaitList(queue, wait_count, wait_for, done);
 
+    cl_int status = CL_SUCCESS;
 #define TTLGEN_ARGUMENT(value) {sizeof value, &value}
     const struct { size_t bytes; const void *value; } arguments[] = {
 TTLGEN_ARGUMENT(args.width), TTLGEN_ARGUMENT(args.height), TTLGEN_ARGUMENT(launch.batches),
@@ -1056,9 +1166,13 @@ TTLGEN_ARGUMENT(args.width), TTLGEN_ARGUMENT(args.height), TTLGEN_ARGUMENT(launc
         global_size[axis] = (size_t)launch.global_size[axis];
         local_size[axis] = (size_t)launch.local_size[axis];
     }
-    for (cl_uint k = 0; k < sizeof arguments / sizeof *arguments; k++)
-        TTLGEN_TRY(clSetKernelArg(kernel->entries[launch.entry], k, arguments[k].bytes, arguments[k].value));
-    return clEnqueueNDRangeKernel(queue, kernel->entries[launch.entry], 3, NULL, global_size, local_size, wait_count, wait_for, done);
+    const cl_kernel entry = kernel->entries[launch.entry];
+    /* An entry holds one set of arguments, so threads take turns. */
+    while (__atomic_test_and_set(&kernel->is_launching, __ATOMIC_ACQUIRE)) continue;
+    for (cl_uint k = 0; !status && k < sizeof arguments / sizeof *arguments; k++) status = clSetKernelArg(entry, k, arguments[k].bytes, arguments[k].value);
+    if (!status) status = clEnqueueNDRangeKernel(queue, entry, 3, NULL, global_size, local_size, wait_count, wait_for, done);
+    __atomic_clear(&kernel->is_launching, __ATOMIC_RELEASE);
+    return status;
 }
 
 int softmax_cl_launch(softmax_cl *kernel, cl_command_queue queue, const softmax_cl_args *args,

@@ -33,21 +33,28 @@ enum {
     TTLGEN_ERROR_SIZE,    /**< A size or stride is out of range, or an input is empty while the output is not. */
     TTLGEN_ERROR_OVERLAP, /**< An output overlaps itself, or its span of memory meets another tensor's. */
     TTLGEN_ERROR_MEMORY,  /**< There is too little scratch or local memory. */
-    TTLGEN_ERROR_BOUNDS   /**< A tensor does not lie inside its buffer. */
+    TTLGEN_ERROR_BOUNDS,  /**< A tensor does not lie inside its buffer. */
+    TTLGEN_ERROR_DEVICE   /**< The OpenCL device cannot run this kernel. */
 };
 #endif
 
-#ifndef TTLGEN_LAUNCH_TYPES
-#define TTLGEN_LAUNCH_TYPES
-/** What the launch rule knows of a device. */
+#ifndef TTLGEN_LAUNCH_TYPES_2 /* numbered, so that headers which disagree do not compile together */
+#define TTLGEN_LAUNCH_TYPES_2
+/** What the launch rule knows of a device. From `nv_capability` on, 0 suits most devices. */
 typedef struct ttlgen_device {
     int64_t is_gpu;         /**< Whether to use the schedule for little-endian GPUs. */
     int64_t exact_division; /**< Whether it has CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT. */
     int64_t compute_units, local_bytes, largest_group;
     int64_t nv_capability;  /**< An NVIDIA GPU's compute capability, such as 86, or else 0. */
+    int64_t lacks_long;     /**< Whether it has the embedded profile, and not cles_khr_int64. */
+    int64_t argument_bytes; /**< Its CL_DEVICE_MAX_PARAMETER_SIZE. */
+    int64_t rusticl_version; /**< On the platform rusticl, the driver's major version. */
+    int64_t entry_groups[16]; /**< Each entry's CL_KERNEL_WORK_GROUP_SIZE, which may be below `largest_group`. */
 } ttlgen_device;
 
-/** Where a buffer lies: `bytes` long, from `origin` in `memory`, which is the buffer or its parent. */
+/** Where a buffer lies: `bytes` long, from `origin` in `memory`, which is the buffer or its parent.
+ * With CL_MEM_USE_HOST_PTR, `memory` is TTLGEN_HOST_MEMORY and `origin` is the address, which may be unaligned. */
+#define TTLGEN_HOST_MEMORY ((const void *)1)
 typedef struct ttlgen_buffer { const void *memory; int64_t origin, bytes; } ttlgen_buffer;
 
 /** Which of the program's kernels to run, on what. A global size of 0 means that there is nothing to do. */
@@ -66,6 +73,9 @@ typedef struct softmax_cl_args {
 /** The options with which to build softmax.cl for a device. */
 const char *softmax_cl_options(const ttlgen_device *device);
 
+/** Why the device cannot run the kernel, or NULL if it can. `options` are the program's, or NULL if they are unknown. */
+const char *softmax_cl_refusal(const ttlgen_device *device, const char *options);
+
 /** The bytes of local memory that the kernel needs on a device. With less, building and launching are refused. */
 int64_t softmax_cl_local_bytes(const ttlgen_device *device);
 
@@ -74,11 +84,12 @@ int softmax_cl_plan(softmax_cl_args *args, int64_t batches, const ttlgen_device 
     ttlgen_launch *launch);
 
 #ifndef TTLGEN_RULE_ONLY
-/** The kernel, built for one device. One thread at a time may launch it. */
+/** The kernel, built for one device. Several threads may launch it. */
 typedef struct softmax_cl {
     cl_program program; /**< Also after a failed build, for its log. */
     cl_kernel entries[6];
     ttlgen_device device;
+    char is_launching;
 } softmax_cl;
 
 /* These return TTLGEN_OK, one of our errors, or one of OpenCL's, which are negative. */

@@ -214,12 +214,22 @@ static inline const char *ttlgen_mismatch(ttlgen_layout from, ttlgen_layout to)
     return NULL;
 }
 
-#define TTLGEN_SIZES(from, to) ttlgen_mismatch(from, to) ? -1 : (to).size[0], (to).size[1], (to).size[2], (to).size[3], (to).size[4], (to).size[5]
+/* Whether a macro's argument gave two different views, as a call to ttlgen_concatenate does. */
+static inline int ttlgen_varies(ttlgen_layout once, ttlgen_layout again) { return once.error || again.error || once.offset != again.offset; }
+
+#define TTLGEN_SIZES(from, to) \
+    ttlgen_mismatch(from, to) || ttlgen_varies(from, from) || ttlgen_varies(to, to) ? -1 : (to).size[0], (to).size[1], (to).size[2], (to).size[3], (to).size[4], (to).size[5]
 #define TTLGEN_STRIDES(view) (view).stride[0], (view).stride[1], (view).stride[2], (view).stride[3], (view).stride[4], (view).stride[5], 0
 
-/** Initialisers for the arguments of a copy: in C, and for its OpenCL launcher. They read each view many times. */
+/* A void pointer does not compile, since its offset would count bytes. */
+#define TTLGEN_FIRST_ELEMENT(pointer, view) (pointer) + ((void)sizeof(+*(pointer)), (view).offset)
+
+/**
+ * Initialisers for the arguments of a copy: in C, and for its OpenCL launcher. They read each view many times,
+ * so keep the result of ttlgen_concatenate in a variable. Otherwise the copy is refused.
+ */
 #define TTLGEN_COPY_ARGS(src, from, dst, to) \
-    {TTLGEN_SIZES(from, to), {(src) + (from).offset, TTLGEN_STRIDES(from)}, {(dst) + (to).offset, TTLGEN_STRIDES(to)}, {NULL, 0}}
+    {TTLGEN_SIZES(from, to), {TTLGEN_FIRST_ELEMENT(src, from), TTLGEN_STRIDES(from)}, {TTLGEN_FIRST_ELEMENT(dst, to), TTLGEN_STRIDES(to)}, {NULL, 0}}
 #define TTLGEN_CL_COPY_ARGS(src, from, dst, to) \
     {TTLGEN_SIZES(from, to), {src, (from).offset, TTLGEN_STRIDES(from)}, {dst, (to).offset, TTLGEN_STRIDES(to)}}
 

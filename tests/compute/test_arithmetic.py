@@ -255,3 +255,11 @@ def test_every_16_bit_float_and_every_rounding_boundary(kernel, target):
     goes_up = np.where([0, 0, 0, 1, 0, 0], bits & 1, np.uint32([0, 0, 0, 0, 1, 1]))
     expected = np.where(np.isnan(near_bfloat), np.nan, (bits + goes_up << 16).view(np.float32))
     assert_array_equal((got[3].astype(np.uint32) << 16).view(np.float32), expected)
+
+
+@pytest.mark.parametrize(("kind", "lowest"), [("uchar", 0), ("char", -128), ("ushort", 0), ("int", -(2**31))])
+def test_saturating_constants_that_only_the_compiler_folds(kernel, target, kind, lowest):
+    texts = "-sqrt(2.0f)", "-sqrt(90000.0f)", "sqrt(6.26f)", "-exp2(1.0f)", "fmod(-7.75f, 4.0f)", "-pow(2.0f, 40.0f)"
+    compute = "".join(f"dst[{channel}] = saturate({text});" for channel, text in enumerate(texts))
+    got = kernel(compute, target, outputs={"dst": {"type": kind, "channels": len(texts)}})(src=[0] * 70)
+    assert got.tolist() == [[max(value, lowest) for value in (-1, -300, 3, -2, -4, -(2**40))]] * 70

@@ -9,14 +9,12 @@ from pathlib import Path
 from toolchain import ROOT, run
 
 BIN = Path(sys.executable).parent
-# A folder with other releases of cmake, meson, ninja or make, which then take the place of the usual ones.
-OTHER_TOOLS = [Path(folder).resolve() for folder in [os.environ.get("TTLGEN_TEST_BUILD_TOOLS")] if folder]
 
 
 def environment(*first):
     """With these folders and then pip's programs on the PATH, and nothing from a Make or Git that runs the tests."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "GIT_"))}
-    return kept | {"PATH": os.pathsep.join(map(str, [*first, *OTHER_TOOLS, BIN, os.environ["PATH"]]))}
+    return kept | {"PATH": os.pathsep.join(map(str, [*first, BIN, os.environ["PATH"]]))}
 
 
 class Project:

@@ -79,18 +79,24 @@ __TTL_INLINE void __TTL_finish_export_double(__TTL_export_double_t *scheme) {
 
 #if __TTL_OPENCL
 #define TTL_start_import_double_buffering(buffer1, buffer2, in, rest...) __TTL_TRACED(TTL_start_import_double_buffering, \
-    __TTL_SELECT_SCHEME(TTL_start_import_double_buffering, in)(buffer1, buffer2, in, rest, TTL_create_border(TTL_BORDER_ZERO)))
+    ((void)(__TTL_SAME_ALIGNMENT), \
+     __TTL_SELECT_SCHEME(TTL_start_import_double_buffering, in)(buffer1, buffer2, in, rest, TTL_create_border(TTL_BORDER_ZERO))))
 #define TTL_start_import_double_buffering_with_border(buffer1, buffer2, in, rest...) __TTL_TRACED(TTL_start_import_double_buffering, \
-    __TTL_SELECT_SCHEME(TTL_start_import_double_buffering, in)(buffer1, buffer2, in, rest))
+    ((void)(__TTL_SAME_ALIGNMENT), \
+     __TTL_SELECT_SCHEME(TTL_start_import_double_buffering, in)(buffer1, buffer2, in, rest)))
 #define TTL_start_export_double_buffering(buffer1, buffer2, out, rest...) __TTL_TRACED(TTL_start_export_double_buffering, \
-    __TTL_SELECT_SCHEME(TTL_start_export_double_buffering, out)(buffer1, buffer2, out, rest))
+    ((void)(__TTL_SAME_ALIGNMENT), \
+     __TTL_SELECT_SCHEME(TTL_start_export_double_buffering, out)(buffer1, buffer2, out, rest)))
 #else
 #define TTL_start_import_double_buffering(buffer1, buffer2, in, ...) __TTL_TRACED(TTL_start_import_double_buffering, \
-    __TTL_SELECT_SCHEME(TTL_start_import_double_buffering, in)(buffer1, buffer2, in, __VA_ARGS__, TTL_create_border(TTL_BORDER_ZERO)))
+    ((void)(__TTL_SAME_ALIGNMENT), \
+     __TTL_SELECT_SCHEME(TTL_start_import_double_buffering, in)(buffer1, buffer2, in, __VA_ARGS__, TTL_create_border(TTL_BORDER_ZERO))))
 #define TTL_start_import_double_buffering_with_border(buffer1, buffer2, in, ...) __TTL_TRACED(TTL_start_import_double_buffering, \
-    __TTL_SELECT_SCHEME(TTL_start_import_double_buffering, in)(buffer1, buffer2, in, __VA_ARGS__))
+    ((void)(__TTL_SAME_ALIGNMENT), \
+     __TTL_SELECT_SCHEME(TTL_start_import_double_buffering, in)(buffer1, buffer2, in, __VA_ARGS__)))
 #define TTL_start_export_double_buffering(buffer1, buffer2, out, ...) __TTL_TRACED(TTL_start_export_double_buffering, \
-    __TTL_SELECT_SCHEME(TTL_start_export_double_buffering, out)(buffer1, buffer2, out, __VA_ARGS__))
+    ((void)(__TTL_SAME_ALIGNMENT), \
+     __TTL_SELECT_SCHEME(TTL_start_export_double_buffering, out)(buffer1, buffer2, out, __VA_ARGS__)))
 #endif
 
 #if __TTL_GENERIC
@@ -726,13 +732,13 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, export_double_uint)(
 
 /* long */
 typedef struct __TTL_MAY_ALIAS {
-    struct { int index; __local long *int_base[2]; TTL_const_ext_long_tensor_t ext_tensor_in, ext_tensor_out; } common;
+    struct { int index; __local TTL_long_t *int_base[2]; TTL_const_ext_long_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t *event;
     TTL_tile_t prev_tile;
     TTL_border_t border;
 } TTL_import_double_const_long_tensor_buffering_t;
 typedef struct __TTL_MAY_ALIAS {
-    struct { int index; __local long *int_base[2]; TTL_ext_long_tensor_t ext_tensor_in, ext_tensor_out; } common;
+    struct { int index; __local TTL_long_t *int_base[2]; TTL_ext_long_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t *event;
     TTL_tile_t prev_tile;
 } TTL_export_double_const_long_tensor_buffering_t;
@@ -748,7 +754,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @return The scheme.
  */
 static inline TTL_import_double_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, long)(
-        __local long *buffer1, __local long *buffer2, TTL_const_ext_long_tensor_t in, TTL_event_t *event,
+        __local TTL_long_t *buffer1, __local TTL_long_t *buffer2, TTL_const_ext_long_tensor_t in, TTL_event_t *event,
         TTL_tile_t first, TTL_border_t border) {
     TTL_import_double_const_long_tensor_buffering_t scheme;
     __TTL_start_import_double((__TTL_import_double_t *)&scheme, buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
@@ -785,7 +791,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_long)(
  * @return The scheme.
  */
 static inline TTL_export_double_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, long)(
-        __local long *buffer1, __local long *buffer2, TTL_ext_long_tensor_t out, TTL_event_t *event) {
+        __local TTL_long_t *buffer1, __local TTL_long_t *buffer2, TTL_ext_long_tensor_t out, TTL_event_t *event) {
     TTL_export_double_const_long_tensor_buffering_t scheme;
     __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
     return scheme;
@@ -814,13 +820,13 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, export_double_long)(
 
 /* ulong */
 typedef struct __TTL_MAY_ALIAS {
-    struct { int index; __local ulong *int_base[2]; TTL_const_ext_ulong_tensor_t ext_tensor_in, ext_tensor_out; } common;
+    struct { int index; __local TTL_ulong_t *int_base[2]; TTL_const_ext_ulong_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t *event;
     TTL_tile_t prev_tile;
     TTL_border_t border;
 } TTL_import_double_const_ulong_tensor_buffering_t;
 typedef struct __TTL_MAY_ALIAS {
-    struct { int index; __local ulong *int_base[2]; TTL_ext_ulong_tensor_t ext_tensor_in, ext_tensor_out; } common;
+    struct { int index; __local TTL_ulong_t *int_base[2]; TTL_ext_ulong_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t *event;
     TTL_tile_t prev_tile;
 } TTL_export_double_const_ulong_tensor_buffering_t;
@@ -836,7 +842,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @return The scheme.
  */
 static inline TTL_import_double_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, ulong)(
-        __local ulong *buffer1, __local ulong *buffer2, TTL_const_ext_ulong_tensor_t in, TTL_event_t *event,
+        __local TTL_ulong_t *buffer1, __local TTL_ulong_t *buffer2, TTL_const_ext_ulong_tensor_t in, TTL_event_t *event,
         TTL_tile_t first, TTL_border_t border) {
     TTL_import_double_const_ulong_tensor_buffering_t scheme;
     __TTL_start_import_double((__TTL_import_double_t *)&scheme, buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
@@ -873,7 +879,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_ulong)(
  * @return The scheme.
  */
 static inline TTL_export_double_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, ulong)(
-        __local ulong *buffer1, __local ulong *buffer2, TTL_ext_ulong_tensor_t out, TTL_event_t *event) {
+        __local TTL_ulong_t *buffer1, __local TTL_ulong_t *buffer2, TTL_ext_ulong_tensor_t out, TTL_event_t *event) {
     TTL_export_double_const_ulong_tensor_buffering_t scheme;
     __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
     return scheme;

@@ -50,14 +50,18 @@ __TTL_INLINE void __TTL_finish_duplex(__TTL_duplex_t *scheme) {
 
 #if __TTL_OPENCL
 #define TTL_start_duplex_buffering(in, rest...) __TTL_TRACED(TTL_start_duplex_buffering, \
-    __TTL_SELECT_SCHEME(TTL_start_duplex_buffering, in)(in, rest, TTL_create_border(TTL_BORDER_ZERO)))
+    ((void)(__TTL_SAME_ALIGNMENT), \
+     __TTL_SELECT_SCHEME(TTL_start_duplex_buffering, in)(in, rest, TTL_create_border(TTL_BORDER_ZERO))))
 #define TTL_start_duplex_buffering_with_border(in, rest...) __TTL_TRACED(TTL_start_duplex_buffering, \
-    __TTL_SELECT_SCHEME(TTL_start_duplex_buffering, in)(in, rest))
+    ((void)(__TTL_SAME_ALIGNMENT), \
+     __TTL_SELECT_SCHEME(TTL_start_duplex_buffering, in)(in, rest)))
 #else
 #define TTL_start_duplex_buffering(in, ...) __TTL_TRACED(TTL_start_duplex_buffering, \
-    __TTL_SELECT_SCHEME(TTL_start_duplex_buffering, in)(in, __VA_ARGS__, TTL_create_border(TTL_BORDER_ZERO)))
+    ((void)(__TTL_SAME_ALIGNMENT), \
+     __TTL_SELECT_SCHEME(TTL_start_duplex_buffering, in)(in, __VA_ARGS__, TTL_create_border(TTL_BORDER_ZERO))))
 #define TTL_start_duplex_buffering_with_border(in, ...) __TTL_TRACED(TTL_start_duplex_buffering, \
-    __TTL_SELECT_SCHEME(TTL_start_duplex_buffering, in)(in, __VA_ARGS__))
+    ((void)(__TTL_SAME_ALIGNMENT), \
+     __TTL_SELECT_SCHEME(TTL_start_duplex_buffering, in)(in, __VA_ARGS__)))
 #endif
 
 #if __TTL_GENERIC
@@ -419,7 +423,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, duplex_uint)(TTL_duplex_
 
 /* long */
 typedef struct __TTL_MAY_ALIAS {
-    struct { int index; __local long *int_base[2]; TTL_ext_long_tensor_t ext_tensor_in, ext_tensor_out; } common;
+    struct { int index; __local TTL_long_t *int_base[2]; TTL_ext_long_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t (*events)[2];
     struct { TTL_ext_long_tensor_t to_export_to; TTL_const_int_long_tensor_t to_export_from; } prev_out_tensors;
     TTL_border_t border;
@@ -437,8 +441,8 @@ typedef struct __TTL_MAY_ALIAS {
  * @return The scheme.
  */
 static inline TTL_duplex_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, long)(
-        TTL_ext_long_tensor_t in, __local long *buffer_in, TTL_ext_long_tensor_t out, __local long *buffer_out,
-        TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+        TTL_ext_long_tensor_t in, __local TTL_long_t *buffer_in, TTL_ext_long_tensor_t out,
+        __local TTL_long_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     TTL_duplex_const_long_tensor_buffering_t scheme;
     (void)first;
     __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
@@ -468,7 +472,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, duplex_long)(TTL_duplex_
 
 /* ulong */
 typedef struct __TTL_MAY_ALIAS {
-    struct { int index; __local ulong *int_base[2]; TTL_ext_ulong_tensor_t ext_tensor_in, ext_tensor_out; } common;
+    struct { int index; __local TTL_ulong_t *int_base[2]; TTL_ext_ulong_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t (*events)[2];
     struct { TTL_ext_ulong_tensor_t to_export_to; TTL_const_int_ulong_tensor_t to_export_from; } prev_out_tensors;
     TTL_border_t border;
@@ -486,8 +490,8 @@ typedef struct __TTL_MAY_ALIAS {
  * @return The scheme.
  */
 static inline TTL_duplex_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, ulong)(
-        TTL_ext_ulong_tensor_t in, __local ulong *buffer_in, TTL_ext_ulong_tensor_t out, __local ulong *buffer_out,
-        TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+        TTL_ext_ulong_tensor_t in, __local TTL_ulong_t *buffer_in, TTL_ext_ulong_tensor_t out,
+        __local TTL_ulong_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     TTL_duplex_const_ulong_tensor_buffering_t scheme;
     (void)first;
     __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);

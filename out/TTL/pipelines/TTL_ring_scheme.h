@@ -20,6 +20,7 @@
 #if TTL_RING_DEPTH < 2
 #error "TTL_RING_DEPTH must be at least 2"
 #endif
+__TTL_SETTLE(TTL_RING_DEPTH, TTL_RING_DEPTH)
 
 /* Ring buffering. The program has one of TTL_RING_DEPTH buffers, and the others may all be in flight.
  * `index` is the program's buffer, and `tiles` are those of the latest steps, newest first. */
@@ -105,18 +106,24 @@ __TTL_INLINE void __TTL_finish_export_ring(__TTL_export_ring_t *ring) {
 
 #if __TTL_OPENCL
 #define TTL_start_import_ring_buffering(buffers, bytes, in, rest...) __TTL_TRACED(TTL_start_import_ring_buffering, \
-    __TTL_SELECT_SCHEME(TTL_start_import_ring_buffering, in)(buffers, bytes, in, rest, TTL_create_border(TTL_BORDER_ZERO)))
+    ((void)(__TTL_SAME_ALIGNMENT + __TTL_UNCHANGED(TTL_RING_DEPTH)), \
+     __TTL_SELECT_SCHEME(TTL_start_import_ring_buffering, in)(buffers, bytes, in, rest, TTL_create_border(TTL_BORDER_ZERO))))
 #define TTL_start_import_ring_buffering_with_border(buffers, bytes, in, rest...) __TTL_TRACED(TTL_start_import_ring_buffering, \
-    __TTL_SELECT_SCHEME(TTL_start_import_ring_buffering, in)(buffers, bytes, in, rest))
+    ((void)(__TTL_SAME_ALIGNMENT + __TTL_UNCHANGED(TTL_RING_DEPTH)), \
+     __TTL_SELECT_SCHEME(TTL_start_import_ring_buffering, in)(buffers, bytes, in, rest)))
 #define TTL_start_export_ring_buffering(buffers, bytes, out, rest...) __TTL_TRACED(TTL_start_export_ring_buffering, \
-    __TTL_SELECT_SCHEME(TTL_start_export_ring_buffering, out)(buffers, bytes, out, rest))
+    ((void)(__TTL_SAME_ALIGNMENT + __TTL_UNCHANGED(TTL_RING_DEPTH)), \
+     __TTL_SELECT_SCHEME(TTL_start_export_ring_buffering, out)(buffers, bytes, out, rest)))
 #else
 #define TTL_start_import_ring_buffering(buffers, bytes, in, ...) __TTL_TRACED(TTL_start_import_ring_buffering, \
-    __TTL_SELECT_SCHEME(TTL_start_import_ring_buffering, in)(buffers, bytes, in, __VA_ARGS__, TTL_create_border(TTL_BORDER_ZERO)))
+    ((void)(__TTL_SAME_ALIGNMENT + __TTL_UNCHANGED(TTL_RING_DEPTH)), \
+     __TTL_SELECT_SCHEME(TTL_start_import_ring_buffering, in)(buffers, bytes, in, __VA_ARGS__, TTL_create_border(TTL_BORDER_ZERO))))
 #define TTL_start_import_ring_buffering_with_border(buffers, bytes, in, ...) __TTL_TRACED(TTL_start_import_ring_buffering, \
-    __TTL_SELECT_SCHEME(TTL_start_import_ring_buffering, in)(buffers, bytes, in, __VA_ARGS__))
+    ((void)(__TTL_SAME_ALIGNMENT + __TTL_UNCHANGED(TTL_RING_DEPTH)), \
+     __TTL_SELECT_SCHEME(TTL_start_import_ring_buffering, in)(buffers, bytes, in, __VA_ARGS__)))
 #define TTL_start_export_ring_buffering(buffers, bytes, out, ...) __TTL_TRACED(TTL_start_export_ring_buffering, \
-    __TTL_SELECT_SCHEME(TTL_start_export_ring_buffering, out)(buffers, bytes, out, __VA_ARGS__))
+    ((void)(__TTL_SAME_ALIGNMENT + __TTL_UNCHANGED(TTL_RING_DEPTH)), \
+     __TTL_SELECT_SCHEME(TTL_start_export_ring_buffering, out)(buffers, bytes, out, __VA_ARGS__)))
 #endif
 
 #if __TTL_GENERIC
@@ -788,7 +795,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, export_ring_uint)(
 /* long */
 typedef struct __TTL_MAY_ALIAS {
     int index;
-    __local long *buffers;
+    __local TTL_long_t *buffers;
     size_t bytes;
     TTL_const_ext_long_tensor_t tensor;
     TTL_event_t (*events)[TTL_RING_DEPTH];
@@ -797,7 +804,7 @@ typedef struct __TTL_MAY_ALIAS {
 } TTL_import_ring_const_long_tensor_buffering_t;
 typedef struct __TTL_MAY_ALIAS {
     int index;
-    __local long *buffers;
+    __local TTL_long_t *buffers;
     size_t bytes;
     TTL_ext_long_tensor_t tensor;
     TTL_event_t (*events)[TTL_RING_DEPTH];
@@ -814,8 +821,8 @@ typedef struct __TTL_MAY_ALIAS {
  * @return The scheme.
  */
 static inline TTL_import_ring_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, long)(
-        __local long *buffers, size_t bytes, TTL_const_ext_long_tensor_t in, TTL_event_t (*events)[TTL_RING_DEPTH],
-        TTL_border_t border) {
+        __local TTL_long_t *buffers, size_t bytes, TTL_const_ext_long_tensor_t in,
+        TTL_event_t (*events)[TTL_RING_DEPTH], TTL_border_t border) {
     TTL_import_ring_const_long_tensor_buffering_t scheme;
     __TTL_start_import_ring((__TTL_import_ring_t *)&scheme, buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
     return scheme;
@@ -851,7 +858,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_long)(
  * @return The scheme.
  */
 static inline TTL_export_ring_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, long)(
-        __local long *buffers, size_t bytes, TTL_ext_long_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
+        __local TTL_long_t *buffers, size_t bytes, TTL_ext_long_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
     TTL_export_ring_const_long_tensor_buffering_t scheme;
     __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
     return scheme;
@@ -881,7 +888,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, export_ring_long)(
 /* ulong */
 typedef struct __TTL_MAY_ALIAS {
     int index;
-    __local ulong *buffers;
+    __local TTL_ulong_t *buffers;
     size_t bytes;
     TTL_const_ext_ulong_tensor_t tensor;
     TTL_event_t (*events)[TTL_RING_DEPTH];
@@ -890,7 +897,7 @@ typedef struct __TTL_MAY_ALIAS {
 } TTL_import_ring_const_ulong_tensor_buffering_t;
 typedef struct __TTL_MAY_ALIAS {
     int index;
-    __local ulong *buffers;
+    __local TTL_ulong_t *buffers;
     size_t bytes;
     TTL_ext_ulong_tensor_t tensor;
     TTL_event_t (*events)[TTL_RING_DEPTH];
@@ -907,8 +914,8 @@ typedef struct __TTL_MAY_ALIAS {
  * @return The scheme.
  */
 static inline TTL_import_ring_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, ulong)(
-        __local ulong *buffers, size_t bytes, TTL_const_ext_ulong_tensor_t in, TTL_event_t (*events)[TTL_RING_DEPTH],
-        TTL_border_t border) {
+        __local TTL_ulong_t *buffers, size_t bytes, TTL_const_ext_ulong_tensor_t in,
+        TTL_event_t (*events)[TTL_RING_DEPTH], TTL_border_t border) {
     TTL_import_ring_const_ulong_tensor_buffering_t scheme;
     __TTL_start_import_ring((__TTL_import_ring_t *)&scheme, buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
     return scheme;
@@ -944,7 +951,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_ulong)(
  * @return The scheme.
  */
 static inline TTL_export_ring_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, ulong)(
-        __local ulong *buffers, size_t bytes, TTL_ext_ulong_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
+        __local TTL_ulong_t *buffers, size_t bytes, TTL_ext_ulong_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
     TTL_export_ring_const_ulong_tensor_buffering_t scheme;
     __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
     return scheme;

@@ -63,14 +63,18 @@ __TTL_INLINE void __TTL_finish_simplex(__TTL_simplex_t *scheme) {
 
 #if __TTL_OPENCL
 #define TTL_start_simplex_buffering(buffer1, buffer2, buffer3, in, rest...) __TTL_TRACED(TTL_start_simplex_buffering, \
-    __TTL_SELECT_SCHEME(TTL_start_simplex_buffering, in)(buffer1, buffer2, buffer3, in, rest, TTL_create_border(TTL_BORDER_ZERO)))
+    ((void)(__TTL_SAME_ALIGNMENT), \
+     __TTL_SELECT_SCHEME(TTL_start_simplex_buffering, in)(buffer1, buffer2, buffer3, in, rest, TTL_create_border(TTL_BORDER_ZERO))))
 #define TTL_start_simplex_buffering_with_border(buffer1, buffer2, buffer3, in, rest...) __TTL_TRACED(TTL_start_simplex_buffering, \
-    __TTL_SELECT_SCHEME(TTL_start_simplex_buffering, in)(buffer1, buffer2, buffer3, in, rest))
+    ((void)(__TTL_SAME_ALIGNMENT), \
+     __TTL_SELECT_SCHEME(TTL_start_simplex_buffering, in)(buffer1, buffer2, buffer3, in, rest)))
 #else
 #define TTL_start_simplex_buffering(buffer1, buffer2, buffer3, in, ...) __TTL_TRACED(TTL_start_simplex_buffering, \
-    __TTL_SELECT_SCHEME(TTL_start_simplex_buffering, in)(buffer1, buffer2, buffer3, in, __VA_ARGS__, TTL_create_border(TTL_BORDER_ZERO)))
+    ((void)(__TTL_SAME_ALIGNMENT), \
+     __TTL_SELECT_SCHEME(TTL_start_simplex_buffering, in)(buffer1, buffer2, buffer3, in, __VA_ARGS__, TTL_create_border(TTL_BORDER_ZERO))))
 #define TTL_start_simplex_buffering_with_border(buffer1, buffer2, buffer3, in, ...) __TTL_TRACED(TTL_start_simplex_buffering, \
-    __TTL_SELECT_SCHEME(TTL_start_simplex_buffering, in)(buffer1, buffer2, buffer3, in, __VA_ARGS__))
+    ((void)(__TTL_SAME_ALIGNMENT), \
+     __TTL_SELECT_SCHEME(TTL_start_simplex_buffering, in)(buffer1, buffer2, buffer3, in, __VA_ARGS__)))
 #endif
 
 #if __TTL_GENERIC
@@ -456,7 +460,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, simplex_uint)(
 
 /* long */
 typedef struct __TTL_MAY_ALIAS {
-    struct { int index; __local long *int_base[3]; TTL_ext_long_tensor_t ext_tensor_in, ext_tensor_out; } common;
+    struct { int index; __local TTL_long_t *int_base[3]; TTL_ext_long_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t *event_in, *event_out;
     TTL_tile_t next_exported_tile;
     TTL_int_long_sub_tensor_t int_prev_imported;
@@ -477,7 +481,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @return The scheme.
  */
 static inline TTL_simplex_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, long)(
-        __local long *buffer1, __local long *buffer2, __local long *buffer3, TTL_ext_long_tensor_t in,
+        __local TTL_long_t *buffer1, __local TTL_long_t *buffer2, __local TTL_long_t *buffer3, TTL_ext_long_tensor_t in,
         TTL_ext_long_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
     TTL_simplex_const_long_tensor_buffering_t scheme;
@@ -509,7 +513,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, simplex_long)(
 
 /* ulong */
 typedef struct __TTL_MAY_ALIAS {
-    struct { int index; __local ulong *int_base[3]; TTL_ext_ulong_tensor_t ext_tensor_in, ext_tensor_out; } common;
+    struct { int index; __local TTL_ulong_t *int_base[3]; TTL_ext_ulong_tensor_t ext_tensor_in, ext_tensor_out; } common;
     TTL_event_t *event_in, *event_out;
     TTL_tile_t next_exported_tile;
     TTL_int_ulong_sub_tensor_t int_prev_imported;
@@ -530,9 +534,9 @@ typedef struct __TTL_MAY_ALIAS {
  * @return The scheme.
  */
 static inline TTL_simplex_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, ulong)(
-        __local ulong *buffer1, __local ulong *buffer2, __local ulong *buffer3, TTL_ext_ulong_tensor_t in,
-        TTL_ext_ulong_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
-        TTL_border_t border) {
+        __local TTL_ulong_t *buffer1, __local TTL_ulong_t *buffer2, __local TTL_ulong_t *buffer3,
+        TTL_ext_ulong_tensor_t in, TTL_ext_ulong_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out,
+        TTL_tile_t first, TTL_border_t border) {
     TTL_simplex_const_ulong_tensor_buffering_t scheme;
     __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
     return scheme;
