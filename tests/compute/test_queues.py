@@ -57,7 +57,7 @@ def test_readers_do_not_wait_for_each_other(plus_one, queues, gate):
     src, held = filled(queues[0], 10, 0)
     held.add_event(gate)
     plus_one(src=src, dst=held)
-    result = plus_one(src=src.with_queue(queues[1]))
+    result = plus_one(src=src.with_queue(cl.CommandQueue(src.context)))  # an out-of-order queue may still keep order
     result.finish()
     assert held.events[0] in src.events
     assert held.events[0].command_execution_status != COMPLETE
