@@ -101,14 +101,14 @@ def _steps(work: Work):
     def widths(best):
         return [{"lanes": int(best.lanes * factor)} for factor in (0.5, 2, 4 if has_totals else 0.25)]
 
+    def heights(best):
+        return [{"rows": rows} for rows in (2, 4) if is_tall or (has_totals and is_narrow)]
+
     return [
         lambda best: [{"phases": True, "rows": 2}] * (work.period > 1) + [{"rows": 4}] * bool(work.having("window")),
-        keeps,
-        widths,
-        lambda best: [{"rows": rows} for rows in (2, 4) if is_tall or (has_totals and is_narrow)],
+        *(keeps, widths, heights) * 2,  # twice, since the best of each depends on the others
         lambda best: [whole_strips if best.slide else {"slide": True}] * bool(ways[best.keep]),
         lambda best: [{"peel": True}] * (is_tall and (is_narrow or work.kernel.border.mode == "constant")),
-        lambda best: [{"lanes": best.lanes // 2}, {"lanes": best.lanes * 2}],
         lambda best: [{"parallel": False}, {"strip": work.height}] * best.parallel,
     ]
 
