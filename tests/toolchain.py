@@ -11,7 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from ttlgen import default_queue
 from ttlgen.cli import main
+from ttlgen.runtime.opencl import is_gpu
 
 ROOT = Path(__file__).resolve().parent.parent
 OUT = ROOT / "out"
@@ -53,6 +55,12 @@ def require_system_opencl():
     """C programs do not find the driver that `ttlgen install-opencl` gives to pyopencl."""
     if not _has_system_opencl():
         missing("the system has no OpenCL headers, or no driver that works")
+
+
+def require_opencl_cpu():
+    """For a CPU's schedule. A GPU would set its scratch memory aside for every thread that it can hold."""
+    if is_gpu(default_queue().device):
+        missing("the OpenCL device is a GPU, and this test is for a CPU; PYOPENCL_CTX chooses one")
 
 
 def examples(page, language):

@@ -6,6 +6,7 @@ import re
 import pyopencl as cl
 import pytest
 
+from toolchain import require_opencl_cpu
 from ttlgen.cli import main
 from ttlgen.emit import generate
 from ttlgen.measure.verify import first_problem, trials_of
@@ -73,6 +74,7 @@ def test_a_small_error_in_a_float_is_caught(verify):
     ids=["compute", "gemm", "scale"],
 )
 def test_subnormals_may_be_flushed_only_by_a_device_that_says_so(tmp_path, monkeypatch, kernel):
+    require_opencl_cpu()  # the option below only allows flushing, and NVIDIA's GPUs do not always take it up
     spec = tmp_path / "spec.yaml"
     spec.write_text(f"kernels: {{subject: {{{kernel}}}}}", encoding="utf-8")
     (recipe,), queue = recipes(model.load(spec)), default_queue()
@@ -88,6 +90,8 @@ def test_subnormals_may_be_flushed_only_by_a_device_that_says_so(tmp_path, monke
 
 @pytest.mark.parametrize(("tensor", "target"), [("dst", "c"), ("src", "c"), ("dst", "opencl")])
 def test_a_stray_write_is_caught(verify, tensor, target):
+    if target == "opencl":
+        require_opencl_cpu()
     space = "__global " * (target == "opencl")
     start = "*const args = &copy; /* which no store can change */"
     status, message = verify(STENCIL, target, start, f"{start} (({space}char *)args->{tensor}.data)[-1] ^= 1;")

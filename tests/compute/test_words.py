@@ -4,6 +4,7 @@ import builds
 import numpy as np
 import pytest
 
+from toolchain import require, require_opencl_cpu
 from ttlgen.cli import main
 
 SPEC = """
@@ -33,6 +34,10 @@ kernels:
 @pytest.mark.parametrize("how", ["gcc", "clang-ubsan", "opencl"])
 @pytest.mark.parametrize("word", [2, 4])
 def test_words_change_no_result(tmp_path, word, how):
+    if how == "opencl":
+        require_opencl_cpu()
+    else:
+        require(builds.COMPILERS[how][0])
     (tmp_path / "spec.yaml").write_text(SPEC.format(word=word))
     kernel = builds.build(tmp_path / "spec.yaml", "subject", how)
     assert main(["generate", str(tmp_path / "spec.yaml"), "-o", str(tmp_path)]) == 0

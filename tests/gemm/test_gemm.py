@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from products import DTYPES, OUTPUTS, assert_product, random
 
-from toolchain import ROOT
+from toolchain import ROOT, require_opencl_cpu
 from ttlgen import default_queue
 from ttlgen.measure.verify import trials_of
 from ttlgen.runtime.c import CKernel
@@ -59,6 +59,8 @@ def designs(tmp_path_factory):
 def load(designs):
     @functools.cache
     def kernel(name, schedule):
+        if schedule == "cpu":
+            require_opencl_cpu()
         return CKernel(designs[name]) if schedule == "c" else OpenClKernel(designs[name], as_gpu=schedule == "gpu")
 
     return kernel

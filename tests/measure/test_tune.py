@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 import ttlgen
-from toolchain import WARNINGS, require_system_opencl, run
+from toolchain import WARNINGS, require_opencl_cpu, require_system_opencl, run
 from ttlgen.cli import main
 from ttlgen.measure import remote, tune
 from ttlgen.spec.schema import Choices
@@ -159,6 +159,7 @@ def test_the_emitted_program_times_candidates_and_its_results_are_read_back(spec
 def test_the_emitted_program_runs_every_operator(tmp_path, monkeypatch, target):
     if target == "opencl":
         require_system_opencl()
+        require_opencl_cpu()
     monkeypatch.setattr(remote, "candidates", lambda _, kind: [Choices(strip=64)] * (kind != "gpu"))
     operators = ["gemm", "copy", "pad", "scale"]
     spec, source, program = (tmp_path / name for name in ("spec.yaml", "tuner.c", "tuner"))

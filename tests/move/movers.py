@@ -10,11 +10,13 @@ from unittest import mock
 import numpy as np
 import yaml
 
-from toolchain import missing
+from toolchain import require_opencl_cpu
+from ttlgen import default_queue
 from ttlgen.runtime.kernels import kernel_for, recipes
+from ttlgen.runtime.opencl import OpenClKernel
 from ttlgen.spec import model
 
-TARGETS = ("c", "cpu", "gpu")  # the last two are OpenCL's schedules, both on whatever device there is
+TARGETS = ("c", "cpu", "gpu")  # the last two are OpenCL's schedules; a GPU's runs on whatever device there is
 
 # Builds that choose AVX2 as they run, that have vectors of 16 bytes, and that have no byte shuffles.
 BASELINE, NARROW, PLAIN = (
@@ -33,10 +35,8 @@ def recipe_of(**keys):
 def queue_for(target):
     if target == "c":
         return None
-    try:
-        from ttlgen import default_queue
-    except ImportError:
-        missing("pyopencl is not installed")
+    if target == "cpu":
+        require_opencl_cpu()
     return default_queue()
 
 
@@ -50,8 +50,6 @@ def _built(target, flags, text):
     with mock.patch.dict(os.environ, CFLAGS=f"-Wall -Wextra -Werror {flags}"):
         if not queue_for(target):
             return kernel_for(recipe, "c")
-        from ttlgen.runtime.opencl import OpenClKernel
-
         return OpenClKernel(recipe, as_gpu=target == "gpu")
 
 

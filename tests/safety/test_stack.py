@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from toolchain import run
+from toolchain import require_opencl_cpu, run
 
 SPEC = """
 kernels:
@@ -48,6 +48,7 @@ sys.exit(main(["verify", "--target", "opencl", *sys.argv[2:]]))
     ids=["the device's local memory", "little local memory", "a work-group's private rows"],
 )
 def test_kernels_pass_on_a_small_stack(tmp_path, text, schedule, stack_kib, local_bytes):
+    require_opencl_cpu()
     (spec := tmp_path / "spec.yaml").write_text(text)
     verify = sys.executable, "-c", VERIFY, local_bytes, spec, "--schedule", schedule
     run("sh", "-c", f'ulimit -s {stack_kib} && exec "$@"', "sh", *verify)

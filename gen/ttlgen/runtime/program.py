@@ -64,7 +64,10 @@ class Program:
         arguments = list(launch.arguments)
         for index, buffer in zip(self._buffers_at, buffers, strict=True):
             arguments[index] = buffer
-        return launch.entry(queue, launch.global_size, launch.local_size, *arguments, wait_for=wait_for)
+        try:
+            return launch.entry(queue, launch.global_size, launch.local_size, *arguments, wait_for=wait_for)
+        except cl.Error as error:
+            raise Error(self._interface.origin, f"OpenCL could not launch '{self._interface.name}': {error}") from None
 
     def _plan(self, members: bytes, batches: int, buffers: bytes) -> Launch:
         args, launch = ctypes.create_string_buffer(members), ctypes.create_string_buffer(_LAUNCH.size)
