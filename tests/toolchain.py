@@ -40,6 +40,8 @@ def run(tool, *arguments, **options):
     """Run a program that must succeed, and return what it printed."""
     command = [require(str(tool)), *map(str, arguments)]
     result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    if result.returncode and re.search(r"cannot (find|open) \S*(asan|ubsan|tsan|libclang_rt)", result.stderr):
+        missing(f"{tool} has no libraries for its sanitizers")  # some systems package them apart
     assert result.returncode == 0, f"{' '.join(command)}\n{result.stdout}{result.stderr}"
     return result.stdout
 
