@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from random_programs import spec_of
 
-from toolchain import require, run
+from toolchain import missing, require, run
 
 
 @pytest.mark.parametrize(("seed", "compilers"), [(0, ["gcc", "clang-ubsan"]), (1, ["clang", "gcc-ubsan"])])
@@ -21,6 +21,8 @@ def test_random_kernels(seed, compilers):
 
 
 def test_a_cpu_stays_inside_its_own_buffers():
+    if not Path(run("gcc", "-print-file-name=libasan.so").strip()).is_absolute():
+        missing("gcc has no library for AddressSanitizer")
     options = "10 3 --programs 2 --cases 10 --widest 1200 --shrink 0 --schemes direct --builds gcc-asan"
     assert not differential.main(options.split())
 

@@ -11,6 +11,7 @@ from ttlgen.spec.schema import Target
 from ttlgen.spec.types import ElementType
 
 MAX_ENTRIES = 16  # of one OpenCL program
+MIN_RUSTICL = 25  # earlier versions of Mesa give wrong results
 _ARGUMENT_BYTES = 1024  # what every OpenCL device of the full profile takes
 
 
@@ -101,4 +102,4 @@ def outputs(interface: Interface, family: str, target: Target, context: Mapping[
     else:
         yield (source := output(".cl", f"{family}/kernel.cl.j2", dialect=OPENCL))
         yield output("_cl.h", "kernel/launcher.h.j2", max_entries=MAX_ENTRIES)
-        yield output("_cl.c", f"{family}/launcher.c.j2", embeds=source.path)
+        yield output("_cl.c", f"{family}/launcher.c.j2", embeds=source.path, min_rusticl=MIN_RUSTICL)

@@ -8,6 +8,7 @@ from typing import Any
 import pyopencl as cl
 
 from ttlgen.errors import Error
+from ttlgen.kernels.interface import MIN_RUSTICL
 
 _process_that_started_opencl = functools.cache(os.getpid)
 
@@ -37,14 +38,23 @@ def context_of(queue: Any) -> Any:
         raise Error("ttlgen", "the queue's context has been freed; keep it in a variable of its own") from None
 
 
+def rusticl_version(device: Any) -> int:
+    """The major version of Mesa, or 0 on another platform."""
+    return int(device.driver_version.partition(".")[0]) if device.platform.name == "rusticl" else 0
+
+
 @functools.cache
 def _default_context_and_queue() -> tuple[Any, Any]:
     """The cache holds the context, for the reason that `context_of` gives."""
     problems = ""
     for device in _candidates():
+        if 0 < rusticl_version(device) < MIN_RUSTICL:
+            problems += f"\n{device.name} does not work: Mesa's rusticl gives wrong results before {MIN_RUSTICL}.0"
+            continue
         try:
             context = cl.Context([device])
-            built(context, device, "__kernel void nothing(void) {}")  # a PoCL older than the processor cannot
+            # A PoCL that is older than the processor cannot build even this.
+            built(context, device, "__kernel void nothing(long size) {}", "-cl-std=CL1.2")
             return context, cl.CommandQueue(context)
         except cl.Error as error:
             problems += f"\n{device.name} does not work: {error}"

@@ -12,7 +12,7 @@ import pyopencl as cl
 
 from ttlgen.errors import Error
 from ttlgen.kernels.interface import MAX_ENTRIES, Interface
-from ttlgen.runtime.devices import built
+from ttlgen.runtime.devices import built, rusticl_version
 from ttlgen.runtime.kernel import MOST_LAYOUTS, format_of
 
 # ttlgen_device, ttlgen_buffer and ttlgen_launch
@@ -118,7 +118,7 @@ def _described_device(device: Any, as_gpu: bool, entries: Mapping[int, Any]) -> 
         10 * device.compute_capability_major_nv + device.compute_capability_minor_nv if is_nv else 0,
         device.profile == "EMBEDDED_PROFILE" and "cles_khr_int64" not in device.extensions,
         device.max_parameter_size,
-        int(device.driver_version.partition(".")[0]) if device.platform.name == "rusticl" else 0,
+        rusticl_version(device),
         *entry_groups,
     )
 

@@ -69,7 +69,7 @@ def _expected(
     samples = _resampled(design, _resampled(design, source, 1, size[0]), 2, size[1])
     outcomes = [samples]
     if design.interpolation != "nearest":
-        error = _TOLERANCE * _largest_finite(np.append(source, design.fill))
+        error = _TOLERANCE * _largest_finite(np.append(source, np.float64(design.fill)))
         signs: tuple[Any, ...] = (
             -1,
             0,
