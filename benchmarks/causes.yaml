@@ -55,7 +55,7 @@
   work: camera
   cause: gcc does not vectorise a loop that ends in a lookup in a table of bytes, so the whole pipeline is scalar.
 
-- builds: gcc|threads
+- builds: gcc|portable|threads
   work: rgb_to_bgra
   cause: Because one channel is a constant, gcc stores each byte by itself.
 
@@ -74,3 +74,12 @@
 - builds: (?!gpu).*
   work: area RGB, .*
   cause: ttlgen weighs every tap in floats, and the peer in 16-bit integers.
+
+- builds: (?!gpu).*
+  work: softmax, 1048576x2
+  cause: A row that is too long to keep has its exponentials computed twice. PoCL also has 256-bit vectors, and gains nothing from a second core here.
+
+- builds: pocl
+  work: .*
+  under_microseconds: 300
+  cause: PoCL's threads sleep between launches, and so short a kernel is no faster on two cores than on one. `POCL_AFFINITY=1` saves about a third.
