@@ -308,9 +308,10 @@ def test_no_flag_makes_the_process_flush_subnormals(write_spec, cache, monkeypat
     assert run(sys.executable, "-c", f"import ttlgen; tiny = 1e-310; {load}; print(tiny * 2)") == "2e-310\n"
 
 
-@pytest.mark.parametrize("lack", ['[ "$word" = -fopenmp ] && exit 1', '[ "$word" = -fopenmp ] && extra=-nostdinc'])
+@pytest.mark.parametrize("lack", ["exit 1", 'set -- -I "${0%/*}" "$@"'], ids=["option", "header"])
 def test_a_compiler_without_openmp_builds_for_one_thread(kernel, cache, tmp_path, monkeypatch, lack):
-    (compiler := tmp_path / "cc").write_text(f'#!/bin/sh\nfor word; do {lack}; done\nexec gcc $extra "$@"\n')
+    (tmp_path / "omp.h").write_text("#error not installed\n")
+    (compiler := tmp_path / "cc").write_text(f'#!/bin/sh\n[ "$1" = -fopenmp ] && {lack}\nexec gcc "$@"\n')
     compiler.chmod(0o755)
     monkeypatch.setenv("CC", str(compiler))
     assert kernel("dst = src + 1;")(src=[1]) == 2

@@ -71,7 +71,7 @@ def compile_as_opencl(source, *options):
     lacking = "-all"
     if "load_half" in source or "store_half" in source:  # they are core, but clang 14's table ties them to cl_khr_fp16
         options = (*options, "-cl-no-stdinc", "-include", "opencl-c.h")
-        lacking = "-cl_khr_fp16,-cl_khr_fp64,-__opencl_c_fp64"  # that header needs images
+        lacking = "-cl_khr_fp16,-cl_ext_float_atomics,-cl_khr_fp64,-__opencl_c_fp64"  # that header needs images
     for version, processor in ("CL1.2", "spir"), ("CL3.0", "spir64"):
         bare = ["-target", processor, f"-cl-std={version}", "-Xclang", f"-cl-ext={lacking}"]
         run("clang", *bare, "-Wall", "-Werror", "-fsyntax-only", *options, "-xcl", "-", input=source)

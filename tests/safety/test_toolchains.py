@@ -50,7 +50,7 @@ def test_the_copy_for_avx2_runs_just_where_it_can(tmp_path):
     design = recipes(load(HERE / "kernels.yaml"))[0].design
     program = build(design, tmp_path, "gcc", "-O1", "-nodefaultlibs", "-Wl,--no-as-needed", "-lc")  # no libgcc
     trials, log = list(trials_of(design))[:3], tmp_path / "log"
-    for processor in "Haswell", "Haswell,-avx2", "Haswell,-fma", "Haswell,-xsave", "core2duo":
+    for processor in "Haswell", "Haswell,-avx2", "Haswell,-fma", "Haswell,-xsave", "Nehalem":
         with Served(design, require("qemu-x86_64"), "-cpu", processor, "-d", "in_asm", "-D", log, program) as kernel:
             assert first_problem(kernel, "c", None, trials) is None
         blocks = log.read_text()

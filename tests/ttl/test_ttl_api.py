@@ -197,7 +197,8 @@ def test_units_link(tmp_path, language, program, entry):
     options = ["-x", language, "-O0", "-c", "-DTTL_COPY_3D", "-I", OUT, "-I", HERE]
     run("clang", *options, "-", "-o", tmp_path / "unit.o", input=program({"int": SHIPPED["int"]}))
     symbols = map(str.split, run("nm", "--defined-only", "--extern-only", tmp_path / "unit.o").splitlines())
-    assert [name for _, kind, name in symbols if kind != "V"] == [entry]
+    # Newer clangs give each OpenCL kernel a second name.
+    assert {name.removeprefix("__clang_ocl_kern_imp_") for _, kind, name in symbols if kind != "V"} == {entry}
 
 
 AROUND_THE_RING = """#include "TTL/pipelines/TTL_ring_scheme.h"

@@ -3,7 +3,9 @@
 As a script, for Oclgrind or a GPU: ttl_hosts.py COUNT WIDEST [OPTION...] runs the regressions and some random jobs.
 """
 
+import contextlib
 import itertools
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -43,8 +45,9 @@ def check_in_c(program, emulator=(), count=50):
 class Device:
     def __init__(self, source, *options, include=OUT):
         self.queue = ttlgen.default_queue()
-        options = ["-I", str(include), "-I", str(HERE), *options]
-        program = cl.Program(self.queue.context, source).build(options, cache_dir=False)
+        with contextlib.chdir(HERE):  # PoCL cannot take an include path with spaces, so keep the paths relative
+            options = ["-I", os.path.relpath(include), "-I", ".", *options]
+            program = cl.Program(self.queue.context, source).build(options, cache_dir=False)
         self.kernels = {kernel.function_name: kernel for kernel in program.all_kernels()}
 
     def call(self, name, arrays, local_sizes=(), groups=1, group=(1, 1, 1)):

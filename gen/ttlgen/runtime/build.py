@@ -154,7 +154,7 @@ def _compiler_identity(command: tuple[str, ...]) -> str:
 @functools.cache
 def _probe(command: tuple[str, ...], program: object) -> str:
     """The compiler's version and macros, and what it takes -march=native to mean. Fails if it cannot do as asked."""
-    source = "#if defined _OPENMP && !__has_include(<omp.h>)\n#error\n#endif\n"
+    source = "#ifdef _OPENMP\n#include <omp.h>\n#endif\n"
     return repr(program) + _run(*command, "-v", "-E", "-dD", "-xc", "-", source=source).replace(str(Path.cwd()), "")
 
 
