@@ -252,6 +252,49 @@ def test_a_command_whose_spec_is_out_of_sight_keeps_its_files(ttlgen, monkeypatc
     assert kernels() == ["both", "ours", "theirs"]
 
 
+SHARING = "include: [ttl]"
+QUIET = {"status": 0, "out": "", "err": ""}
+
+
+def test_a_changed_include_is_no_sign_of_a_renamed_spec(ttlgen, monkeypatch):
+    spec("common.yaml", "both")
+    ttlgen(spec("far/1.yaml", "theirs", text="include: [../common.yaml]"), "-o", "project/out")
+    monkeypatch.chdir("project")
+    as_freshly_checked_out()
+    ttlgen(spec("2.yaml", "ours", text="include: [../common.yaml]\nbanner: Another text."), "-o", "out")
+    assert kernels() == ["both", "ours", "theirs"]
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("specs", "other/1.yaml"), (".", "other")])
+def test_a_namesake_with_a_common_include_keeps_its_files(ttlgen, monkeypatch, ours, theirs):
+    Path("other").mkdir()
+    monkeypatch.chdir("other")  # the clone has the name of one of its folders
+    spec(f"{ours}/1.yaml", "ours", text=SHARING)
+    spec("other/1.yaml", "theirs", text=SHARING)
+    assert [ttlgen(each, "-o", "out").status for each in (ours, theirs)] == [0, 0]
+    as_freshly_checked_out()
+    assert [vars(ttlgen(ours, "-o", "out", *mode)) for mode in (["--check"], [])] == [QUIET, QUIET]
+    assert kernels() == ["ours", "theirs"]
+
+
+def test_a_neighbour_that_moves_is_not_gone(ttlgen):
+    ttlgen(spec("1.yaml", "ours"), "-o", "out")
+    ttlgen(spec("2.yaml", "theirs"), "-o", "out")
+    Path("2.yaml").unlink()
+    spec("sub/2.yaml", "theirs")
+    assert vars(ttlgen("1.yaml", "-o", "out", "--check")) == QUIET
+
+
+@pytest.mark.parametrize("text", ["kernels: {unrelated: {op: acl_copy}}", "no: spec"])
+def test_a_stranger_with_the_old_name_does_not_hide_a_rename(ttlgen, text):
+    ttlgen(spec("old.yaml", "kept", "dropped"), "-o", "out")
+    as_freshly_checked_out()
+    Path("tests").mkdir()
+    Path("old.yaml").rename("tests/old.yaml").write_text(text)
+    ttlgen(spec("new.yaml", "kept"), "-o", "out")
+    assert kernels() == ["kept"]
+
+
 def test_the_name_of_a_clone_does_not_matter(ttlgen, files, monkeypatch):
     spec("one/spec.yaml", "kept", "dropped")
     ttlgen("one", "-o", "one/out")

@@ -27,14 +27,15 @@ def out(tmp_path_factory):
 
 
 @pytest.mark.parametrize("folders", [["."], ["kernels", "limits", "."]], ids=["above", "their_own"])
-def test_namesakes_and_their_siblings_run(out, tmp_path, folders):
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_namesakes_and_their_siblings_run(out, tmp_path, folders, compiler):
     program = includes(STANDARD.split()) + "".join(f'#include "kernels/{name}.h"\n' for name in [*KERNELS, "stdlib"])
     program += '#include "limits/limits.h"\nint main(void) {\nint n;\n'
     for name in KERNELS:
         program += f'{name}(&({name}_args){{.width = 1, .height = 1, .dst.data = &n}}), printf("%d ", n);\n'
     program += 'printf("%d %d %d", iterIsEnd(NULL) == -EINVAL, TTLGEN_MAX_RANK, CHAR_BIT);\n}\n'
     options = [*WARNINGS, *(f"-I{out / folder}" for folder in folders), *out.glob("*/*.c")]
-    run("gcc", *options, "-xc", "-", "-lm", "-o", tmp_path / "program", input=program)
+    run(compiler, *options, "-xc", "-", "-lm", "-o", tmp_path / "program", input=program)
     assert run(tmp_path / "program") == "0 1 2 3 4 5 6 1 6 8"
 
 
