@@ -161,7 +161,7 @@ class ScaleDesign(Resized):
     def _on_cpu(self, target: schema.Target) -> dict[str, object]:
         strip, lane = self._strip(units.cpu_choices(self.written, target)), self.sample.size
         shrinking = (strip >> halvings for halvings in range(strip.bit_length()))
-        variants = scratch.variants(shrinking, self._scratch_bytes) if target == "opencl" else [scratch.Variant(strip)]
+        variants = scratch.variants(shrinking, self._scratch_bytes, target == "opencl")
         # A shuffle puts an element at the top of its lane if that gives it a sign, or makes it a float.
         is_high = self.element.kind == "signed" or self.element.name == "bfloat16"
         parts, zeros = tuple(range(self.element.size)), (None,) * (lane - self.element.size)

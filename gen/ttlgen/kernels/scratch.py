@@ -18,11 +18,14 @@ class Variant(NamedTuple):
     local_bytes: int = 0  # 0 for private memory
 
 
-def variants(shrinking: Iterable[Schedule], size: Callable[[Schedule], int]) -> list[Variant]:
-    """`shrinking` gives the best schedule, and then ever smaller ones. The last variant needs no local memory."""
+def variants(shrinking: Iterable[Schedule], size: Callable[[Schedule], int], is_opencl: bool) -> list[Variant]:
+    """`shrinking` gives the best schedule, and then ever smaller ones. The last variant needs no local memory.
+
+    C has a heap, so it takes just the best.
+    """
     found: list[Variant] = []
     for schedule in shrinking:
-        if size(schedule) <= STACK_BYTES:
+        if not is_opencl or size(schedule) <= STACK_BYTES:
             break
         if not found or _cache_for(size(schedule)) < _cache_for(found[-1].local_bytes):
             found.append(Variant(schedule, size(schedule)))

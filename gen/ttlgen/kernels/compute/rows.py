@@ -79,11 +79,9 @@ class Rows:
         return min(MAX_SCRATCH // max(self.bytes, 1), 32)
 
     def variants(self, is_opencl: bool) -> list[scratch.Variant]:
-        if not is_opencl:
-            return [scratch.Variant(self)]
         period, halvings = self.pipeline.period, range(max(self.strip // _NARROWEST_STRIP, 1).bit_length())
         shrinking = (replace(self, strip=-(-(self.strip >> count) // period) * period) for count in halvings)
-        return scratch.variants(shrinking, lambda rows: rows.bytes)
+        return scratch.variants(shrinking, lambda rows: rows.bytes, is_opencl)
 
 
 def widest_strip(pipeline: Pipeline) -> int:

@@ -98,9 +98,7 @@ def blocks(product: Product, dialect: Dialect, choices: Choices) -> Blocks:
 
 
 def variants(product: Product, dialect: Dialect, choices: Choices) -> list[scratch.Variant]:
-    if not dialect.is_opencl:
-        return [scratch.Variant(blocks(product, dialect, choices))]
-    return scratch.variants(_shrinking(product, dialect, choices), lambda each: each.bytes)
+    return scratch.variants(_shrinking(product, dialect, choices), lambda each: each.bytes, dialect.is_opencl)
 
 
 def _shrinking(product: Product, dialect: Dialect, choices: Choices) -> Iterator[Blocks]:

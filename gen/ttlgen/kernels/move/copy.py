@@ -96,7 +96,7 @@ class CopyDesign:
         def needed(tile: Tile) -> int:
             return (tile.width * (tile.height + line) + band * (tile.width + line)) * size
 
-        variants = scratch.variants(_shrinking(best), needed) if target == "opencl" else [scratch.Variant(best)]
+        variants = scratch.variants(_shrinking(best), needed, target == "opencl")
         return {
             "variants": variants,
             "local_scratch": scratch.local_sizes(variants),
