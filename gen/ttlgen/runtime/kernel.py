@@ -147,10 +147,11 @@ def number(scalar: Scalar, value: Any) -> int | float:
     name, element, _ = scalar
     if arithmetic.is_float(element) and isinstance(value, (float, int, numbers.Real)):
         try:
-            real = arithmetic.converted(float(value), element)  # as in C, one that is too large becomes infinite
+            real = float(value)
         except OverflowError:
             raise ValueError(f"'{name}' is beyond the range of a double") from None
-        return arithmetic.packed_bits(real, element) if element.size == 2 else real
+        stored = arithmetic.packed_bits if element.size == 2 else arithmetic.converted
+        return stored(real, element)  # as in C, one that is too large becomes infinite
     if not isinstance(value, (int, np.integer)):
         found = "it is missing" if value is None else f"found {value!r}"
         raise TypeError(f"'{name}' must be a number of type {element.name}; {found}")
