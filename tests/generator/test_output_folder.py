@@ -243,26 +243,18 @@ def test_a_kernel_that_moves_to_another_command_takes_no_files_along(ttlgen, is_
     assert (ttlgen(spec("b/2.yaml", "moves"), "-o", "out").err, kernels()) == ("", ["moves", "stays"])
 
 
-def test_a_command_whose_spec_is_out_of_sight_keeps_its_files(ttlgen, monkeypatch):
+@pytest.mark.parametrize("more", ["", "banner: Another text."], ids=["same include", "changed include"])
+def test_a_command_whose_spec_is_out_of_sight_keeps_its_files(ttlgen, monkeypatch, more):
     spec("common.yaml", "both")
     ttlgen(spec("far/1.yaml", "theirs", text="include: [../common.yaml]"), "-o", "project/out")
     monkeypatch.chdir("project")
     as_freshly_checked_out()
-    ttlgen(spec("2.yaml", "ours", text="include: [../common.yaml]"), "-o", "out")
+    ttlgen(spec("2.yaml", "ours", text=f"include: [../common.yaml]\n{more}"), "-o", "out")
     assert kernels() == ["both", "ours", "theirs"]
 
 
 SHARING = "include: [ttl]"
 QUIET = {"status": 0, "out": "", "err": ""}
-
-
-def test_a_changed_include_is_no_sign_of_a_renamed_spec(ttlgen, monkeypatch):
-    spec("common.yaml", "both")
-    ttlgen(spec("far/1.yaml", "theirs", text="include: [../common.yaml]"), "-o", "project/out")
-    monkeypatch.chdir("project")
-    as_freshly_checked_out()
-    ttlgen(spec("2.yaml", "ours", text="include: [../common.yaml]\nbanner: Another text."), "-o", "out")
-    assert kernels() == ["both", "ours", "theirs"]
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [("specs", "other/1.yaml"), (".", "other")])
