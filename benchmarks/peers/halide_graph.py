@@ -5,9 +5,9 @@ import itertools
 from collections.abc import Container, Iterable
 from typing import NamedTuple
 
-from ttlgen.compute.graph import Access, Expr, in_order, varying_along_row
-from ttlgen.compute.program import compile_text
-from ttlgen.compute.ranges import Ranges
+from ttlgen.language.graph import Access, Expr, in_order, varying_along_row
+from ttlgen.language.program import compile_text
+from ttlgen.language.ranges import Ranges
 from ttlgen.spec import schema
 from ttlgen.spec.kernel import AXES, Tensor, resolve
 from ttlgen.spec.text import Text

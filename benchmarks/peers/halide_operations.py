@@ -4,9 +4,9 @@ import operator
 
 import halide as hl
 
-from ttlgen.compute.arithmetic import COMPARISONS, FLOAT, MODULAR, is_float, limits
-from ttlgen.compute.graph import Expr
-from ttlgen.compute.ranges import Range, Ranges
+from ttlgen.language.arithmetic import COMPARISONS, FLOAT, MODULAR, is_float, limits
+from ttlgen.language.graph import Expr
+from ttlgen.language.ranges import Range, Ranges
 from ttlgen.spec.types import SCALARS, ElementType
 
 NARROW = [SCALARS[name] for name in ("uchar", "char", "ushort", "short", "int", "uint")]

@@ -11,8 +11,8 @@ import numpy as np
 
 from peers.halide_graph import HERE, Work
 from peers.halide_operations import applied, constant, narrowest, operands_of, type_of
-from ttlgen.compute.arithmetic import is_float
-from ttlgen.compute.graph import Table, in_order
+from ttlgen.language.arithmetic import is_float
+from ttlgen.language.graph import Table, in_order
 from ttlgen.spec.kernel import AXES
 
 ALIGNMENT = 64  # of every array

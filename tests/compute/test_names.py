@@ -9,7 +9,7 @@ import ttlgen
 from toolchain import WARNINGS, run
 from ttlgen.emit.plan import plan
 from ttlgen.emit.render import Renderer
-from ttlgen.kernels.compute import blocks
+from ttlgen.lower.gpu import blocks
 from ttlgen.spec import model, names
 
 OPENCL = "clang", "-xcl", "-cl-std=CL1.2", "-Xclang", "-finclude-default-header"

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from ttlgen.errors import Error, Location
-from ttlgen.kernels import acl, families
-from ttlgen.kernels.move import views
 from ttlgen.library import iterator
+from ttlgen.operators import acl, families
+from ttlgen.operators.move import views
 from ttlgen.output import Output
 from ttlgen.spec.model import Spec
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ttlgen.errors import Error
-from ttlgen.kernels.families import Design
+from ttlgen.operators.families import Design
 from ttlgen.spec.schema import Choices, Kind
 
 

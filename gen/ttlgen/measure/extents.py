@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from ttlgen.kernels.layout import Shape
+from ttlgen.operators.layout import Shape
 from ttlgen.spec.kernel import AXES, Parameter, Tensor
 
 _DEPTH = 16

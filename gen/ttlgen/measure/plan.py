@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ttlgen.errors import Error, unknown
-from ttlgen.kernels.compute import tiles
-from ttlgen.kernels.compute.design import ComputeDesign
-from ttlgen.kernels.compute.schedules import Schedules, schedules
-from ttlgen.kernels.compute.tiles import Reach, Size, Stream
+from ttlgen.lower import tiles
+from ttlgen.lower.tiles import Reach, Size, Stream
+from ttlgen.operators.compute.design import ComputeDesign
+from ttlgen.operators.compute.schedules import Schedules, schedules
 from ttlgen.spec import schema
 from ttlgen.spec.model import Spec
 from ttlgen.spec.text import Text

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ttlgen.compute import vocabulary
-from ttlgen.compute.graph import Expr, Table
-from ttlgen.compute.program import Program
+from ttlgen.language import vocabulary
+from ttlgen.language.graph import Expr, Table
+from ttlgen.language.program import Program
 from ttlgen.measure import values
 from ttlgen.measure.values import Array
 from ttlgen.spec.kernel import Border, Tensor

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ttlgen.compute.arithmetic import is_packed, packed_bits
 from ttlgen.emit.files import check_is_ours, write_whole
 from ttlgen.emit.generate import generate
 from ttlgen.emit.render import Renderer
 from ttlgen.errors import Error, Location
-from ttlgen.kernels.families import Design
-from ttlgen.kernels.layout import Placed
+from ttlgen.language.arithmetic import is_packed, packed_bits
 from ttlgen.measure.candidates import candidates
 from ttlgen.measure.results import WORTHWHILE, Results, summary
 from ttlgen.measure.selection import Selected
 from ttlgen.measure.workload import workload
+from ttlgen.operators.families import Design
+from ttlgen.operators.layout import Placed
 from ttlgen.output import Output
 from ttlgen.spec import schema, tuning
 from ttlgen.spec.schema import Kind

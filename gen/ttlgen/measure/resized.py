@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ttlgen.kernels.move.resized import Resized
 from ttlgen.measure import values
 from ttlgen.measure.extents import Extents, Size, shape_of, shapes_of
 from ttlgen.measure.reference import bordered
 from ttlgen.measure.trial import Guarded
 from ttlgen.measure.values import Array
+from ttlgen.operators.move.resized import Resized
 from ttlgen.spec.kernel import Border, Tensor
 
 

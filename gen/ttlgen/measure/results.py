@@ -3,7 +3,7 @@
 import msgspec
 
 from ttlgen.emit.files import locked, write_whole
-from ttlgen.kernels import families
+from ttlgen.operators import families
 from ttlgen.runtime.build import Recipe
 from ttlgen.spec import model, tuning
 from ttlgen.spec.schema import Choices, Kind, Schedule

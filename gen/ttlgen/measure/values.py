@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ttlgen.compute.arithmetic import is_packed
+from ttlgen.language.arithmetic import is_packed
 from ttlgen.spec.types import ElementType
 
 Array = NDArray[Any]

@@ -4,12 +4,12 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 from ttlgen.errors import Error
-from ttlgen.kernels.families import Design
 from ttlgen.measure.device import device_for
 from ttlgen.measure.operators import operator_of
 from ttlgen.measure.selection import Selected
 from ttlgen.measure.trial import Trial
 from ttlgen.measure.workload import checked_extents
+from ttlgen.operators.families import Design
 from ttlgen.runtime.kernel import Kernel
 from ttlgen.spec.schema import Kind
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ttlgen.errors import Error
-from ttlgen.kernels.families import Design
 from ttlgen.measure import values
 from ttlgen.measure.extents import Extents, Size
 from ttlgen.measure.operators import operator_of
 from ttlgen.measure.values import Array
+from ttlgen.operators.families import Design
 
 _PATTERN = 65521  # random elements, which are then repeated
 MAX_ELEMENTS = 1 << 32  # of one array

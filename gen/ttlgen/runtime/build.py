@@ -19,7 +19,7 @@ import platformdirs
 import ttlgen
 from ttlgen import shipped
 from ttlgen.errors import Error
-from ttlgen.kernels.families import Design
+from ttlgen.operators.families import Design
 from ttlgen.spec import schema
 from ttlgen.spec.style import Style
 

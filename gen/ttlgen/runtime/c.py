@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ttlgen.compute.arithmetic import is_packed
-from ttlgen.kernels.interface import Scalar
-from ttlgen.kernels.layout import Layout
+from ttlgen.language.arithmetic import is_packed
+from ttlgen.operators.interface import Scalar
+from ttlgen.operators.layout import Layout
 from ttlgen.runtime.build import Recipe, build
 from ttlgen.runtime.kernel import Kernel, format_of, number
 from ttlgen.runtime.shortcut import Shortcut, Slot

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ttlgen.compute import arithmetic
-from ttlgen.kernels.families import Design
-from ttlgen.kernels.interface import Operand, Scalar
-from ttlgen.kernels.layout import Layout, Placed
+from ttlgen.language import arithmetic
+from ttlgen.operators.families import Design
+from ttlgen.operators.interface import Operand, Scalar
+from ttlgen.operators.layout import Layout, Placed
 from ttlgen.spec.types import ElementType
 
 MOST_LAYOUTS = 256

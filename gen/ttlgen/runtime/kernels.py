@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ttlgen.kernels import families
+from ttlgen.operators import families
 from ttlgen.runtime.build import Recipe
 from ttlgen.runtime.kernel import Kernel
 from ttlgen.spec import model, schema

@@ -7,7 +7,7 @@ import numpy as np
 import pyopencl as cl
 from pyopencl.array import Array, to_device
 
-from ttlgen.kernels.layout import Layout
+from ttlgen.operators.layout import Layout
 from ttlgen.runtime.build import Recipe, build
 from ttlgen.runtime.devices import check_not_forked, context_of, default_queue
 from ttlgen.runtime.events import launch_in_order

@@ -11,7 +11,7 @@ import numpy as np
 import pyopencl as cl
 
 from ttlgen.errors import Error
-from ttlgen.kernels.interface import MAX_ENTRIES, Interface
+from ttlgen.operators.interface import MAX_ENTRIES, Interface
 from ttlgen.runtime.devices import built, rusticl_version
 from ttlgen.runtime.kernel import MOST_LAYOUTS, format_of
 

@@ -4,9 +4,9 @@ import importlib
 from collections.abc import Iterator
 from typing import Any, Protocol, cast
 
-from ttlgen.kernels.families import Design
 from ttlgen.measure.extents import Extents, Size
 from ttlgen.measure.trial import Trial
+from ttlgen.operators.families import Design
 
 
 class Operator(Protocol):

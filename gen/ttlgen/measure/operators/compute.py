@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ttlgen.kernels.compute.binder import ComputeBinder
-from ttlgen.kernels.compute.design import ComputeDesign
 from ttlgen.measure import values
 from ttlgen.measure.extents import Extents, Size, shapes_of
 from ttlgen.measure.reference import Reference
 from ttlgen.measure.trial import Expected, Guarded, RandomParameters, Trial
 from ttlgen.measure.values import Array
+from ttlgen.operators.compute.binder import ComputeBinder
+from ttlgen.operators.compute.design import ComputeDesign
 from ttlgen.spec.kernel import AXES, Tensor
 
 _ALL_AXES = "bzyxc"

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ttlgen.kernels.move.copy import CopyDesign
 from ttlgen.measure import values
 from ttlgen.measure.extents import Extents, Size
 from ttlgen.measure.trial import Expected, Guarded, Trial
+from ttlgen.operators.move.copy import CopyDesign
 
 # The source as it lies, the order in which its axes are read, their steps, and the gap after each row.
 _COPIES: tuple[tuple[tuple[int, ...], tuple[int, ...], tuple[int, ...], int], ...] = (

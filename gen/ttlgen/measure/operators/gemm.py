@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ttlgen.kernels.gemm.design import GemmDesign
-from ttlgen.kernels.gemm.product import SIZES, Product
 from ttlgen.measure import values
 from ttlgen.measure.extents import Extents, Size, shapes_of
 from ttlgen.measure.reference import Reference
 from ttlgen.measure.trial import Expected, Guarded, RandomParameters, Trial
 from ttlgen.measure.values import Array
+from ttlgen.operators.gemm.design import GemmDesign
+from ttlgen.operators.gemm.product import SIZES, Product
 from ttlgen.spec.types import ElementType
 
 

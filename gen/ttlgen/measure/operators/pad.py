@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ttlgen.kernels.move.pad import PadDesign
 from ttlgen.measure import values
 from ttlgen.measure.extents import Extents, Size
 from ttlgen.measure.resized import as_given, guarded, resized_extents, taken
 from ttlgen.measure.trial import Expected, Trial
+from ttlgen.operators.move.pad import PadDesign
 
 # The source's size, the margins before it and after it, and the gap after each row; as (z, y, x).
 _PADS = (

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ttlgen.kernels.scale import ScaleDesign
 from ttlgen.measure import values
 from ttlgen.measure.extents import Extents, Size
 from ttlgen.measure.reference import Reference
 from ttlgen.measure.resized import as_given, guarded, resized_extents, taken
 from ttlgen.measure.trial import Expected, RandomParameters, Trial
 from ttlgen.measure.values import Array
+from ttlgen.operators.scale import ScaleDesign
 
 _TOLERANCE = 1e-6  # of the largest input
 # The heights and widths of the source and of the result, and the gap after each row.

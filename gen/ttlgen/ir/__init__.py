@@ -1,0 +1,1 @@
+"""Loops, indices and values as data, and the one printer that makes C of them."""

@@ -1,0 +1,147 @@
+"""Typed expressions. Equal expressions are one object, so a kernel's values form a graph with no repeats."""
+
+from collections.abc import Callable, Container, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ttlgen.errors import Error, Location
+from ttlgen.language import arithmetic
+from ttlgen.language.arithmetic import INT, Number
+from ttlgen.spec.kernel import Tensor
+from ttlgen.spec.types import ElementType
+
+MAX_OPERATIONS = 20_000
+MAX_STEPS = 100_000
+
+Offset = tuple[int, int, int]
+
+
+class Access(NamedTuple):
+    """One element of an input: on each axis, floor((position * step.numerator + offset) / step.denominator)."""
+
+    tensor: Tensor
+    channel: int
+    offset: Offset
+
+
+class Table(NamedTuple):
+    """A constant array that is indexed at run time."""
+
+    name: str
+    values: tuple[Number, ...]
+
+
+@dataclass(eq=False, repr=False)
+class Expr:
+    """An operation on operands that already have the right types.
+
+    Beside C's operators and the functions, `op` may be one of these, with this `detail`:
+
+    const     its value                    load    an Access
+    param     a Parameter                  lookup  a Table or Parameter, indexed by the operand
+    position  an axis, from 0              tap     the Offset at which the operand is evaluated
+    size      an axis                      reduce  "max", "min" or "sum", of the operand along x; a sum may be wider
+    cast, neg, select                      word    none; the elements from a load on, as one integer
+    call      the name of a function that a template defines
+    """
+
+    op: str
+    type: ElementType
+    operands: tuple["Expr", ...] = ()
+    detail: Any = None
+    name: str | None = None  # the user's, for the generated code
+    comment: tuple[str, ...] = ()
+
+    @property
+    def is_constant(self) -> bool:
+        return self.op == "const"
+
+    @property
+    def is_x(self) -> bool:
+        return self.op == "position" and self.detail == 0
+
+    @property
+    def is_condition(self) -> bool:
+        return self.op in arithmetic.COMPARISONS or self.op in ("&&", "||")
+
+
+class Graph:
+    def __init__(self, location: Location) -> None:
+        self.location = location
+        self.nodes: dict[object, Expr] = {}
+        self.steps = 0
+
+    def take_step(self) -> None:
+        """Counts a statement, an expression or an array's element. Work on constants adds no nodes."""
+        self.steps += 1
+        if self.steps > MAX_STEPS:
+            raise Error(self.location, f"unrolling a kernel may take at most {MAX_STEPS} steps")
+
+    def constant(self, value: Number, element: ElementType = INT) -> Expr:
+        return self.node("const", element, detail=arithmetic.converted(value, element))
+
+    def cast(self, value: Expr, element: ElementType) -> Expr:
+        if value.type is element:
+            return value
+        if element is not arithmetic.FLOAT and any(map(arithmetic.is_packed, (element, value.type))):
+            value = self.cast(value, arithmetic.FLOAT)
+        return self.node("cast", element, value)
+
+    def node(self, op: str, element: ElementType, *operands: Expr, detail: Any = None) -> Expr:
+        if operands and all(operand.is_constant for operand in operands):
+            value = arithmetic.folded(op, element, [operand.detail for operand in operands])
+            if value is not None:
+                return self.constant(value, element)
+        if op == "select" and (operands[0].is_constant or operands[1] is operands[2]):
+            return operands[1] if operands[0].detail else operands[2]
+        # Equality does not tell 0.0 from -0.0, nor hold for NaN.
+        key = op, element.name, operands, repr(detail) if isinstance(detail, float | Table) else detail
+        if key not in self.nodes:
+            if len(self.nodes) >= MAX_OPERATIONS:
+                raise Error(self.location, f"a kernel may unroll to at most {MAX_OPERATIONS} operations")
+            self.nodes[key] = Expr(op, element, operands, detail)
+        return self.nodes[key]
+
+    def rewritten(self, roots: Sequence[Expr], rule: Callable[[Expr], Expr]) -> list[Expr]:
+        """The roots with the rule applied to every node, operands first."""
+        new: dict[Expr, Expr] = {}
+        for old in in_order(roots):
+            operands = (new[operand] for operand in old.operands)
+            new[old] = labelled(rule(self.node(old.op, old.type, *operands, detail=old.detail)), old.name, old.comment)
+        return [new[root] for root in roots]
+
+
+def labelled(value: Expr, name: str | None, comment: tuple[str, ...] = ()) -> Expr:
+    """The value, with this name and comment unless it has its own."""
+    if not value.is_constant:
+        value.name, value.comment = value.name or name, value.comment or comment
+    return value
+
+
+def in_order(roots: Iterable[Expr], leaves: Container[Expr] = ()) -> list[Expr]:
+    """Every node once, after its operands. It does not look inside the leaves."""
+    done: dict[Expr, None] = {}
+    stack = [(root, False) for root in reversed(list(roots))]
+    while stack:
+        node, expanded = stack.pop()
+        if node in done:
+            continue
+        if expanded or node in leaves:
+            done[node] = None
+        else:
+            stack += [(node, True), *((operand, False) for operand in reversed(node.operands))]
+    return list(done)
+
+
+def varying_along_row(roots: Iterable[Expr], known: Container[Expr] = ()) -> set[Expr]:
+    """The nodes whose value can change with x. It does not look inside those that are known to."""
+    varying: set[Expr] = set()
+    for node in in_order(roots, known):
+        if (
+            node in known
+            or (node.op == "load" and node.detail.tensor.has("x"))
+            or node.is_x
+            or (node.op != "reduce" and not varying.isdisjoint(node.operands))
+        ):
+            varying.add(node)
+    return varying

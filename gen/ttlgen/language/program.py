@@ -1,0 +1,107 @@
+"""What a kernel computes: an expression for each channel of each output."""
+
+from dataclasses import dataclass
+
+from ttlgen.errors import Error
+from ttlgen.language import vocabulary
+from ttlgen.language.arithmetic import Number, converted, is_float
+from ttlgen.language.expressions import Expressions, PerChannel
+from ttlgen.language.graph import Expr, Graph, in_order, varying_along_row
+from ttlgen.language.statements import Statements
+from ttlgen.language.syntax import Source
+from ttlgen.spec import types
+from ttlgen.spec.kernel import AXES, ComputeKernel, Tensor
+
+Results = dict[tuple[Tensor, int], Expr]
+
+
+@dataclass(frozen=True)
+class Program:
+    kernel: ComputeKernel
+    graph: Graph
+    results: Results  # by output and channel
+    rank: int  # 2, or 3 if the kernel has a z axis
+    mentioned_rank: int  # 1 if nothing tells its rows apart
+    fills: dict[Tensor, Number]  # a constant border, in the type of each input
+
+    @property
+    def nodes(self) -> list[Expr]:
+        return in_order(self.results.values())
+
+
+def compile_text(kernel: ComputeKernel) -> Program:
+    graph = Graph(kernel.text.location)
+    try:
+        source = Source(kernel.text, _type_names(kernel))
+        try:
+            runs = [_run(kernel, source, graph, None, 1)]
+        except PerChannel as channels:
+            runs = [_run(kernel, source, graph, channel, channels.count) for channel in range(channels.count)]
+    except RecursionError:
+        raise Error(kernel.text.location, "'compute' nests too deeply; name some of its parts") from None
+    results = _results(runs)
+    rank = max(*(run.rank for run in runs), len(kernel.written.shape or ()), *map(_rank_of, kernel.tensors))
+    _check_axes(results, max(rank, 2))
+    return Program(kernel, graph, results, max(rank, 2), rank, _fills(kernel, results))
+
+
+def _type_names(kernel: ComputeKernel) -> list[str]:
+    bound = [name for name, value in kernel.bindings.items() if types.is_scalar(value) and name.isidentifier()]
+    return ["bool", *vocabulary.TYPEDEFS, *bound]
+
+
+def _run(kernel: ComputeKernel, source: Source, graph: Graph, channel: int | None, count: int) -> Expressions:
+    expressions = Expressions(kernel, source, graph, channel, count)
+    statements = Statements(expressions)
+    for statement in source.statements:
+        statements.run(statement)
+    return expressions
+
+
+def _results(runs: list[Expressions]) -> Results:
+    found: dict[tuple[Tensor, int], list[Expr | None]] = {}
+    for run in runs:
+        for variable, output in run.outputs.items():
+            for channel, place in enumerate(variable.places):
+                found.setdefault((output, channel), []).extend([run.values[place]] if place in run.values else [])
+    results = {}
+    for (output, channel), values in found.items():
+        name = f"{output.name}[{channel}]" if output.channels else output.name
+        if not values or None in values or values[0] is None:
+            raise Error(
+                output.name.location, f"'compute' {'does not always assign' if values else 'never assigns'} '{name}'"
+            )
+        if len(set(values)) > 1:
+            raise Error(output.name.location, f"the text runs once for each channel, and gives '{name}' several values")
+        results[output, channel] = values[0]
+    return results
+
+
+def _fills(kernel: ComputeKernel, results: Results) -> dict[Tensor, Number]:
+    border, nodes = kernel.border, in_order(results.values())
+    staged = set(in_order(node.operands[0] for node in nodes if node.op == "tap"))
+    fills = {tensor: converted(border.value, tensor.element) for tensor in kernel.inputs}
+    for node in nodes:
+        if node.op == "load" and (node in staged or any(node.detail.offset) or node.detail.tensor.is_stepped):
+            tensor = node.detail.tensor
+            if not is_float(tensor.element) and fills[tensor] != border.value:
+                raise Error(
+                    border.location, f"'{tensor.name}' holds {tensor.element.name}, which cannot be {border.value}"
+                )
+    return fills
+
+
+def _rank_of(tensor: Tensor) -> int:
+    axes = zip(AXES, tensor.step, strict=True)
+    return max(
+        (AXES.index(axis) + 1 for axis, step in axes if step != 1 or axis in (tensor.only_axes or "")), default=1
+    )
+
+
+def _check_axes(results: Results, rank: int) -> None:
+    varying = varying_along_row(results.values())
+    for (output, _), value in results.items():
+        if lacking := [axis for axis in AXES[1:rank] if not output.has(axis)]:
+            raise Error(output.name.location, f"an output may lack only the x axis; '{output.name}' lacks {lacking[0]}")
+        if not output.has("x") and value in varying:
+            raise Error(output.name.location, f"'{output.name}' has no x axis, but its value changes along the row")

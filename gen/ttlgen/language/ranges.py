@@ -1,0 +1,114 @@
+"""The least and greatest value of each integer, which decide narrow types and the guards that can go."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ttlgen.language import arithmetic
+from ttlgen.language.arithmetic import is_float, limits, quotient
+from ttlgen.language.graph import Expr, Table, in_order
+from ttlgen.spec.types import SCALARS, ElementType
+
+MAX_SIZE = 1 << 48  # along one axis; kernels refuse more
+_MARGIN = (1 << 23) - 1  # stages, and a GPU's last work-items, lie outside the output
+_NARROW_TYPES = "uchar", "char", "short", "ushort", "int"
+
+
+class Range(NamedTuple):
+    least: int
+    most: int
+
+    @classmethod
+    def around(cls, values: Iterable[int]) -> "Range":
+        ordered = sorted(values)
+        return cls(ordered[0], ordered[-1])
+
+    def holds(self, value: int) -> bool:
+        return self.least <= value <= self.most
+
+    @property
+    def is_like_position(self) -> bool:
+        return max(self.most, -self.least) <= MAX_SIZE + _MARGIN
+
+    def fits(self, element: ElementType) -> bool:
+        least, most = limits(element)
+        return least <= self.least and self.most <= most
+
+
+class Ranges:
+    def __init__(self, least_size: int = 1) -> None:
+        self._narrow_types = [SCALARS[name] for name in _NARROW_TYPES if SCALARS[name].size >= least_size]
+        self._exact: dict[Expr, Range] = {}
+
+    def __getitem__(self, node: Expr) -> Range:
+        return Range(*limits(node.type)) if self.wraps(node) else self._exact[node]
+
+    def wraps(self, node: Expr) -> bool:
+        """Whether the true result can be outside the node's type."""
+        if node not in self._exact:
+            for part in in_order([node], self._exact):
+                if part not in self._exact:
+                    self._exact[part] = Range(0, 0) if is_float(part.type) else self._range(part)
+        return not self._exact[node].fits(node.type)
+
+    def narrowest(self, *nodes: Expr) -> ElementType:
+        """The smallest type that holds all these values, which have one type."""
+        element = nodes[0].type
+        if is_float(element):
+            return element
+        spread = Range.around(bound for node in nodes for bound in self[node])
+        return next((n for n in self._narrow_types if n.size < element.size and spread.fits(n)), element)
+
+    def _range(self, node: Expr) -> Range:
+        whole = Range(*limits(node.type))
+        if node.is_condition:
+            return Range(0, 1)
+        if any(is_float(operand.type) for operand in node.operands):
+            return whole
+        match node.op, [self[operand] for operand in node.operands]:
+            case "const", _:
+                return Range(node.detail, node.detail)
+            case "position", _:
+                return Range(-_MARGIN, MAX_SIZE + _MARGIN)
+            case "size", _:
+                return Range(0, MAX_SIZE)
+            case "lookup", _ if isinstance(node.detail, Table):
+                return Range.around(map(int, node.detail.values))
+            case "cast" | "tap", [a]:
+                return a
+            case "neg", [a]:
+                return Range(-a.most, -a.least)
+            case "~", [a]:
+                return Range(~a.most, ~a.least)
+            case "abs", [a]:
+                return Range(max(a.least, -a.most, 0), max(a.most, -a.least))
+            case "select", [_, a, b]:
+                return Range.around([*a, *b])
+            case op, [a, b]:
+                return _binary(op, a, b, 8 * node.type.size) or whole
+        return whole
+
+
+def _binary(op: str, a: Range, b: Range, bits: int) -> Range | None:
+    match op:
+        case "+" | "-" | "*":
+            return Range.around(arithmetic.MODULAR[op](x, y) for x in a for y in b)
+        case "min":
+            return Range(min(a.least, b.least), min(a.most, b.most))
+        case "max":
+            return Range(max(a.least, b.least), max(a.most, b.most))
+        case "/":
+            return Range.around(quotient(x, y) for x in a for y in (*b, -1, 0, 1) if b.holds(y))
+        case "%":
+            largest = max(b.most, -b.least, 1) - 1
+            return Range(max(min(a.least, 0), -largest), min(max(a.most, 0), largest))
+        case "<<" | ">>":
+            counts = b if b.least >= 0 and b.most < bits else Range(0, bits - 1)
+            return Range.around(x << y if op == "<<" else x >> y for x in a for y in counts)
+        case "&" if a.least >= 0 or b.least >= 0:
+            return Range(0, min(operand.most for operand in (a, b) if operand.least >= 0))
+        case "^" if any(side.least == side.most and side.least in (-1, (1 << bits) - 1) for side in (a, b)):
+            return Range.around(x ^ y for x in a for y in b)  # a complement, which turns a range over
+        case "&" | "|" | "^":
+            width = max((~bound if bound < 0 else bound).bit_length() for bound in (*a, *b))
+            return Range(0 if min(a.least, b.least) >= 0 else -1 << width, (1 << width) - 1)
+    return None

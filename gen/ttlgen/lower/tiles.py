@@ -1,0 +1,235 @@
+"""The buffered schemes: the tile that fits in local memory, and the part of each tensor that goes with it."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from ttlgen.errors import Error
+from ttlgen.operators.compute.rows import CACHE_LINE
+from ttlgen.operators.compute.signature import Signature
+from ttlgen.plan.lines import Line
+from ttlgen.plan.pipeline import Pipeline
+from ttlgen.spec import schema
+from ttlgen.spec.kernel import Tensor
+
+DEFAULT_LOCAL_BYTES = 32 << 10  # what every OpenCL device has
+MAX_LOCAL_BYTES = 1 << 30
+CP_ASYNC_CAPABILITY = 80  # NVIDIA's GPUs have it from 8.0 on
+WIDEST_WORD = 16
+_WIDEST_ON_GPU = 256
+_ROW_COST = 192  # starting to move a row takes about as long as moving this many bytes
+_GPU_ROW_COST = 32
+
+Size = tuple[int, int, int]
+
+
+class Reach(NamedTuple):
+    """Along one axis, a run of output positions needs the input from floor(first / over) * times on.
+
+    Where `over` is 1, `before` and `after` count input elements. Otherwise they count output positions.
+    """
+
+    times: int
+    over: int
+    before: int
+    after: int
+
+    def run(self, first: int, end: int) -> tuple[int, int]:
+        """The first input element and the end, for these output positions."""
+        if self.over == 1:
+            return self.times * first - self.before, self.times * end + self.after
+        return (first - self.before) // self.over * self.times, ((end + self.after - 1) // self.over + 1) * self.times
+
+    def most(self, positions: int) -> int:
+        if self.over == 1:
+            return self.times * positions + self.before + self.after
+        return self.times * ((positions + self.before + self.after + self.over - 2) // self.over + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    """A tensor, or one plane of it, as TTL moves it."""
+
+    name: str
+    tensor: Tensor
+    plane: int
+    reaches: tuple[Reach | None, ...]  # None along an axis that it lacks
+    alignment: int  # of its rows in a buffer, in bytes
+
+    def shape(self, tile: Size) -> list[int]:
+        return [reach.most(size) if reach else 1 for reach, size in zip(self.reaches, tile, strict=True)]
+
+    def bytes(self, tile: Size) -> int:
+        width, height, depth = self.shape(tile)
+        return _aligned(_aligned(width * self.tensor.element.size, self.alignment) * height * depth)
+
+
+class Channel(NamedTuple):
+    """One of TTL's schemes, with its input, its output and the size of each buffer."""
+
+    kind: str  # as the functions of TTL's core are named
+    source: Stream | None
+    sink: Stream | None
+    bytes: tuple[int, ...]
+
+    @property
+    def name(self) -> str:
+        return " and ".join(stream.name for stream in (self.source, self.sink) if stream)
+
+    @property
+    def starts(self) -> list[int]:
+        return [0, *itertools.accumulate(self.bytes[:-1])]
+
+
+@dataclass(frozen=True)
+class Tiles:
+    pipeline: Pipeline
+    inputs: list[Stream]
+    outputs: list[Stream]
+    size: Size
+    on_gpu: bool
+    buffering: schema.Scheme
+    group: ClassVar[int] = 128  # work-items, on a GPU
+    groups_per_unit: ClassVar[int] = 28  # many, since tiles at an edge take longer
+
+    @property
+    def scheme(self) -> str:
+        return str(self.buffering)
+
+    @property
+    def is_paired(self) -> bool:
+        """Whether one of TTL's schemes serves an input and an output together."""
+        return self.scheme in ("simplex", "duplex")
+
+    @property
+    def depth(self) -> int:
+        """The buffers in each of TTL's schemes."""
+        scheme = self.buffering
+        return scheme.ring if isinstance(scheme, schema.Ring) else 3 if scheme == "simplex" else 2
+
+    @property
+    def alignment(self) -> int:
+        return self.outputs[0].alignment
+
+    @property
+    def streams(self) -> list[Stream]:
+        return [*self.inputs, *self.outputs]
+
+    @property
+    def channels(self) -> list[Channel]:
+        if self.is_paired:
+            return [self._channel(self.scheme, *pair) for pair in itertools.zip_longest(self.inputs, self.outputs)]
+        imports = [self._channel(f"import_{self.scheme}", source, None) for source in self.inputs]
+        return imports + [self._channel(f"export_{self.scheme}", None, sink) for sink in self.outputs]
+
+    def _channel(self, kind: str, source: Stream | None, sink: Stream | None) -> Channel:
+        sizes = tuple(stream.bytes(self.size) if stream else 0 for stream in (source, sink))
+        return Channel(kind, source, sink, sizes if kind == "duplex" else (max(sizes),) * self.depth)
+
+    @property
+    def bytes(self) -> int:
+        return sum(sum(channel.bytes) for channel in self.channels) + sum(map(self.stage_bytes, self.pipeline.stages))
+
+    @property
+    def traffic(self) -> float:
+        """What moving one output element costs, in bytes."""
+        shapes = [(stream.shape(self.size), stream.tensor.element.size) for stream in self.streams]
+        row_cost = _GPU_ROW_COST if self.on_gpu else _ROW_COST
+        return sum((w * size + row_cost) * h * d for (w, h, d), size in shapes) / math.prod(self.size)
+
+    def stage_bytes(self, stage: Line) -> int:
+        return (self.size[1] + stage.window.rows) * self.pitch(stage) * stage.element.size
+
+    def pitch(self, stage: Line) -> int:
+        length = self.lead(stage) + stage.length(self.size[0]) - stage.before
+        return _aligned(length * stage.element.size) // stage.element.size
+
+    def lead(self, stage: Line) -> int:
+        """The elements in a stage's row before the tile's first column."""
+        return _aligned(stage.before * stage.element.size, self.alignment) // stage.element.size
+
+    def stream_of(self, line: Line) -> int:
+        return next(i for i, s in enumerate(self.streams) if (s.tensor, s.plane) == (line.tensor, line.plane))
+
+    def limited_sizes(self, signature: Signature) -> list[str]:
+        """C for every size that TTL has to hold."""
+        sizes = []
+        for tensor in dict.fromkeys(stream.tensor for stream in self.streams):
+            for axis, step in zip(signature.axes, tensor.step, strict=False):
+                pixel = tensor.pixel if axis == "x" else 1
+                sizes += [(signature.size(axis, tensor), pixel), (signature.size(axis), pixel * step.numerator)]
+        return [size + f" * {factor}" * (factor > 1) for size, factor in dict.fromkeys(sizes)]
+
+
+def schedule(pipeline: Pipeline, choices: schema.Choices, on_gpu: bool = False) -> Tiles:
+    written = pipeline.kernel.written
+    scheme = choices.scheme or written.scheme
+    assert scheme != "direct"
+    if choices.tile:  # it keeps to the budget that the default had
+        written = written.changed(tile=choices.tile, local_memory=written.local_memory or DEFAULT_LOCAL_BYTES)
+    if pipeline.is_swept:
+        raise Error(written.at("scheme"), "row reductions, and outputs with no x axis, need the direct scheme")
+    budget = min(written.local_memory or (MAX_LOCAL_BYTES if written.tile else DEFAULT_LOCAL_BYTES), MAX_LOCAL_BYTES)
+    sizes = _sizes(pipeline, written, on_gpu)
+    # A GPU moves whole aligned words much faster, so it pads rows and halos to those if there is room.
+    for alignment in (WIDEST_WORD, 1) if on_gpu else (1,):
+        inputs, outputs = streams(pipeline.feeds, alignment), streams(pipeline.sinks, alignment)
+        candidates = [Tiles(pipeline, inputs, outputs, size, on_gpu, scheme) for size in sizes]
+        if fitting := [tiles for tiles in candidates if tiles.bytes + CACHE_LINE <= budget]:
+            return min(fitting, key=lambda tiles: tiles.traffic)
+    smallest = min(candidates, key=lambda tiles: tiles.bytes)
+    if written.local_memory or written.tile:
+        which = "this tile" if written.tile else "even the smallest tile"
+        message = f"{which} needs {smallest.bytes + CACHE_LINE} bytes of local memory, but may have only {budget}"
+        raise Error(written.at("local_memory" if written.local_memory else "tile"), message)
+    return smallest
+
+
+def _sizes(pipeline: Pipeline, written: schema.Compute, on_gpu: bool) -> list[Size]:
+    unit = pipeline.period * pipeline.columns_per_pixel
+    if written.tile:
+        width, height, depth, *_ = *written.tile, 1, 1
+        if width % pipeline.period:
+            raise Error(
+                written.at("tile"), f"with these steps, the tile's width must be a multiple of {pipeline.period}"
+            )
+        return [(width * pipeline.columns_per_pixel, height, depth)]
+    depths = (1, 2, 4, 8) if any(feed.z_offset for feed in pipeline.feeds) else (1,)
+    heights = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128) if pipeline.lead_in else (1, 2, 4, 8, 16)
+    widths = [unit << power for power in range(13) if not on_gpu or unit << power < 2 * max(_WIDEST_ON_GPU, unit)]
+    return list(itertools.product(widths, heights, depths))
+
+
+def streams(lines: list[Line], alignment: int) -> list[Stream]:
+    groups: dict[tuple[Tensor, int], list[Line]] = {}
+    for line in lines:
+        assert line.tensor
+        groups.setdefault((line.tensor, line.plane), []).append(line)
+    return [
+        Stream(group[0].name, tensor, plane, _reaches(tensor, group, alignment), alignment)
+        for (tensor, plane), group in groups.items()
+    ]
+
+
+def _reaches(tensor: Tensor, lines: list[Line], alignment: int) -> tuple[Reach | None, ...]:
+    cell, every = lines[0].cell, lines[0].every
+    left, right = max(line.window.left for line in lines), max(line.window.right for line in lines)
+    rows = tensor.step[1].numerator
+    spans = {
+        "y": [line.y_offset + rows * dy for line in lines for dy in (-line.window.top, line.window.bottom)],
+        "z": [line.z_offset for line in lines],
+    }
+    others = (
+        Reach(step.numerator, step.denominator, -min(span), max(span) + 1 - step.numerator)
+        if tensor.has(axis)
+        else None
+        for (axis, span), step in zip(spans.items(), tensor.step[1:], strict=True)
+    )
+    if every == 1:
+        left, right = (_aligned(cell * side, max(alignment // tensor.element.size, 1)) for side in (left, right))
+    return Reach(cell, every, left, right), *others
+
+
+def _aligned(size: int, alignment: int = WIDEST_WORD) -> int:
+    return -(-size // alignment) * alignment

@@ -1,0 +1,47 @@
+"""The design of a `compute` kernel. Its schedules are imported when needed, since a cached load needs none."""
+
+import functools
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+
+from ttlgen.language.program import compile_text
+from ttlgen.operators.compute import forms
+from ttlgen.operators.compute.binder import ComputeBinder
+from ttlgen.operators.compute.signature import Signature
+from ttlgen.operators.layout import Layout, Placed
+from ttlgen.output import Output
+from ttlgen.plan.pipeline import Pipeline
+from ttlgen.spec import schema
+from ttlgen.spec.kernel import resolve
+from ttlgen.spec.text import Text
+
+
+class ComputeDesign:
+    op = "compute"
+
+    def __init__(self, name: Text, written: schema.Compute) -> None:
+        self.program = compile_text(resolve(name, written))
+        self.signature = Signature(self.program)
+        self.interface = self.signature.interface
+
+    @functools.cached_property
+    def pipeline(self) -> Pipeline:
+        return Pipeline(forms.general(self.program))
+
+    def layout(self, arrays: Mapping[str, Placed]) -> Layout:
+        return ComputeBinder(self.program, self.signature)(arrays)
+
+    def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
+        from ttlgen.operators.compute import schedules
+
+        return schedules.options(self.pipeline, kind)
+
+    def outcome(self, kind: schema.Kind, choices: schema.Choices) -> Hashable:
+        from ttlgen.operators.compute import schedules
+
+        return schedules.outcome(self.pipeline, kind, choices)
+
+    def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
+        from ttlgen.operators.compute import files
+
+        for target in targets:
+            yield from files.outputs(self.pipeline, self.signature, target)

@@ -1,0 +1,78 @@
+"""The interface of a `compute` kernel."""
+
+from ttlgen.language import expressions
+from ttlgen.language.namer import Namer
+from ttlgen.language.program import Program
+from ttlgen.operators.interface import Dimension, Interface, Operand, Scalar
+from ttlgen.plan.normalise import is_swept
+from ttlgen.spec.kernel import AXES, Parameter, Tensor
+
+SIZES = dict(zip(AXES, expressions.SIZES, strict=True))
+STRIDES = {"y": "row_stride", "z": "plane_stride"}
+_ENTRIES, _LONG_ENTRIES = ("cpu", "gpu", "gpu_aligned", "gpu_short"), ("gpu_long", "gpu_long_aligned")
+
+
+class Signature:
+    def __init__(self, program: Program) -> None:
+        kernel = program.kernel
+        self.axes = AXES[: program.rank]
+        fixed = kernel.written.shape or ()
+        self.fixed = dict(zip(AXES, fixed, strict=False))
+        taken = {*kernel.arguments, *(output.name for output in kernel.outputs)}
+        namer = Namer(taken)
+        # The struct's members for the output's size. A user's name comes first.
+        self.members = {
+            axis: namer.fresh(f"output_{SIZES[axis]}" if SIZES[axis] in taken else SIZES[axis])
+            for axis in self.axes[len(fixed) :]
+        }
+        self.interface = Interface(
+            name=kernel.name,
+            origin=kernel.name.location,
+            description=(
+                *(kernel.description or "Computes each output element like this:").strip().splitlines(),
+                "",
+                *(f"    {line}" for line in kernel.text.strip().splitlines()),
+            ),
+            sizes=tuple(self.members.values()),
+            operands=(
+                *(self._tensor(tensor, tensor in kernel.outputs) for tensor in kernel.tensors),
+                *(array_operand(parameter) for parameter in kernel.parameters if parameter.size),
+            ),
+            scalars=tuple(Scalar(p.name, p.element) for p in kernel.parameters if not p.size),
+            scratch=namer.fresh("scratch"),
+            entries=_ENTRIES + _LONG_ENTRIES * is_swept(program),
+        )
+
+    def size(self, axis: str, tensor: Tensor | None = None) -> str:
+        """C for the size of the output along an axis, or of an input whose step gives it a size of its own."""
+        if tensor and tensor.step[AXES.index(axis)] != 1:
+            return f"args->{tensor.name}.{SIZES[axis]}"
+        return f"args->{self.members[axis]}" if axis in self.members else str(self.fixed.get(axis, 1))
+
+    def axes_of(self, tensor: Tensor) -> str:
+        return "".join(filter(tensor.has, self.axes))
+
+    def _tensor(self, tensor: Tensor, is_output: bool) -> Operand:
+        axes = self.axes_of(tensor)
+        sizes = [SIZES[axis] for axis in axes if tensor.step[AXES.index(axis)] != 1]
+        strides = {STRIDES[axis]: self.size(axis, tensor) for axis in axes if axis != "x"}
+        strides |= {"channel_stride": str(tensor.channels)} if tensor.planar else {}
+        strides |= {"batch_stride": "batches"}
+        dimensions = (
+            *([Dimension(str(tensor.pixel), "1")] if tensor.pixel > 1 else []),
+            *([Dimension(self.size("x", tensor), str(tensor.pixel))] if tensor.has("x") else []),
+            *(Dimension(size, f"args->{tensor.name}.{stride}") for stride, size in strides.items()),
+        )
+        notes = (
+            f"{'Output' if is_output else 'Input'} of {tensor.element.name}",
+            tensor.channels and f"{tensor.channels} {'planar' if tensor.planar else 'interleaved'} channels",
+            axes != self.axes and f"the same at every {' and '.join(a for a in self.axes if a not in axes)}",
+            tensor.is_stepped and f"read in steps of {', '.join(map(str, tensor.step[: len(self.axes)]))}",
+        )
+        note = "; ".join(part for part in notes if part)
+        return Operand(tensor.name, tensor.element, is_output, (*sizes, *strides), dimensions, note)
+
+
+def array_operand(parameter: Parameter) -> Operand:
+    note = f"An array of {parameter.size} {parameter.element.name}"
+    return Operand(parameter.name, parameter.element, False, (), (Dimension(str(parameter.size), "1"),), note)

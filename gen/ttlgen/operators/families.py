@@ -1,0 +1,57 @@
+"""Which code designs each kind of kernel."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Protocol
+
+from ttlgen.operators.interface import Interface
+from ttlgen.operators.layout import Layout, Placed
+from ttlgen.output import Output
+from ttlgen.spec import names, schema
+from ttlgen.spec.text import Text
+
+
+class Design(Protocol):
+    """A kernel that has a C function and an OpenCL launcher."""
+
+    op: str  # as in a spec. The module of this name in measure/operators/ checks and times the kernel.
+
+    @property
+    def interface(self) -> Interface: ...
+
+    def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]: ...
+
+    def layout(self, arrays: Mapping[str, Placed]) -> Layout:
+        """The arguments for a call with these arrays. Raises ValueError if their shapes do not go together."""
+
+    def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
+        """The keys of `Choices` that are worth tuning on this kind of device, each with its values, likeliest first."""
+
+    def outcome(self, kind: schema.Kind, choices: schema.Choices) -> Hashable:
+        """What these choices come to: equal for choices that give the same code, and an Error if they cannot fit."""
+
+
+def design(name: Text, written: schema.Function) -> Design:
+    """Each family is imported when needed, so that commands start fast."""
+    names.check_function_name(name)
+    match written:
+        case schema.Compute():
+            from ttlgen.operators.compute.design import ComputeDesign
+
+            return ComputeDesign(name, written)
+        case schema.Gemm():
+            from ttlgen.operators.gemm.design import GemmDesign
+
+            return GemmDesign(name, written)
+        case schema.Copy():
+            from ttlgen.operators.move.copy import CopyDesign
+
+            return CopyDesign(name, written)
+        case schema.Pad():
+            from ttlgen.operators.move.pad import PadDesign
+
+            return PadDesign(name, written)
+        case schema.Scale():
+            from ttlgen.operators.scale import ScaleDesign
+
+            return ScaleDesign(name, written)
+    raise NotImplementedError(written)

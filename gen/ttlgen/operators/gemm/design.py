@@ -1,0 +1,77 @@
+"""Puts together the files of a `gemm` kernel."""
+
+import math
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+
+from ttlgen.language import arithmetic
+from ttlgen.operators import interface, scratch
+from ttlgen.operators.gemm import cpu, gpu
+from ttlgen.operators.gemm.binder import GemmBinder
+from ttlgen.operators.gemm.epilogue import Epilogue
+from ttlgen.operators.gemm.product import resolve
+from ttlgen.operators.gemm.signature import interface_of
+from ttlgen.operators.layout import Layout, Placed
+from ttlgen.operators.move.units import unit_of
+from ttlgen.output import Output
+from ttlgen.spec import schema
+from ttlgen.spec.text import Text
+from ttlgen.targets.dialect import OPENCL, C
+
+_DIALECTS = {"c": C, "cpu": OPENCL}
+_THREAD_WORK = 300_000  # multiplications that repay waking a thread
+
+
+class GemmDesign:
+    op = "gemm"
+
+    def __init__(self, name: Text, written: schema.Gemm) -> None:
+        self.product = resolve(name, written)
+        self._directs, self._groups = gpu.directs(self.product), gpu.groups(self.product, written.choices("gpu"))
+        names = "elements", *(direct.name for direct in self._directs), *(group.name for group in self._groups)
+        self.interface = interface_of(self.product, entries=("cpu", *(f"gpu_{entry}" for entry in names)))
+
+    def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
+        for target in targets:
+            yield from interface.outputs(self.interface, "gemm", target, self._context(target))
+
+    def layout(self, arrays: Mapping[str, Placed]) -> Layout:
+        return GemmBinder(self.product, self.interface)(arrays)
+
+    def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
+        return gpu.OPTIONS if kind == "gpu" else cpu.options(self.product, _DIALECTS[kind])
+
+    def outcome(self, kind: schema.Kind, choices: schema.Choices) -> Hashable:
+        if kind == "gpu":
+            return gpu.groups(self.product, choices)
+        return cpu.blocks(self.product, _DIALECTS[kind], choices)
+
+    def _context(self, target: schema.Target) -> dict[str, object]:
+        product, dialect = self.product, OPENCL if target == "opencl" else C
+        variants = cpu.variants(product, dialect, product.written.choices("c" if target == "c" else "cpu"))
+        blocks = variants[0].schedule
+        local_words = max(*(group.local_words for group in self._groups), *(each.local_words for each in self._directs))
+        is_integer = not arithmetic.is_float(product.accumulator)
+        divides = any(node.op == "/" and node.type is arithmetic.FLOAT for node in product.epilogue.nodes)
+        return {
+            **product.sizes,
+            "product": product,
+            "is_integer": is_integer,
+            "inputs_are_words": product.element == product.accumulator,
+            "reads_c": "args->beta != 0" if product.has_beta else "0",
+            "word": arithmetic.UINT if is_integer else product.accumulator,  # unsigned, so that sums may wrap
+            "wrapping": unit_of(product.merged) if is_integer else product.merged,
+            "epilogue": Epilogue(product, dialect),
+            "limits": arithmetic.limits,
+            "blocks": blocks,
+            "variants": variants,
+            "local_scratch": scratch.local_sizes(variants),
+            "groups": self._groups,
+            "directs": self._directs,
+            **({"nv_capability": 61} if is_integer else {}),  # for dp4a
+            # One thread does a whole product, so that its loops have constant bounds.
+            "is_small": len(product.fixed) == 3 and math.prod(product.fixed.values()) < 2 * _THREAD_WORK,
+            "thread_work": _THREAD_WORK,
+            "scratch_bytes": blocks.heap_bytes,
+            "local_bytes": {"cpu": 0, "gpu": local_words * product.accumulator.size},
+            "exact_division": divides and not arithmetic.is_float(product.output),
+        }

@@ -1,0 +1,105 @@
+"""What a kernel's callers see. The C struct, the OpenCL arguments and the Python call all follow from it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ttlgen.errors import Location
+from ttlgen.output import Output
+from ttlgen.spec.schema import Target
+from ttlgen.spec.types import ElementType
+from ttlgen.targets.dialect import OPENCL, C
+
+MAX_ENTRIES = 16  # of one OpenCL program
+MIN_RUSTICL = 25  # earlier versions of Mesa give wrong results
+_ARGUMENT_BYTES = 1024  # what every OpenCL device of the full profile takes
+
+
+class Dimension(NamedTuple):
+    """As C expressions, in which `args` is the struct and `batches` the number of batches."""
+
+    size: str
+    stride: str
+
+
+@dataclass(frozen=True)
+class Operand:
+    """Memory that a kernel reads or writes."""
+
+    name: str
+    element: ElementType
+    is_output: bool
+    fields: tuple[str, ...]  # its own sizes and strides; in C, an operand with none is a bare pointer
+    dimensions: tuple[Dimension, ...]
+    note: str
+    is_read_if: str | None = None  # for an output: the scalar that, unless it is 0, makes its old values count
+
+
+class Scalar(NamedTuple):
+    name: str
+    element: ElementType
+    default: int | None = None  # in Python
+
+
+@dataclass(frozen=True)
+class Interface:
+    name: str
+    origin: Location
+    description: tuple[str, ...]  # lines for the function's comment
+    sizes: tuple[str, ...]
+    operands: tuple[Operand, ...]
+    scalars: tuple[Scalar, ...]
+    scratch: str  # the name of the C struct's member for scratch memory
+    entries: tuple[str, ...] = ("cpu", "gpu", "gpu_aligned")  # the OpenCL kernels: a CPU's first, and a GPU's second
+
+    @property
+    def has_layout_buffer(self) -> bool:
+        """Whether the operands' offsets and fields are too many for OpenCL arguments, and so travel in a buffer."""
+        return self._argument_bytes(self._layout_numbers) > _ARGUMENT_BYTES
+
+    @property
+    def argument_bytes(self) -> int:
+        """Of each OpenCL kernel."""
+        return self._argument_bytes(1 if self.has_layout_buffer else self._layout_numbers)
+
+    @property
+    def _layout_numbers(self) -> int:
+        return sum(1 + len(operand.fields) for operand in self.operands)
+
+    def _argument_bytes(self, for_layout: int) -> int:
+        """The sizes, the number of batches and the buffers take 8 bytes each, and a scalar at most that."""
+        return 8 * (len(self.sizes) + 1 + len(self.operands) + for_layout + len(self.scalars))
+
+    @property
+    def symbols(self) -> tuple[str, ...]:
+        """What the kernel's files declare."""
+        launcher = (
+            "args",
+            "options",
+            "refusal",
+            "local_bytes",
+            "plan",
+            "build",
+            "from_program",
+            "launch",
+            "launch_batch",
+            "release",
+        )
+        return tuple(self.name + end for end in ("", "_batch", "_args", "_cl", *(f"_cl_{part}" for part in launcher)))
+
+
+def outputs(interface: Interface, family: str, target: Target, context: Mapping[str, object]) -> Iterator[Output]:
+    """A kernel's files for one target. The family's folder of templates holds its C, its OpenCL and its launch rule."""
+
+    def output(suffix: str, template: str, embeds: str | None = None, **more: object) -> Output:
+        everything = {"interface": interface, "name": interface.name, "dialect": C, **context, **more}
+        path, defines = f"kernels/{interface.name}{suffix}", {"TTLGEN_GPU": "1", "_OPENMP": "1", "cl_khr_fp64": "1"}
+        return Output(path, template, interface.origin, everything, interface.symbols, embeds, defines)
+
+    if target == "c":
+        yield output(".h", "kernel/function.h.j2")
+        yield output(".c", f"{family}/kernel.c.j2")
+    else:
+        yield (source := output(".cl", f"{family}/kernel.cl.j2", dialect=OPENCL))
+        yield output("_cl.h", "kernel/launcher.h.j2", max_entries=MAX_ENTRIES)
+        yield output("_cl.c", f"{family}/launcher.c.j2", embeds=source.path, min_rusticl=MIN_RUSTICL)

@@ -1,0 +1,249 @@
+"""`op: scale`: resamples x and y, and then applies an epilogue to each sample."""
+
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from ttlgen.errors import Error
+from ttlgen.language import arithmetic
+from ttlgen.language.arithmetic import DOUBLE, FLOAT
+from ttlgen.language.graph import Expr, Table, in_order
+from ttlgen.language.namer import Namer
+from ttlgen.language.printer import LIBRARY_CALLS, Needs, Printer, Statement
+from ttlgen.language.ranges import Ranges
+from ttlgen.operators import interface, scratch
+from ttlgen.operators.move import units
+from ttlgen.operators.move.resized import Resized
+from ttlgen.output import Output
+from ttlgen.plan.normalise import normalised
+from ttlgen.spec import schema, types
+from ttlgen.spec.kernel import AXES
+from ttlgen.spec.text import Text
+from ttlgen.spec.types import ElementType
+from ttlgen.targets.dialect import OPENCL, C, Dialect
+
+_STRIP, _STRIP_ELEMENTS = 4096, 12288  # of an output row, that a CPU works on at a time; whole rows are fastest
+_MOST_STRIP_ELEMENTS = 16384  # since an OpenCL CPU keeps them in local memory
+_GPU_ROWS, _GPU_GROUP = 16, 128
+_MOST_GPU_SAMPLES = 16  # of one row, in a work-item's registers
+_POINT_BATCHES = 16  # that share the cost of finding a position
+_THREAD_SAMPLES = 50_000  # about ten microseconds, which repays waking a thread
+_TAP_BYTES = 16
+_FLOAT_TERMS = 32  # that a plain sum adds within about a millionth
+_WINDOW_BYTES = {"nearest": 20, "bilinear": 36, "area": 68}
+_SCRATCH_ROWS = {"nearest": 2, "bilinear": 3, "area": 4}
+_OWN_NAMES = ("args", "samples", "to", "x", "y", "i")
+_SAMPLINGS = {"centre": "at centres", "top_left": "at top left corners", "corners": "with the corners aligned"}
+
+
+class Quotient(NamedTuple):
+    numerator: str
+    denominator: str
+
+
+# For position i of m, taken from n. Rounded down, it is the nearest input, or the second of the two that are blended.
+_POSITIONS = {
+    ("nearest", "centre"): Quotient("(2 * i + 1) * n", "2 * m"),
+    ("nearest", "top_left"): Quotient("i * n", "m"),
+    ("nearest", "corners"): Quotient("2 * i * n + m", "2 * m"),
+    ("bilinear", "centre"): Quotient("(2 * i + 1) * n + m", "2 * m"),
+    ("bilinear", "top_left"): Quotient("i * n + m", "m"),
+    ("bilinear", "corners"): Quotient("i * n + m", "m"),
+}
+
+
+@dataclass(frozen=True)
+class Epilogue:
+    """The C that turns one column's `samples` into elements of `to`."""
+
+    statements: list[Statement]
+    needs: Needs
+    arrays: list[tuple[str, ElementType, str]]  # each array parameter's variable, type and member
+
+
+class GpuTile(NamedTuple):
+    """Each warp has a band of it."""
+
+    columns: int  # for each work-item
+    rows: int  # of a band, at most
+    bands: int
+
+    @property
+    def width(self) -> int:
+        return self.columns * units.WARP
+
+    @property
+    def height(self) -> int:
+        return self.rows * self.bands
+
+
+class ScaleDesign(Resized):
+    op = "scale"
+
+    def __init__(self, name: Text, written: schema.Scale) -> None:
+        element = types.scalar(written.type)
+        _check(written, element)
+        self.interpolation, self.sampling = written.interpolation, written.sampling
+        self.sample = element if written.interpolation == "nearest" else FLOAT
+        summary = f"Resizes src to the size of dst: {written.interpolation}, sampled {_SAMPLINGS[written.sampling]}."
+        if written.compute:
+            lines = (f"    {line}" for line in written.compute.strip().splitlines())
+            summary = "\n".join((f"{summary} Then, for each sample:", "", *lines))
+        super().__init__(
+            name,
+            written,
+            units.description(written, summary),
+            params=written.params,
+            text=written.compute or Text("dst = saturate(src);", written.at("output")),
+            sample=self.sample,
+            output=written.output,
+        )
+        self.has_epilogue = bool(written.compute)
+        is_plain = not written.compute and written.output is None and not arithmetic.is_float(element)
+        self._only_rounds = is_plain and written.interpolation == "bilinear"
+        self._can_halve = is_plain and self.sample is FLOAT and written.sampling == "centre" and not written.channels
+        if self.dst.only_axes is not None:
+            raise Error(written.at("output"), "the output of 'scale' has every axis")
+        if self.program.rank > 2 or any(map(_looks_around, self.program.nodes)):
+            raise Error(
+                written.at("compute"), "an epilogue sees one sample at a time: it has no offsets, reductions or z"
+            )
+        self._channels, self._ranges = self.src.channels or 1, Ranges()
+        self._results, self._columns_per_pixel = normalised(self.program, self._ranges)
+        self.interface = replace(self.interface, entries=("cpu", "gpu", "points", *("halve",) * self._can_halve))
+
+    def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
+        if kind == "gpu":
+            return {"columns": (8, 4, 2, 1), "rows": (8, 32), "group": (256, 64)}
+        strip = self._strip(schema.Choices())
+        return {"strip": (max(strip // 2, 32), max(strip // 4, 32), 2 * strip)}
+
+    def outcome(self, kind: schema.Kind, choices: schema.Choices) -> Hashable:
+        return self._gpu_tile(choices) if kind == "gpu" else self._strip(choices)
+
+    def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
+        for target in targets:
+            dialect = C if target == "c" else OPENCL
+            context = units.context(self.element, target) | self._on_any_device(dialect)
+            context |= self._on_cpu(target)
+            if target == "opencl":
+                context |= self._on_gpu(self.written.choices("gpu"))
+            yield from interface.outputs(self.interface, "scale", target, context)
+
+    def _on_any_device(self, dialect: Dialect) -> dict[str, object]:
+        """A column is one element where the epilogue treats interleaved channels alike, and otherwise a pixel."""
+        declared = (*(operand.element for operand in self.interface.operands), *(n.type for n in self.program.nodes))
+        is_float = arithmetic.is_float(self.element)
+        return {
+            "design": self,
+            "kind": self.interpolation,
+            "element": self.element,
+            "position": _POSITIONS.get((self.interpolation, self.sampling)),
+            "reads_fill": self.interpolation == "bilinear" and self.border.mode == "constant",
+            "fill": dialect.literal(self.fill, self.element),
+            "can_halve": self._can_halve,
+            "rechecks": is_float and self.interpolation != "nearest",
+            "row_terms": _FLOAT_TERMS,
+            "column_terms": _FLOAT_TERMS if is_float else 2**24 >> 8 * self.element.size,  # exact in a float
+            "width": self.signature.size("x"),
+            "height": self.signature.size("y"),
+            "pixel": self.src.pixel,
+            "planes": self._channels // self.src.pixel,
+            "columns_per_pixel": self._columns_per_pixel,
+            "column_step": self.dst.pixel // self._columns_per_pixel,
+            "samples": self._channels // self._columns_per_pixel,
+            "epilogue": self._epilogue(dialect),
+            "limits": arithmetic.limits,
+            "uses_double": DOUBLE in (*declared, *(scalar.element for scalar in self.interface.scalars)),
+            "exact_division": True,
+        }
+
+    def _on_cpu(self, target: schema.Target) -> dict[str, object]:
+        strip, lane = self._strip(units.cpu_choices(self.written, target)), self.sample.size
+        shrinking = (strip >> halvings for halvings in range(strip.bit_length()))
+        variants = scratch.variants(shrinking, self._scratch_bytes, target == "opencl")
+        # A shuffle puts an element at the top of its lane if that gives it a sign, or makes it a float.
+        is_high = self.element.kind == "signed" or self.element.name == "bfloat16"
+        parts, zeros = tuple(range(self.element.size)), (None,) * (lane - self.element.size)
+        return {
+            "variants": variants,
+            "local_scratch": scratch.local_sizes(variants),
+            "scratch_rows": _SCRATCH_ROWS[self.interpolation],
+            "is_high": is_high,
+            "order_bytes": (*zeros, *parts) if is_high else (*parts, *zeros),
+            "thread_pixels": _THREAD_SAMPLES // self._channels,
+            "scratch_bytes": self._scratch_bytes(strip),
+        }
+
+    def _scratch_bytes(self, strip: int) -> int:
+        pixel = self.src.pixel
+        rows = _SCRATCH_ROWS[self.interpolation] * self._channels // pixel * (strip * pixel + 64) * self.sample.size
+        windows = (strip * pixel + 2) * _WINDOW_BYTES[self.interpolation]  # at worst, each element has its own
+        return rows + strip * _TAP_BYTES + windows + 4 * units.CACHE_LINE
+
+    def _on_gpu(self, choices: schema.Choices) -> dict[str, object]:
+        tile = self._gpu_tile(choices)
+        return {
+            "gpu_tile": tile,
+            "point_batches": _POINT_BATCHES,
+            "local_bytes": {"cpu": 0, "gpu": _TAP_BYTES * (tile.width + tile.height)},
+        }
+
+    def _strip(self, choices: schema.Choices) -> int:
+        wanted = choices.strip or min(_STRIP, _STRIP_ELEMENTS // self._channels)
+        columns = min(wanted, _MOST_STRIP_ELEMENTS // self._channels)
+        return max(columns // 32, 1) * 32
+
+    def _gpu_tile(self, choices: schema.Choices) -> GpuTile:
+        samples = self._channels // self._columns_per_pixel  # for each column
+        columns = choices.columns or (1 if samples > 4 else 2 if samples > 1 else 4 if self.has_epilogue else 8)
+        columns = min(columns, max(_MOST_GPU_SAMPLES // samples, 1))
+        return GpuTile(
+            columns, min(choices.rows or _GPU_ROWS, 2 * _GPU_ROWS), units.group(choices, _GPU_GROUP) // units.WARP
+        )
+
+    def _epilogue(self, dialect: Dialect) -> Epilogue:
+        results = {channel: value for (_, channel), value in self._results.items()}
+        namer, needs = Namer({*_OWN_NAMES, *LIBRARY_CALLS}), Needs()
+        if self.sample is not self.element and arithmetic.is_packed(self.element):
+            needs.helper("unpack", self.element)
+        nodes = in_order(results.values())
+        lookups = dict.fromkeys(n.detail for n in nodes if n.op == "lookup" and not isinstance(n.detail, Table))
+        names = {array: namer.fresh(array.name) for array in lookups}
+        given = {node: (code, node.type) for node in nodes if (code := self._given(node))}
+        printer = Printer(dialect, self._ranges, namer, needs, names)
+        places = {c: f"to[{c} * args->dst.channel_stride]" if self.dst.planar and c else f"to[{c}]" for c in results}
+        if self._only_rounds:
+            rounded = f"({dialect.type(self.element)}){needs.helper('bits', FLOAT)}(samples[{{}}] + 0x1.8p23f);"
+            note = ("A blend stays in range. The last place of this sum is worth 1, so its low bits are the result.",)
+            printer.statements += (Statement(f"{places[c]} = {rounded.format(c)}", note * (c == 0)) for c in results)
+        else:
+            printer.compute(list(results.values()), given)
+            for channel, value in results.items():
+                printer.assign(places[channel], self.dst.element, value)
+        return Epilogue(printer.statements, needs, [(name, array.element, array.name) for array, name in names.items()])
+
+    def _given(self, node: Expr) -> str | None:
+        match node.op:
+            case "load":
+                return f"samples[{node.detail.channel + node.detail.offset[0]}]"
+            case "param":
+                return f"args->{node.detail.name}"
+            case "position":
+                return AXES[node.detail]
+            case "size":
+                return self.signature.size(AXES[node.detail])
+        return None
+
+
+def _check(written: schema.Scale, element: ElementType) -> None:
+    if written.interpolation != "nearest" and element.size > 2 and element is not FLOAT:
+        raise Error(
+            written.at("type"), f"samples are floats, which cannot hold every {element.name}; only nearest takes it"
+        )
+    if written.interpolation == "area" and written.sampling != "centre":
+        raise Error(written.at("sampling"), "area covers the whole input, so its sampling is always 'centre'")
+
+
+def _looks_around(node: Expr) -> bool:
+    return node.op in ("tap", "reduce") or (node.op == "load" and any(node.detail.offset))

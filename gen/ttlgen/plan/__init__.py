@@ -1,0 +1,1 @@
+"""Expressions to stages with their halos, and to launches."""

@@ -1,0 +1,109 @@
+"""Rewrites a program into the form that pipelines take."""
+
+from ttlgen.language.arithmetic import INT, LONG, limits
+from ttlgen.language.graph import Access, Expr, Graph, Offset, in_order, labelled, varying_along_row
+from ttlgen.language.program import Program, Results
+from ttlgen.language.ranges import Ranges
+from ttlgen.language.simplify import simplified
+from ttlgen.spec.kernel import AXES
+
+
+def normalised(program: Program, ranges: Ranges) -> tuple[Results, int]:
+    """The results, and how many elements of a row stand for one pixel."""
+    graph = program.graph
+    values = list(program.results.values())
+    # Sweeps along a row keep no earlier rows, and no schedule keeps earlier planes.
+    kept_axes = "" if is_swept(program) else "xy"
+    stages: set[Expr] = set()  # so far, or a long chain would be searched again for each link
+    values = graph.rewritten(values, lambda node: _without_taps(graph, node, kept_axes, stages))
+    values = simplified(graph, values, ranges)
+    results = dict(zip(program.results, values, strict=True))
+    return _channels_as_columns(program, results) or (results, 1)
+
+
+def is_swept(program: Program) -> bool:
+    """Whether whole rows are needed: for a reduction, or for an output with one value a row."""
+    has_row_output = not all(output.has("x") for output in program.kernel.outputs)
+    return has_row_output or any(node.op == "reduce" for node in program.nodes)
+
+
+def with_narrow_extremes(graph: Graph, results: Results, ranges: Ranges) -> Results:
+    """A row's greatest byte is found among bytes, which fill a vector four times as well as ints."""
+
+    def rule(node: Expr) -> Expr:
+        if node.op != "reduce" or node.detail == "sum" or ranges.narrowest(*node.operands) is node.type:
+            return node
+        narrow = graph.cast(node.operands[0], ranges.narrowest(*node.operands))
+        found = graph.cast(graph.node("reduce", narrow.type, narrow, detail=node.detail), node.type)
+        has_columns = graph.node(">", INT, graph.node("size", LONG, detail=0), graph.constant(0, LONG))
+        if_empty = graph.constant(limits(node.type)[node.detail == "min"], node.type)
+        return graph.node("select", node.type, has_columns, found, if_empty)
+
+    return dict(zip(results, graph.rewritten(list(results.values()), rule), strict=True))
+
+
+def _without_taps(graph: Graph, node: Expr, kept_axes: str, stages: set[Expr]) -> Expr:
+    """A stage's offsets along other axes move into its definition. One that is only an input is no stage."""
+    if node.op != "tap":
+        return node
+    value = node.operands[0]
+    bare = value.operands[0] if value.op == "cast" and value.operands[0].type.kind != "float" else value
+    if bare.op == "load" or not varying_along_row([value], stages):
+        kept_axes = ""
+    else:
+        stages.add(value)
+    kept = tuple(distance * (axis in kept_axes) for axis, distance in zip(AXES, node.detail, strict=True))
+    dx, dy, dz = (distance - stays for distance, stays in zip(node.detail, kept, strict=True))
+    value = _shifted(graph, value, (dx, dy, dz))
+    return graph.node("tap", node.type, value, detail=kept) if any(kept) else value
+
+
+def _shifted(graph: Graph, value: Expr, offset: Offset) -> Expr:
+    """The value as it is at that offset."""
+    if not any(offset):
+        return value
+    nodes = in_order([value])
+    # A row's reduction is the same at every x.
+    new = {node: _shifted(graph, node, (0, *offset[1:])) for node in nodes if node.op == "reduce" and offset[0]}
+    for node in in_order([value], set(new)):
+        if node in new:
+            continue
+        if node.op == "load":
+            tensor, channel, start = node.detail
+            moves = zip(AXES, start, offset, tensor.step, strict=True)
+            dx, dy, dz = (at + by * step.numerator * tensor.has(axis) for axis, at, by, step in moves)
+            moved = graph.node("load", node.type, detail=Access(tensor, channel, (dx, dy, dz)))
+        elif node.op == "position":
+            moved = graph.node("+", node.type, node, graph.constant(offset[node.detail], node.type))
+        else:
+            moved = graph.node(node.op, node.type, *(new[operand] for operand in node.operands), detail=node.detail)
+        new[node] = labelled(moved, node.name)
+    return new[value]
+
+
+def _channels_as_columns(program: Program, results: Results) -> tuple[Results, int] | None:
+    """If all channels get the same treatment, a row of pixels is just a longer row, which needs no shuffles."""
+    kernel, graph = program.kernel, program.graph
+    count = kernel.outputs[0].pixel
+    is_uniform = all(t.pixel == count and t.has("x") and t.step[0] == 1 for t in kernel.tensors)
+    uses_x = any(node.is_x for node in in_order(results.values()))
+    if count == 1 or not is_uniform or uses_x or is_swept(program):
+        return None
+
+    def as_columns(value: Expr, channel: int) -> Expr:
+        def rule(node: Expr) -> Expr:
+            if node.op == "load":
+                tensor, read, (dx, dy, dz) = node.detail
+                return graph.node("load", node.type, detail=Access(tensor, 0, (dx * count + read - channel, dy, dz)))
+            if node.op == "tap":
+                return graph.node("tap", node.type, *node.operands, detail=(node.detail[0] * count, *node.detail[1:]))
+            return node
+
+        return graph.rewritten([value], rule)[0]
+
+    columns: Results = {}
+    for (output, channel), value in results.items():
+        column = as_columns(value, channel)
+        if columns.setdefault((output, 0), column) is not column:
+            return None
+    return columns, count

@@ -1,0 +1,1 @@
+"""A record for each instruction set and dialect."""
