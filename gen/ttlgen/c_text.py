@@ -1,6 +1,15 @@
-"""Writes arithmetic on constants as one would by hand."""
+"""Writes comments, and arithmetic on constants, as one would by hand."""
 
+import re
 from fractions import Fraction
+
+LINE_LENGTH = 120
+
+
+def comment(text: str) -> str:
+    """One line of a user's text, changed so that it cannot end, nest or continue a C comment."""
+    printable = "".join(character if character.isprintable() else " " for character in text)
+    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", printable).rstrip("\\ ")
 
 
 def plus(expression: str, constant: int) -> str:

@@ -3,15 +3,8 @@
 import re
 import textwrap
 
-from ttlgen.c_text import plus, times
-
-LINE_LENGTH = 120
-
-
-def comment(text: str) -> str:
-    """One line of a user's text, changed so that it cannot end, nest or continue a C comment."""
-    printable = "".join(character if character.isprintable() else " " for character in text)
-    return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", printable).rstrip("\\ ")
+from ttlgen.c_text import LINE_LENGTH, comment, plus, times
+from ttlgen.ir.printer import printed
 
 
 def c_string(text: str) -> str:
@@ -26,4 +19,4 @@ def wrapped(code: str) -> str:
     return "\n".join(lines).replace("\0", " ")
 
 
-FILTERS = {function.__name__: function for function in (comment, c_string, plus, times, wrapped)}
+FILTERS = {function.__name__: function for function in (comment, c_string, plus, printed, times, wrapped)}
