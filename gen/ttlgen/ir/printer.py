@@ -111,7 +111,8 @@ class _Printer:
                     least_left = binding
                 return f"{self.value(left, least_left)} {op} {self.value(right, least_right)}", binding
             case v.Select(test, chosen, other):
-                test_text = self.value(test, _COMPARISON)
+                is_comparison = self._value(test)[1] == _COMPARISON
+                test_text = self.value(test, _COMPARISON if is_comparison else _PREFIX)
                 return f"{test_text} ? {self.value(chosen, _SUM)} : {self.value(other, _SUM)}", _CHOICE
             case v.Cast(type_, operand):
                 return f"({self.declared(type_, '')}){self.value(operand, _PREFIX)}", _PREFIX

@@ -47,6 +47,8 @@ MATHS = {
     "erf": Function(1, 16),
     "pow": Function(2, 16),
 }
+# What generated code calls, and so what no variable may be called.
+LIBRARY_CALLS = frozenset(name + suffix for name in (*MATHS, "fabs", "abs") for suffix in ("", "f"))
 FLOAT_FORMS = {"fabs": "abs", "fmin": "min", "fmax": "max"}
 REDUCTIONS = ("row_max", "row_min", "row_sum")
 ARITIES = {

@@ -4,13 +4,15 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from ttlgen import ir
 from ttlgen.errors import Error
 from ttlgen.language import arithmetic
 from ttlgen.language.arithmetic import DOUBLE, FLOAT
 from ttlgen.language.graph import Expr, Table, in_order
 from ttlgen.language.namer import Namer
-from ttlgen.language.printer import LIBRARY_CALLS, Needs, Printer, Statement
 from ttlgen.language.ranges import Ranges
+from ttlgen.language.vocabulary import LIBRARY_CALLS
+from ttlgen.lower.scalars import Needs, Scalars
 from ttlgen.operators import interface, scratch
 from ttlgen.operators.move import units
 from ttlgen.operators.move.resized import Resized
@@ -56,7 +58,7 @@ _POSITIONS = {
 class Epilogue:
     """The C that turns one column's `samples` into elements of `to`."""
 
-    statements: list[Statement]
+    statements: list[ir.Statement]
     needs: Needs
     arrays: list[tuple[str, ElementType, str]]  # each array parameter's variable, type and member
 
@@ -204,23 +206,23 @@ class ScaleDesign(Resized):
 
     def _epilogue(self, dialect: Dialect) -> Epilogue:
         results = {channel: value for (_, channel), value in self._results.items()}
-        namer, needs = Namer({*_OWN_NAMES, *LIBRARY_CALLS}), Needs()
+        namer, needs = Namer({*_OWN_NAMES, *LIBRARY_CALLS}), Needs(self.interface.name)
         if self.sample is not self.element and arithmetic.is_packed(self.element):
             needs.helper("unpack", self.element)
         nodes = in_order(results.values())
         lookups = dict.fromkeys(n.detail for n in nodes if n.op == "lookup" and not isinstance(n.detail, Table))
         names = {array: namer.fresh(array.name) for array in lookups}
-        given = {node: (code, node.type) for node in nodes if (code := self._given(node))}
-        printer = Printer(dialect, self._ranges, namer, needs, names)
+        given = {node: (ir.Name(code), node.type) for node in nodes if (code := self._given(node))}
+        printer = Scalars(self._ranges, namer, needs, {array: ir.Name(name) for array, name in names.items()})
         places = {c: f"to[{c} * args->dst.channel_stride]" if self.dst.planar and c else f"to[{c}]" for c in results}
         if self._only_rounds:
-            rounded = f"({dialect.type(self.element)}){needs.helper('bits', FLOAT)}(samples[{{}}] + 0x1.8p23f);"
-            note = ("A blend stays in range. The last place of this sum is worth 1, so its low bits are the result.",)
-            printer.statements += (Statement(f"{places[c]} = {rounded.format(c)}", note * (c == 0)) for c in results)
+            rounded = f"({dialect.type(self.element)}){needs.helper('bits', FLOAT)}(samples[{{}}] + 0x1.8p23f)"
+            printer.emit(ir.Comment("A blend stays in range, and the low bits of this sum are its rounded value."))
+            printer.statements += (ir.Assign(ir.Name(places[c]), ir.Name(rounded.format(c))) for c in results)
         else:
             printer.compute(list(results.values()), given)
             for channel, value in results.items():
-                printer.assign(places[channel], self.dst.element, value)
+                printer.assign(ir.Name(places[channel]), self.dst.element, value)
         return Epilogue(printer.statements, needs, [(name, array.element, array.name) for array, name in names.items()])
 
     def _given(self, node: Expr) -> str | None:

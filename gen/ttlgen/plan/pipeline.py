@@ -11,7 +11,7 @@ from ttlgen.language import vocabulary
 from ttlgen.language.arithmetic import FLOAT, HALF
 from ttlgen.language.graph import Expr, in_order, varying_along_row
 from ttlgen.language.namer import Namer
-from ttlgen.language.printer import LIBRARY_CALLS
+from ttlgen.language.vocabulary import LIBRARY_CALLS
 from ttlgen.operators.compute.forms import Form
 from ttlgen.operators.compute.lanes import PLAIN
 from ttlgen.plan.feeds import Feeds

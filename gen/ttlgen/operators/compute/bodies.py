@@ -3,20 +3,23 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ttlgen import ir
 from ttlgen.c_text import times
+from ttlgen.ir.printer import printed
 from ttlgen.language.arithmetic import DOUBLE, FLOAT, INT, is_float, is_packed, limits
 from ttlgen.language.graph import Expr, in_order
 from ttlgen.language.namer import Namer
-from ttlgen.language.printer import Needs, Printer, Statement
 from ttlgen.language.ranges import Range
+from ttlgen.lower.scalars import Needs, Scalars
 from ttlgen.operators.compute.rows import widest_strip
 from ttlgen.operators.compute.signature import SIZES, Signature
 from ttlgen.plan.lines import Element, Line, Pass, row_name
 from ttlgen.plan.pipeline import Pipeline
 from ttlgen.spec.kernel import AXES, Parameter
 from ttlgen.spec.types import ElementType
-from ttlgen.targets.dialect import Dialect
+from ttlgen.targets.dialect import C, Dialect
 
+_I = ir.Name("i")
 _LONG_CHAIN = 14
 _ODD_ROW = "ttlgen_odd_row"
 _GIVEN = ("param", "position", "size", "load", "reduce")
@@ -59,7 +62,7 @@ class Body:
     rows: tuple[Row, ...]
     values: tuple[Value, ...]
     reductions: tuple[Reduction, ...]
-    statements: tuple[Statement, ...]
+    statements: tuple[ir.Statement, ...]
 
     @property
     def uses_column(self) -> bool:
@@ -69,7 +72,7 @@ class Body:
 
     @property
     def length(self) -> int:
-        return sum(len(statement.code) for statement in self.statements)
+        return len(printed(self.statements, C))
 
     @property
     def uses_row(self) -> bool:
@@ -130,7 +133,7 @@ class Bodies:
     def _reduction(self, node: Expr) -> Reduction:
         element = node.type
         least, most = (-float("inf"), float("inf")) if is_float(element) else limits(element)
-        combine, start = {"sum": ("sum", 0), "max": ("greatest", least), "min": ("least", most)}[node.detail]
+        combine, start = {"sum": ("sum", 0), "max": ("max", least), "min": ("min", most)}[node.detail]
         name = self._namer.fresh(node.name or f"row_{node.detail}")
         narrow = Reduction(name, INT, self.needs.helper("sum", INT), "0") if self._strip_fits_int(node) else None
         return Reduction(
@@ -147,12 +150,12 @@ class Bodies:
         namer = Namer(self._namer.taken)
         rows: dict[tuple[Line, int], Row] = {}
 
-        def code_of(element: Element, is_written: bool = False) -> str:
+        def code_of(element: Element, is_written: bool = False) -> ir.Value:
             line, dx, dy, part = element
             if (line, dy) not in rows:
                 rows[line, dy] = Row(namer.fresh(row_name(line.name, dy)) if dy else line.name, line, dy, is_written)
             scale = line.cell * step.every // line.every if line.tensor is None or line.tensor.has("x") else 0
-            return f"{rows[line, dy].name}[{_linear(scale, dx // line.every * line.cell + part)}]"
+            return ir.Name(rows[line, dy].name)[scale * _I + (dx // line.every * line.cell + part)]
 
         given = {node: (code_of(element), element.line.element) for node, element in step.reads.items()}
         leaves = {*given, *(node for node in self._pipeline.nodes if node.op in _GIVEN or _is_row_parity(node))}
@@ -160,27 +163,34 @@ class Bodies:
         for node in in_order(step.roots, leaves):
             if node in leaves and node not in given:
                 values[node] = value = self._value(node, namer)
-                given[node] = f"({value.name} + {_linear(step.every, 0)})" if node.is_x else value.name, node.type
+                given[node] = ir.Name(value.name) + step.every * node.is_x * _I, node.type
             elif node not in given and _is_x_as_float(node) and node.operands[0] in values:  # and is not a stage
-                given[node] = f"{self.needs.helper('position', FLOAT)}(x, {_linear(step.every, 0)})", FLOAT
+                given[node] = ir.call(self.needs.helper("position", FLOAT), ir.Name("x"), step.every * _I), FLOAT
             elif node.op == "lookup" and node not in given and isinstance(node.detail, Parameter):
                 pointer = f"const {'__global ' * self._dialect.is_opencl}{self._dialect.type(node.type)} *"
                 values[node.detail] = Value(self._arrays[node.detail], pointer, f"args->{node.detail.name}")
 
-        printer = Printer(self._dialect, self._pipeline.ranges, namer, self.needs, self._arrays)
+        printer = Scalars(
+            self._pipeline.ranges, namer, self.needs, {p: ir.Name(name) for p, name in self._arrays.items()}
+        )
         printer.compute(step.roots, given)
         # A load after a store must be repeated, as the two might overlap, and can stop clang from vectorising.
         for element, value_written in step.writes if len(step.writes) > 1 else ():
             printer.hold(value_written, f"new_{element.line.name}")
         for element, value_written in step.writes:
             is_word = element.line.tensor and value_written.type is not element.line.element
-            (printer.assign_word if is_word else printer.assign)(
-                code_of(element, is_written=True), element.line.element, value_written
-            )
+            target = code_of(element, is_written=True)
+            if is_word:
+                store = self.needs.helper("store", element.line.element, value_written.type)
+                word = printer.stored(value_written, value_written.type)
+                printer.emit(ir.Do(ir.call(store, target.address, word)), value_written)
+            else:
+                printer.assign(target, element.line.element, value_written)
         for node in step.reductions:
             name, element_type, combine, *_ = self.reductions[node].partial
             (term,) = node.operands
-            printer.emit(f"*{name} = {combine}({printer.stored(term, element_type)}, *{name});", term)
+            total = ir.Unary("*", ir.Name(name))
+            printer.emit(ir.Assign(total, ir.call(combine, printer.stored(term, element_type), total)), term)
         return Body(
             step,
             f"ttlgen_compute_{self.needs.function_names.fresh(step.name + self._pipeline.form.suffix)}",
@@ -216,10 +226,3 @@ def _is_x_as_float(node: Expr) -> bool:
 
 def _is_row_parity(node: Expr) -> bool:
     return node.op == "&" and [(each.op, each.detail) for each in node.operands] == [("position", 1), ("const", 1)]
-
-
-def _linear(scale: int, offset: int) -> str:
-    if not scale:
-        return str(offset)
-    term = "i" if scale == 1 else f"{scale} * i"
-    return f"{term} {'+' if offset > 0 else '-'} {abs(offset)}" if offset else term

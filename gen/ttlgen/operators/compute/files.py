@@ -5,10 +5,10 @@ import functools
 from collections.abc import Iterator
 
 from ttlgen.language import arithmetic
-from ttlgen.language.printer import Needs
 from ttlgen.language.program import Program
 from ttlgen.lower import tiles
 from ttlgen.lower.gpu import blocks, tile_blocks
+from ttlgen.lower.scalars import Needs
 from ttlgen.operators import interface
 from ttlgen.operators.compute import rows, schedules
 from ttlgen.operators.compute.bodies import Bodies
@@ -31,7 +31,7 @@ def outputs(pipeline: Pipeline, signature: Signature, target: schema.Target) -> 
 
 def _printed(signature: Signature, chosen: schedules.Schedules, target: schema.Target) -> dict[str, object]:
     """The passes of each pipeline that the file has a schedule for."""
-    dialect, needs = OPENCL if target == "opencl" else C, Needs()
+    dialect, needs = OPENCL if target == "opencl" else C, Needs(signature.interface.name)
     on_cpu = [each.pipeline for each in chosen.rows]
     on_gpu = chosen.blocks.pipeline if chosen.blocks else chosen.pipeline
     pipelines = dict.fromkeys([on_gpu, *on_cpu] if target == "opencl" or not on_cpu else on_cpu[::-1])
