@@ -1,25 +1,22 @@
 """`op: scale`: resamples x and y, and then applies an epilogue to each sample."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from ttlgen import ir
 from ttlgen.errors import Error
 from ttlgen.language import arithmetic
 from ttlgen.language.arithmetic import DOUBLE, FLOAT
-from ttlgen.language.graph import Expr, Table, in_order
-from ttlgen.language.namer import Namer
 from ttlgen.language.ranges import Ranges
-from ttlgen.language.vocabulary import LIBRARY_CALLS
-from ttlgen.lower.scalars import Needs, Scalars
+from ttlgen.lower.epilogue import Epilogue, is_pointwise
+from ttlgen.lower.scalars import ARGS
 from ttlgen.operators import interface, scratch
 from ttlgen.operators.move import units
 from ttlgen.operators.move.resized import Resized
 from ttlgen.output import Output
 from ttlgen.plan.normalise import normalised
 from ttlgen.spec import schema, types
-from ttlgen.spec.kernel import AXES
 from ttlgen.spec.text import Text
 from ttlgen.spec.types import ElementType
 from ttlgen.targets.dialect import OPENCL, C, Dialect
@@ -34,7 +31,7 @@ _TAP_BYTES = 16
 _FLOAT_TERMS = 32  # that a plain sum adds within about a millionth
 _WINDOW_BYTES = {"nearest": 20, "bilinear": 36, "area": 68}
 _SCRATCH_ROWS = {"nearest": 2, "bilinear": 3, "area": 4}
-_OWN_NAMES = ("args", "samples", "to", "x", "y", "i")
+_SAMPLES, _TO = ir.Name("samples"), ir.Name("to")
 _SAMPLINGS = {"centre": "at centres", "top_left": "at top left corners", "corners": "with the corners aligned"}
 
 
@@ -52,15 +49,6 @@ _POSITIONS = {
     ("bilinear", "top_left"): Quotient("i * n + m", "m"),
     ("bilinear", "corners"): Quotient("i * n + m", "m"),
 }
-
-
-@dataclass(frozen=True)
-class Epilogue:
-    """The C that turns one column's `samples` into elements of `to`."""
-
-    statements: list[ir.Statement]
-    needs: Needs
-    arrays: list[tuple[str, ElementType, str]]  # each array parameter's variable, type and member
 
 
 class GpuTile(NamedTuple):
@@ -106,7 +94,7 @@ class ScaleDesign(Resized):
         self._can_halve = is_plain and self.sample is FLOAT and written.sampling == "centre" and not written.channels
         if self.dst.only_axes is not None:
             raise Error(written.at("output"), "the output of 'scale' has every axis")
-        if self.program.rank > 2 or any(map(_looks_around, self.program.nodes)):
+        if not is_pointwise(self.program):
             raise Error(
                 written.at("compute"), "an epilogue sees one sample at a time: it has no offsets, reductions or z"
             )
@@ -154,7 +142,7 @@ class ScaleDesign(Resized):
             "columns_per_pixel": self._columns_per_pixel,
             "column_step": self.dst.pixel // self._columns_per_pixel,
             "samples": self._channels // self._columns_per_pixel,
-            "epilogue": self._epilogue(dialect),
+            **self._epilogue(),
             "limits": arithmetic.limits,
             "uses_double": DOUBLE in (*declared, *(scalar.element for scalar in self.interface.scalars)),
             "exact_division": True,
@@ -204,38 +192,23 @@ class ScaleDesign(Resized):
             columns, min(choices.rows or _GPU_ROWS, 2 * _GPU_ROWS), units.group(choices, _GPU_GROUP) // units.WARP
         )
 
-    def _epilogue(self, dialect: Dialect) -> Epilogue:
-        results = {channel: value for (_, channel), value in self._results.items()}
-        namer, needs = Namer({*_OWN_NAMES, *LIBRARY_CALLS}), Needs(self.interface.name)
+    def _epilogue(self) -> dict[str, object]:
+        """What turns one column's `samples` into elements of `to`."""
+        apart = ARGS.arrow("dst").dot("channel_stride") if self.dst.planar else ir.value(1)
+        results = {_TO[channel * apart]: value for (_, channel), value in self._results.items()}
+        size = [ir.Name(self.signature.size(axis)) for axis in "xy"]
+        roots = [] if self._only_rounds else list(results.values())
+        epilogue = Epilogue(self.program, roots, self._ranges, size, lambda at: _SAMPLES[at.channel + at.offset[0]])
         if self.sample is not self.element and arithmetic.is_packed(self.element):
-            needs.helper("unpack", self.element)
-        nodes = in_order(results.values())
-        lookups = dict.fromkeys(n.detail for n in nodes if n.op == "lookup" and not isinstance(n.detail, Table))
-        names = {array: namer.fresh(array.name) for array in lookups}
-        given = {node: (ir.Name(code), node.type) for node in nodes if (code := self._given(node))}
-        printer = Scalars(self._ranges, namer, needs, {array: ir.Name(name) for array, name in names.items()})
-        places = {c: f"to[{c} * args->dst.channel_stride]" if self.dst.planar and c else f"to[{c}]" for c in results}
-        if self._only_rounds:
-            rounded = f"({dialect.type(self.element)}){needs.helper('bits', FLOAT)}(samples[{{}}] + 0x1.8p23f)"
-            printer.emit(ir.Comment("A blend stays in range, and the low bits of this sum are its rounded value."))
-            printer.statements += (ir.Assign(ir.Name(places[c]), ir.Name(rounded.format(c))) for c in results)
-        else:
-            printer.compute(list(results.values()), given)
-            for channel, value in results.items():
-                printer.assign(ir.Name(places[channel]), self.dst.element, value)
-        return Epilogue(printer.statements, needs, [(name, array.element, array.name) for array, name in names.items()])
-
-    def _given(self, node: Expr) -> str | None:
-        match node.op:
-            case "load":
-                return f"samples[{node.detail.channel + node.detail.offset[0]}]"
-            case "param":
-                return f"args->{node.detail.name}"
-            case "position":
-                return AXES[node.detail]
-            case "size":
-                return self.signature.size(AXES[node.detail])
-        return None
+            epilogue.needs.helper("unpack", self.element)
+        if not self._only_rounds:
+            return {"needs": epilogue.needs, "epilogue": epilogue.storing(results)}
+        statements: list[ir.Statement] = [ir.Comment("A blend stays in range, so the low bits of this sum round it.")]
+        for channel, place in enumerate(results):
+            biased = ir.Binary("+", _SAMPLES[channel], ir.Literal(1.5 * 2**23, FLOAT))
+            bits = ir.call(epilogue.needs.helper("bits", FLOAT), biased)
+            statements.append(ir.Assign(place, ir.Cast(ir.Type(self.element), bits)))
+        return {"needs": epilogue.needs, "epilogue": statements}
 
 
 def _check(written: schema.Scale, element: ElementType) -> None:
@@ -245,7 +218,3 @@ def _check(written: schema.Scale, element: ElementType) -> None:
         )
     if written.interpolation == "area" and written.sampling != "centre":
         raise Error(written.at("sampling"), "area covers the whole input, so its sampling is always 'centre'")
-
-
-def _looks_around(node: Expr) -> bool:
-    return node.op in ("tap", "reduce") or (node.op == "load" and any(node.detail.offset))

@@ -3,11 +3,14 @@
 import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
+from ttlgen import ir
 from ttlgen.language import arithmetic
+from ttlgen.language.ranges import Ranges
+from ttlgen.language.simplify import simplified
+from ttlgen.lower.epilogue import Epilogue
 from ttlgen.operators import interface, scratch
 from ttlgen.operators.gemm import cpu, gpu
 from ttlgen.operators.gemm.binder import GemmBinder
-from ttlgen.operators.gemm.epilogue import Epilogue
 from ttlgen.operators.gemm.product import resolve
 from ttlgen.operators.gemm.signature import interface_of
 from ttlgen.operators.layout import Layout, Placed
@@ -45,6 +48,20 @@ class GemmDesign:
             return gpu.groups(self.product, choices)
         return cpu.blocks(self.product, _DIALECTS[kind], choices)
 
+    def _epilogue(self) -> dict[str, object]:
+        product, program, ranges = self.product, self.product.epilogue, Ranges()
+        (result,) = simplified(program.graph, list(program.results.values()), ranges)
+        size = [ir.Name(product.sizes[name]) for name in "nm"]
+        epilogue = Epilogue(program, [result], ranges, size, lambda _: ir.Name("product"))
+        stored = ("unpack_input", product.element), ("unpack_output", product.output)
+        return {
+            **{key: arithmetic.is_packed(kind) and epilogue.needs.helper("unpack", kind) for key, kind in stored},
+            "epilogue": epilogue.returning(result),
+            "needs": epilogue.needs,
+            "uses_floats": epilogue.uses_floats,
+            "uses_double": epilogue.uses_double,
+        }
+
     def _context(self, target: schema.Target) -> dict[str, object]:
         product, dialect = self.product, OPENCL if target == "opencl" else C
         variants = cpu.variants(product, dialect, product.written.choices("c" if target == "c" else "cpu"))
@@ -60,7 +77,7 @@ class GemmDesign:
             "reads_c": "args->beta != 0" if product.has_beta else "0",
             "word": arithmetic.UINT if is_integer else product.accumulator,  # unsigned, so that sums may wrap
             "wrapping": unit_of(product.merged) if is_integer else product.merged,
-            "epilogue": Epilogue(product, dialect),
+            **self._epilogue(),
             "limits": arithmetic.limits,
             "blocks": blocks,
             "variants": variants,

@@ -1,0 +1,69 @@
+"""The `compute` text that an operator applies to each element of its result."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from ttlgen import ir
+from ttlgen.language.arithmetic import DOUBLE, is_float
+from ttlgen.language.graph import Access, Expr, in_order
+from ttlgen.language.namer import Namer
+from ttlgen.language.program import Program
+from ttlgen.language.ranges import Ranges
+from ttlgen.language.vocabulary import LIBRARY_CALLS
+from ttlgen.lower.scalars import ARGS, Needs, Scalars, argument, arrays_in
+
+X, Y, BATCH = map(ir.Name, ("x", "y", "batch"))
+_PARAMETERS = "args", "x", "y", "batch", "product", "samples", "to"
+
+
+def is_pointwise(program: Program) -> bool:
+    """Whether it sees one element at a time, as an epilogue must."""
+    looks_around = (n.op in ("tap", "reduce") or (n.op == "load" and any(n.detail.offset)) for n in program.nodes)
+    return program.rank <= 2 and not any(looks_around)
+
+
+class Epilogue:
+    """The body of a function of `args`, `x`, `y` and, if the program has several inputs, `batch`.
+
+    The first input is the operator's result, and `result` gives its value. Other inputs are read from `args`.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        roots: Sequence[Expr],
+        ranges: Ranges,
+        size: Sequence[ir.Value],
+        result: Callable[[Access], ir.Value],
+    ) -> None:
+        self._kernel, self._size, self._result = program.kernel, size, result
+        nodes = in_order(roots)
+        declared = [given.element for given in program.kernel.arguments.values()]
+        types = *declared, program.kernel.outputs[0].element, *(node.type for node in nodes)
+        self.uses_floats, self.uses_double = any(map(is_float, types)), DOUBLE in types
+        self.needs = Needs(program.kernel.name)
+        self._scalars = Scalars(ranges, Namer([*_PARAMETERS, *LIBRARY_CALLS]), self.needs, arrays_in(nodes))
+        self._scalars.compute(roots, {node: (leaf, node.type) for node in nodes if (leaf := self._leaf(node))})
+
+    def returning(self, root: Expr) -> list[ir.Statement]:
+        self._scalars.emit(ir.Jump("return", self._scalars.stored(root, self._kernel.outputs[0].element)), root)
+        return self._scalars.statements
+
+    def storing(self, roots: Mapping[ir.Value, Expr]) -> list[ir.Statement]:
+        """`roots` has the value for each place. All are computed first, since a store might change what they read."""
+        output = self._kernel.outputs[0]
+        for root in roots.values() if len(roots) > 1 else ():
+            self._scalars.hold(root, output.name)
+        for place, root in roots.items():
+            self._scalars.assign(place, output.element, root)
+        return self._scalars.statements
+
+    def _leaf(self, node: Expr) -> ir.Value | None:
+        if node.op != "load":
+            return argument(node, (X, Y), self._size)
+        tensor = node.detail.tensor
+        if tensor is self._kernel.inputs[0]:
+            return self._result(node.detail)
+        view, name = ARGS.arrow(tensor.name), ir.Name(self._scalars.namer.fresh(tensor.name))
+        index = BATCH * view.dot("batch_stride") + Y * view.dot("row_stride") * tensor.has("y") + X * tensor.has("x")
+        self._scalars.emit(ir.Let(ir.Type(tensor.element).const, name, view.dot("data")[index]))
+        return name
