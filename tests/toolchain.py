@@ -70,6 +70,14 @@ def examples(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
+def write_kernels(folder, texts):
+    """Write rendered files, with this folder in the place of kernels/."""
+    for path, text in texts.items():
+        file = folder / path.removeprefix("kernels/")
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text, encoding="utf-8")
+
+
 def generate(folder, text):
     """Generate from a spec with this text, and return the output folder."""
     spec = folder / "spec.yaml"

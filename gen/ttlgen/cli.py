@@ -157,7 +157,8 @@ def _generate(options: argparse.Namespace) -> int:
     update = Update(options.output, texts, options.specs, [spec.path for spec in specs])
     changed = set(update.changed)
     origins = {output.origin for output in outputs if output.path in changed}
-    parse([output for output in outputs if output.origin in origins], texts)  # the others were, when they were written
+    # The others were parsed when they were written.
+    parse([output for output in outputs if output.origin in origins or output.is_support], texts)
     if options.check:
         if not (differences := "".join(update.differences())):
             return SUCCESS

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from ttlgen.errors import Location
 from ttlgen.spec.style import Style
 
+SUPPORT_FOLDER = "kernels/ttlgen/"  # no kernel has this name, which is reserved
+
 
 @dataclass(frozen=True)
 class Output:
@@ -21,3 +23,8 @@ class Output:
     parsed_with: tuple[str, ...] = ()  # the paths of headers to include after it, which would each parse it again
     opencl: bool = False  # a header in OpenCL C; a .cl file need not say so
     style: Style = field(default_factory=Style)
+
+    @property
+    def is_support(self) -> bool:
+        """Whether it is a header that all kernels in a folder share, from whichever spec."""
+        return self.path.startswith(SUPPORT_FOLDER)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from toolchain import ROOT, WARNINGS, generate, require_system_opencl, run
+from toolchain import ROOT, WARNINGS, generate, require_system_opencl, run, write_kernels
 from ttlgen.emit.plan import plan
 from ttlgen.emit.render import Renderer
 from ttlgen.spec import model
@@ -62,8 +62,7 @@ def test_the_launcher_from_cpp(files, tmp_path):
 def shipped(tmp_path_factory):
     folder = tmp_path_factory.mktemp("shipped")
     specs = model.load_all([ROOT / f"specs/kernels/{name}.yaml" for name in ("rows", "resampling")])
-    for path, text in Renderer().render(plan(specs)).items():
-        (folder / Path(path).name).write_text(text, encoding="utf-8")
+    write_kernels(folder, Renderer().render(plan(specs)))
     return folder
 
 

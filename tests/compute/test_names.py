@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ttlgen
-from toolchain import WARNINGS, run
+from toolchain import WARNINGS, run, write_kernels
 from ttlgen.emit.plan import plan
 from ttlgen.emit.render import Renderer
 from ttlgen.lower.gpu import blocks
@@ -23,8 +23,7 @@ def render(tmp_path_factory):
 
     def files(spec):
         folder = tmp_path_factory.mktemp("names")
-        for path, text in renderer.render(plan([model.load(spec)])).items():
-            (folder / path.rpartition("/")[2]).write_text(text, encoding="utf-8")
+        write_kernels(folder, renderer.render(plan([model.load(spec)])))
         return folder
 
     return files

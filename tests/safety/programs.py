@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from toolchain import WARNINGS, run
+from toolchain import WARNINGS, run, write_kernels
 from ttlgen.emit.generate import generate
 from ttlgen.runtime.c import HostKernel
 from ttlgen.runtime.kernel import format_of
@@ -17,8 +17,7 @@ HERE = Path(__file__).parent
 
 def build(design, folder, compiler, *flags):
     interface = design.interface
-    for path, text in generate(list(design.outputs(["c"]))).items():
-        (folder / Path(path).name).write_text(text, encoding="utf-8")
+    write_kernels(folder, generate(list(design.outputs(["c"]))))
     members = [f"NUMBER({size})" for size in interface.sizes]
     for operand in interface.operands:
         members.append(f"TENSOR({operand.name}{'.data' if operand.fields else ''})")

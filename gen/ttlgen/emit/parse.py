@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from ttlgen.errors import Error
 from ttlgen.output import Output
 
 # The types that system headers and OpenCL supply.
-_SYSTEM_TYPE = re.compile(r"\b(?:u?int(?:\d+|ptr)_t|size_t|ptrdiff_t|bool|FILE|cl_[a-z_]+|__m\d+[a-z]?)\b")
+_SYSTEM_TYPE = re.compile(r"\b(?:u?int(?:\d+|ptr)_t|size_t|ptrdiff_t|bool|FILE|cl_[a-z_]+|__m\d+[a-z]?|v_[uif]\d+)\b")
 _OPENCL_TYPE = re.compile(
     r"\b(?:(?:u?(?:char|short|int|long)|half|float|double)\d+|u(?:char|short|int|long)|half|event_t)\b"
 )
@@ -25,6 +25,14 @@ _STRUCT = re.compile(r"^typedef struct \{(?:[^{}\n]*|(?:\n .*)*\n)\} (?P<name>TT
 _TYPEDEF, _WORD = re.compile(r"\} (\w+_t);"), re.compile(r"\w+")
 _SCALAR_TYPES = ("char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "float", "double")
 
+# What a kernel needs of a support header in order to parse: its directives, apart from long macros, and its types.
+_COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
+_OUTLINE = re.compile(
+    r"^(?P<directive> *#(?:define .*+(?<!\\)|(?:if|el|endif|include|undef)(?:.*\\\n)*.*))$"
+    r"|^(?:\}|typedef .*?) \**(?P<type>\w+)(?: __attribute__.*)?;\s*?$",
+    re.MULTILINE,
+)
+
 # What pycparser rejects, or did before 3.11, defined away.
 _PRELUDE = """\
 #define _Generic(...) 0
@@ -34,6 +42,7 @@ _PRELUDE = """\
 #define __extension__
 #define __restrict restrict
 #define __thread
+#define __STDC_HOSTED__ 1
 #define __typeof__(x) int
 """
 _OPENCL_PRELUDE = "#define __OPENCL_C_VERSION__ 120\n" + "".join(
@@ -73,12 +82,22 @@ class _Token:
         return twin
 
 
-def parse(outputs: Iterable[Output], texts: Mapping[str, str]) -> None:
-    """Parse each file once: sources first, then the headers that nothing parsed so far has included."""
+def parse(outputs: Sequence[Output], texts: Mapping[str, str], *, trusts_support: bool = True) -> None:
+    """Parse each file once: sources first, then the headers that nothing parsed so far has included.
+
+    The shipped support headers never change, so it is left to our tests to parse them in full.
+    """
+    trusted = {each.path for each in outputs if each.is_support and trusts_support and not each.style.templates}
+    texts = {path: _outline(text) if path in trusted else text for path, text in texts.items()}
     parsed: set[str] = set()
     for output in sorted(outputs, key=lambda output: output.path.endswith(".h")):
-        if output.path not in parsed:
+        if output.path not in parsed and not output.is_support:  # those make sense only within a kernel
             parsed |= _parse_unit(output, texts)
+
+
+def _outline(text: str) -> str:
+    found = _OUTLINE.finditer(_COMMENT.sub("", text))
+    return "".join(f"{line['directive'] or 'typedef int ' + line['type'] + ';'}\n" for line in found)
 
 
 def _parse_unit(output: Output, texts: Mapping[str, str]) -> set[str]:

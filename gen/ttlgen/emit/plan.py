@@ -17,8 +17,12 @@ def plan(specs: Iterable[Spec]) -> list[Output]:
     planned: list[Output] = []
     outputs: dict[str, Output] = {}
     owners: dict[str, Output] = {}
+    support: dict[tuple[str, Path | None], Output] = {}
     for spec in specs:
         for output in _outputs(spec):
+            if output.is_support:
+                support.setdefault((output.path, spec.style.templates), replace(output, style=spec.style))
+                continue
             planned.append(replace(output, style=spec.style))
             # Some file systems ignore letter case.
             first = outputs.setdefault(output.path.lower(), output)
@@ -29,7 +33,7 @@ def plan(specs: Iterable[Spec]) -> list[Output]:
             for symbol in output.symbols:
                 if (owner := owners.setdefault(symbol, output)).origin is not output.origin:
                     raise Error(output.origin, f"this declares '{symbol}', and so does {owner.origin}")
-    return planned
+    return [*planned, *support.values()]
 
 
 def _is_read_twice(one: Location, other: Location) -> bool:

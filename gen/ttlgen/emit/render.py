@@ -39,9 +39,10 @@ class Renderer:
         template = self._environments[overrides].get_template
         try:
             spec = Path(output.origin.file).name
-            head = template("banner.j2").render(spec=spec, template=output.template, licence=banner)
+            banner_template = template("support/banner.j2" if output.is_support else "banner.j2")
+            head = banner_template.render(spec=spec, template=output.template, licence=banner, version=__version__)
             text = template(output.template).render(output.context, embedded=embedded)
-            if hidden := names.hidden_header(output.path):
+            if not output.is_support and (hidden := names.hidden_header(output.path)):
                 probe = hidden.removesuffix("h") + "c" if "/" in hidden else f"../{output.path}"
                 text = template("namesake.j2").render(text=text, hidden=hidden, probe=probe, name=Path(hidden).stem)
             return head + text

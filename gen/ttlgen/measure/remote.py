@@ -87,8 +87,17 @@ def _kernel(design: Design, size: tuple[int, ...], variants: list[Variant]) -> d
 def _source(design: Design, target: schema.Target, renderer: Renderer, number: int) -> str:
     """A kernel's header and source as one text, with names that no other candidate has."""
     name, texts = design.interface.name, generate(list(design.outputs([target])), renderer)
-    header, source = (text for path, text in texts.items() if not path.endswith(".cl"))
-    together = header + re.sub(rf'^#include "{name}(_cl)?\.h"\n', "", source, flags=re.MULTILINE)
+    files = {Path(path).name: text for path, text in texts.items()}
+
+    def expanded(text: str) -> str:
+        return re.sub(
+            r'^#include "(?:ttlgen/)?(.*)"\n',
+            lambda m: expanded(files[m[1]]) if m[1] in files else m[0],
+            text,
+            flags=re.MULTILINE,
+        )
+
+    together = expanded(files[name + (".c" if target == "c" else "_cl.c")])
     return re.sub(r"(TTL|TTLGEN|ttlgen)_", rf"\g<1>{number}_", together)
 
 

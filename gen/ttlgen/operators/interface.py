@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ttlgen.errors import Location
+from ttlgen.operators import support
 from ttlgen.output import Output
 from ttlgen.spec.schema import Target
 from ttlgen.spec.types import ElementType
@@ -12,6 +13,7 @@ from ttlgen.targets.dialect import OPENCL, C
 
 MAX_ENTRIES = 16  # of one OpenCL program
 MIN_RUSTICL = 25  # earlier versions of Mesa give wrong results
+MAX_PLAIN_STACK = 4096  # the bytes of scratch memory that a plain kernel may take from the stack
 _ARGUMENT_BYTES = 1024  # what every OpenCL device of the full profile takes
 
 
@@ -33,6 +35,7 @@ class Operand:
     dimensions: tuple[Dimension, ...]
     note: str
     is_read_if: str | None = None  # for an output: the scalar that, unless it is 0, makes its old values count
+    may_alias: tuple[str, ...] = ()  # for an output: the inputs that it may replace in place
 
 
 class Scalar(NamedTuple):
@@ -51,6 +54,10 @@ class Interface:
     scalars: tuple[Scalar, ...]
     scratch: str  # the name of the C struct's member for scratch memory
     entries: tuple[str, ...] = ("cpu", "gpu", "gpu_aligned")  # the OpenCL kernels: a CPU's first, and a GPU's second
+    plain: bool = False  # whether the C function is ISO C11
+
+    def alias_bits(self, operand: Operand) -> int:
+        return sum(1 << index for index, other in enumerate(self.operands) if other.name in operand.may_alias)
 
     @property
     def has_layout_buffer(self) -> bool:
@@ -92,14 +99,17 @@ def outputs(interface: Interface, family: str, target: Target, context: Mapping[
     """A kernel's files for one target. The family's folder of templates holds its C, its OpenCL and its launch rule."""
 
     def output(suffix: str, template: str, embeds: str | None = None, **more: object) -> Output:
-        everything = {"interface": interface, "name": interface.name, "dialect": C, **context, **more}
+        common = {"interface": interface, "name": interface.name, "dialect": C, "version": support.VERSION}
+        everything = {**common, "plain": interface.plain and target == "c", **context, **more}
         path, defines = f"kernels/{interface.name}{suffix}", {"TTLGEN_GPU": "1", "_OPENMP": "1", "cl_khr_fp64": "1"}
         return Output(path, template, interface.origin, everything, interface.symbols, embeds, defines)
 
     if target == "c":
         yield output(".h", "kernel/function.h.j2")
-        yield output(".c", f"{family}/kernel.c.j2")
+        yield output(".c", f"{family}/kernel.c.j2", max_plain_stack=MAX_PLAIN_STACK)
+        yield from support.outputs("plain" if interface.plain else "c", interface.origin)
     else:
         yield (source := output(".cl", f"{family}/kernel.cl.j2", dialect=OPENCL))
         yield output("_cl.h", "kernel/launcher.h.j2", max_entries=MAX_ENTRIES)
         yield output("_cl.c", f"{family}/launcher.c.j2", embeds=source.path, min_rusticl=MIN_RUSTICL)
+        yield from support.outputs("launcher", interface.origin)

@@ -48,7 +48,7 @@ def build(recipe: Recipe, target: schema.Target) -> Built:
 
         outputs = [replace(output, style=recipe.style) for output in recipe.design.outputs([target])]
         renderer = None if recipe.style.overrides() else _renderer()  # a user's templates can change between calls
-        return {Path(path).name: text for path, text in generate(outputs, renderer).items()}
+        return {path.removeprefix("kernels/"): text for path, text in generate(outputs, renderer).items()}
 
     name, command = recipe.design.interface.name, _command(target)
     overrides = {path: file.read_bytes() for path, file in recipe.style.overrides().items()}
@@ -120,6 +120,8 @@ def _fill(entry: Path, texts: dict[str, str], command: tuple[str, ...], library:
     entry.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=entry) as folder:
         for name, text in texts.items():
+            for parent in Path(folder, name).parent, (entry / name).parent:
+                parent.mkdir(parents=True, exist_ok=True)
             Path(folder, name).write_text(text, encoding="utf-8")
         sources = [str(Path(folder, name)) for name in texts if name.endswith(".c")]
         _run(*command, "-shared", *sources, "-o", str(Path(folder, library)), "-lm")

@@ -44,6 +44,8 @@ def load(path: Path, *, tuned: bool = True) -> Spec:
         if iterator.tile_header:
             names.check_header(iterator.tile_header)
     kernels = _named(prefix, {name: engine.given_to(k, written.engine) for name, k in written.kernels.items()})
+    if written.plain:
+        kernels = {name: k if "plain" in k.places else k.changed(plain=True) for name, k in kernels.items()}
     warnings: list[str] = []
     if written.tuning and tuned:
         kernels, warnings = tuning.applied(written.tuning, kernels, files)

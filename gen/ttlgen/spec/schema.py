@@ -123,6 +123,7 @@ class Operator(Section, frozen=True, kw_only=True, tag_field="op"):
         dict[Text, Annotated[tuple[Text, ...], Meta(min_length=1)]],
         Meta(description="One kernel for each combination of values. Put {NAME} in the kernel's name."),
     ] = {}
+    plain: Annotated[bool, Meta(description="Write its C in ISO C11. By default, as the spec says.")] = False
 
 
 class Function(Operator, frozen=True, kw_only=True):
@@ -235,6 +236,7 @@ class Document(Section, frozen=True):
         "c",
         "opencl",
     )
+    plain: Annotated[bool, Meta(description="Write the kernels' C in ISO C11, with scalar loops.")] = False
     iterators: Annotated[dict[Text, Iterator], Meta(description="Tile iterators, by name.")] = {}
     kernels: Annotated[dict[Text, Kernel], Meta(description="Kernels, by name.")] = {}
     include: Annotated[tuple[Text, ...], Meta(description="Specs to merge into this: paths, or shipped names.")] = ()

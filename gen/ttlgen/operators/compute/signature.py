@@ -33,6 +33,7 @@ class Signature:
                 "",
                 *(f"    {line}" for line in kernel.text.strip().splitlines()),
             ),
+            plain=kernel.written.plain,
             sizes=tuple(self.members.values()),
             operands=(
                 *(self._tensor(tensor, tensor in kernel.outputs) for tensor in kernel.tensors),

@@ -16,6 +16,7 @@ def interface_of(product: Product, entries: tuple[str, ...]) -> Interface:
     return Interface(
         name=epilogue.name,
         origin=epilogue.name.location,
+        plain=product.written.plain,
         description=(
             *(epilogue.description or "Multiplies two matrices:").strip().splitlines(),
             "",

@@ -62,6 +62,7 @@ class CopyDesign:
         self.interface = Interface(
             name=name,
             origin=name.location,
+            plain=written.plain,
             description=units.description(
                 written, "Copies src to dst, bit for bit. Give a size of 1 to the axes that you do not use."
             ),

@@ -44,6 +44,7 @@ class Resized:
 
         pointwise = schema.Compute(
             each=written.each,
+            plain=written.plain,
             inputs={Text("src", name.location): like_source(Text((sample or element).name, name.location))},
             outputs={Text("dst", text.location): like_source(written.type) if output is None else output},
             params=dict(params),

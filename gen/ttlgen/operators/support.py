@@ -1,0 +1,43 @@
+"""The headers that kernels share. Each is generated from templates/support/NAME.j2 into kernels/ttlgen/NAME."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from ttlgen import __version__
+from ttlgen.errors import Location
+from ttlgen.language.vocabulary import MATHS
+from ttlgen.output import SUPPORT_FOLDER, Output
+from ttlgen.targets.dialect import C
+
+User = Literal["c", "plain", "launcher"]  # a kernel's C file, a plain one, or an OpenCL launcher
+
+# What includes each header. One that a plain file includes must be ISO C11 throughout.
+HEADERS: dict[str, tuple[User, ...]] = {
+    "base.h": ("c", "plain", "launcher"),
+    "begin.h": ("c",),
+    "checks.h": ("c", "plain", "launcher"),
+    "end.h": ("c",),
+    "exact_floats.h": ("c",),
+    "fast_math.h": ("c", "plain"),
+    "freestanding.h": ("c",),
+    "indices.h": ("c", "plain", "launcher"),
+    "plain.h": ("plain",),
+    "threads.h": ("c",),
+}
+
+VERSION = sum(int(part) * unit for part, unit in zip(__version__.split("."), (10000, 100, 1), strict=False))
+
+_ARITIES = {name: MATHS[name].arity for name in MATHS if name != "rsqrt"} | {"fabs": 1, "fmin": 2, "fmax": 2}
+# Nothing here may come from a spec, since every spec that writes to a folder must give these files the same text.
+_CONTEXT = {
+    "dialect": C,
+    "version": VERSION,
+    "arities": _ARITIES,
+    "maths": [name + suffix for name in _ARITIES for suffix in ("", "f")],
+}
+
+
+def outputs(user: User, origin: Location) -> Iterator[Output]:
+    for name, users in HEADERS.items():
+        if user in users:
+            yield Output(SUPPORT_FOLDER + name, f"support/{name}.j2", origin, _CONTEXT)
