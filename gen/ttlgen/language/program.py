@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ttlgen.errors import Error
 from ttlgen.language import vocabulary
-from ttlgen.language.arithmetic import Number, converted, is_float
+from ttlgen.language.arithmetic import Number, converted, is_float, is_packed
 from ttlgen.language.expressions import Expressions, PerChannel
 from ttlgen.language.graph import Expr, Graph, in_order, varying_along_row
 from ttlgen.language.statements import Statements
@@ -27,6 +27,27 @@ class Program:
     @property
     def nodes(self) -> list[Expr]:
         return in_order(self.results.values())
+
+    def replaceable_by(self, output: Tensor) -> list[Tensor]:
+        """The inputs that this output may overwrite in place: those like it, which nothing reads at an offset."""
+        nodes = self.nodes
+        staged = set(in_order(node.operands[0] for node in nodes if node.op == "tap"))
+        shifted = {n.detail.tensor for n in nodes if n.op == "load" and (n in staged or any(n.detail.offset))}
+        return [
+            tensor
+            for tensor in self.kernel.inputs
+            if tensor not in shifted
+            and not tensor.is_stepped
+            and all(tensor.has(axis) and output.has(axis) for axis in AXES[: self.rank])
+            and (tensor.element.size, tensor.channels, tensor.planar)
+            == (output.element.size, output.channels, output.planar)
+            # A C compiler may move a load of a float past a store of an integer, unless the store needs it.
+            and (len(self.results) == 1 or _is_stored_as_float(tensor) == _is_stored_as_float(output))
+        ]
+
+
+def _is_stored_as_float(tensor: Tensor) -> bool:
+    return is_float(tensor.element) and not is_packed(tensor.element)
 
 
 def compile_text(kernel: ComputeKernel) -> Program:

@@ -36,7 +36,7 @@ class Signature:
             plain=kernel.written.plain,
             sizes=tuple(self.members.values()),
             operands=(
-                *(self._tensor(tensor, tensor in kernel.outputs) for tensor in kernel.tensors),
+                *(self._tensor(tensor, program) for tensor in kernel.tensors),
                 *(array_operand(parameter) for parameter in kernel.parameters if parameter.size),
             ),
             scalars=tuple(Scalar(p.name, p.element) for p in kernel.parameters if not p.size),
@@ -53,8 +53,9 @@ class Signature:
     def axes_of(self, tensor: Tensor) -> str:
         return "".join(filter(tensor.has, self.axes))
 
-    def _tensor(self, tensor: Tensor, is_output: bool) -> Operand:
-        axes = self.axes_of(tensor)
+    def _tensor(self, tensor: Tensor, program: Program) -> Operand:
+        axes, is_output = self.axes_of(tensor), tensor in program.kernel.outputs
+        may_alias = tuple(each.name for each in program.replaceable_by(tensor)) if is_output else ()
         sizes = [SIZES[axis] for axis in axes if tensor.step[AXES.index(axis)] != 1]
         strides = {STRIDES[axis]: self.size(axis, tensor) for axis in axes if axis != "x"}
         strides |= {"channel_stride": str(tensor.channels)} if tensor.planar else {}
@@ -69,9 +70,12 @@ class Signature:
             tensor.channels and f"{tensor.channels} {'planar' if tensor.planar else 'interleaved'} channels",
             axes != self.axes and f"the same at every {' and '.join(a for a in self.axes if a not in axes)}",
             tensor.is_stepped and f"read in steps of {', '.join(map(str, tensor.step[: len(self.axes)]))}",
+            may_alias and f"may be the same tensor as {' or '.join(may_alias)}",
         )
         note = "; ".join(part for part in notes if part)
-        return Operand(tensor.name, tensor.element, is_output, (*sizes, *strides), dimensions, note)
+        return Operand(
+            tensor.name, tensor.element, is_output, (*sizes, *strides), dimensions, note, may_alias=may_alias
+        )
 
 
 def array_operand(parameter: Parameter) -> Operand:
