@@ -81,13 +81,14 @@ function(_ttlgen_generate name folder specs result)
   # The specs decide which files there are, so an edit to one must configure again.
   _ttlgen_lines(inputs ${command} --list-inputs)
   _ttlgen_lines(outputs ${command} --list)
+  _ttlgen_lines(support ${command} --list-support) # no other rule writes to this folder
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${inputs} "${TTLGEN_EXECUTABLE}")
 
   # The outputs are by-products, so that those which did not change are not compiled again.
   set(stamp "${folder}/.ttlgen/stamp")
   add_custom_command(
     OUTPUT "${stamp}"
-    BYPRODUCTS ${outputs}
+    BYPRODUCTS ${outputs} ${support}
     COMMAND ${command} --depfile "${stamp}.d" --depfile-target "${stamp}"
     COMMAND "${CMAKE_COMMAND}" -E touch "${stamp}"
     # With Makefiles, CMake adds each depfile to this list. An input that is gone would make every build generate.

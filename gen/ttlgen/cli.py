@@ -64,7 +64,8 @@ def _parser() -> argparse.ArgumentParser:
     generate.add_argument("-o", "--output", required=True, type=Path, metavar="DIR", help="the folder to write into")
     mode = generate.add_mutually_exclusive_group()
     mode.add_argument("--check", action="store_true", help="write nothing; fail if DIR is not up to date")
-    mode.add_argument("--list", action="store_true", help="write nothing; print the paths of the outputs")
+    mode.add_argument("--list", action="store_true", help="write nothing; print the paths of the specs' own outputs")
+    mode.add_argument("--list-support", action="store_true", help="write nothing; print those of the shared headers")
     mode.add_argument("--list-inputs", action="store_true", help="write nothing; print the specs, with includes")
     mode.add_argument("--depfile", type=Path, metavar="FILE", help="also write the files read, as a Make rule")
     generate.add_argument("--depfile-target", type=Path, metavar="FILE", help="that rule's target (default: outputs)")
@@ -143,23 +144,27 @@ def _generate(options: argparse.Namespace) -> int:
     from ttlgen.emit.plan import plan
 
     outputs = plan(specs)
-    paths = list(dict.fromkeys(options.output / output.path for output in outputs))
-    if options.list:
-        return _print_paths(paths)
+    # Every spec with kernels writes the same support headers, so no rule of a build may claim those as its own.
+    paths, support = (
+        list(dict.fromkeys(options.output / output.path for output in outputs if output.is_support == is_support))
+        for is_support in (False, True)
+    )
+    if options.list or options.list_support:
+        return _print_paths(paths if options.list else support)
 
     from ttlgen.emit.depfile import check_destination, depfile
     from ttlgen.emit.parse import parse
     from ttlgen.emit.render import Renderer
-    from ttlgen.emit.write import Update
+    from ttlgen.emit.write import Update, differing, exclusively
 
-    renderer = Renderer()
+    renderer, spec_paths = Renderer(), [spec.path for spec in specs]
     texts = renderer.render(outputs)
-    update = Update(options.output, texts, options.specs, [spec.path for spec in specs])
-    changed = set(update.changed)
+    changed = differing(options.output, texts)
     origins = {output.origin for output in outputs if output.path in changed}
     # The others were parsed when they were written.
     parse([output for output in outputs if output.origin in origins or output.is_support], texts)
     if options.check:
+        update = Update(options.output, texts, options.specs, spec_paths)
         if not (differences := "".join(update.differences())):
             return SUCCESS
         command = shlex.join(map(str, ["ttlgen", "generate", *options.specs, "-o", options.output]))
@@ -171,9 +176,11 @@ def _generate(options: argparse.Namespace) -> int:
         # A folder changes when a file is added to it, and the package's first file holds the version.
         inputs += [folder for spec in specs for folder in spec.style.folders()]
         inputs += [*renderer.templates_read(), Path(ttlgen.__file__)]
-        check_destination(options.depfile, [*inputs, *paths])
+        check_destination(options.depfile, [*inputs, *paths, *support])
         extras[options.depfile] = depfile([options.depfile_target] if options.depfile_target else paths, inputs)
-    update.apply(extras)
+    with exclusively(options.output):
+        update = Update(options.output, texts, options.specs, spec_paths)
+        update.apply(extras)
     sys.stderr.writelines(update.warnings())
     return SUCCESS
 

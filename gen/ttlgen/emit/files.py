@@ -30,15 +30,15 @@ def write_whole(path: Path, content: bytes) -> None:
 @contextlib.contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Keeps parallel runs waiting, so that this one can read the file, change it and write it back."""
-    import fcntl  # which Windows lacks, and generating does not need
-
     path.parent.mkdir(parents=True, exist_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)  # the file itself is replaced, and would lose its lock
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX)
+    with contextlib.ExitStack() as held:
+        with contextlib.suppress(ImportError, OSError):  # Windows and some file systems have no such lock
+            import fcntl
+
+            folder = os.open(path.parent, os.O_RDONLY)  # the file itself is replaced, and would lose its lock
+            held.callback(os.close, folder)
+            fcntl.flock(folder, fcntl.LOCK_EX)
         yield
-    finally:
-        os.close(folder)
 
 
 @contextlib.contextmanager

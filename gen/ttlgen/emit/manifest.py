@@ -10,6 +10,7 @@ from typing import Literal
 import msgspec
 
 from ttlgen.errors import Error
+from ttlgen.output import SUPPORT_FOLDER
 
 FOLDER = ".ttlgen"
 
@@ -25,6 +26,11 @@ class Manifest(msgspec.Struct, frozen=True):
     def of(cls, folder: Path, arguments: Iterable[Path], contents: Mapping[str, bytes]) -> "Manifest":
         specs = sorted({names(argument, folder)[0] for argument in arguments})
         return cls(1, specs, {path: digest(contents[path]) for path in sorted(contents)})
+
+    @property
+    def own_files(self) -> set[str]:
+        """Without the support headers, which say nothing of whose it is."""
+        return {path for path in self.files if not path.startswith(SUPPORT_FOLDER)}
 
     def paths(self, folder: Path) -> Iterator[Path]:
         """Where it may be kept. The later places are for other specs of the same name."""

@@ -53,7 +53,7 @@ class Ownership:
 
     def _scores(self) -> dict[Path, float]:
         """How surely each manifest that names one of our specs is ours."""
-        own_names, outputs = self._names(self._places), self._new.files.keys()
+        own_names, outputs = self._names(self._places), self._new.own_files
         scores: dict[Path, float] = {}
         for record, old in self._recorded.items():
             if own_names.intersection(old.specs):
@@ -61,18 +61,18 @@ class Ownership:
                 if places & self._places or not old.files:
                     scores[record] = math.inf
                 elif not places:  # a fresh checkout, or the spec has moved: go by the outputs in common
-                    common = old.files.keys() & outputs
+                    common = old.own_files & outputs
                     is_related = old.specs == self._new.specs or self._defines_any(own_names, common)
-                    scores[record] = is_related * len(common) / len(old.files.keys() | outputs)
+                    scores[record] = is_related * len(common) / len(old.own_files | outputs)
         return scores
 
     def _is_covered(self, record: Path) -> bool:
-        return self._recorded[record].files.keys() <= self._new.files.keys()
+        return self._recorded[record].own_files <= self._new.own_files
 
     def _succeeds(self, record: Path) -> bool:
         """Whether we now yield something that its own specs defined, as a renamed spec does."""
         old = self._recorded[record]
-        return self._defines_any(old.specs, old.files.keys() & self._new.files.keys())
+        return self._defines_any(old.specs, old.own_files & self._new.own_files)
 
     def _defines_any(self, specs: Iterable[str], paths: Iterable[str]) -> bool:
         """By their banners. A file from a common include says nothing about whose a manifest is."""
@@ -84,7 +84,7 @@ class Ownership:
         marked, old, output = _marked(record), self._recorded[record], self._folder.resolve()
         if any(map(_is_spec, marked)):
             return False
-        at_stake = (old.files.keys() - self._new.files.keys()) or old.files.keys()
+        at_stake = (old.own_files - self._new.own_files) or old.own_files
         for count, (parent, folders, files) in enumerate(os.walk(self._project())):
             if count == _MAX_FOLDERS:
                 return bool(marked)

@@ -42,7 +42,6 @@ _PRELUDE = """\
 #define __extension__
 #define __restrict restrict
 #define __thread
-#define __STDC_HOSTED__ 1
 #define __typeof__(x) int
 """
 _OPENCL_PRELUDE = "#define __OPENCL_C_VERSION__ 120\n" + "".join(

@@ -6,7 +6,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from ttlgen.emit import manifest, ownership
-from ttlgen.emit.files import check_is_ours, remove_abandoned_drafts, replacing
+from ttlgen.emit.files import check_is_ours, locked, remove_abandoned_drafts, replacing
+from ttlgen.output import SUPPORT_FOLDER
+
+
+def differing(folder: Path, texts: Mapping[str, str]) -> set[str]:
+    return {path for path, text in texts.items() if _content(folder / path) != text.encode()}
+
+
+def exclusively(folder: Path) -> contextlib.AbstractContextManager[None]:
+    """For an `Update` that is applied. A parallel run must not remove the support headers that it has just found."""
+    return locked(folder / manifest.FOLDER)
 
 
 class Update:
@@ -29,17 +39,18 @@ class Update:
         self.orphans = {path: self._unwanted([recorded[path]], living) for path in owners.orphaned}
         # Where letter case is ignored, removing the old spelling of a name removes the new one.
         removed = {path.lower() for path in self.stale}
-        self.changed = [
-            path for path, new in self.contents.items() if _content(folder / path) != new or path.lower() in removed
-        ]
+        different = differing(folder, texts)
+        self.changed = [path for path in texts if path in different or path.lower() in removed]
 
     def _unwanted(self, old: Iterable[manifest.Manifest], others: Iterable[manifest.Manifest]) -> list[str]:
         """The files of these manifests that neither we nor the others yield. One that was edited is the user's now."""
         entries = {entry for each in old for entry in each.files.items()}
+        kept = {entry for each in others for entry in each.files.items()}
+        wanted = {*self.contents, *(path for path, _ in kept if path.startswith(SUPPORT_FOLDER))}  # of any version
         return sorted(
             path
-            for path, digest in entries.difference(*(each.files.items() for each in others))
-            if path not in self.contents and manifest.digest(_content(self.folder / path) or b"") == digest
+            for path, digest in entries - kept
+            if path not in wanted and manifest.digest(_content(self.folder / path) or b"") == digest
         )
 
     def differences(self) -> Iterator[str]:

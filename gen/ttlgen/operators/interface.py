@@ -15,6 +15,7 @@ MAX_ENTRIES = 16  # of one OpenCL program
 MIN_RUSTICL = 25  # earlier versions of Mesa give wrong results
 MAX_PLAIN_STACK = 4096  # the bytes of scratch memory that a plain kernel may take from the stack
 _ARGUMENT_BYTES = 1024  # what every OpenCL device of the full profile takes
+_PARSED_WITH = dict.fromkeys(("TTLGEN_GPU", "_OPENMP", "cl_khr_fp64", "__STDC_HOSTED__"), "1")
 
 
 class Dimension(NamedTuple):
@@ -101,8 +102,8 @@ def outputs(interface: Interface, family: str, target: Target, context: Mapping[
     def output(suffix: str, template: str, embeds: str | None = None, **more: object) -> Output:
         common = {"interface": interface, "name": interface.name, "dialect": C, "version": support.VERSION}
         everything = {**common, "plain": interface.plain and target == "c", **context, **more}
-        path, defines = f"kernels/{interface.name}{suffix}", {"TTLGEN_GPU": "1", "_OPENMP": "1", "cl_khr_fp64": "1"}
-        return Output(path, template, interface.origin, everything, interface.symbols, embeds, defines)
+        path = f"kernels/{interface.name}{suffix}"
+        return Output(path, template, interface.origin, everything, interface.symbols, embeds, _PARSED_WITH)
 
     if target == "c":
         yield output(".h", "kernel/function.h.j2")
