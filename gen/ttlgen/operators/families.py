@@ -51,7 +51,7 @@ def design(name: Text, written: schema.Function) -> Design:
 
             return PadDesign(name, written)
         case schema.Scale():
-            from ttlgen.operators.scale import ScaleDesign
+            from ttlgen.operators.scale.design import ScaleDesign
 
             return ScaleDesign(name, written)
     raise NotImplementedError(written)

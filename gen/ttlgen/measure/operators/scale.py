@@ -11,7 +11,7 @@ from ttlgen.measure.reference import Reference
 from ttlgen.measure.resized import as_given, guarded, resized_extents, taken
 from ttlgen.measure.trial import Expected, RandomParameters, Trial
 from ttlgen.measure.values import Array
-from ttlgen.operators.scale import ScaleDesign
+from ttlgen.operators.scale.design import ScaleDesign
 
 _TOLERANCE = 1e-6  # of the largest input
 # The heights and widths of the source and of the result, and the gap after each row.

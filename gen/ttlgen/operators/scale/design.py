@@ -1,8 +1,7 @@
-"""`op: scale`: resamples x and y, and then applies an epilogue to each sample."""
+"""Checks a scale, and tells its templates what they need."""
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from ttlgen import ir
 from ttlgen.errors import Error
@@ -14,6 +13,8 @@ from ttlgen.lower.scalars import ARGS
 from ttlgen.operators import interface, scratch
 from ttlgen.operators.move import units
 from ttlgen.operators.move.resized import Resized
+from ttlgen.operators.scale import gpu
+from ttlgen.operators.scale.filters import FILTERS
 from ttlgen.output import Output
 from ttlgen.plan.normalise import normalised
 from ttlgen.spec import schema, types
@@ -23,48 +24,12 @@ from ttlgen.targets.dialect import OPENCL, C, Dialect
 
 _STRIP, _STRIP_ELEMENTS = 4096, 12288  # of an output row, that a CPU works on at a time; whole rows are fastest
 _MOST_STRIP_ELEMENTS = 16384  # since an OpenCL CPU keeps them in local memory
-_GPU_ROWS, _GPU_GROUP = 16, 128
-_MOST_GPU_SAMPLES = 16  # of one row, in a work-item's registers
-_POINT_BATCHES = 16  # that share the cost of finding a position
 _THREAD_SAMPLES = 50_000  # about ten microseconds, which repays waking a thread
 _TAP_BYTES = 16
 _FLOAT_TERMS = 32  # that a plain sum adds within about a millionth
 _WINDOW_BYTES = {"nearest": 20, "bilinear": 36, "area": 68}
-_SCRATCH_ROWS = {"nearest": 2, "bilinear": 3, "area": 4}
 _SAMPLES, _TO = ir.Name("samples"), ir.Name("to")
 _SAMPLINGS = {"centre": "at centres", "top_left": "at top left corners", "corners": "with the corners aligned"}
-
-
-class Quotient(NamedTuple):
-    numerator: str
-    denominator: str
-
-
-# For position i of m, taken from n. Rounded down, it is the nearest input, or the second of the two that are blended.
-_POSITIONS = {
-    ("nearest", "centre"): Quotient("(2 * i + 1) * n", "2 * m"),
-    ("nearest", "top_left"): Quotient("i * n", "m"),
-    ("nearest", "corners"): Quotient("2 * i * n + m", "2 * m"),
-    ("bilinear", "centre"): Quotient("(2 * i + 1) * n + m", "2 * m"),
-    ("bilinear", "top_left"): Quotient("i * n + m", "m"),
-    ("bilinear", "corners"): Quotient("i * n + m", "m"),
-}
-
-
-class GpuTile(NamedTuple):
-    """Each warp has a band of it."""
-
-    columns: int  # for each work-item
-    rows: int  # of a band, at most
-    bands: int
-
-    @property
-    def width(self) -> int:
-        return self.columns * units.WARP
-
-    @property
-    def height(self) -> int:
-        return self.rows * self.bands
 
 
 class ScaleDesign(Resized):
@@ -74,6 +39,7 @@ class ScaleDesign(Resized):
         element = types.scalar(written.type)
         _check(written, element)
         self.interpolation, self.sampling = written.interpolation, written.sampling
+        self.filter = FILTERS[self.interpolation]
         self.sample = element if written.interpolation == "nearest" else FLOAT
         summary = f"Resizes src to the size of dst: {written.interpolation}, sampled {_SAMPLINGS[written.sampling]}."
         if written.compute:
@@ -89,9 +55,11 @@ class ScaleDesign(Resized):
             output=written.output,
         )
         self.has_epilogue = bool(written.compute)
-        is_plain = not written.compute and written.output is None and not arithmetic.is_float(element)
-        self._only_rounds = is_plain and written.interpolation == "bilinear"
-        self._can_halve = is_plain and self.sample is FLOAT and written.sampling == "centre" and not written.channels
+        is_integer_resize = not written.compute and written.output is None and not arithmetic.is_float(element)
+        self._only_rounds = is_integer_resize and written.interpolation == "bilinear"
+        self._can_halve = (
+            is_integer_resize and self.sample is FLOAT and written.sampling == "centre" and not written.channels
+        )
         if self.dst.only_axes is not None:
             raise Error(written.at("output"), "the output of 'scale' has every axis")
         if not is_pointwise(self.program):
@@ -128,7 +96,7 @@ class ScaleDesign(Resized):
             "design": self,
             "kind": self.interpolation,
             "element": self.element,
-            "position": _POSITIONS.get((self.interpolation, self.sampling)),
+            "position": self.filter.positions.get(self.sampling),
             "reads_fill": self.interpolation == "bilinear" and self.border.mode == "constant",
             "fill": dialect.literal(self.fill, self.element),
             "can_halve": self._can_halve,
@@ -158,7 +126,7 @@ class ScaleDesign(Resized):
         return {
             "variants": variants,
             "local_scratch": scratch.local_sizes(variants),
-            "scratch_rows": _SCRATCH_ROWS[self.interpolation],
+            "scratch_rows": self.filter.rows,
             "is_high": is_high,
             "order_bytes": (*zeros, *parts) if is_high else (*parts, *zeros),
             "thread_pixels": _THREAD_SAMPLES // self._channels,
@@ -167,7 +135,7 @@ class ScaleDesign(Resized):
 
     def _scratch_bytes(self, strip: int) -> int:
         pixel = self.src.pixel
-        rows = _SCRATCH_ROWS[self.interpolation] * self._channels // pixel * (strip * pixel + 64) * self.sample.size
+        rows = self.filter.rows * self._channels // pixel * (strip * pixel + 64) * self.sample.size
         windows = (strip * pixel + 2) * _WINDOW_BYTES[self.interpolation]  # at worst, each element has its own
         return rows + strip * _TAP_BYTES + windows + 4 * units.CACHE_LINE
 
@@ -175,7 +143,7 @@ class ScaleDesign(Resized):
         tile = self._gpu_tile(choices)
         return {
             "gpu_tile": tile,
-            "point_batches": _POINT_BATCHES,
+            "point_batches": gpu.POINT_BATCHES,
             "local_bytes": {"cpu": 0, "gpu": _TAP_BYTES * (tile.width + tile.height)},
         }
 
@@ -184,13 +152,8 @@ class ScaleDesign(Resized):
         columns = min(wanted, _MOST_STRIP_ELEMENTS // self._channels)
         return max(columns // 32, 1) * 32
 
-    def _gpu_tile(self, choices: schema.Choices) -> GpuTile:
-        samples = self._channels // self._columns_per_pixel  # for each column
-        columns = choices.columns or (1 if samples > 4 else 2 if samples > 1 else 4 if self.has_epilogue else 8)
-        columns = min(columns, max(_MOST_GPU_SAMPLES // samples, 1))
-        return GpuTile(
-            columns, min(choices.rows or _GPU_ROWS, 2 * _GPU_ROWS), units.group(choices, _GPU_GROUP) // units.WARP
-        )
+    def _gpu_tile(self, choices: schema.Choices) -> gpu.Tile:
+        return gpu.tile(choices, self._channels // self._columns_per_pixel, self.has_epilogue)
 
     def _epilogue(self) -> dict[str, object]:
         """What turns one column's `samples` into elements of `to`."""
