@@ -52,8 +52,8 @@ def _bare_launch(run: Run) -> Run:
         run()
     if not spy.called:
         return run
-    [((program, queue, launch, buffers, _), _)] = spy.call_args_list
-    return lambda: program.launch(queue, launch, buffers, None)
+    [((program, queue, plan, buffers, _), _)] = spy.call_args_list
+    return lambda: program.launch(queue, plan, buffers, [])
 
 
 def copy_timer(size: int, queue: cl.CommandQueue | None, threads: int) -> Timer:

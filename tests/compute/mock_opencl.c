@@ -10,16 +10,19 @@
 
 #define CHECK(condition) ((condition) ? (void)0 : (printf("line %d: %s\n", __LINE__, #condition), exit(1)))
 
-struct _cl_kernel { char name[64]; size_t limit, argument_bytes; };
+struct _cl_kernel { char name[64]; size_t limit, argument_bytes[128]; };
+struct _cl_event { int references; };
 struct _cl_mem { size_t bytes, origin; void *host; cl_mem parent; };
 
 static const struct traits {
     const char *profile, *extensions, *platform, *driver, *options, *source;
     const char *small_entry; /* which takes groups of only 64 */
     size_t argument_bytes;
-} usual = {"FULL_PROFILE", "", "Mock", "1.0", "", "source", "", 1024};
+    const char *failing_entry;
+    cl_int state; /* of every event */
+} usual = {"FULL_PROFILE", "", "Mock", "1.0", "", "source", "", 1024, "", CL_COMPLETE};
 static struct traits mock;
-static int builds, buffers;
+static int builds, buffers, allocations, events;
 static struct { cl_kernel entry; size_t group; } launched;
 
 static cl_int answer(const void *value, size_t bytes, size_t room, void *to, size_t *needed)
@@ -60,7 +63,8 @@ cl_int clGetMemObjectInfo(cl_mem buffer, cl_mem_info what, QUERY)
 }
 
 cl_int clGetPlatformInfo(cl_platform_id platform, cl_platform_info what, QUERY) { return TEXT(mock.platform); }
-cl_int clGetCommandQueueInfo(cl_command_queue queue, cl_command_queue_info what, QUERY) { return VALUE(cl_context, NULL); }
+cl_int clGetCommandQueueInfo(cl_command_queue queue, cl_command_queue_info what, QUERY) { return VALUE(cl_ulong, 0); }
+cl_int clGetEventInfo(cl_event event, cl_event_info what, QUERY) { return VALUE(cl_int, mock.state); }
 cl_int clGetProgramInfo(cl_program program, cl_program_info what, QUERY) { return TEXT(mock.source); }
 cl_int clGetProgramBuildInfo(cl_program program, cl_device_id device, cl_program_build_info what, QUERY) { return TEXT(mock.options); }
 cl_int clGetKernelWorkGroupInfo(cl_kernel kernel, cl_device_id device, cl_kernel_work_group_info what, QUERY) { return VALUE(size_t, kernel->limit); }
@@ -90,24 +94,29 @@ cl_kernel clCreateKernel(cl_program program, const char *name, cl_int *status)
 
 cl_mem clCreateBuffer(cl_context context, cl_mem_flags flags, size_t bytes, void *host, cl_int *status)
 {
-    *status = CL_SUCCESS, buffers++;
+    *status = CL_SUCCESS, buffers++, allocations++;
     return calloc(1, sizeof(struct _cl_mem));
 }
 
 cl_int clSetKernelArg(cl_kernel kernel, cl_uint index, size_t bytes, const void *value)
 {
-    kernel->argument_bytes = (index ? kernel->argument_bytes : 0) + bytes;
-    return kernel->argument_bytes > mock.argument_bytes ? CL_OUT_OF_RESOURCES : CL_SUCCESS;
+    kernel->argument_bytes[index] = bytes;
+    for (cl_uint k = 0; k < index; k++) bytes += kernel->argument_bytes[k];
+    return bytes > mock.argument_bytes ? CL_OUT_OF_RESOURCES : CL_SUCCESS;
 }
 
 cl_int clEnqueueNDRangeKernel(cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t *offset, const size_t *global,
     const size_t *local, cl_uint count, const cl_event *wait_for, cl_event *done)
 {
     launched.entry = kernel, launched.group = local[0] * local[1] * local[2];
+    if (!strcmp(kernel->name, mock.failing_entry)) return CL_OUT_OF_RESOURCES;
+    if (done) *done = calloc(1, sizeof **done), events++, clRetainEvent(*done);
     return launched.group > kernel->limit ? CL_INVALID_WORK_GROUP_SIZE : CL_SUCCESS;
 }
 
 cl_int clEnqueueMarkerWithWaitList(cl_command_queue queue, cl_uint count, const cl_event *wait_for, cl_event *done) { return CL_INVALID_OPERATION; }
+cl_int clRetainEvent(cl_event event) { return event->references++, CL_SUCCESS; }
+cl_int clReleaseEvent(cl_event event) { return events -= !--event->references, CL_SUCCESS; }
 cl_int clRetainProgram(cl_program program) { return CL_SUCCESS; }
 cl_int clReleaseProgram(cl_program program) { return CL_SUCCESS; }
 cl_int clReleaseKernel(cl_kernel kernel) { return free(kernel), CL_SUCCESS; }
@@ -187,6 +196,40 @@ static void arguments_fit(void)
     CHECK(!status && buffers == 0);
 }
 
+static int multiply_deeply(product_cl *kernel, int queue, int64_t m)
+{
+    const product_cl_args args = {m, 1, 1 << 20, {memory, 0, 1 << 20, 1}, {memory + 1, 0, 1, 1}, {memory + 2, 0, 1}, 1};
+    return product_cl_launch(kernel, (cl_command_queue)&memory[queue], &args, 0, NULL, NULL);
+}
+
+static void workspaces_are_reused_and_released(void)
+{
+    product_cl kernel;
+    CHECK(!product_cl_build(&kernel, NULL, NULL));
+    allocations = 0;
+    for (int queue = 0; queue < 3; queue++) CHECK(!multiply_deeply(&kernel, queue, 1) && allocations == 1);
+    mock.state = CL_RUNNING;
+    for (int call = 0; call < 9; call++) CHECK(!multiply_deeply(&kernel, call % 3, 1));
+    CHECK(allocations == 3 && !strcmp(launched.entry->name, "product_gpu_sum"));
+    CHECK(!multiply_deeply(&kernel, 0, 64) && allocations == 4 && buffers == 3);
+
+    /* After a failure, earlier launches may still be using it. */
+    mock.failing_entry = "product_gpu_sum";
+    CHECK(multiply_deeply(&kernel, 0, 1) == CL_OUT_OF_RESOURCES && buffers == 2);
+    mock.failing_entry = "", mock.state = CL_OUT_OF_RESOURCES;
+    CHECK(!multiply_deeply(&kernel, 1, 1) && allocations == 5 && buffers == 1);
+    product_cl_release(&kernel);
+    CHECK(buffers == 0 && events == 0);
+}
+
+static void a_plan_needs_room_for_more_arguments(void)
+{
+    product_cl kernel;
+    mock.argument_bytes = 160;
+    CHECK(!product_cl_build(&kernel, NULL, NULL) && !multiply_deeply(&kernel, 0, 1) && buffers == 0);
+    product_cl_release(&kernel);
+}
+
 static void check_refused(const char *words)
 {
     halved_cl kernel;
@@ -231,6 +274,6 @@ static void a_program_needs_its_options(void)
 int main(void)
 {
     void (*const tests[])(void) = {each_entry_has_its_own_limit, host_memory_lies_anywhere, arguments_fit, unfit_devices_are_refused,
-                                   a_program_needs_its_options};
+                                   a_program_needs_its_options, workspaces_are_reused_and_released, a_plan_needs_room_for_more_arguments};
     for (size_t k = 0; k < sizeof tests / sizeof *tests; k++) mock = usual, tests[k]();
 }

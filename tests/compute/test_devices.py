@@ -78,9 +78,9 @@ def test_each_entry_has_its_own_limit(write_spec, monkeypatch):
     kernel = builds.build(write_spec("dst = src - row_min(src);"), "subject", "gpu")
     call = Program.launch
 
-    def record(program, queue, launch, *rest):
-        launched[launch.entry.function_name] = np.prod(launch.local_size)
-        return call(program, queue, launch, *rest)
+    def record(program, queue, plan, *rest):
+        launched.update({launch.entry.function_name: np.prod(launch.local_size) for launch in plan.launches})
+        return call(program, queue, plan, *rest)
 
     monkeypatch.setattr(Program, "launch", record)
     for width in 9, 5001, 20001:

@@ -124,7 +124,7 @@ def test_verify_sees_a_lost_term(designs, load):
         load("gemm_float", "c")(a=a[..., :1030], b=b[..., :1030, :], **rest)
 
     problems = [trial.run(faulty) for trial in trials_of(designs["gemm_float"].design)]
-    assert [problem.split(":")[0] for problem in problems if problem] == ["at m = 13, n = 275, k = 1031"]
+    assert [problem.split(":")[0].split()[-1] for problem in problems if problem] == ["1031", "60001", "4099"]
 
 
 @pytest.mark.parametrize("schedule", SCHEDULES)

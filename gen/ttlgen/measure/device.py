@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from ttlgen.measure import timing
 from ttlgen.measure.timing import Timer
@@ -12,6 +12,9 @@ from ttlgen.runtime.build import Recipe
 from ttlgen.runtime.kernel import Kernel
 from ttlgen.runtime.kernels import kernel_for
 from ttlgen.spec.schema import Kind, Target
+
+if TYPE_CHECKING:
+    from ttlgen.runtime.opencl import OpenClKernel
 
 
 class Device:
@@ -44,11 +47,10 @@ class Device:
     def timer(self, kernel: Kernel, arguments: dict[str, Any]) -> Timer:
         if not self.queue:
             return timing.wall_timer(lambda: kernel(**arguments))
-        output = next(operand.name for operand in kernel.interface.operands if operand.is_output)
 
-        def launch() -> Any:
+        def launch() -> list[Any]:
             kernel(**arguments)
-            return arguments[output].events[-1]
+            return cast("OpenClKernel", kernel).last_events
 
         return timing.event_timer(launch)
 

@@ -24,13 +24,13 @@ def wall_timer(run: Callable[[], object]) -> Timer:
     return timer
 
 
-def event_timer(enqueue: Callable[[], Any]) -> Timer:
-    """Times a command by the device's clock. It must go to a `profiling_queue`."""
+def event_timer(enqueue: Callable[[], list[Any]]) -> Timer:
+    """Times commands by the device's clock, from the first's start to the last's end, on a `profiling_queue`."""
 
     def timer() -> float:
-        event = enqueue()
-        event.wait()
-        return float(event.profile.end - event.profile.start) * 1e-9
+        events = enqueue()
+        events[-1].wait()
+        return float(events[-1].profile.end - events[0].profile.start) * 1e-9
 
     return timer
 
@@ -76,4 +76,4 @@ def device_copy(size: int, queue: Any) -> Timer:
     import pyopencl as cl
 
     source, target = (cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, size) for _ in range(2))
-    return event_timer(lambda: cl.enqueue_copy(queue, target, source))
+    return event_timer(lambda: [cl.enqueue_copy(queue, target, source)])

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from ttlgen.errors import Location
 from ttlgen.operators import support
 from ttlgen.output import Output
+from ttlgen.plan.launches import STEP_ARGUMENT_BYTES
 from ttlgen.spec.schema import Target
 from ttlgen.spec.types import ElementType
 from ttlgen.targets.dialect import OPENCL, C
 
-MAX_ENTRIES = 16  # of one OpenCL program
 MIN_RUSTICL = 25  # earlier versions of Mesa give wrong results
 MAX_PLAIN_STACK = 4096  # the bytes of scratch memory that a plain kernel may take from the stack
 _ARGUMENT_BYTES = 1024  # what every OpenCL device of the full profile takes
@@ -67,8 +67,13 @@ class Interface:
 
     @property
     def argument_bytes(self) -> int:
-        """Of each OpenCL kernel."""
+        """Of each OpenCL kernel that does the work in one launch."""
         return self._argument_bytes(1 if self.has_layout_buffer else self._layout_numbers)
+
+    @property
+    def step_argument_bytes(self) -> int:
+        """Of each that is one of several launches."""
+        return self.argument_bytes + STEP_ARGUMENT_BYTES
 
     @property
     def _layout_numbers(self) -> int:
@@ -86,7 +91,9 @@ class Interface:
             "options",
             "refusal",
             "local_bytes",
+            "entry",
             "plan",
+            "full_plan",
             "build",
             "from_program",
             "launch",
@@ -111,6 +118,6 @@ def outputs(interface: Interface, family: str, target: Target, context: Mapping[
         yield from support.outputs("plain" if interface.plain else "c", interface.origin)
     else:
         yield (source := output(".cl", f"{family}/kernel.cl.j2", dialect=OPENCL))
-        yield output("_cl.h", "kernel/launcher.h.j2", max_entries=MAX_ENTRIES)
+        yield output("_cl.h", "kernel/launcher.h.j2")
         yield output("_cl.c", f"{family}/launcher.c.j2", embeds=source.path, min_rusticl=MIN_RUSTICL)
         yield from support.outputs("launcher", interface.origin)

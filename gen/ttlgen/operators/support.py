@@ -7,9 +7,10 @@ from ttlgen import __version__
 from ttlgen.errors import Location
 from ttlgen.language.vocabulary import MATHS
 from ttlgen.output import SUPPORT_FOLDER, Output
+from ttlgen.plan import launches
 from ttlgen.targets.dialect import C
 
-User = Literal["c", "plain", "launcher"]  # a kernel's C file, a plain one, or an OpenCL launcher
+User = Literal["c", "plain", "launcher", "gemm launcher"]  # a kernel's C file, a plain one, or an OpenCL launcher
 
 # What includes each header. One that a plain file includes must be ISO C11 throughout.
 HEADERS: dict[str, tuple[User, ...]] = {
@@ -20,8 +21,12 @@ HEADERS: dict[str, tuple[User, ...]] = {
     "exact_floats.h": ("c",),
     "fast_math.h": ("c", "plain"),
     "freestanding.h": ("c",),
+    "gemm_rule.h": ("gemm launcher",),
     "indices.h": ("c", "plain", "launcher"),
+    "launch.h": ("launcher",),
+    "opencl.h": ("launcher",),
     "plain.h": ("plain",),
+    "rule.h": ("launcher",),
     "threads.h": ("c",),
 }
 
@@ -32,6 +37,7 @@ _ARITIES = {name: MATHS[name].arity for name in MATHS if name != "rsqrt"} | {"fa
 _CONTEXT = {
     "dialect": C,
     "version": VERSION,
+    "launches": launches,
     "arities": _ARITIES,
     "maths": [name + suffix for name in _ARITIES for suffix in ("", "f")],
 }

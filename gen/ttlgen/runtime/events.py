@@ -17,9 +17,11 @@ _OUT_OF_ORDER = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
 _reads: dict[int, tuple[Any, Any]] = {}
 _lock = threading.Lock()
 
+Events = list[Any]
 
-def launch_in_order(queue: Any, arrays: list[Any], outputs: list[Any], enqueue: Callable[[list[Any]], Any]) -> None:
-    """`enqueue` takes the events to wait for, and returns its own. Threads call it in turn. Nothing blocks."""
+
+def launch_in_order(queue: Any, arrays: list[Any], outputs: list[Any], enqueue: Callable[[Events], Events]) -> Events:
+    """`enqueue` takes the events to wait for, and returns its own, in order. Threads take turns. Nothing blocks."""
     written = {id(array.events) for array in outputs}
     lists = {id(array.events): array.events for array in arrays}  # views of one array share a list
     is_in_order = not queue.properties & _OUT_OF_ORDER
@@ -41,13 +43,15 @@ def launch_in_order(queue: Any, arrays: list[Any], outputs: list[Any], enqueue: 
         for event in wait_for:
             if (other := event.command_queue) and other != queue:
                 other.flush()  # or it might never start
-        done = enqueue(wait_for)
+        launched = enqueue(wait_for)
+        done = launched[-1]
         for events, kept, is_read in updates:
             events[:] = *kept, _as_read(done, queue) if is_read else done
     for array in arrays:
         if array.queue is not queue:
             queue.flush()  # so that the array's own queue can wait for this one
             break
+    return launched
 
 
 def _as_read(done: Any, queue: Any) -> Any:

@@ -29,6 +29,7 @@ class OpenClKernel(Kernel):
         self._rule, folder = build(recipe, "opencl")
         self._source = (folder / f"{self.interface.name}.cl").read_text(encoding="utf-8")
         self._programs: dict[tuple[Any, Any], Program] = {}
+        self.last_events: list[Any] = []  # of the launches that the last call made, for timing
 
     def _run(self, arrays: list[Any], layout: Layout, scalars: list[Any]) -> None:
         check_not_forked()
@@ -67,12 +68,13 @@ class OpenClKernel(Kernel):
             members += 0, offset, *fields
             buffers.append(array.base_data)
         program = self._programs.get((context, queue.device)) or self._build(queue)
-        launch = program.plan(members + scalars, layout.batches, buffers)
-        if launch.status:
-            raise self._refusal(launch.status, layout)
-        if launch.entry:
+        plan = program.plan(members + scalars, layout.batches, buffers)
+        if plan.status:
+            raise self._refusal(plan.status, layout)
+        if plan.launches:
             outputs = [arrays[index] for index in self._outputs]
-            launch_in_order(queue, arrays, outputs, functools.partial(program.launch, queue, launch, buffers))
+            enqueue = functools.partial(program.launch, queue, plan, buffers)
+            self.last_events = launch_in_order(queue, arrays, outputs, enqueue)
 
     def _build(self, queue: Any) -> Program:
         as_gpu = is_gpu(queue.device) if self._as_gpu is None else self._as_gpu

@@ -11,27 +11,36 @@ import numpy as np
 import pyopencl as cl
 
 from ttlgen.errors import Error
-from ttlgen.operators.interface import MAX_ENTRIES, Interface
+from ttlgen.operators.interface import Interface
+from ttlgen.plan.launches import MAX_ENTRIES, MAX_LAUNCHES
 from ttlgen.runtime.devices import built, rusticl_version
 from ttlgen.runtime.kernel import MOST_LAYOUTS, format_of
+from ttlgen.runtime.workspaces import Workspace, Workspaces
 
-# ttlgen_device, ttlgen_buffer and ttlgen_launch
+# ttlgen_device, ttlgen_buffer, ttlgen_launch, and what comes before the launches in a ttlgen_plan
 _DEVICE, _BUFFER, _LAUNCH = struct.Struct(f"{9 + MAX_ENTRIES}q"), struct.Struct("PQq"), struct.Struct("8q")
+_PLAN = struct.Struct("3q")
 _HOST_MEMORY = 1  # TTLGEN_HOST_MEMORY
 
 
 class Launch(NamedTuple):
+    entry: Any
+    global_size: Sequence[int]
+    local_size: Sequence[int]
+
+
+class Plan(NamedTuple):
     status: int
-    entry: Any = None  # None if there is nothing to do
-    global_size: Sequence[int] = ()
-    local_size: Sequence[int] = ()
+    launches: Sequence[Launch] = ()  # none if there is nothing to do
     arguments: Sequence[Any] = ()  # with 0 for each operand's buffer
+    parts: int = 0
+    workspace_bytes: int = 0
 
 
 class Program:
     def __init__(self, interface: Interface, rule: ctypes.CDLL, source: str, queue: Any, as_gpu: bool) -> None:
         name, device = interface.name, queue.device
-        self._rule = rule[f"{name}_cl_plan"]
+        self._rule = rule[f"{name}_cl_full_plan"]
         self._rule.argtypes = ctypes.c_char_p, ctypes.c_int64, *[ctypes.c_char_p] * 3
         options = _checked_options(interface, rule, device, as_gpu)
         try:
@@ -50,33 +59,49 @@ class Program:
             operands = "B" + operands.replace("q", "")  # that buffer, and then the operands'
         letters = f"{sizes}q{operands}"
         self._buffers_at = [index for index, letter in enumerate(letters) if letter == "P"]
-        for kernel in kernels:
-            dtypes = [np.int64 if letter == "q" else None for letter in letters] + [*map(np.dtype, scalars)]
-            kernel.set_scalar_arg_dtypes(dtypes)
+        dtypes = [np.int64 if letter == "q" else None for letter in letters] + [*map(np.dtype, scalars)]
+        for kernel in kernels:  # only the entries for plans of several launches take the workspace, parts and step
+            kernel.set_scalar_arg_dtypes([*dtypes, None, np.int64, np.int64][: kernel.num_args])
+        self._workspaces = Workspaces()
         self._planned = functools.lru_cache(MOST_LAYOUTS)(self._plan)
 
-    def plan(self, members: list[Any], batches: int, buffers: list[Any]) -> Launch:
+    def plan(self, members: list[Any], batches: int, buffers: list[Any]) -> Plan:
         """`members` are those of the launcher's struct, with 0 for each buffer."""
         return self._planned(self._struct.pack(*members), batches, b"".join(map(_described_buffer, buffers)))
 
-    def launch(self, queue: Any, launch: Launch, buffers: list[Any], wait_for: list[Any]) -> Any:
-        """Calls must not overlap, since an entry holds its arguments."""
-        arguments = list(launch.arguments)
+    def launch(self, queue: Any, plan: Plan, buffers: list[Any], wait_for: list[Any]) -> list[Any]:
+        """Returns each launch's event. Calls must not overlap, since an entry holds its arguments."""
+        arguments = list(plan.arguments)
         for index, buffer in zip(self._buffers_at, buffers, strict=True):
             arguments[index] = buffer
         try:
-            return launch.entry(queue, launch.global_size, launch.local_size, *arguments, wait_for=wait_for)
+            if len(plan.launches) > 1:
+                return self._launch_steps(queue, plan, arguments, wait_for)
+            entry, global_size, local_size = plan.launches[0]
+            return [entry(queue, global_size, local_size, *arguments, wait_for=wait_for)]
         except cl.Error as error:
             raise Error(self._interface.origin, f"OpenCL could not launch '{self._interface.name}': {error}") from None
 
-    def _plan(self, members: bytes, batches: int, buffers: bytes) -> Launch:
-        args, launch = ctypes.create_string_buffer(members), ctypes.create_string_buffer(_LAUNCH.size)
-        status = self._rule(args, batches, self._device, buffers, launch)
-        entry, batches, *sizes = _LAUNCH.unpack(launch)
-        if status or not sizes[0]:
-            return Launch(status)
-        arguments = self._arguments(self._struct.unpack_from(args), batches)  # the rule may have rewritten them
-        return Launch(status, self._entries[entry], tuple(sizes[:3]), tuple(sizes[3:]), arguments)
+    def _launch_steps(self, queue: Any, plan: Plan, arguments: list[Any], wait_for: list[Any]) -> list[Any]:
+        workspace, earlier = self._workspaces.take(queue, plan.workspace_bytes)
+        events: list[Any] = []
+        for step, (entry, *sizes) in enumerate(plan.launches):
+            before = events[-1:] or [*wait_for, *earlier]
+            events.append(entry(queue, *sizes, *arguments, workspace, plan.parts, step, wait_for=before))
+        self._workspaces.keep(Workspace(workspace, queue, events[-1]))
+        return events
+
+    def _plan(self, members: bytes, batches: int, buffers: bytes) -> Plan:
+        args = ctypes.create_string_buffer(members)
+        plan = ctypes.create_string_buffer(_PLAN.size + MAX_LAUNCHES * _LAUNCH.size)
+        status = self._rule(args, batches, self._device, buffers, plan)
+        count, parts, workspace_bytes = _PLAN.unpack_from(plan)
+        if status or not count:
+            return Plan(status)
+        numbers = list(_LAUNCH.iter_unpack(plan.raw[_PLAN.size :]))[:count]
+        launches = [Launch(self._entries[each[0]], each[2:5], each[5:]) for each in numbers]
+        arguments = self._arguments(self._struct.unpack_from(args), numbers[0][1])  # the rule may have rewritten them
+        return Plan(status, launches, arguments, parts, workspace_bytes)
 
     def _arguments(self, members: Sequence[Any], batches: int) -> list[Any]:
         start = len(self._interface.sizes)

@@ -24,6 +24,8 @@ class Case(NamedTuple):
     gap: int = 0  # elements after each row
 
 
+_MAX_FACTOR_ELEMENTS = 1 << 20
+
 # Awkward for vectors, tiles, blocks and work-groups alike.
 CASES = (
     Case((1, 1, 1)),
@@ -37,6 +39,8 @@ CASES = (
     Case((2, 150, 67), beta=1, gap=1),
     Case((131, 3, 70), alpha=2, batches=2),
     Case((127, 61, 270), gap=2),
+    Case((1, 2, 60001), alpha=2, beta=1, gap=1),  # a GPU splits k in these two
+    Case((30, 61, 4099), transposed="a"),
     Case((1045, 530, 19), alpha=2, beta=1),
 )
 
@@ -60,6 +64,8 @@ def trials(design: GemmDesign, cases: tuple[Case, ...] = CASES, seed: int = 0) -
     generator, product = np.random.default_rng(seed), design.product
     for case in cases:
         m, n, k = (dict(zip(SIZES, case.size, strict=True)) | product.fixed).values()
+        if "k" not in product.fixed:  # a long k is too much for a large fixed m or n
+            k = min(k, max(_MAX_FACTOR_ELEMENTS // (m + n), 1031))
         yield _trial(product, case._replace(size=(m, n, k), beta=case.beta * product.has_beta), generator)
 
 

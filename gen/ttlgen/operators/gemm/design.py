@@ -8,7 +8,7 @@ from ttlgen.language import arithmetic
 from ttlgen.language.ranges import Ranges
 from ttlgen.language.simplify import simplified
 from ttlgen.lower.epilogue import Epilogue
-from ttlgen.operators import interface, scratch
+from ttlgen.operators import interface, scratch, support
 from ttlgen.operators.gemm import cpu, gpu
 from ttlgen.operators.gemm.binder import GemmBinder
 from ttlgen.operators.gemm.product import resolve
@@ -16,6 +16,7 @@ from ttlgen.operators.gemm.signature import interface_of
 from ttlgen.operators.layout import Layout, Placed
 from ttlgen.operators.move.units import unit_of
 from ttlgen.output import Output
+from ttlgen.plan import launches
 from ttlgen.spec import schema
 from ttlgen.spec.text import Text
 from ttlgen.targets.dialect import OPENCL, C
@@ -30,12 +31,13 @@ class GemmDesign:
     def __init__(self, name: Text, written: schema.Gemm) -> None:
         self.product = resolve(name, written)
         self._directs, self._groups = gpu.directs(self.product), gpu.groups(self.product, written.choices("gpu"))
-        names = "elements", *(direct.name for direct in self._directs), *(group.name for group in self._groups)
-        self.interface = interface_of(self.product, entries=("cpu", *(f"gpu_{entry}" for entry in names)))
+        self.interface = interface_of(self.product, entries=("cpu", *gpu.entries([*self._directs, *self._groups])))
 
     def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
         for target in targets:
             yield from interface.outputs(self.interface, "gemm", target, self._context(target))
+            if target == "opencl":
+                yield from support.outputs("gemm launcher", self.interface.origin)
 
     def layout(self, arrays: Mapping[str, Placed]) -> Layout:
         return GemmBinder(self.product, self.interface)(arrays)
@@ -84,6 +86,9 @@ class GemmDesign:
             "local_scratch": scratch.local_sizes(variants),
             "groups": self._groups,
             "directs": self._directs,
+            "entries_of": gpu.entries_of,
+            "part_steps": launches.PART_STEPS,
+            "sum_items": launches.SUM_ITEMS,
             **({"nv_capability": 61} if is_integer else {}),  # for dp4a
             # One thread does a whole product, so that its loops have constant bounds.
             "is_small": len(product.fixed) == 3 and math.prod(product.fixed.values()) < 2 * _THREAD_WORK,

@@ -11,6 +11,7 @@ from ttlgen.spec.schema import Choices
 
 _LANES = 4  # of a vector
 _MOST_ITEMS, _MOST_LOCAL_BYTES = 256, 32 << 10  # what nearly every GPU has room for
+_SPLIT = ("line", "band", "small", "tall", "chosen")  # the kernels that can split k; each is compiled once more for it
 OPTIONS: Mapping[str, Sequence[object]] = {
     "tile": [(128, 128), (64, 128), (128, 64), (64, 48), (64, 64), (64, 32), (32, 32), (32, 16)],
     "rows": (8, 16, 4),
@@ -98,6 +99,17 @@ class Group:
     def local_words(self) -> int:
         """Two buffers, whose lines are padded so that a transposing store meets different banks."""
         return max(2 * self.depth * (self.rows + self.columns + 2 * _LANES), self.slices * self.down * self.columns)
+
+
+def entries_of(kernel: Direct | Group) -> list[tuple[str, bool]]:
+    """The kernel's OpenCL entries, and whether each sums just a part of k."""
+    return [(f"gpu_{kernel.name}", False), *[(f"gpu_{kernel.name}_part", True)] * (kernel.name in _SPLIT)]
+
+
+def entries(kernels: Sequence[Direct | Group]) -> tuple[str, ...]:
+    """Those for a split of k come last, as hosts that make one launch know the others by their numbers."""
+    listed = sorted((entry for kernel in kernels for entry in entries_of(kernel)), key=lambda entry: entry[1])
+    return "gpu_elements", *(name for name, _ in listed), "gpu_sum"
 
 
 def directs(product: Product) -> list[Direct]:
