@@ -56,6 +56,7 @@ class Interface:
     scratch: str  # the name of the C struct's member for scratch memory
     entries: tuple[str, ...] = ("cpu", "gpu", "gpu_aligned")  # the OpenCL kernels: a CPU's first, and a GPU's second
     plain: bool = False  # whether the C function is ISO C11
+    is_buffered: bool = False  # whether TTL moves its tiles
 
     def alias_bits(self, operand: Operand) -> int:
         return sum(1 << index for index, other in enumerate(self.operands) if other.name in operand.may_alias)
@@ -116,6 +117,8 @@ def outputs(interface: Interface, family: str, target: Target, context: Mapping[
         yield output(".h", "kernel/function.h.j2")
         yield output(".c", f"{family}/kernel.c.j2", max_plain_stack=MAX_PLAIN_STACK)
         yield from support.outputs("plain" if interface.plain else "c", interface.origin)
+        if interface.is_buffered:
+            yield from support.outputs("buffered plain" if interface.plain else "buffered c", interface.origin)
     else:
         yield (source := output(".cl", f"{family}/kernel.cl.j2", dialect=OPENCL))
         yield output("_cl.h", "kernel/launcher.h.j2")

@@ -10,7 +10,14 @@ from ttlgen.output import SUPPORT_FOLDER, Output
 from ttlgen.plan import launches
 from ttlgen.targets.dialect import C
 
-User = Literal["c", "plain", "launcher", "gemm launcher"]  # a kernel's C file, a plain one, or an OpenCL launcher
+User = Literal[
+    "c",  # a kernel's C file
+    "plain",  # one in ISO C11
+    "launcher",  # for OpenCL
+    "gemm launcher",
+    "buffered c",
+    "buffered plain",
+]
 
 # What includes each header. One that a plain file includes must be ISO C11 throughout.
 HEADERS: dict[str, tuple[User, ...]] = {
@@ -28,6 +35,9 @@ HEADERS: dict[str, tuple[User, ...]] = {
     "plain.h": ("plain",),
     "rule.h": ("launcher",),
     "threads.h": ("c",),
+    "ttl.h": ("buffered c", "buffered plain"),
+    "ttl_engines.h": ("buffered c",),
+    "ttl_types.h": ("buffered c", "buffered plain"),
 }
 
 VERSION = sum(int(part) * unit for part, unit in zip(__version__.split("."), (10000, 100, 1), strict=False))

@@ -34,6 +34,7 @@ class Signature:
                 *(f"    {line}" for line in kernel.text.strip().splitlines()),
             ),
             plain=kernel.written.plain,
+            is_buffered=kernel.written.scheme != "direct",
             sizes=tuple(self.members.values()),
             operands=(
                 *(self._tensor(tensor, program) for tensor in kernel.tensors),
