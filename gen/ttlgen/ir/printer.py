@@ -69,9 +69,8 @@ class _Printer:
                 yield from self._under(f"{hint} for ({'; '.join(clauses)})".lstrip(), body)
             case s.If(test, then, ()):
                 yield from self._under(f"if ({self.value(test)})", then)
-            case s.If(test, then, otherwise):
-                yield from self._braced(f"if ({self.value(test)}) {{", then, "} else {")
-                yield from [*self._braced("", otherwise)][1:]
+            case s.If():
+                yield from self._chain(statement)
             case s.Block(body):
                 yield from self._braced("{", body)
             case s.Function(name, parameters, body, result, qualifier):
@@ -84,6 +83,16 @@ class _Printer:
         name = let.name.text + "".join(f"[{self.value(size)}]" for size in let.sizes)
         return self.declared(let.type, name) + ("" if let.value is None else f" = {self.value(let.value)}")
 
+    def _chain(self, choice: s.If, start: str = "if") -> Iterator[str]:
+        yield from (f"{start} ({self.value(choice.test)}) {{", *self._indented(choice.then))
+        match choice.otherwise:
+            case []:
+                yield "}"
+            case [s.If() as following]:
+                yield from self._chain(following, "} else if")
+            case otherwise:
+                yield from self._braced("} else {", otherwise)
+
     def _under(self, head: str, body: Sequence[s.Statement]) -> Iterator[str]:
         if len(body) == 1 and isinstance(body[0], s.Assign | s.Do | s.Jump):
             (line,) = self.lines(body)
@@ -92,7 +101,10 @@ class _Printer:
             yield from self._braced(f"{head} {{", body)
 
     def _braced(self, head: str, body: Sequence[s.Statement], end: str = "}") -> Iterator[str]:
-        yield from (head, *(line and _INDENT + line for line in self.lines(body)), end)
+        yield from (head, *self._indented(body), end)
+
+    def _indented(self, body: Sequence[s.Statement]) -> Iterator[str]:
+        return (line and _INDENT + line for line in self.lines(body))
 
     def _value(self, value: v.Value) -> tuple[str, int]:
         match value:
@@ -127,23 +139,18 @@ class _Printer:
         raise TypeError(value)
 
     def _affine(self, affine: v.Affine) -> tuple[str, int]:
-        parts = [
-            (
-                factor < 0,
-                self.value(term, _PRODUCT) if abs(factor) == 1 else f"{abs(factor)} * {self.value(term, _PREFIX)}",
-            )
-            for term, factor in affine.terms
-        ]
+        parts = [(factor < 0, self._multiple(term, abs(factor))) for term, factor in affine.terms]
         if affine.constant or not parts:
             parts.append((affine.constant < 0, str(abs(affine.constant))))
-        if parts[0][0] and (first := next((part for part in parts if not part[0]), None)):
-            parts.insert(0, parts.pop(parts.index(first)))
-        text = (
-            "-" * parts[0][0] + parts[0][1] + "".join(f" {'+-'[is_negative]} {term}" for is_negative, term in parts[1:])
-        )
-        if len(parts) > 1:
-            return text, _SUM
-        return text, _PRODUCT if affine.terms else _PREFIX if affine.constant < 0 else _POSTFIX
+        # A term that is added goes first: 3 - x, not -x + 3.
+        starts_negative, first = parts.pop(next((i for i, (is_negative, _) in enumerate(parts) if not is_negative), 0))
+        text = "-" * starts_negative + first
+        if parts:
+            return text + "".join(f" {'-' if is_negative else '+'} {part}" for is_negative, part in parts), _SUM
+        return text, _PRODUCT if affine.terms else _PREFIX if starts_negative else _POSTFIX
+
+    def _multiple(self, term: v.Value, factor: int) -> str:
+        return self.value(term, _PRODUCT) if factor == 1 else f"{factor} * {self.value(term, _PREFIX)}"
 
 
 def _wrapped(line: str) -> Iterator[str]:

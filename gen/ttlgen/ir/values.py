@@ -29,6 +29,8 @@ INDEX, INT, BOOL, VOID = Type("index"), Type("int"), Type("bool"), Type("void")
 
 
 class Value:
+    __iter__ = None  # or Python would iterate for ever, with __getitem__
+
     def __add__(self, other: "Operand") -> "Value":
         return _sum(self, other, 1)
 

@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 from ttlgen import ir
 from ttlgen.language import arithmetic, vocabulary
-from ttlgen.language.arithmetic import DOUBLE, FLOAT, INT, LONG, UCHAR, is_float, is_packed, limits, promoted
+from ttlgen.language.arithmetic import DOUBLE, FLOAT, INT, is_float, is_packed, limits, promoted
 from ttlgen.language.graph import Expr, Table, in_order, varying_along_row
 from ttlgen.language.namer import Namer
 from ttlgen.language.ranges import Ranges
+from ttlgen.lower.helpers import Helper
 from ttlgen.spec.kernel import Parameter
 from ttlgen.spec.types import ElementType
 
@@ -36,18 +36,6 @@ def arrays_in(nodes: Iterable[Expr]) -> dict[object, ir.Value]:
     return {n.detail: ARGS.arrow(n.detail.name) for n in nodes if n.op == "lookup" and isinstance(n.detail, Parameter)}
 
 
-class Helper(NamedTuple):
-    """One of our own inline functions."""
-
-    operation: str
-    type: ElementType
-    source: ElementType | None = None
-
-    @property
-    def name(self) -> str:
-        return f"ttlgen_{self.operation}_{self.type.name}" + (f"_from_{self.source.name}" if self.source else "")
-
-
 class Needs:
     """What a kernel's file must define before the code that was lowered for it."""
 
@@ -68,9 +56,9 @@ class Needs:
             self.helper("exp", element)
         if operation in ("exp", "log", "pack", "unpack", "saturate"):
             self.helper("bits", source or FLOAT)
-        if source and is_float(source):
-            self.helper("max", source)
-            self.helper("min", source)
+        if operation in ("exp", "saturate", "truncate"):
+            self.helper("max", source or FLOAT)
+            self.helper("min", source or FLOAT)
         self.helpers[Helper(operation, element, source)] = None
         return Helper(operation, element, source).name
 
@@ -187,8 +175,6 @@ class Scalars:
             case "min" | "max":
                 may_be_nan = is_float(element) and not operands[1].is_constant
                 return self._helper(node, "f" * may_be_nan + node.op, self.ranges.narrowest(*operands), *operands)
-            case "abs" if self._is_byte_difference(operands[0]):
-                return self._helper(node, "absdiff", UCHAR, *operands[0].operands)
             case "abs" if not is_float(element):
                 return self._helper(node, "abs", self.ranges.narrowest(node, *operands), *operands)
             case "exp" | "log" | "tanh" if element is FLOAT:
@@ -200,10 +186,6 @@ class Scalars:
             case "/" | "%" if not is_float(element) and self._may_trap(*operands):
                 return self._helper(node, "divide" if node.op == "/" else "remainder", element, *operands)
         return self._operator(node)
-
-    def _is_byte_difference(self, node: Expr) -> bool:
-        is_computed_here = node.op == "-" and node not in self._stored_as and node.operands[0] in self._values
-        return is_computed_here and node.type is INT and self.ranges.narrowest(*node.operands) is UCHAR
 
     def _may_trap(self, dividend: Expr, divisor: Expr) -> bool:
         overflows = self.ranges[divisor].holds(-1) and self.ranges[dividend].holds(limits(dividend.type)[0])
@@ -223,8 +205,6 @@ class Scalars:
         if is_float(node.type) and not is_float(source.type) and self.ranges[source].fits(INT) and source.type.size > 2:
             value = self._narrow(source)  # processors convert an int faster than any other integer
             return _cast(node.type, value if source.type is INT else _cast(INT, value))
-        if node.type is FLOAT and source.type is LONG and self.ranges[source].is_like_position:
-            return ir.call(self.needs.helper("position", FLOAT), self._values[source], 0)
         return _cast(node.type, self._values[source])
 
     def _operator(self, node: Expr) -> ir.Value:
@@ -235,8 +215,6 @@ class Scalars:
             sides[1] = _bare(node.operands[1], sides[1])
         elif len(sides) == 2 and op not in ("<<", ">>"):
             sides[0] = _bare(node.operands[0], sides[0])
-        if op == "&" and element.size == 8 and node.operands[1].is_constant and self.ranges[node].fits(UCHAR):
-            return _cast(element, ir.Binary(op, _cast(UCHAR, sides[0]), sides[1]))  # as in `x & 1`
         if op in ("<<", ">>"):
             sides[1] = self._shift_count(node.operands[1], sides[1])
         wraps = element.kind == "signed" and self._may_overflow(node)

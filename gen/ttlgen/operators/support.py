@@ -6,6 +6,7 @@ from typing import Literal
 from ttlgen import __version__
 from ttlgen.errors import Location
 from ttlgen.language.vocabulary import MATHS
+from ttlgen.lower.helpers import every_helper
 from ttlgen.output import SUPPORT_FOLDER, Output
 from ttlgen.plan import launches
 from ttlgen.targets.dialect import C
@@ -27,6 +28,7 @@ HEADERS: dict[str, tuple[User, ...]] = {
     "end.h": ("c",),
     "exact_floats.h": ("c",),
     "fast_math.h": ("c", "plain"),
+    "floats.h": ("c", "plain"),
     "freestanding.h": ("c",),
     "gemm_rule.h": ("gemm launcher",),
     "indices.h": ("c", "plain", "launcher"),
@@ -34,6 +36,7 @@ HEADERS: dict[str, tuple[User, ...]] = {
     "opencl.h": ("launcher",),
     "plain.h": ("plain",),
     "rule.h": ("launcher",),
+    "scalars.h": ("c", "plain"),
     "threads.h": ("c",),
     "ttl.h": ("buffered c", "buffered plain"),
     "ttl_engines.h": ("buffered c",),
@@ -48,6 +51,7 @@ _CONTEXT = {
     "dialect": C,
     "version": VERSION,
     "launches": launches,
+    "helpers": tuple(every_helper()),
     "arities": _ARITIES,
     "maths": [name + suffix for name in _ARITIES for suffix in ("", "f")],
 }
