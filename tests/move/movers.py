@@ -19,7 +19,7 @@ from ttlgen.spec import model
 TARGETS = ("c", "cpu", "gpu")  # the last two are OpenCL's schedules; a GPU's runs on whatever device there is
 
 # Builds that choose AVX2 as they run, that have vectors of 16 bytes, and that have no byte shuffles.
-BASELINE, NARROW, PLAIN = (
+BASELINE, NARROW, SSE2 = (
     flags if platform.machine() == "x86_64" else ""
     for flags in ("-march=x86-64", "-mno-avx -DTTLGEN_NO_DISPATCH", "-march=x86-64 -DTTLGEN_NO_DISPATCH")
 )
@@ -33,7 +33,7 @@ def recipe_of(**keys):
 
 
 def queue_for(target):
-    if target == "c":
+    if target in ("c", "plain"):
         return None
     if target == "cpu":
         require_opencl_cpu()
@@ -41,6 +41,9 @@ def queue_for(target):
 
 
 def kernel(target, flags="", **keys):
+    """The target `plain` is C with that key, and held to the standard."""
+    if target == "plain":
+        flags, keys = f"{flags} -std=c11 -pedantic-errors", keys | {"plain": True}
     return _built(target, flags, yaml.safe_dump(keys))
 
 

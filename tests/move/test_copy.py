@@ -12,6 +12,7 @@ BUILDS = [
     ("c", "half", NARROW),
     ("c", "uchar", BASELINE),
     ("cpu", "float", ""),
+    ("plain", "half", ""),
 ]
 each_build = pytest.mark.parametrize(("target", "element", "flags"), BUILDS)
 

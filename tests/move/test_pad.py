@@ -11,7 +11,7 @@ PADS = [
 ]
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", [*TARGETS, "plain"])
 @pytest.mark.parametrize(("dtype", "like", "keys"), PADS)
 def test_pad_matches_numpy(target, dtype, like, keys):
     mover, random = kernel(target, "-DTTLGEN_STREAM_BYTES=9000", op="pad", **keys), np.random.default_rng(1)

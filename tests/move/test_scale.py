@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 import yaml
-from movers import BASELINE, NARROW, PLAIN, TARGETS, assert_same_bits, call, inset, kernel, recipe_of
+from movers import BASELINE, NARROW, SSE2, TARGETS, assert_same_bits, call, inset, kernel, recipe_of
 from scipy import ndimage
 
 from toolchain import ROOT, generate
@@ -15,6 +15,7 @@ SHIPPED = yaml.safe_load((ROOT / "specs/kernels/scale.yaml").read_text())["kerne
 # Some that have exact boundaries where floats fall short; halving; one pixel; and more than one strip.
 SIZES = [((14, 14), (46, 46)), ((2, 2), (41, 41)), ((6, 6), (34, 34)), ((8, 150), (4, 75)), ((1, 1), (3, 40))]
 SIZES += [((30, 900), (1, 1)), ((3, 1900), (7, 1700)), ((9, 60), (9, 60)), ((2, 4000), (3, 9001))]
+SIZES += [((400, 70), (3, 20))]  # long sums down the rows
 
 
 def results(target, keys, flags="", **more):
@@ -64,7 +65,7 @@ def assert_rounds(result, exact, image):
         ("c", NARROW, {"type": "char", "channels": 4, "border": "zero"}),
         ("c", "", {"type": "half", "schedule": {"c": {"strip": 40}}}),
         ("gpu", "", {"type": "char", "channels": 3, "schedule": {"gpu": {"columns": 3, "rows": 5, "group": 100}}}),
-        ("c", PLAIN, {"type": "uchar", "channels": 3}),
+        ("c", SSE2, {"type": "uchar", "channels": 3}),
     ],
 )
 def test_bilinear_matches_scipy(target, flags, keys):
@@ -106,10 +107,20 @@ def test_area_is_the_weighted_mean(target, keys):
         assert_rounds(result, mean, image)
 
 
-def test_vectors_and_plain_loops_add_in_the_same_order():
-    keys = {"type": "float", "interpolation": "area"}
-    for (_, fast), (_, plain) in zip(results("c", keys), results("c", keys, PLAIN), strict=True):
-        np.testing.assert_array_equal(fast, plain)
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"type": "float", "interpolation": "area"},
+        {"type": "uchar", "interpolation": "area"},
+        {"type": "float", "channels": 3, "border": "mirror"},
+        {"type": "short", "sampling": "top_left", "border": {"constant": -7}},
+        {"type": "half", "sampling": "corners", "channels": 2, "planar": True},
+        {"type": "uchar", "interpolation": "nearest", "sampling": "centre", "channels": 3},
+    ],
+)
+def test_plain_loops_give_the_same_bits(keys):
+    for (_, fast), (_, plain) in zip(results("c", keys), results("plain", keys), strict=True):
+        assert_same_bits(plain, fast)
 
 
 @pytest.mark.parametrize("target", TARGETS[::2])

@@ -1,6 +1,6 @@
 """The headers that kernels share. Each is generated from templates/support/NAME.j2 into kernels/ttlgen/NAME."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Literal
 
 from ttlgen import __version__
@@ -61,3 +61,8 @@ def outputs(user: User, origin: Location) -> Iterator[Output]:
     for name, users in HEADERS.items():
         if user in users:
             yield Output(SUPPORT_FOLDER + name, f"support/{name}.j2", origin, _CONTEXT)
+
+
+def header(name: str, origin: Location, context: Mapping[str, object], template: str | None = None) -> Output:
+    """One that only some operators include."""
+    return Output(SUPPORT_FOLDER + name, template or f"support/{name}.j2", origin, {**_CONTEXT, **context})

@@ -5,7 +5,7 @@ from itertools import product
 from typing import NamedTuple
 
 from ttlgen.errors import Error
-from ttlgen.operators import interface, scratch
+from ttlgen.operators import interface, scratch, support
 from ttlgen.operators.interface import Dimension, Interface, Operand
 from ttlgen.operators.layout import Layout, Placed
 from ttlgen.operators.move import units
@@ -37,6 +37,7 @@ class Skewed(NamedTuple):
 _GPU_TILES = {1: Tile(128, 128), 2: Tile(64, 64), 4: Tile(64, 64), 8: Tile(32, 64)}
 _CPU_TILES = {1: Tile(256, 1024), 2: Tile(256, 256), 4: Tile(128, 256), 8: Tile(32, 256)}
 _SKEWED_HEIGHTS = {1: 256, 2: 128, 4: 128, 8: 64}
+_AXES = {"axes": units.RANK + 1}  # batches are the last
 _TILE_GROUP = 256
 _SECTOR = 32  # bytes that a GPU's memory writes at once
 _GATHER_DEPTH = 16  # elements that a work-item loads before it stores any
@@ -85,10 +86,11 @@ class CopyDesign:
 
     def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
         for target in targets:
-            context = units.context(self.element, target) | self._on_cpu(target)
+            context = units.context(self.interface, self.element, target) | self._on_cpu(target) | _AXES
             if target == "opencl":
                 context |= self._on_gpu(self._written.choices("gpu"))
             yield from interface.outputs(self.interface, "move/copy", target, context)
+            yield support.header("axes.h", self.interface.origin, _AXES)
 
     def _on_cpu(self, target: schema.Target) -> dict[str, object]:
         size, best = self.element.size, self._cpu_tile(units.cpu_choices(self._written, target))
@@ -103,7 +105,7 @@ class CopyDesign:
             "local_scratch": scratch.local_sizes(variants),
             "band": band,
             "shuffles": [_shuffles(16 // size, parts) for parts in (1, 2)],
-            "scratch_bytes": needed(best) + units.CACHE_LINE,
+            "scratch_bytes": 0 if units.is_plain(self.interface, target) else needed(best) + units.CACHE_LINE,
         }
 
     def _on_gpu(self, choices: schema.Choices) -> dict[str, object]:

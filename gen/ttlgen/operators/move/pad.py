@@ -71,7 +71,7 @@ class PadDesign(Resized):
         }
         for target in targets:
             yield from interface.outputs(
-                self.interface, "move/pad", target, units.context(self.element, target) | context
+                self.interface, "move/pad", target, units.context(self.interface, self.element, target) | context
             )
 
 

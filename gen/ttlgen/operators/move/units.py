@@ -1,5 +1,6 @@
 """What the templates of every move are told. Elements travel as unsigned units, so every bit survives."""
 
+from ttlgen.operators.interface import Interface
 from ttlgen.spec import each, schema
 from ttlgen.spec.types import SCALARS, ElementType
 
@@ -27,8 +28,13 @@ def group(choices: schema.Choices, default: int = 256) -> int:
     return (choices.group or default) // WARP * WARP
 
 
-def context(element: ElementType, target: schema.Target) -> dict[str, object]:
+def is_plain(interface: Interface, target: schema.Target) -> bool:
+    return interface.plain and target == "c"
+
+
+def context(interface: Interface, element: ElementType, target: schema.Target) -> dict[str, object]:
     return {
+        "own": interface.name if is_plain(interface, target) else "ttlgen",  # how static names start
         "unit": unit_of(element),
         "per_word": per_word(element),
         "per_block": 16 // element.size,

@@ -82,7 +82,7 @@ class ScaleDesign(Resized):
     def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
         for target in targets:
             dialect = C if target == "c" else OPENCL
-            context = units.context(self.element, target) | self._on_any_device(dialect)
+            context = units.context(self.interface, self.element, target) | self._on_any_device(dialect)
             context |= self._on_cpu(target)
             if target == "opencl":
                 context |= self._on_gpu(self.written.choices("gpu"))
@@ -130,7 +130,7 @@ class ScaleDesign(Resized):
             "is_high": is_high,
             "order_bytes": (*zeros, *parts) if is_high else (*parts, *zeros),
             "thread_pixels": _THREAD_SAMPLES // self._channels,
-            "scratch_bytes": self._scratch_bytes(strip),
+            "scratch_bytes": 0 if units.is_plain(self.interface, target) else self._scratch_bytes(strip),
         }
 
     def _scratch_bytes(self, strip: int) -> int:

@@ -1,0 +1,48 @@
+"""What `plain: true` promises beyond results, which the tests of each operator check."""
+
+import re
+
+import pytest
+
+from toolchain import WARNINGS, generate, run
+
+SPEC = """
+targets: [c]
+plain: true
+kernels:
+  move: {op: copy, type: float}
+  frame: {op: pad, type: float, border: mirror}
+  grey: {op: pad, type: uchar, channels: 3, border: {constant: 114}}
+  resize: {op: scale, type: float, border: wrap}
+  shrink: {op: scale, type: uchar, interpolation: area}
+  pick: {op: scale, type: half, interpolation: nearest, output: float, compute: dst = src * x;}
+"""
+PROGRAM = """
+int main(void)
+{
+    const float src[] = {1, 2, 3, 4};
+    float turned[4], framed[4], mean;
+    const move_args turn = {2, 2, 1, 1, 1, 1, .src = {src, 2, 1}, .dst = {turned, 1, 2}};
+    const frame_args pad = {4, 1, .src = {.data = src, .width = 3, .height = 1}, .dst = {framed}, .left = 1};
+    const resize_args blend = {1, 1, .src = {.data = src, .width = 2, .height = 2, .row_stride = 2}, .dst = {&mean}};
+    return move(&turn) || frame(&pad) || resize(&blend) || turned[1] != 3 || framed[0] != 2 || mean != 2.5f;
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def kernels(tmp_path_factory):
+    return generate(tmp_path_factory.mktemp("plain"), SPEC) / "kernels"
+
+
+def test_no_file_has_an_extension_or_uses_the_heap(kernels):
+    for file in kernels.rglob("*.[ch]"):
+        assert not re.search(r"__attribute__|__builtin|asm\b|[Pp]ragma|alloc\(", file.read_text()), file.name
+
+
+@pytest.mark.parametrize("compiler", ["tcc", "gcc -std=c11 -pedantic-errors", "clang -std=c11 -pedantic-errors"])
+def test_all_build_as_one_file_and_run(kernels, compiler, tmp_path):
+    main = tmp_path / "main.c"
+    main.write_text("".join(f'#include "{file}"\n' for file in sorted(kernels.glob("*.c"))) + PROGRAM)
+    run(*compiler.split(), *WARNINGS, "-Wno-missing-field-initializers", main, "-o", tmp_path / "main", "-lm")
+    run(tmp_path / "main")
