@@ -5,6 +5,7 @@ import textwrap
 
 from ttlgen.c_text import LINE_LENGTH, comment, plus, times
 from ttlgen.ir.printer import printed
+from ttlgen.targets.vectors import vector_lanes, vector_operations
 
 
 def c_string(text: str) -> str:
@@ -19,4 +20,5 @@ def wrapped(code: str) -> str:
     return "\n".join(lines).replace("\0", " ")
 
 
-FILTERS = {function.__name__: function for function in (comment, c_string, plus, printed, times, wrapped)}
+_FUNCTIONS = comment, c_string, plus, printed, times, vector_lanes, vector_operations, wrapped
+FILTERS = {function.__name__: function for function in _FUNCTIONS}

@@ -25,10 +25,11 @@ _STRUCT = re.compile(r"^typedef struct \{(?:[^{}\n]*|(?:\n .*)*\n)\} (?P<name>TT
 _TYPEDEF, _WORD = re.compile(r"\} (\w+_t);"), re.compile(r"\w+")
 _SCALAR_TYPES = ("char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "float", "double")
 
-# What a kernel needs of a support header in order to parse: its directives, apart from long macros, and its types.
+# What a kernel needs of a support header in order to parse: its directives, apart from long macros and the
+# renaming of vector operations, and its types.
 _COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 _OUTLINE = re.compile(
-    r"^(?P<directive> *#(?:define .*+(?<!\\)|(?:if|el|endif|include|undef)(?:.*\\\n)*.*))$"
+    r"^(?P<directive> *#(?:define (?!v_).*+(?<!\\)|(?:if|el|endif|include|undef)(?:.*\\\n)*.*))$"
     r"|^(?:\}|typedef .*?) \**(?P<type>\w+)(?: __attribute__.*)?;\s*?$",
     re.MULTILINE,
 )
@@ -39,6 +40,7 @@ _PRELUDE = """\
 #define _Pragma(x)
 #define __asm__(...)
 #define __attribute__(x)
+#define __builtin_convertvector(v, type) (type)(v)
 #define __extension__
 #define __restrict restrict
 #define __thread

@@ -25,6 +25,9 @@ from ttlgen.spec.schema import Kind
 
 MOST_CANDIDATES = 12  # for each kernel and kind of device
 _MARK = "ttlgen-result "
+_INCLUDE = re.compile(r'^#include "?(?:\w+/)*([\w.]+)"?\n', re.MULTILINE)
+_OUTSIDE_BODY = re.compile(r"^#ifndef V_AGAIN\b.*?^#endif /\* V_AGAIN \*/\n", re.MULTILINE | re.DOTALL)
+_VECTORS = re.compile(r"^#ifndef (\w+_VECTORS_H)\n.*?^#endif /\* \1 \*/\n", re.MULTILINE | re.DOTALL)
 
 
 class Result(msgspec.Struct):
@@ -54,7 +57,14 @@ def emit(selection: list[Selected], size: tuple[int, ...], path: Path) -> None:
     uses_opencl = any(each.target == "opencl" for each, variants in found if variants)
     context = {"kernels": kernels, "mark": _MARK, "uses_opencl": uses_opencl}
     program = Output(path.name, "tune/program.c.j2", Location(str(selection[0].spec.path)), context)
-    write_whole(path, renderer.render([program])[path.name].encode())
+    text = renderer.render([program])[path.name]
+    write_whole(path, _without_repeated_vectors(text).encode())
+
+
+def _without_repeated_vectors(text: str) -> str:
+    """The vector operations are long, and all candidates can share the first copy."""
+    numbers = itertools.count()
+    return _VECTORS.sub(lambda copy: "" if next(numbers) else copy[0], text)
 
 
 def _variants(each: Selected, renderer: Renderer, numbers: Iterator[int]) -> Iterator[Variant]:
@@ -88,16 +98,13 @@ def _source(design: Design, target: schema.Target, renderer: Renderer, number: i
     """A kernel's header and source as one text, with names that no other candidate has."""
     name, texts = design.interface.name, generate(list(design.outputs([target])), renderer)
     files = {Path(path).name: text for path, text in texts.items()}
+    source = files[name + (".c" if target == "c" else "_cl.c")]
+    files["V_THIS_FILE"] = _OUTSIDE_BODY.sub("", source)
 
     def expanded(text: str) -> str:
-        return re.sub(
-            r'^#include "(?:ttlgen/)?(.*)"\n',
-            lambda m: expanded(files[m[1]]) if m[1] in files else m[0],
-            text,
-            flags=re.MULTILINE,
-        )
+        return _INCLUDE.sub(lambda line: expanded(files[line[1]]) if line[1] in files else line[0], text)
 
-    together = expanded(files[name + (".c" if target == "c" else "_cl.c")])
+    together = expanded(source)
     return re.sub(r"(TTL|TTLGEN|ttlgen)_", rf"\g<1>{number}_", together)
 
 

@@ -10,6 +10,7 @@ from ttlgen.lower.helpers import every_helper
 from ttlgen.output import SUPPORT_FOLDER, Output
 from ttlgen.plan import launches
 from ttlgen.targets.dialect import C
+from ttlgen.targets.instruction_sets import INSTRUCTION_SETS
 
 User = Literal[
     "c",  # a kernel's C file
@@ -41,6 +42,8 @@ HEADERS: dict[str, tuple[User, ...]] = {
     "ttl.h": ("buffered c", "buffered plain"),
     "ttl_engines.h": ("buffered c",),
     "ttl_types.h": ("buffered c", "buffered plain"),
+    "vectors.h": ("c",),
+    "vectors/each.h": ("c",),
 }
 
 VERSION = sum(int(part) * unit for part, unit in zip(__version__.split("."), (10000, 100, 1), strict=False))
@@ -52,6 +55,7 @@ _CONTEXT = {
     "version": VERSION,
     "launches": launches,
     "helpers": tuple(every_helper()),
+    "instruction_sets": INSTRUCTION_SETS,
     "arities": _ARITIES,
     "maths": [name + suffix for name in _ARITIES for suffix in ("", "f")],
 }
@@ -61,6 +65,8 @@ def outputs(user: User, origin: Location) -> Iterator[Output]:
     for name, users in HEADERS.items():
         if user in users:
             yield Output(SUPPORT_FOLDER + name, f"support/{name}.j2", origin, _CONTEXT)
+    for each in INSTRUCTION_SETS if user == "c" else ():
+        yield header(f"vectors/{each.name}.h", origin, {"set": each}, "support/vectors/set.h.j2")
 
 
 def header(name: str, origin: Location, context: Mapping[str, object], template: str | None = None) -> Output:

@@ -1,0 +1,29 @@
+"""The instruction sets that have vectors. Each has a file in templates/support/vectors/."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class InstructionSet:
+    name: str
+    bytes: int  # in a register
+    registers: int
+    condition: str = ""  # for the preprocessor: whether the compiler's flags allow it
+    header: str = ""  # of its intrinsics
+    inherits: tuple[str, ...] = ("generic",)  # the files that have the operations which its own lacks
+    is_dispatched: bool = False  # whether a portable x86-64 build holds a copy for it
+    streams: bool = False  # whether it can store around the cache
+
+
+def _x86(name: str, size: int, registers: int, features: str) -> InstructionSet:
+    condition = " && ".join(["V_HAS_X86_HEADERS", *(f"defined(__{feature}__)" for feature in features.split())])
+    header = "immintrin.h" if size > 16 else "emmintrin.h"
+    return InstructionSet(name, size, registers, condition, header, ("x86", "generic"), size > 16, streams=True)
+
+
+# A build takes the first that its flags allow.
+INSTRUCTION_SETS = (
+    _x86("avx512", 64, 32, "AVX512BW AVX512DQ AVX512VL"),
+    _x86("avx2", 32, 16, "AVX2 FMA F16C"),
+    InstructionSet("generic", 16, 16, inherits=()),
+)
