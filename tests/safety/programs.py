@@ -16,16 +16,22 @@ HERE = Path(__file__).parent
 
 
 def build(design, folder, compiler, *flags):
-    interface = design.interface
     write_kernels(folder, generate(list(design.outputs(["c"]))))
+    return link(design, folder, compiler, *flags, "-include", folder / f"{design.interface.name}.c")
+
+
+def link(design, folder, compiler, *flags):
+    """`flags` bring in the kernel."""
+    interface = design.interface
     members = [f"NUMBER({size})" for size in interface.sizes]
     for operand in interface.operands:
         members.append(f"TENSOR({operand.name}{'.data' if operand.fields else ''})")
         members += [f"NUMBER({operand.name}.{field})" for field in operand.fields]
     members += [f"SCALAR({scalar.name})" for scalar in interface.scalars]
     name = interface.name
+    members += [f"SCRATCH({interface.scratch},{name.upper()}_SCRATCH_BYTES)"] * interface.plain
     defines = [f"-DFUNCTION={name}_batch", f"-DARGS={name}_args", f"-DMEMBERS={' '.join(members)}"]
-    sources = ["-include", folder / f"{name}.c", HERE / "serve.c"]
+    sources = ["-include", folder / f"{name}.h", HERE / "serve.c"]
     run(compiler, *WARNINGS, "-fno-math-errno", *flags, *defines, *sources, "-lm", "-o", folder / name)
     return folder / name
 

@@ -31,6 +31,7 @@ static void *receive_tensor(void)
 #define NUMBER(member) args.member = receive_number();
 #define TENSOR(member) args.member = receive_tensor();
 #define SCALAR(member) receive(&args.member, sizeof args.member);
+#define SCRATCH(member, size) if (!args.member.data) args.member.data = malloc(args.member.bytes = size);
 
 int main(void)
 {

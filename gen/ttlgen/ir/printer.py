@@ -117,6 +117,8 @@ class _Printer:
                 return self._affine(value)
             case v.Unary(op, operand):
                 return op + self.value(operand, _POSTFIX if op == "-" else _PREFIX), _PREFIX
+            case v.Binary(_, left, right, other) if other and self._dialect.is_plain:
+                return self._value(v.Binary(other, left, right) if other in _BINDINGS else v.call(other, left, right))
             case v.Binary(op, left, right):
                 binding, least_left, least_right = _BINDINGS[op]
                 if op in ("&&", "||", "&", "|", "^") and isinstance(left, v.Binary) and left.op == op:

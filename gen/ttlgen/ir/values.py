@@ -124,6 +124,7 @@ class Binary(Value):
     op: str
     left: Value
     right: Value
+    if_plain: str = ""  # an operator or function that takes its place in ISO C11, which has no pragma to make it safe
 
 
 @dataclass(frozen=True)

@@ -171,7 +171,7 @@ class Scalars:
             case "select":
                 return ir.Select(*values)
             case "&&" | "||":  # both sides are safe to evaluate, and need no branch
-                return ir.Binary(node.op[0], *values)
+                return ir.Binary(node.op[0], values[0], values[1], if_plain=node.op)
             case "min" | "max":
                 may_be_nan = is_float(element) and not operands[1].is_constant
                 return self._helper(node, "f" * may_be_nan + node.op, self.ranges.narrowest(*operands), *operands)
@@ -220,7 +220,9 @@ class Scalars:
         wraps = element.kind == "signed" and self._may_overflow(node)
         if wraps:
             sides[0] = _cast(arithmetic.unsigned(element), sides[0])
-        value = ir.Binary(op, *sides) if len(sides) == 2 else ir.Unary("-" if op == "neg" else op, *sides)
+        if op == "*" and is_float(element):
+            return ir.Binary(op, sides[0], sides[1], if_plain=f"ttlgen_multiply_{element.name}")
+        value = ir.Binary(op, sides[0], sides[1]) if len(sides) == 2 else ir.Unary("-" if op == "neg" else op, *sides)
         return _cast(element, value) if wraps else value
 
     def _may_overflow(self, node: Expr) -> bool:

@@ -10,7 +10,7 @@ from ttlgen.output import Output
 from ttlgen.plan.launches import STEP_ARGUMENT_BYTES
 from ttlgen.spec.schema import Target
 from ttlgen.spec.types import ElementType
-from ttlgen.targets.dialect import OPENCL, C
+from ttlgen.targets.dialect import OPENCL, PLAIN_C, C
 
 MIN_RUSTICL = 25  # earlier versions of Mesa give wrong results
 MAX_PLAIN_STACK = 4096  # the bytes of scratch memory that a plain kernel may take from the stack
@@ -108,13 +108,14 @@ def outputs(interface: Interface, family: str, target: Target, context: Mapping[
     """A kernel's files for one target. The family's folder of templates holds its C, its OpenCL and its launch rule."""
 
     def output(suffix: str, template: str, embeds: str | None = None, **more: object) -> Output:
-        common = {"interface": interface, "name": interface.name, "dialect": C, "version": support.VERSION}
-        everything = {**common, "plain": interface.plain and target == "c", **context, **more}
+        dialect = PLAIN_C if interface.plain and target == "c" else C
+        common = {"interface": interface, "name": interface.name, "dialect": dialect, "version": support.VERSION}
+        everything = {**common, "plain": dialect.is_plain, **context, **more}
         path = f"kernels/{interface.name}{suffix}"
         return Output(path, template, interface.origin, everything, interface.symbols, embeds, _PARSED_WITH)
 
     if target == "c":
-        yield output(".h", "kernel/function.h.j2")
+        yield output(".h", "kernel/function.h.j2", max_plain_stack=MAX_PLAIN_STACK)
         yield output(".c", f"{family}/kernel.c.j2", max_plain_stack=MAX_PLAIN_STACK)
         yield from support.outputs("plain" if interface.plain else "c", interface.origin)
         if interface.is_buffered:

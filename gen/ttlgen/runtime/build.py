@@ -20,6 +20,7 @@ import ttlgen
 from ttlgen import shipped
 from ttlgen.errors import Error
 from ttlgen.operators.families import Design
+from ttlgen.output import Output
 from ttlgen.spec import schema
 from ttlgen.spec.style import Style
 
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from ttlgen.emit.render import Renderer
 
 _FLAGS = {"c": ["-O3", "-march=native", "-DTTL_NO_ENGINE"], "opencl": ["-O1", "-DTTLGEN_RULE_ONLY"]}
-_REQUIRED_FLAGS = ["-ffp-contract=off", "-fno-math-errno", "-fPIC"]
+_REQUIRED_FLAGS = ["-ffp-contract=off", "-DTTLGEN_NO_CONTRACTION", "-fno-math-errno", "-fPIC"]
 _CHECKSUMS = "SHA256SUMS"
 
 
@@ -46,7 +47,11 @@ def build(recipe: Recipe, target: schema.Target) -> Built:
     def texts() -> dict[str, str]:
         from ttlgen.emit.generate import generate  # a cached load needs no Jinja
 
-        outputs = [replace(output, style=recipe.style) for output in recipe.design.outputs([target])]
+        interface, outputs = recipe.design.interface, list(recipe.design.outputs([target]))
+        if interface.plain and target == "c":
+            context = {"name": name, "scratch": interface.scratch}
+            outputs.append(Output("kernels/ttlgen_heap.c", "kernel/heap.c.j2", interface.origin, context))
+        outputs = [replace(output, style=recipe.style) for output in outputs]
         renderer = None if recipe.style.overrides() else _renderer()  # a user's templates can change between calls
         return {path.removeprefix("kernels/"): text for path, text in generate(outputs, renderer).items()}
 

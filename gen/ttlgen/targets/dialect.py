@@ -1,7 +1,7 @@
 """How C and OpenCL C spell types and numbers."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ttlgen.language import arithmetic
 from ttlgen.language.arithmetic import DOUBLE, FLOAT, Number
@@ -13,6 +13,7 @@ class Dialect:
     name: str
     index: str  # the type of sizes, strides and positions
     long_forms: tuple[str, str]  # of a long and a ulong literal
+    is_plain: bool = False  # ISO C11
 
     @property
     def is_opencl(self) -> bool:
@@ -46,4 +47,5 @@ def _real(value: float, element: ElementType) -> str:
 
 
 C = Dialect("c", "ptrdiff_t", ("INT64_C({})", "UINT64_C({})"))
+PLAIN_C = replace(C, is_plain=True)
 OPENCL = Dialect("opencl", "long", ("{}L", "{}UL"))
