@@ -25,5 +25,7 @@ def _x86(name: str, size: int, registers: int, features: str) -> InstructionSet:
 INSTRUCTION_SETS = (
     _x86("avx512", 64, 32, "AVX512BW AVX512DQ AVX512VL"),
     _x86("avx2", 32, 16, "AVX2 FMA F16C"),
+    _x86("sse2", 16, 16, "SSE2"),
+    InstructionSet("neon", 16, 32, "defined(__AARCH64EL__) && defined(__ARM_NEON)", "arm_neon.h"),
     InstructionSet("generic", 16, 16, inherits=()),
 )
