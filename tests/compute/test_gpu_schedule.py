@@ -3,6 +3,7 @@
 import builds
 import numpy as np
 import pytest
+from pyopencl.array import to_device
 
 from ttlgen import default_queue
 from ttlgen.measure.operators.compute import Case, trials
@@ -10,7 +11,7 @@ from ttlgen.runtime.kernels import recipes
 from ttlgen.runtime.opencl import OpenClKernel
 from ttlgen.spec import model
 
-# Rows that are short, aligned, a block and a bit, and odd over several warps, which start at every byte of an access.
+# Rows that are short, aligned, a tile and a bit, and odd over several warps, which start at every byte of an access.
 STENCIL_CASES = (
     Case((1, 3, 1)),
     Case((7, 2, 1), batches=2, gap=1),
@@ -69,7 +70,7 @@ def problems(spec, cases):
 def test_narrow_values_in_pairs(write_spec, name):
     spec = write_spec(**IN_PAIRS[name], schedule={"gpu": {"rows": 2}})
     (recipe,) = recipes(model.load(spec))
-    assert next(recipe.design.outputs(["opencl"])).context["blocks"].pairs
+    assert next(recipe.design.outputs(["opencl"])).context["gpu"].tile.twins
     assert not problems(spec, STENCIL_CASES)
 
 
@@ -108,3 +109,26 @@ def test_rows_of_every_length_are_reduced(write_spec):
         schedule={"gpu": {"columns": 8, "chunks": 2, "group": 128}},
     )
     assert not problems(spec, ROW_CASES)
+
+
+IN_PLACE = {
+    "map": ("dst = 3 * src + other(1,0); twice = 2 * src;", lambda src, other: 3 * src + other),
+    "rows": (
+        "dst = 3 * src + row_max(src) + other(1,0); twice = 2 * src;",
+        lambda src, other: 3 * src + src.max(1, keepdims=True) + other,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", IN_PLACE)
+def test_overlapping_tiles_and_shared_rows_run_in_place(write_spec, name):
+    text, expected = IN_PLACE[name]
+    tensors = {"inputs": {"src": "uchar", "other": "uchar"}, "outputs": {"dst": "uchar", "twice": "short"}}
+    spec = write_spec(text, **tensors, border="wrap", schedule={"gpu": {"columns": 8, "chunks": 2, "group": 64}})
+    kernel, random = builds.build(spec, "subject", "gpu"), np.random.default_rng(0)
+    for shape in (3, 5), (3, 64), (5, 77), (2, 1021), (1, 5003), (1, 5008):
+        src, other = random.integers(0, 250, (2, *shape), np.uint8)
+        both = to_device(default_queue(), src)
+        _, twice = kernel(src=both, other=other, dst=both)
+        assert np.array_equal(both.get(), expected(src, np.roll(other, -1, 1)))
+        assert np.array_equal(twice.get(), 2 * src.astype(np.int16))

@@ -9,7 +9,7 @@ import ttlgen
 from toolchain import WARNINGS, run, write_kernels
 from ttlgen.emit.plan import plan
 from ttlgen.emit.render import Renderer
-from ttlgen.lower.gpu import blocks
+from ttlgen.lower.gpu import tiling
 from ttlgen.spec import model, names
 
 OPENCL = "clang", "-xcl", "-cl-std=CL1.2", "-Xclang", "-finclude-default-header"
@@ -94,8 +94,8 @@ def test_a_local_may_take_any_name_in_the_generated_code(write_spec, render, mon
     code = re.sub(r"/\*.*?\*/", "", (folder / "subject.cl").read_text().split("ttlgen_compute_")[-1], flags=re.DOTALL)
     words = {word for word in re.findall(r"\b[A-Za-z]\w*", code) if not names.is_reserved(word)}
     words = sorted(words - {"src", "dst", "expf", "row_sum"} | {"class", "kernel", "float4", "errno", "_x", "INT_MAX"})
-    monkeypatch.setattr(blocks, "_MOST_REGISTERS", 10**6)  # or so many stages would get the CPU's schedule
-    monkeypatch.setattr(blocks, "_MOST_OPERATIONS", 10**9)
+    monkeypatch.setattr(tiling, "_MAX_REGISTERS", 10**6)  # or so many stages would get the CPU's schedule
+    monkeypatch.setattr(tiling, "_MAX_OPERATIONS", 10**9)
     monkeypatch.setenv("CFLAGS", "-O0")
     compile_everywhere(render(spec_with(words)))
     got = ttlgen.load(spec_with(words))["subject"](src=np.ones((1, 2), np.uint8))

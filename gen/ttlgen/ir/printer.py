@@ -67,6 +67,8 @@ class _Printer:
                 advance = "++" if step == 1 else f" += {self.value(step)}"
                 clauses = self._let(s.Let(type_, counter, start)), self.value(counter < stop), counter.text + advance
                 yield from self._under(f"{hint} for ({'; '.join(clauses)})".lstrip(), body)
+            case s.Repeat(body, test):
+                yield from self._braced("do {", body, f"}} while ({self.value(test)});")
             case s.If(test, then, ()):
                 yield from self._under(f"if ({self.value(test)})", then)
             case s.If():

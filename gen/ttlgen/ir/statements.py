@@ -55,6 +55,14 @@ class For:
 
 
 @dataclass(frozen=True)
+class Repeat:
+    """Runs the body once, and again while the test holds."""
+
+    body: Sequence["Statement"]
+    test: Value
+
+
+@dataclass(frozen=True)
 class If:
     test: Value
     then: Sequence["Statement"]
@@ -81,4 +89,4 @@ class Struct:
     members: Sequence["Statement"]
 
 
-Statement = Comment | Let | Assign | Do | Jump | For | If | Block | Function | Struct
+Statement = Comment | Let | Assign | Do | Jump | For | Repeat | If | Block | Function | Struct

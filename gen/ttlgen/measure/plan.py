@@ -142,11 +142,11 @@ def _tile_buffers(tiled: tiles.Tiles) -> Iterator[Buffers]:
 
 
 def _direct(chosen: Schedules, device: str, size: Size) -> tuple[str, Size, list[Buffers]]:
-    pipeline, rows, blocks = chosen.pipeline, chosen.rows[0], chosen.blocks
-    if device == "gpu" and blocks:
+    pipeline, rows, tile = chosen.pipeline, chosen.rows[0], chosen.gpu and chosen.gpu.tile
+    if device == "gpu" and tile:
         name = "row totals" if pipeline.is_swept else "stores being rearranged"
-        shared = [Buffers(name, "stage", 1, blocks.local_bytes)] * bool(blocks.local_bytes)
-        shape = (size[0], 1, 1) if pipeline.is_swept else (blocks.columns, blocks.rows, 1)
+        shared = [Buffers(name, "stage", 1, tile.local_bytes)] * bool(tile.local_bytes)
+        shape = (size[0], 1, 1) if pipeline.is_swept else (tile.columns, tile.rows, 1)
         return "row" if pipeline.is_swept else "block", shape, shared
     buffers = [
         Buffers(f"rows of {line.name}", "stage", line.rows, rows.pitch(line) * line.element.size)

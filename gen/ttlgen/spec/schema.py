@@ -97,11 +97,11 @@ class Choices(Section, frozen=True, omit_defaults=True):
     strip: Annotated[Strip | None, Meta(description="On a CPU, the columns that are computed together.")] = None
     band: Annotated[Strip | None, Meta(description="On a CPU, the rows of one strip before the next.")] = None
     word: Annotated[Word | None, Meta(description="On a CPU, the bytes that move as one integer.")] = None
-    columns: Annotated[Few | None, Meta(description="On a GPU, the columns of a work-item's block.")] = None
-    rows: Annotated[Few | None, Meta(description="The rows of a GPU's block, or of gemm's register tile.")] = None
+    columns: Annotated[Few | None, Meta(description="On a GPU, the columns of a register tile.")] = None
+    rows: Annotated[Few | None, Meta(description="The rows of a register tile, on a GPU or in gemm.")] = None
     vectors: Annotated[Few | None, Meta(description="On a CPU, the width of gemm's register tile.")] = None
     depth: Annotated[Depth | None, Meta(description="The part of k that gemm takes at once.")] = None
-    chunks: Annotated[Few | None, Meta(description="On a GPU, the blocks that a work-item holds of a row.")] = None
+    chunks: Annotated[Few | None, Meta(description="On a GPU, the tiles that a work-item holds of a row.")] = None
     group: Annotated[Group | None, Meta(description="On a GPU, the work-items in a group.")] = None
     scheme: Annotated[Literal["double", "simplex", "duplex"] | None, Meta(description="For a buffered kernel.")] = None
     tile: Annotated[Sizes | None, Meta(description="For a buffered kernel, gemm or copy.")] = None

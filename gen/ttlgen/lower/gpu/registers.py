@@ -1,37 +1,32 @@
-"""The pipeline that a GPU runs in its 32-bit registers, where each narrower type would cost an instruction."""
+"""Rewrites passes for a GPU's 32-bit registers, where each narrower type would cost an instruction."""
 
 from ttlgen.language.arithmetic import FLOAT, INT, is_float, limits
 from ttlgen.language.graph import Expr, in_order
-from ttlgen.language.program import Program
 from ttlgen.language.ranges import Ranges
-from ttlgen.operators.compute import forms
-from ttlgen.plan.lines import Line, Pass
-from ttlgen.plan.pipeline import Pipeline
+from ttlgen.lower.gpu.passes import Array, Pass, Passes
 
 
-def pipeline_of(program: Program) -> Pipeline:
-    pipeline = Pipeline(forms.general(program))
-    pipeline.ranges = Ranges(INT.size)
-    for line in pipeline.lines:
-        line.element, line.is_direct = INT if _is_narrow_integer(line) else line.element, False
-    for step in pipeline.passes:
+def widen(passes: Passes) -> None:
+    passes.ranges = Ranges(INT.size)
+    for array in passes.arrays:
+        array.element = INT if _is_narrow_integer(array) else array.element
+    for step in passes.all:
         step.writes = [
-            (to, _unclamped(value, step, pipeline.ranges) if to.line.tensor and is_clamped(to.line) else value)
+            (to, _unclamped(value, step, passes.ranges) if to.array.tensor and is_clamped(to.array) else value)
             for to, value in step.writes
         ]
-    for feed in pipeline.feeds:
-        if feed.element is INT and is_clamped(feed):
-            _convert_on_arrival(feed, pipeline.passes)
-    return pipeline
+    for array in passes.inputs:
+        if array.stored.size < FLOAT.size:
+            _convert_on_arrival(array, passes.all)
 
 
-def is_clamped(line: Line) -> bool:
+def is_clamped(array: Array) -> bool:
     """Whether an output's values are clamped to its type only as they are packed, which a GPU does in one step."""
-    return not is_float(line.stored) and line.stored.size < INT.size
+    return not is_float(array.stored) and array.stored.size < INT.size
 
 
-def _is_narrow_integer(line: Line) -> bool:
-    return not is_float(line.element) and line.element.size < INT.size
+def _is_narrow_integer(array: Array) -> bool:
+    return not is_float(array.element) and array.element.size < INT.size
 
 
 def _unclamped(value: Expr, step: Pass, ranges: Ranges) -> Expr:
@@ -53,16 +48,16 @@ def _unclamped(value: Expr, step: Pass, ranges: Ranges) -> Expr:
     return Expr("cast", INT, (value,))
 
 
-def _convert_on_arrival(feed: Line, passes: list[Pass]) -> None:
-    """If an input is only ever used as floats, its line holds those."""
+def _convert_on_arrival(array: Array, passes: list[Pass]) -> None:
+    """If an input is only ever used as floats, its array holds those."""
     casts: list[tuple[Pass, Expr]] = []
     for step in passes:
-        loads = {node for node, element in step.reads.items() if element.line is feed}
+        loads = {node for node, element in step.reads.items() if element.array is array}
         inner = (node for node in in_order(step.roots, step.reads) if node not in step.reads)
         users = [node for node in inner if not loads.isdisjoint(node.operands)]
         if not loads.isdisjoint(step.roots) or any(user.op != "cast" or user.type is not FLOAT for user in users):
             return
         casts += [(step, user) for user in users]
-    feed.element = FLOAT
+    array.element = FLOAT
     for step, cast in casts:
         step.reads[cast] = step.reads[cast.operands[0]]

@@ -1,20 +1,20 @@
-"""The 32-bit words in which a GPU's work-item moves the rows of its block."""
+"""The 32-bit words in which a work-item moves its part of a row, wherever that starts."""
 
 import math
-import struct
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ttlgen.language import arithmetic
-from ttlgen.language.arithmetic import Number
-from ttlgen.plan.lines import Line
+from ttlgen import ir
+from ttlgen.lower.gpu.code import UINT, Statements, do, negated, pointer, unrolled, when
+from ttlgen.spec.types import ElementType
 
 WORD = 4
 WIDEST_ACCESS = 4  # words
 
 
 class Run(NamedTuple):
-    """Neighbouring words of a row, counted from the one that holds the block's first column."""
+    """Neighbouring words of a row, counted from the one that holds a span's first element."""
 
     first: int
     words: int
@@ -25,23 +25,23 @@ class Run(NamedTuple):
         return self.words // self.wide
 
 
-class Runs(NamedTuple):
-    """A row's loads. A block near an end of the row leaves out the run on that side."""
-
-    before: Run
-    inside: Run
-    after: Run
-
-
 @dataclass(frozen=True)
-class Move:
-    line: Line
-    elements: int  # of one row, without its halo
+class Span:
+    """Some elements of a row, and those of their halo."""
+
+    element: ElementType
+    elements: int
+    before: int = 0
+    after: int = 0
+
+    @property
+    def name(self) -> str:
+        return f"{self.elements}_{self.element.opencl}"
 
     @property
     def is_narrow(self) -> bool:
         """Whether a row can start in the middle of a word."""
-        return self.line.stored.size < WORD
+        return self.element.size < WORD
 
     @property
     def body(self) -> Run:
@@ -63,66 +63,80 @@ class Move:
         """Words, or 1 if elements are narrower."""
         return self.words_for(1)
 
-    def words_for(self, elements: int) -> int:
-        return -(-elements * self.line.stored.size // WORD)
-
-    def elements_in(self, words: int) -> int:
-        return words * WORD // self.line.stored.size
-
-
-@dataclass(frozen=True)
-class Load(Move):
-    rows: int
-    fill: Number  # the border's constant
-
-    @property
-    def aligned(self) -> Runs:
-        before, after = self.words_for(self.line.before), self.words_for(self.line.after)
-        _, words, wide = self.body
-        return Runs(Run(-before, before, math.gcd(before, wide)), self.body, Run(words, after, math.gcd(after, wide)))
-
-    @property
-    def unaligned(self) -> Runs:
-        """Narrow elements take one word more, and the words at both ends of the block may reach outside the row."""
-        (before, inside, after), spill = self.aligned, int(self.is_narrow)
-        return Runs(
-            Run(before.first, before.words + spill),
-            Run(spill, inside.words - spill),
-            Run(after.first, after.words + spill),
-        )
-
     @property
     def origin(self) -> int:
-        """Which of a row's words holds the block's first column."""
-        return self.aligned.before.words
+        """The words of the halo on the left."""
+        return self.words_for(self.before)
 
     @property
     def words(self) -> int:
-        return sum(run.words for run in self.aligned)
+        return self.origin + self.body.words + self.words_for(self.after)
 
     @property
     def lead(self) -> int:
-        """The elements of a row's words in front of the block's first column."""
+        """The elements that the words hold in front of the span's first."""
         return self.elements_in(self.origin)
 
     @property
     def end(self) -> int:
-        """And those from that column on."""
+        """And those from that one on."""
         return self.elements_in(self.words - self.origin)
 
-    @property
-    def row_step(self) -> int:
-        """How many of the tensor's rows lie between two of these; 0 if they are not evenly spaced."""
-        tensor = self.line.tensor
-        return tensor.step[1].numerator if tensor and tensor.has("y") and tensor.step[1].denominator == 1 else 0
+    def words_for(self, elements: int) -> int:
+        return -(-elements * self.element.size // WORD)
 
-    @property
-    def is_made_float(self) -> bool:
-        return self.is_narrow and self.line.stored.kind == "unsigned" and self.line.element is arithmetic.FLOAT
+    def elements_in(self, words: int) -> int:
+        return words * WORD // self.element.size
 
-    @property
-    def border_word(self) -> str:
-        """C for word `k` of a row that is all border."""
-        stored = self.line.stored
-        low, high = struct.unpack("<II", arithmetic.stored_bytes(self.fill, stored) * (8 // stored.size))
-        return f"{low}u" if low == high else f"k % 2 ? {high}u : {low}u"
+    def runs(self, is_aligned: bool) -> tuple[Run, Run, Run]:
+        """The middle, the start and the end. Unaligned narrow elements take one word more, and share both end words."""
+        before, after, (_, words, wide) = self.origin, self.words_for(self.after), self.body
+        if is_aligned:
+            return self.body, Run(-before, before, math.gcd(before, wide)), Run(words, after, math.gcd(after, wide))
+        spill, wide = int(self.is_narrow), self.per_element
+        return Run(spill, words - spill, wide), Run(-before, before + spill, wide), Run(words, after + spill, wide)
+
+
+@dataclass(frozen=True)
+class Loader:
+    """Loads a span of several rows, in aligned words. Those of a row begin `skews[r]` bytes early, until shifted."""
+
+    span: Span
+    rows: int
+    words: ir.Value
+    skews: ir.Value
+    exists: Callable[[ir.Value], ir.Value | None] = lambda _: None  # whether a row is to be loaded
+
+    def each_row(self, body: Callable[[ir.Value], Statements]) -> Statements:
+        return unrolled("r", self.rows, lambda r: when(self.exists(r), body(r)))
+
+    def load(
+        self, start: Callable[[ir.Value], ir.Value], is_aligned: bool, ends: tuple[ir.Value | None, ir.Value | None]
+    ) -> Statements:
+        """Waits for no load. `start` has the address of each row's span. Where one of `ends` holds, it is left out."""
+        is_skewed = self.span.is_narrow and not is_aligned
+
+        def find_skew(r: ir.Value) -> Statements:
+            return [ir.Assign(self.skews[r], ir.Cast(ir.Type("uintptr_t"), start(r)) % WORD)]
+
+        def read(run: Run) -> Statements:
+            def access(r: ir.Value, k: ir.Value) -> Statements:
+                first = ir.call("ttlgen_back", start(r), self.skews[r]) if is_skewed else start(r)
+                vector = pointer(f"uint{run.wide}" if run.wide > 1 else UINT.base, "global", is_const=True)
+                loaded, to = ir.Cast(vector, first)[k + run.first // run.wide], self.span.origin + run.first
+                if run.wide == 1:
+                    return [ir.Assign(self.words[r][k + to], loaded)]
+                return [do(f"vstore{run.wide}", loaded, k, self.words[r] + to)]
+
+            return self.each_row(lambda r: unrolled("k", run.accesses, lambda k: access(r, k))) if run.words else []
+
+        statements = self.each_row(find_skew) if is_skewed else []
+        for run, is_left_out in zip(self.span.runs(is_aligned), (None, *ends), strict=True):
+            statements += when(is_left_out and negated(is_left_out), read(run))
+        return statements
+
+    def shift(self, r: ir.Value, to: ir.Value) -> Statements:
+        """Puts the words of a row where they would be if it were aligned."""
+        own, skew = self.words[r], self.skews[r]
+        count = self.span.words
+        return unrolled("k", count, lambda k: [ir.Assign(to[k], ir.call("ttlgen_shifted", own[k], own[k + 1], skew))])

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ttlgen.language import arithmetic
 from ttlgen.language.program import Program
 from ttlgen.lower import tiles
-from ttlgen.lower.gpu import blocks, tile_blocks
+from ttlgen.lower.gpu import direct, tile_blocks
 from ttlgen.lower.scalars import Needs
 from ttlgen.operators import interface
 from ttlgen.operators.compute import rows, schedules
@@ -33,8 +33,8 @@ def _printed(signature: Signature, chosen: schedules.Schedules, target: schema.T
     """The passes of each pipeline that the file has a schedule for."""
     dialect, needs = OPENCL if target == "opencl" else C, Needs(signature.interface.name)
     on_cpu = [each.pipeline for each in chosen.rows]
-    on_gpu = chosen.blocks.pipeline if chosen.blocks else chosen.pipeline
-    pipelines = dict.fromkeys([on_gpu, *on_cpu] if target == "opencl" or not on_cpu else on_cpu[::-1])
+    is_general = not on_cpu or (target == "opencl" and not chosen.gpu)
+    pipelines = dict.fromkeys([chosen.pipeline, *on_cpu] if is_general else on_cpu[::-1])
     printed = {pipeline: Bodies(pipeline, signature, dialect, needs) for pipeline in pipelines}
     strips = functools.partial(StripCode, signature=signature, printed=printed, is_opencl=dialect.is_opencl)
     return {"printed": printed, "bodies": next(iter(printed.values())), "strip_code": strips}
@@ -54,12 +54,12 @@ def _context(program: Program, signature: Signature, chosen: schedules.Schedules
         "cpu_rows": on_cpu,
         "holds_outputs": is_direct and on_cpu[0].piece > 0,
         "narrow_rows": _narrow_rows(pipeline) if is_direct and not on_gpu else None,
-        "blocks": on_gpu,
+        "gpu": on_gpu,
         "tiles": tiled,
         "gpu_tiles": gpu_tiled,
         "tile_blocks": tile_blocks,
         **({"nv_capability": tiles.CP_ASYNC_CAPABILITY, "engine": kernel.written.engine} if tiled else {}),
-        **({"nv_capability": blocks.NV_CAPABILITY} if on_gpu else {}),
+        **({"nv_capability": direct.NV_CAPABILITY} if on_gpu else {}),
         "sweeps": rows.sweeps(pipeline),
         "tensors_used": {*loaded, *kernel.outputs},
         "bordered": pipeline.bordered_axes,
@@ -74,14 +74,14 @@ def _context(program: Program, signature: Signature, chosen: schedules.Schedules
         "local_scratch": local_sizes(variant for each in on_cpu for variant in each.variants(is_opencl=True)),
         "local_bytes": {
             "cpu": scratch if tiled else 0,
-            "gpu": gpu_tiled.bytes if gpu_tiled else on_gpu.local_bytes if on_gpu else 0,
+            "gpu": gpu_tiled.bytes if gpu_tiled else on_gpu.tile.local_bytes if on_gpu else 0,
         },
         "exact_division": has_float_division and not all(arithmetic.is_float(t.element) for t in kernel.outputs),
     }
 
 
 def _narrow_rows(pipeline: Pipeline) -> rows.Rows:
-    """For a GPU, when a kernel is too large for its blocks."""
+    """For a GPU, when a kernel is too large for register tiles."""
     return dataclasses.replace(rows.schedule(pipeline, schema.Choices(strip=32)), short=None)
 
 

@@ -5,8 +5,7 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from ttlgen.lower import tiles
-from ttlgen.lower.gpu import blocks
-from ttlgen.lower.gpu.blocks import Blocks
+from ttlgen.lower.gpu import direct, tiling
 from ttlgen.lower.tiles import Tiles
 from ttlgen.operators.compute import rows
 from ttlgen.operators.compute.rows import Rows
@@ -17,7 +16,7 @@ from ttlgen.spec.schema import Choices, Kind, Target
 class Schedules(NamedTuple):
     pipeline: Pipeline
     rows: Sequence[Rows] = ()
-    blocks: Blocks | None = None
+    gpu: direct.Schedule | None = None
     tiles: Tiles | None = None
     gpu_tiles: Tiles | None = None
 
@@ -27,7 +26,7 @@ def schedules(pipeline: Pipeline, target: Target) -> Schedules:
     cpu, gpu = written.choices("c" if target == "c" else "cpu"), written.choices("gpu")
     has_gpu = target == "opencl"
     if written.scheme == "direct":
-        on_gpu = blocks.schedule(pipeline.program, gpu) if has_gpu else None
+        on_gpu = direct.schedule(pipeline.program, gpu) if has_gpu else None
         return Schedules(pipeline, rows.schedules(pipeline, cpu), on_gpu)
     if not has_gpu:
         return Schedules(pipeline, tiles=tiles.schedule(pipeline, cpu))
@@ -54,6 +53,6 @@ def outcome(pipeline: Pipeline, kind: Kind, choices: Choices) -> Hashable:
         tiled = tiles.schedule(pipeline, choices, on_gpu=kind == "gpu")
         return tiled.buffering, tiled.size
     if kind == "gpu":
-        block = blocks.schedule(pipeline.program, choices)
-        return block and (block.columns, block.rows, block.chunks, block.group)
+        tile = tiling.choose(pipeline.program, choices)
+        return tile and (tile.columns, tile.rows, tile.chunks, tile.group)
     return tuple((each.pipeline.lanes, each.strip, each.band) for each in rows.schedules(pipeline, choices))

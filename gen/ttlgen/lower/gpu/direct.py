@@ -1,0 +1,40 @@
+"""The direct scheme on a GPU, which `compute/gpu/direct.j2` prints."""
+
+from itertools import chain
+from typing import NamedTuple
+
+from ttlgen.language.program import Program
+from ttlgen.lower.gpu import stencils, tiling
+from ttlgen.lower.gpu.code import Statements
+from ttlgen.lower.gpu.columns import Columns
+from ttlgen.lower.gpu.loads import Input
+from ttlgen.lower.gpu.reductions import Reductions, Total
+from ttlgen.lower.gpu.stores import Output
+from ttlgen.lower.gpu.tiling import RegisterTile
+from ttlgen.lower.scalars import Needs
+from ttlgen.spec.schema import Choices
+
+NV_CAPABILITY = 90  # has instructions for packing, and for the minimum and maximum of pairs
+
+
+class Schedule(NamedTuple):
+    tile: RegisterTile
+    needs: Needs
+    totals: list[Total]
+    functions: Statements  # the last is what each work-item runs
+
+
+def schedule(program: Program, choices: Choices) -> Schedule | None:
+    """None if the kernel is too large to unroll into registers."""
+    if not (tile := tiling.choose(program, choices)):
+        return None
+    columns = Columns(tile.passes)
+    inputs = [Input(tile, columns, array) for array in tile.passes.inputs]
+    outputs = [Output(tile, columns.tensors, array) for array in tile.passes.outputs]
+    moves = [*chain(*map(Input.definitions, inputs), *map(Output.definitions, outputs))]
+    if tile.passes.reduces:
+        reductions = Reductions(tile, columns, inputs, outputs)
+        totals, work_item = list(reductions.totals.values()), reductions.work_item()
+    else:
+        totals, work_item = [], stencils.work_item(tile, columns, inputs, outputs)
+    return Schedule(tile, columns.needs, totals, [*columns.tensors.functions(), *moves, *work_item])

@@ -1,0 +1,179 @@
+"""The direct scheme for kernels that reduce rows: some work-items of one work-group share a row.
+
+There is a loop along the row for each round of reductions, and one for the outputs. An iteration takes `chunks`
+register tiles for each work-item. If one iteration is enough, the row `fits`: it is read once, and stages are kept.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+from ttlgen import ir
+from ttlgen.language.arithmetic import INT, is_float, limits
+from ttlgen.language.graph import Expr
+from ttlgen.language.ranges import Range
+from ttlgen.lower.gpu import code
+from ttlgen.lower.gpu.code import COLUMN, IS_ALIGNED, ROW, Statements, X, Y, constant, negated, when
+from ttlgen.lower.gpu.columns import Columns
+from ttlgen.lower.gpu.loads import Input
+from ttlgen.lower.gpu.passes import Array, Element, Pass
+from ttlgen.lower.gpu.stores import SHARED, Output
+from ttlgen.lower.gpu.tiling import RegisterTile
+from ttlgen.spec.types import ElementType
+
+_FITS, _START, _CHUNK, _TILE, _LANES, _STEP = map(ir.Name, ("fits", "start", "chunk", "tile", "lanes", "step"))
+_REPEATED = _TILE.dot("repeated")
+
+
+class Total(NamedTuple):
+    """The variable of one reduction."""
+
+    name: ir.Name
+    element: ElementType
+    combine: str  # the helper that joins two values
+    identity: ir.Value
+
+
+class Reductions:
+    def __init__(self, tile: RegisterTile, columns: Columns, inputs: list[Input], outputs: list[Output]) -> None:
+        self._tile, self._passes, self._columns, self._tensors = tile, tile.passes, columns, columns.tensors
+        self._inputs, self._outputs = inputs, outputs
+        self.totals = {node: self._total(node) for step in tile.passes.all for node in step.reductions}
+        self._names = {node: total.name for node, total in self.totals.items()}
+
+    def work_item(self) -> Statements:
+        tile, tensors = self._tile, self._tensors
+        body = self._prefetch() if tile.prefetches else []
+        done: set[Array | Pass] = set()
+        for step in self._passes.all:
+            totals = [self.totals[node] for node in step.reductions]
+            body += [ir.Comment(""), *(ir.Let(ir.Type(each.element), each.name, each.identity) for each in totals)]
+            body.append(self._along_row(step, done, is_divided=not totals))
+            body += [ir.Assign(each.name, ir.call(f"{each.combine}_of_row", each.name, SHARED)) for each in totals]
+        declarations = [
+            *tensors.plane(ir.call("get_global_id", 2)),
+            constant(Y, ir.call("get_global_id", 1)),
+            constant(ROW, ir.call("ttlgen_min", Y, tensors.size("y") - 1)),
+            constant(_LANES, ir.call("get_local_size", 0), ir.INT),
+            constant(_STEP, tile.columns * tile.chunks * _LANES, ir.INT),
+            *(ir.Let(each.type, each.words, sizes=(tile.chunks,)) for each in self._inputs),
+            *(tile.declaration(array, tile.chunks) for array in self._passes.arrays),
+        ]
+        shared, fits = ir.Let(code.pointer("ulong", "local"), SHARED), ir.Let(ir.BOOL, _FITS)
+        parameters = tensors.args, shared, fits, code.KIND_PARAMETER
+        body = code.after(declarations, [*body, *self._row_outputs()])
+        return [
+            ir.Comment("If the row `fits` in its work-items' registers, it is read only once."),
+            code.function(tensors.name("work", "item"), parameters, body),
+        ]
+
+    def _total(self, node: Expr) -> Total:
+        lowest, highest = (-math.inf, math.inf) if is_float(node.type) else limits(node.type)
+        identity = ir.Literal({"sum": 0, "max": lowest, "min": highest}[node.detail], node.type)
+        name = ir.Name(self._passes.namer.fresh(node.name or f"row_{node.detail}"))
+        return Total(name, node.type, self._columns.needs.helper(node.detail, node.type), identity)
+
+    def _along_row(self, step: Pass, done: set[Array | Pass], is_divided: bool) -> ir.Statement:
+        """The loop for one pass. What is `done` by earlier loops is done again unless the row fits.
+
+        If it `is_divided`, the work-groups of a row take turns. Otherwise each goes along all of it.
+        """
+        arrays, earlier = set(step.arrays_read), list[Pass]()
+        for other in reversed(self._passes.all[: self._passes.all.index(step)]):
+            if not arrays.isdisjoint(other.arrays_written):
+                arrays.update(other.arrays_read)
+                earlier.insert(0, other)
+        inputs = sorted((each for each in self._inputs if each.array in arrays), key=lambda i: i.array not in done)
+        body: Statements = []
+        for action in Input.load, Input.fix_edges:
+            for each in (each for each in inputs if each.array.has_rows):
+                loop = self._each_chunk([action(each, each.words[_CHUNK], ROW, self._place(_CHUNK).dot("x"))])
+                body += when(negated(_FITS) if each.array in done else None, loop)
+
+        # An input that all rows share is loaded one tile early, since loading it whole would take too many registers.
+        chunk: Statements = []
+        for each in (each for each in inputs if not each.array.has_rows):
+            body.append(each.load(each.words[0], ROW, self._place(0).dot("x")))
+            has_next = ir.all_of(self._tile.chunks > _CHUNK + 1, negated(code.IS_SHORT))
+            chunk.append(ir.If(has_next, [each.load(each.words[_CHUNK + 1], ROW, self._place(_CHUNK + 1).dot("x"))]))
+            chunk.append(each.fix_edges(each.words[_CHUNK], ROW, X))
+        for other in earlier:
+            chunk += when(negated(_FITS), self._pass(replace(other, reductions=[])))
+        chunk += [*code.scoped(self._pass(step)), *([] if step.reductions else self._stores())]
+        place = constant(_TILE, self._place(_CHUNK), ir.Type("ttlgen_columns")), constant(X, _TILE.dot("x"))
+        body += self._each_chunk(code.after(place, chunk))
+        done.update([*arrays, *earlier, step])
+
+        group, groups = (ir.call("get_group_id", 0), ir.call("get_num_groups", 0)) if is_divided else (0, 1)
+        first = ir.Select(_FITS, ir.value(0), _STEP * group) if is_divided else 0
+        has_more = ir.all_of(negated(_FITS), self._tensors.columns > _START)
+        return ir.Block(
+            [ir.Let(ir.INDEX, _START, first), ir.Repeat([*body, ir.Assign(_START, _STEP * groups, "+")], has_more)]
+        )
+
+    def _place(self, chunk: ir.Operand) -> ir.Value:
+        return ir.call("ttlgen_chunk", _START, chunk, self._tile.last_start(self._tensors), self._tensors.columns)
+
+    def _each_chunk(self, body: Statements) -> Statements:
+        exists = ir.any_of(_CHUNK.equals(0), negated(code.IS_SHORT))
+        return [ir.For(ir.INT, _CHUNK, 0, self._tile.chunks, [ir.If(exists, body)], hint=code.UNROLLED)]
+
+    def _pass(self, step: Pass) -> Statements:
+        """Over one tile."""
+
+        def place(element: Element) -> ir.Value:
+            return ir.Name(element.array.name)[_CHUNK][element.at(COLUMN)]
+
+        before, scalars = self._columns.lower(step, place, self._names)
+        before[:0] = [
+            each.unpack(each.words[_CHUNK], 0, _CHUNK) for each in self._inputs if each.array in step.arrays_read
+        ]
+        after: Statements = []
+        for node in step.reductions:
+            (term,), (total, element, combine, _), counts = node.operands, self.totals[node], _is_inside(COLUMN)
+            running = total
+            if node.detail == "sum":  # only a sum must leave out repeated columns; in aligned rows, whole tiles are
+                counts = ir.all_of(counts, ir.any_of(IS_ALIGNED, COLUMN >= _REPEATED))
+                running, is_short = ir.Name(scalars.namer.fresh(f"{total.text}_so_far")), self._tile_fits_int(node)
+                element, combine = (INT, self._columns.needs.helper("sum", INT)) if is_short else (element, combine)
+                before.append(ir.Let(ir.Type(element), running, 0 if is_short else total))
+                is_new = ir.any_of(negated(IS_ALIGNED), negated(_REPEATED))
+                after.append(ir.If(is_new, [ir.Assign(total, running, "+" * is_short)]))
+            joined = ir.Name(scalars.namer.fresh(f"next_{total.text}"))
+            scalars.emit(
+                constant(joined, ir.call(combine, scalars.stored(term, element), running), ir.Type(element)), term
+            )
+            scalars.emit(ir.If(counts, [ir.Assign(running, joined)]))
+        first, end = -step.halo.left, self._tile.columns + step.halo.right
+        return [*before, ir.For(ir.INT, COLUMN, first, end, scalars.statements, hint=code.UNROLLED), *after]
+
+    def _tile_fits_int(self, node: Expr) -> bool:
+        """Whether a 64-bit sum can take each tile's in 32 bits."""
+        if is_float(node.type) or node.type.size <= INT.size:
+            return False
+        return Range.around(self._tile.columns * bound for bound in self._passes.ranges[node.operands[0]]).fits(INT)
+
+    def _stores(self) -> Statements:
+        is_wanted, has_new = ir.Name("is_wanted"), ir.Binary("&", self._tile.columns > _REPEATED, _is_inside(_REPEATED))
+        stores = [output.store(_CHUNK, ROW, is_wanted, _REPEATED) for output in self._outputs]
+        return [constant(is_wanted, ir.Binary("&", has_new, Y.equals(ROW)), ir.BOOL), *stores]
+
+    def _row_outputs(self) -> Statements:
+        step = self._passes.row_outputs
+        if not step.writes:
+            return []
+        before, scalars = self._columns.lower(step, lambda e: self._tensors.row(e.array, ROW)[e.part], self._names)
+        return [ir.If(ir.all_of(ir.call("get_global_id", 0).equals(0), Y.equals(ROW)), [*before, *scalars.statements])]
+
+    def _prefetch(self) -> Statements:
+        ahead, tensors, rows = ir.Name("ahead"), self._tensors, Statements()
+        for array in self._passes.inputs:
+            if array.tensor and array.has_rows:
+                size = array.tensor.pixel * array.stored.size * tensors.size("x", array.tensor)
+                rows.append(code.do("ttlgen_prefetch_row", tensors.row(array, ROW + ahead), ir.Cast(ir.INT, size)))
+        pays = ir.all_of(_FITS, negated(code.IS_SHORT))
+        return [constant(ahead, ir.Select(pays, self._tile.rows_ahead(tensors, ROW), ir.value(0))), ir.If(ahead, rows)]
+
+
+def _is_inside(column: ir.Value) -> ir.Value:
+    return ir.any_of(negated(code.MAY_BE_RAGGED), column < _TILE.dot("inside"))

@@ -1,0 +1,107 @@
+"""Finds the rows and elements of tensors in global memory."""
+
+from ttlgen import ir
+from ttlgen.language.graph import Access
+from ttlgen.lower.gpu.code import BATCH, Statements, Y, Z, constant, function, pointer
+from ttlgen.lower.gpu.passes import Array, Passes
+from ttlgen.lower.scalars import ARGS
+from ttlgen.operators.compute.signature import SIZES, STRIDES, Signature
+from ttlgen.spec.kernel import AXES, Tensor
+
+_CHANNEL, _DY, _DZ = map(ir.Name, ("channel", "dy", "dz"))
+
+
+class Tensors:
+    def __init__(self, passes: Passes) -> None:
+        self._program, self._signature = passes.program, Signature(passes.program)
+        self._found: dict[Tensor, None] = {}
+        self.bordered = passes.bordered_axes
+        self.has_constant_border = passes.program.kernel.border.mode == "constant"
+        self.has_null_rows = self.has_constant_border and bool(self.bordered)  # those that are all border
+        self.has_z = passes.program.rank == 3
+        self.columns = passes.columns_per_pixel * self.size("x")
+        self.args = ir.Let(pointer(f"{passes.program.kernel.name}_args", is_const=True), ARGS)
+        # The parameters that find a row.
+        self.parameters = [self.args, *(ir.Let(ir.INDEX, name) for name in (BATCH, *[Z] * self.has_z, Y))]
+
+    def arguments(self, y: ir.Value) -> list[ir.Value]:
+        return [*(parameter.name for parameter in self.parameters[:-1]), y]
+
+    def name(self, action: str, subject: str) -> str:
+        """Of one of the kernel's own functions."""
+        return f"ttlgen_{self._program.kernel.name}_{action}_{subject}"
+
+    def size(self, axis: str, tensor: Tensor | None = None) -> ir.Value:
+        """Of the output, or of an input whose step gives it a size of its own."""
+        if tensor and tensor.step[AXES.index(axis)] != 1:
+            return ARGS.arrow(tensor.name).dot(SIZES[axis])
+        members = self._signature.members
+        return ARGS.arrow(members[axis]) if axis in members else ir.value(self._signature.fixed.get(axis, 1))
+
+    def plane(self, number: ir.Value) -> list[ir.Let]:
+        """Declares the batch and z of a plane, from its number among those of all batches."""
+        if not self.has_z:
+            return [constant(BATCH, number)]
+        return [constant(Z, number % self.size("z")), constant(BATCH, ir.Binary("/", number, self.size("z")))]
+
+    def row(self, array: Array, y: ir.Value) -> ir.Value:
+        """The row that goes with the output's row `y`."""
+        assert array.tensor
+        return self._row(Access(array.tensor, array.plane, (0, array.y_offset, array.z_offset)), y)
+
+    def value(self, access: Access, y: ir.Value) -> ir.Value:
+        """Of an input that has no x axis."""
+        row = self._row(access, y)
+        return ir.Select(row, row[0], self.fill(access.tensor)) if self.has_null_rows else row[0]
+
+    def column(self, tensor: Tensor, at: ir.Value) -> ir.Value:
+        """The element of a row that stands for the one `at`, or -1 for a constant border."""
+        width = self.size("x", tensor)
+        if self.has_constant_border:
+            return ir.Select(ir.all_of(at >= 0, at < tensor.pixel * width), at, ir.value(-1))
+        if tensor.pixel == 1:
+            return ir.call("ttlgen_inside", at, width)
+        pixel = ir.call("ttlgen_floor", at, tensor.pixel)
+        return at + tensor.pixel * (ir.call("ttlgen_inside", pixel, width) - pixel)
+
+    def element(self, tensor: Tensor, row: ir.Value, column: ir.Value) -> ir.Value:
+        is_inside = ir.all_of(row, column >= 0) if self.has_null_rows else column >= 0
+        return ir.Select(is_inside, row[column], self.fill(tensor)) if self.has_constant_border else row[column]
+
+    def fill(self, tensor: Tensor) -> ir.Value:
+        return ir.Literal(self._program.fills[tensor], tensor.element)
+
+    def functions(self) -> Statements:
+        """Those that the values given so far call."""
+        return [self._row_function(tensor) for tensor in self._found]
+
+    def _row(self, access: Access, y: ir.Value) -> ir.Value:
+        tensor, channel, (_, dy, dz) = access
+        self._found[tensor] = None
+        return ir.call(self.name("row_of", tensor.name), *self.arguments(y), channel, *[dz] * self.has_z, dy)
+
+    def _row_function(self, tensor: Tensor) -> ir.Function:
+        is_input, view = tensor in self._program.kernel.inputs, ARGS.arrow(tensor.name)
+        body: Statements = []
+        index = BATCH * view.dot("batch_stride") + _CHANNEL * (view.dot("channel_stride") if tensor.planar else 1)
+        for axis, position, offset in ("z", Z, _DZ), ("y", Y, _DY):
+            if axis not in self._signature.axes_of(tensor):
+                continue
+            at, size = ir.Name(f"own_{axis}"), self.size(axis, tensor)
+            moved, has_border = stepped(tensor, axis, position, offset), is_input and axis in self.bordered
+            is_mapped = has_border and not self.has_constant_border
+            body.append(constant(at, ir.call("ttlgen_inside", moved, size) if is_mapped else moved))
+            if has_border and self.has_constant_border:
+                body.append(ir.If(ir.any_of(at < 0, at >= size), [ir.Jump("return", ir.value(0))]))
+            index += at * view.dot(STRIDES[axis])
+        parameters = [*self.parameters, *(ir.Let(ir.INT, name) for name in (_CHANNEL, *[_DZ] * self.has_z, _DY))]
+        body += [constant(ir.Name("start"), index), ir.Jump("return", view.dot("data") + ir.Name("start"))]
+        result = pointer(tensor.element, "global", is_const=is_input)
+        return function(self.name("row_of", tensor.name), parameters, body, result)
+
+
+def stepped(tensor: Tensor, axis: str, position: ir.Value, offset: ir.Operand) -> ir.Value:
+    """The tensor's position for one of the output's."""
+    step = tensor.step[AXES.index(axis)]
+    fine = step.numerator * position + offset
+    return ir.call("ttlgen_floor", fine, step.denominator) if step.denominator > 1 else fine
