@@ -13,7 +13,7 @@ from ttlgen.spec.model import load
 
 # What the kernels take from Microsoft's C library, and what clang's own headers do.
 MSVC_HEADERS = {
-    "math.h": "",
+    "math.h": '#define INFINITY __builtin_inff()\n#define NAN __builtin_nanf("")',
     "stdlib.h": "#include <stddef.h>\nvoid *malloc(size_t), free(void *);",
     "string.h": "#include <stddef.h>\nvoid *memcpy(void *, const void *, size_t);",
     "malloc.h": "#define _mm_malloc(bytes, alignment) 0\n#define _mm_free(memory)",
