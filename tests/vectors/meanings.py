@@ -51,7 +51,7 @@ def cases(dialect, width):
             made = meanings.of(operation.macro, *types)
             for case in [made] if isinstance(made, Case) else made:
                 case.call = case.call or f"{operation.name}({case.arguments})"
-                case.macro, case.result = operation.macro, operation.signature.split()[0]
+                case.macro, case.result = operation.macro, case.result or operation.signature.split()[0]
                 found.append(case)
     return found
 
@@ -186,6 +186,17 @@ class _Meanings:
         wanted = np.where(np.arange(ROOM) < lengths[:, None], memory, UNTOUCHED)
         return Case("to, from, t->to_bytes", wanted, memory=memory, lengths=lengths)
 
+    def load_part(self):
+        for length in 0, 1, 3, 4, 7, self.width - 2, self.width:
+            memory = self.values(U8, length or 1, trials=3)
+            yield Case(f"from, {length}", np.pad(memory[:, :length], ((0, 0), (0, self.width - length))), memory=memory)
+
+    def store_part(self):
+        lengths = np.arange(self.width + 1).repeat(3)
+        a = self.values(U8, trials=len(lengths))
+        wanted = np.where(np.arange(self.width) < lengths[:, None], a, UNTOUCHED)
+        return Case("to, a, t->to_bytes", wanted, (a,), lengths=lengths)
+
     def end_stream(self):
         return Case("", np.full((1, 1), UNTOUCHED, U8))
 
@@ -218,6 +229,15 @@ class _Meanings:
 
     def zip3(self, t):
         return self.zip2(t, 3)
+
+    def transpose(self, t):
+        """Row r is a + r * b, and the result weighs each new row differently."""
+        (a, b), count, name = self.vectors(t, 2, trials=3), self.count(t), f"u{8 * t.itemsize}"
+        weights = np.arange(count, dtype=t)
+        square, each_row = a[:, None] + weights[:, None] * b[:, None], f"for (unsigned r = 0; r < {count}; r++)"
+        setup = f"v_{name} rows[{count}], sum = a - a; {each_row} rows[r] = a + r * b; v_transpose_{name}(rows);"
+        setup += f"\n{each_row} sum += (2 * r + 1) * rows[r];"
+        return Case("", square @ (2 * weights + 1), (a, b), setup=setup, call="sum", result=f"v_{name}")
 
     def load_table(self):
         return []  # the lookups use it
@@ -269,6 +289,14 @@ class _Meanings:
     def dot_add(self, t):
         total, products = self.values(I32), self.dot(t)
         return Case("a, b, c", total + products.wanted, (total, *products.vectors))
+
+    def dot_add_bytes(self, s, t=None):
+        total, a, b = self.values(I32), self.values(s), self.values(s if t is None else t)
+        products = (a.astype(int) * b).reshape(TRIALS, -1, 4).sum(2)
+        return Case("a, b, c", (total + products).astype(I32), (total, a, b))
+
+    def dot_add_mixed(self):
+        return self.dot_add_bytes(U8, np.dtype("i1"))
 
     def sum_bytes(self):
         a = self.values(U8)

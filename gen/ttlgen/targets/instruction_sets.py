@@ -13,19 +13,22 @@ class InstructionSet:
     inherits: tuple[str, ...] = ("generic",)  # the files that have the operations which its own lacks
     is_dispatched: bool = False  # whether a portable x86-64 build holds a copy for it
     streams: bool = False  # whether it can store around the cache
+    byte_dots: str = ""  # for the preprocessor: whether it sums four products of bytes in one instruction
 
 
-def _x86(name: str, size: int, registers: int, features: str) -> InstructionSet:
+def _x86(name: str, size: int, registers: int, features: str, byte_dots: str = "") -> InstructionSet:
     condition = " && ".join(["V_HAS_X86_HEADERS", *(f"defined(__{feature}__)" for feature in features.split())])
     header = "immintrin.h" if size > 16 else "emmintrin.h"
-    return InstructionSet(name, size, registers, condition, header, ("x86", "generic"), size > 16, streams=True)
+    return InstructionSet(name, size, registers, condition, header, ("x86", "generic"), size > 16, True, byte_dots)
 
+
+_DOTPROD = "defined(__ARM_FEATURE_DOTPROD)"
 
 # A build takes the first that its flags allow.
 INSTRUCTION_SETS = (
-    _x86("avx512", 64, 32, "AVX512BW AVX512DQ AVX512VL"),
-    _x86("avx2", 32, 16, "AVX2 FMA F16C"),
+    _x86("avx512", 64, 32, "AVX512BW AVX512DQ AVX512VL", "defined(V_DISPATCHES) || defined(__AVX512VNNI__)"),
+    _x86("avx2", 32, 16, "AVX2 FMA F16C", "defined(__AVXVNNI__)"),
     _x86("sse2", 16, 16, "SSE2"),
-    InstructionSet("neon", 16, 32, "defined(__AARCH64EL__) && defined(__ARM_NEON)", "arm_neon.h"),
+    InstructionSet("neon", 16, 32, "defined(__AARCH64EL__) && defined(__ARM_NEON)", "arm_neon.h", byte_dots=_DOTPROD),
     InstructionSet("generic", 16, 16, inherits=()),
 )

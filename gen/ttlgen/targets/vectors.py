@@ -79,6 +79,8 @@ _TABLE = (
     ("gather", "u32 i32 f32 u64 i64 f64", "v_{0} v_gather_{0}(const void *p, v_{0.signed} index)"),
     ("gather_as", _SHORT, "v_i32 v_gather_{0}_as_i32(const void *p, v_i32 index)"),
     ("copy", "", "void v_copy(void *to, const void *from, {index} bytes)"),
+    ("load_part", "", "v_u8 v_load_part(const void *p, {index} bytes)"),
+    ("store_part", "", "void v_store_part(void *p, v_u8 v, {index} bytes)"),
     ("stream", _ALL, "void v_stream_{0}(void *p, v_{0} v)"),
     ("end_stream", "", "void v_end_stream(void)"),
     ("prefetch prefetch_write", "", "void v_{op}(const void *p)"),
@@ -87,6 +89,7 @@ _TABLE = (
     ("permute2", _UNSIGNED, "v_{0} v_permute2_{0}(v_{0} a, v_{0} b, v_{0} index)"),
     ("unzip2 zip2", _ALL, "v_{0} v_{op}_{0}(v_{0} a, v_{0} b, int j)"),
     ("unzip3 zip3", _ALL, "v_{0} v_{op}_{0}(v_{0} a, v_{0} b, v_{0} c, int j)"),
+    ("transpose", "u32 u64", "void v_transpose_{0}(v_{0} *rows)"),
     ("load_table", "", "void v_load_table(v_table *table, const void *p, int count)"),
     ("lookup", "u8", "v_u8 v_lookup_u8(const v_table *table, v_u8 index, int count)"),
     # Integers
@@ -100,6 +103,8 @@ _TABLE = (
     ("dot_bytes", "", "v_i16 v_dot_u8(v_u8 v, int a, int b)"),
     ("dot", "i16", "v_i32 v_dot_i16(v_i16 v, v_i16 w)"),
     ("dot_add", "i16", "v_i32 v_dot_add_i16(v_i32 sum, v_i16 v, v_i16 w)"),
+    ("dot_add_bytes", "u8 i8", "v_i32 v_dot_add_{0}(v_i32 sum, v_{0} v, v_{0} w)"),
+    ("dot_add_mixed", "", "v_i32 v_dot_add_u8_i8(v_i32 sum, v_u8 v, v_i8 w)"),
     ("sum_bytes", "", "v_i64 v_sum_bytes(v_u8 v)"),
     # Floats
     ("fmin fmax copysign", _REAL, _BINARY),
