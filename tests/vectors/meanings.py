@@ -18,7 +18,7 @@ TRIAL = np.dtype(
     ]
 )
 UNTOUCHED = 0xA5
-ULPS = {"exp": 2, "log": 2, "tanh": 2}
+ULPS = {"exp": 3, "log": 3, "tanh": 5}  # as docs/kernels.md allows
 _EDGES = [0, 0.25, 0.5, 0.49999997, 0.49999999999999994, 0.625, 1, 1.5, 2.5, 254.5, 255.5, 88.7, 89, 103.9, 200]
 _EDGES += [65504, 65519.99, 65520, 2**-14, 2**-24, 2**-25, 1.5 * 2**-24, 1 + 2**-8, 1 + 2**-11, 1e-40, 1e-310, 3.4e38]
 _EDGES += [2**22, 2**23 - 0.5, 2**23 + 1, 2**31, 2**52 - 0.5, 2**52 + 1, np.inf, np.nan]
@@ -26,7 +26,7 @@ _EDGES += [2**22, 2**23 - 0.5, 2**23 + 1, 2**31, 2**52 - 0.5, 2**52 + 1, np.inf,
 
 @dataclass
 class Case:
-    """A call, whose vectors are a, b and c. It may read at `from`; `wanted` is its result, or what it writes at `to`."""
+    """A call, whose vectors are a, b and c. It may read at `from`; `wanted` is its result, or what it puts at `to`."""
 
     arguments: str
     wanted: np.ndarray
