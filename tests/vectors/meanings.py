@@ -248,6 +248,42 @@ class _Meanings:
             setup = f"v_table table; v_load_table(&table, from, {count});"
             yield Case(f"&table, a, {count}", np.take_along_axis(memory, index, 1), (index,), memory, setup)
 
+    def load_segments(self):
+        offsets = [21, 0, 34, 3][: self.width // 16]
+        memory = self.values(U8, max(offsets) + 16)
+        setup = f"const __typeof__(to - to) offsets[] = {{{str(offsets)[1:-1]}}};"
+        return Case("from, offsets", np.hstack([memory[:, at : at + 16] for at in offsets]), (), memory, setup)
+
+    def store_segment(self):
+        a = self.values(U8, trials=3)
+        return [Case(f"to, a, {k}", a[:, 16 * k : 16 * k + 16], (a,)) for k in range(self.width // 16)]
+
+    def zip_segments(self, t):
+        def zipped(vectors, j):
+            return np.stack(vectors, -1).reshape(3, self.width // 16, 2, -1)[:, :, j].reshape(3, -1)
+
+        return self._moves(t, 2, zipped)
+
+    def window_bytes(self):
+        return []  # the picks use it
+
+    def pick(self, sources=1):
+        """A case for each size of window. The one that is not this set's just loads what is wanted."""
+        for size, kept in (1, 0xFF), (1, 0xFF000000), (2, 0xFFFF), (1, 0xFFFFFFFF), (4, 0xFFFFFFFF), (8, 0xFFFFFFFF):
+            vectors, is_kept = self.vectors(U8, sources), np.resize([kept >> 8 * k & 1 for k in range(4)], self.width)
+            for is_whole in (True, False)[: 3 - sources]:
+                reach = sources * self.width if is_whole else 16
+                order = self.indices(U8, reach // size)[:, ::size].repeat(size, 1) * size + np.arange(self.width) % size
+                starts = 0 if is_whole else np.arange(self.width) & -16
+                wanted = (np.take_along_axis(np.hstack(vectors), starts + order, 1) * is_kept).astype(U8)
+                given = (*vectors, np.where(is_kept, order, order | 128).astype(U8))
+                call = f"v_pick{'2' * (sources - 1)}({', '.join('abc'[: sources + 1])}, {size}, {kept}u)"
+                applies = f"v_window_bytes({size}) {'== V_BYTES' if is_whole else '== 16'}"
+                yield Case("", wanted, given, wanted, call=f"{applies} ? {call} : v_load_u8(from)")
+
+    def pick2(self):
+        return self.pick(2)
+
     def even(self, t, first=0):
         a = self.values(t)
         return Case("a", a[:, first::2].astype(_resized(t, 2, "f" if t.kind == "f" else "i")), (a,))

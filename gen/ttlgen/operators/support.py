@@ -17,6 +17,7 @@ User = Literal[
     "plain",  # one in ISO C11
     "launcher",  # for OpenCL
     "gemm launcher",
+    "move",  # a copy, pad or scale with vectors
     "buffered c",
     "buffered plain",
 ]
@@ -37,6 +38,7 @@ HEADERS: dict[str, tuple[User, ...]] = {
     "opencl.h": ("launcher",),
     "plain.h": ("plain",),
     "rule.h": ("launcher",),
+    "runs.h": ("move",),
     "scalars.h": ("c", "plain"),
     "threads.h": ("c",),
     "ttl.h": ("buffered c", "buffered plain"),

@@ -92,6 +92,13 @@ _TABLE = (
     ("transpose", "u32 u64", "void v_transpose_{0}(v_{0} *rows)"),
     ("load_table", "", "void v_load_table(v_table *table, const void *p, int count)"),
     ("lookup", "u8", "v_u8 v_lookup_u8(const v_table *table, v_u8 index, int count)"),
+    # Segments of 16 bytes, and windows
+    ("load_segments", "", "v_u8 v_load_segments(const void *p, const {index} *offsets)"),
+    ("store_segment", "", "void v_store_segment(void *p, v_u8 v, int k)"),
+    ("zip_segments", _UNSIGNED, "v_{0} v_zip_segments_{0}(v_{0} a, v_{0} b, int j)"),
+    ("window_bytes", "", "int v_window_bytes(int size)"),
+    ("pick", "", "v_u8 v_pick(v_u8 v, v_u8 order, int size, unsigned kept)"),
+    ("pick2", "", "v_u8 v_pick2(v_u8 low, v_u8 high, v_u8 order, int size, unsigned kept)"),
     # Integers
     ("even odd", f"{_SHORT} u32 i32", "v_{0.wide} v_{op}_{0}(v_{0} v)"),
     ("narrow_exact narrow narrow_high", _WIDE, "v_{0.narrow} v_{op}_{0}(v_{0} even, v_{0} odd)"),

@@ -85,16 +85,22 @@ class CopyDesign:
         return (self._gpu_tile(choices), units.group(choices)) if kind == "gpu" else self._cpu_tile(choices)
 
     def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
+        size, origin = self.element.size, self.interface.origin
+        shared = {"stem": f"ttlgen_copy{8 * size}", "band": _band(size)}
         for target in targets:
-            context = units.context(self.interface, self.element, target) | self._on_cpu(target) | _AXES
+            context = units.context(self.interface, self.element, target) | self._on_cpu(target) | _AXES | shared
             if target == "opencl":
                 context |= self._on_gpu(self._written.choices("gpu"))
             yield from interface.outputs(self.interface, "move/copy", target, context)
-            yield support.header("axes.h", self.interface.origin, _AXES)
+            yield support.header("axes.h", origin, _AXES)
+            yield from units.shared_headers(self.interface, target)
+            if target == "c" and not self.interface.plain:
+                for_size = {"unit": units.unit_of(self.element), "per_block": 16 // size, **shared}
+                yield support.header(f"copy{8 * size}.h", origin, for_size, "support/copy.h.j2")
 
     def _on_cpu(self, target: schema.Target) -> dict[str, object]:
         size, best = self.element.size, self._cpu_tile(units.cpu_choices(self._written, target))
-        line, band = units.CACHE_LINE // size, min(128 // size, 64)  # a band's columns fill one or two cache lines
+        line, band = units.CACHE_LINE // size, _band(size)
 
         def needed(tile: Tile) -> int:
             return (tile.width * (tile.height + line) + band * (tile.width + line)) * size
@@ -103,8 +109,6 @@ class CopyDesign:
         return {
             "variants": variants,
             "local_scratch": scratch.local_sizes(variants),
-            "band": band,
-            "shuffles": [_shuffles(16 // size, parts) for parts in (1, 2)],
             "scratch_bytes": 0 if units.is_plain(self.interface, target) else needed(best) + units.CACHE_LINE,
         }
 
@@ -141,19 +145,12 @@ class CopyDesign:
         return Tile(*sides)
 
 
+def _band(size: int) -> int:
+    """The source rows that a CPU transposes together. Their columns fill one or two cache lines."""
+    return min(128 // size, 64)
+
+
 def _shrinking(tile: Tile) -> Iterator[Tile]:
     while True:
         yield tile
         tile = Tile(tile.width // 2, tile.height) if tile.width >= tile.height else Tile(tile.width, tile.height // 2)
-
-
-def _shuffles(lanes: int, parts: int) -> dict[str, list[int]]:
-    """Where each lane comes from in two vectors, which have some parts of this many lanes."""
-    other, each = lanes * parts, range(lanes)
-    orders = {"zip_low": [k // 2 + k % 2 * other for k in each]}
-    orders["zip_high"] = [lane + lanes // 2 for lane in orders["zip_low"]]
-    for third in range(3):
-        split = [(3 * k + third) % lanes for k in each]
-        orders[f"blend_{third}"] = [k + other * (k % 3 == third) for k in each]
-        orders[f"split_{third}"], orders[f"merge_{third}"] = split, [split.index(k) for k in each]
-    return {name: [lane + lanes * part for part in range(parts) for lane in order] for name, order in orders.items()}

@@ -73,6 +73,7 @@ class PadDesign(Resized):
             yield from interface.outputs(
                 self.interface, "move/pad", target, units.context(self.interface, self.element, target) | context
             )
+            yield from units.shared_headers(self.interface, target)
 
 
 def _bits(value: Number, element: ElementType) -> int:

@@ -1,6 +1,10 @@
 """What the templates of every move are told. Elements travel as unsigned units, so every bit survives."""
 
+from collections.abc import Iterator
+
+from ttlgen.operators import support
 from ttlgen.operators.interface import Interface
+from ttlgen.output import Output
 from ttlgen.spec import each, schema
 from ttlgen.spec.types import SCALARS, ElementType
 
@@ -32,9 +36,18 @@ def is_plain(interface: Interface, target: schema.Target) -> bool:
     return interface.plain and target == "c"
 
 
+def shared_headers(interface: Interface, target: schema.Target) -> Iterator[Output]:
+    if target == "c" and not interface.plain:
+        yield from support.outputs("move", interface.origin)
+
+
 def context(interface: Interface, element: ElementType, target: schema.Target) -> dict[str, object]:
     return {
-        "own": interface.name if is_plain(interface, target) else "ttlgen",  # how static names start
+        "own": interface.name
+        if target == "c"
+        and (interface.plain or "points" not in interface.entries or "left" in [s.name for s in interface.scalars])
+        else "ttlgen",  # how static names start
+        "flat": "(void *)(uintptr_t)" * (target == "opencl"),  # a CPU has one address space
         "unit": unit_of(element),
         "per_word": per_word(element),
         "per_block": 16 // element.size,
