@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from ttlgen.errors import Error
+from ttlgen.lower.gpu.buffered import LocalTile
+from ttlgen.lower.gpu.passes import Passes
 from ttlgen.operators.compute.rows import CACHE_LINE
 from ttlgen.operators.compute.signature import Signature
 from ttlgen.plan.lines import Line
@@ -88,10 +90,18 @@ class Tiles:
     inputs: list[Stream]
     outputs: list[Stream]
     size: Size
-    on_gpu: bool
     buffering: schema.Scheme
+    gpu_passes: Passes | None
     group: ClassVar[int] = 128  # work-items, on a GPU
     groups_per_unit: ClassVar[int] = 28  # many, since tiles at an edge take longer
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.gpu_passes is not None
+
+    @property
+    def local_tile(self) -> LocalTile | None:
+        return LocalTile(self.gpu_passes, *self.size[:2], self.alignment) if self.gpu_passes else None
 
     @property
     def scheme(self) -> str:
@@ -129,7 +139,7 @@ class Tiles:
 
     @property
     def bytes(self) -> int:
-        return sum(sum(channel.bytes) for channel in self.channels) + sum(map(self.stage_bytes, self.pipeline.stages))
+        return sum(sum(channel.bytes) for channel in self.channels) + sum(self.stage_bytes.values())
 
     @property
     def traffic(self) -> float:
@@ -138,8 +148,12 @@ class Tiles:
         row_cost = _GPU_ROW_COST if self.on_gpu else _ROW_COST
         return sum((w * size + row_cost) * h * d for (w, h, d), size in shapes) / math.prod(self.size)
 
-    def stage_bytes(self, stage: Line) -> int:
-        return (self.size[1] + stage.window.rows) * self.pitch(stage) * stage.element.size
+    @property
+    def stage_bytes(self) -> dict[str, int]:
+        if self.local_tile:
+            return {stage.name: size for stage, size in self.local_tile.stage_bytes.items()}
+        stages = self.pipeline.stages
+        return {each.name: (self.size[1] + each.window.rows) * self.pitch(each) * each.element.size for each in stages}
 
     def pitch(self, stage: Line) -> int:
         length = self.lead(stage) + stage.length(self.size[0]) - stage.before
@@ -171,11 +185,11 @@ def schedule(pipeline: Pipeline, choices: schema.Choices, on_gpu: bool = False) 
     if pipeline.is_swept:
         raise Error(written.at("scheme"), "row reductions, and outputs with no x axis, need the direct scheme")
     budget = min(written.local_memory or (MAX_LOCAL_BYTES if written.tile else DEFAULT_LOCAL_BYTES), MAX_LOCAL_BYTES)
-    sizes = _sizes(pipeline, written, on_gpu)
+    sizes, gpu_passes = _sizes(pipeline, written, on_gpu), Passes(pipeline.program) if on_gpu else None
     # A GPU moves whole aligned words much faster, so it pads rows and halos to those if there is room.
     for alignment in (WIDEST_WORD, 1) if on_gpu else (1,):
         inputs, outputs = streams(pipeline.feeds, alignment), streams(pipeline.sinks, alignment)
-        candidates = [Tiles(pipeline, inputs, outputs, size, on_gpu, scheme) for size in sizes]
+        candidates = [Tiles(pipeline, inputs, outputs, size, scheme, gpu_passes) for size in sizes]
         if fitting := [tiles for tiles in candidates if tiles.bytes + CACHE_LINE <= budget]:
             return min(fitting, key=lambda tiles: tiles.traffic)
     smallest = min(candidates, key=lambda tiles: tiles.bytes)

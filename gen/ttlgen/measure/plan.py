@@ -138,7 +138,7 @@ def _tile_buffers(tiled: tiles.Tiles) -> Iterator[Buffers]:
             yield from (Buffers(stream.name, role, 1, size) for stream, role, size in sides if stream)
         else:
             yield Buffers(channel.name, "input" if channel.source else "output", len(channel.bytes), channel.bytes[0])
-    yield from (Buffers(stage.name, "stage", 1, tiled.stage_bytes(stage)) for stage in tiled.pipeline.stages)
+    yield from (Buffers(name, "stage", 1, size) for name, size in tiled.stage_bytes.items())
 
 
 def _direct(chosen: Schedules, device: str, size: Size) -> tuple[str, Size, list[Buffers]]:

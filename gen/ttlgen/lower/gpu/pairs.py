@@ -151,7 +151,7 @@ class _Rewriter:
             users = [node for node in inner if value in node.operands]
             is_real = value not in rest.roots and all(user.op == "cast" and user.type is FLOAT for user in users)
             name = next((node.name for node in (value, *users) if node.name), "part")
-            array = Array(self.namer.fresh(f"{name}_at"), FLOAT if is_real else INT, halo=rest.halo)
+            array = Array(self.namer.fresh(name), FLOAT if is_real else INT, halo=rest.halo)
             self.stages.append(array)
             writes.append((Element(array), value))
             rest.reads |= dict.fromkeys(users if is_real else [value], Element(array))

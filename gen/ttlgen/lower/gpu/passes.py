@@ -18,7 +18,7 @@ from ttlgen.spec.types import ElementType
 
 # The variables and functions of the loops around the passes.
 _OWN_NAMES = """ahead args at barrier batch chunk columns down end fits held i is_wanted item kind lanes later left
-    min pair r repeated round row shared stages start step tile top x y z"""
+    min pair r repeated round_start row shared stages start step tile top x y z"""
 
 
 class Halo(NamedTuple):
@@ -214,7 +214,7 @@ class Passes:
         return [levels[depth] for depth in sorted(levels)]
 
     def _keep(self, value: Expr, producer: Pass) -> None:
-        self.stages.append(Array(self.namer.fresh(f"{value.name or 'kept'}_at"), self.ranges.narrowest(value)))
+        self.stages.append(Array(self.namer.fresh(value.name or "kept"), self.ranges.narrowest(value)))
         producer.writes.append((Element(self.stages[-1]), value))
 
     def _leaves(self) -> set[Expr]:

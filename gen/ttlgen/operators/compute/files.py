@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from ttlgen.language import arithmetic
 from ttlgen.language.program import Program
 from ttlgen.lower import tiles
-from ttlgen.lower.gpu import direct, tile_blocks
+from ttlgen.lower.gpu import buffered, direct
 from ttlgen.lower.scalars import Needs
 from ttlgen.operators import interface
 from ttlgen.operators.compute import rows, schedules
@@ -57,7 +57,7 @@ def _context(program: Program, signature: Signature, chosen: schedules.Schedules
         "gpu": on_gpu,
         "tiles": tiled,
         "gpu_tiles": gpu_tiled,
-        "tile_blocks": tile_blocks,
+        "gpu_tile": gpu_tiled and _gpu_tile(gpu_tiled),
         **({"nv_capability": tiles.CP_ASYNC_CAPABILITY, "engine": kernel.written.engine} if tiled else {}),
         **({"nv_capability": direct.NV_CAPABILITY} if on_gpu else {}),
         "sweeps": rows.sweeps(pipeline),
@@ -78,6 +78,11 @@ def _context(program: Program, signature: Signature, chosen: schedules.Schedules
         },
         "exact_division": has_float_division and not all(arithmetic.is_float(t.element) for t in kernel.outputs),
     }
+
+
+def _gpu_tile(tiled: tiles.Tiles) -> buffered.Schedule | None:
+    planes = [(stream.tensor, stream.plane) for stream in tiled.streams]
+    return buffered.schedule(tiled.local_tile, planes) if tiled.local_tile else None
 
 
 def _narrow_rows(pipeline: Pipeline) -> rows.Rows:

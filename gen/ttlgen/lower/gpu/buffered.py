@@ -1,0 +1,201 @@
+"""A buffered scheme on a GPU: how a work-group computes a tile that lies in local memory.
+
+Each pass divides its rows into short register tiles, one for each work-item, and ends with a barrier.
+`compute/gpu/buffered.j2` prints the result.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ttlgen import ir
+from ttlgen.language.arithmetic import INT
+from ttlgen.language.graph import in_order
+from ttlgen.lower.gpu import code
+from ttlgen.lower.gpu.code import BATCH, COLUMN, ROW, UINT, Statements, X, Z, constant, do, pointer, when
+from ttlgen.lower.gpu.columns import Columns
+from ttlgen.lower.gpu.passes import Array, Element, Pass, Passes
+from ttlgen.lower.gpu.tensors import stepped
+from ttlgen.lower.gpu.words import WIDEST_ACCESS, WORD
+from ttlgen.lower.scalars import Needs
+from ttlgen.spec.kernel import Tensor
+from ttlgen.spec.types import ElementType
+
+_WIDEST = WIDEST_ACCESS * WORD
+_TILE, _HELD, _STAGES, _TOP, _START, _END = map(ir.Name, ("tile", "held", "stages", "top", "start", "end"))
+_WIDTH, _HEIGHT, _DEPTH = (ir.Cast(ir.INT, _TILE.dot("shape").dot(size)) for size in ("width", "height", "depth"))
+_CORNER = _TILE.dot("offset")
+
+
+@dataclass(frozen=True)
+class LocalTile:
+    """The buffer of each of `passes.inputs` must hold that array's halo."""
+
+    passes: Passes
+    width: int
+    height: int
+    alignment: int  # in bytes: of each row of a buffer, and of the tile's first column in it
+
+    @property
+    def stage_bytes(self) -> dict[Array, int]:
+        """Multiples of 16. The caller provides their sum, aligned likewise."""
+        stages = self.passes.stages
+        return {stage: (self.height + stage.halo.rows) * self.pitch(stage) * stage.element.size for stage in stages}
+
+    def lead(self, stage: Array) -> int:
+        """The elements in a stage's row before the tile's first column."""
+        return _rounded_up(stage.before, max(self.alignment // stage.element.size, 1))
+
+    def pitch(self, stage: Array) -> int:
+        return _rounded_up(self.lead(stage) + self.width + stage.after, _WIDEST // stage.element.size)
+
+
+class Schedule(NamedTuple):
+    needs: Needs
+    accesses: list[tuple[ElementType, int]]  # each type, with each number of them that moves at once
+    functions: Statements  # the last computes a tile
+
+
+def schedule(tile: LocalTile, planes: Sequence[tuple[Tensor, int]]) -> Schedule:
+    """`planes` has the tensor and the plane in each of the buffers that the function is given as `held`."""
+    work_group = _WorkGroup(tile, planes)
+    function, columns = work_group.function(), work_group.columns
+    comment = ir.Comment("All the work-items of a group call this together.")
+    return Schedule(
+        columns.needs, list(work_group.accesses.values()), [*columns.tensors.functions(), comment, function]
+    )
+
+
+class _Access(NamedTuple):
+    """Elements that move at once, counted from a register tile's first."""
+
+    start: int
+    elements: int
+    is_needed: ir.Value | None
+
+
+class _WorkGroup:
+    def __init__(self, tile: LocalTile, planes: Sequence[tuple[Tensor, int]]) -> None:
+        self._tile, self._planes, self.columns = tile, planes, Columns(tile.passes, INT)
+        self.accesses: dict[tuple[str, int], tuple[ElementType, int]] = {}
+
+    def function(self) -> ir.Function:
+        body: Statements = [constant(_TOP, _CORNER.dot("y"), ir.INT)]
+        offset = 0
+        for stage, size in self._tile.stage_bytes.items():
+            type_ = pointer(stage.element, "local")
+            body.append(constant(ir.Name(stage.name), ir.Cast(type_, _STAGES + offset), type_))
+            offset += size
+        barrier = do("barrier", ir.Name("CLK_LOCAL_MEM_FENCE"))
+        passes = [statement for step in self._tile.passes.all for statement in (self._pass(step), barrier)]
+        body.append(ir.For(ir.INT, Z, _CORNER.dot("z"), _CORNER.dot("z") + _DEPTH, passes))
+        parameters = [
+            self.columns.tensors.args,
+            ir.Let(pointer("char", "local"), _STAGES),
+            ir.Let(ir.INDEX, BATCH),
+            ir.Let(ir.Type("TTL_tile_t"), _TILE),
+            ir.Let(pointer("TTL_int_sub_tensor_t", is_const=True), _HELD),
+        ]
+        return code.function("ttlgen_compute", parameters, body)
+
+    def _pass(self, step: Pass) -> ir.Statement:
+        rows: dict[tuple[Array, int], list[Element]] = {}
+        for element in (*step.reads.values(), *(to for to, _ in step.writes)):
+            rows.setdefault((element.array, element.dy), []).append(element)
+        period = math.lcm(*(array.every for array, _ in rows))
+        width = _rounded_up(max(4, _WIDEST // max(array.element.size for array, _ in rows)), period)
+        first, halo = -step.halo.left // width, step.halo
+        across = -(-(self._tile.width + halo.right) // width) - first
+
+        # Every work-item takes the same number of rounds, or else PoCL 3.1 miscompiles the barrier that follows.
+        round_, item = ir.Name("round_start"), ir.Name("item")
+        row_number, number_in_row = ir.Cast(ir.INT, item // across), ir.Cast(ir.INT, item % across)
+        is_outside = ir.any_of(_TOP + _HEIGHT + halo.bottom <= ROW, _START >= _END)
+        body: Statements = [
+            constant(item, round_ + ir.Cast(UINT, ir.call("get_local_id", 0)), UINT),
+            constant(ROW, _TOP + row_number - halo.top, ir.INT),
+            constant(_START, width * (number_in_row + first), ir.INT),
+            constant(_END, _WIDTH + halo.right, ir.INT),
+            ir.If(is_outside, [ir.Jump("continue")]),
+            *code.after([constant(X, _CORNER.dot("x") + _START, ir.INT)], self._register_tile(step, rows, width)),
+        ]
+        items = across * (_TILE.dot("shape").dot("height") + halo.rows)
+        return ir.For(UINT, round_, 0, items, body, ir.Cast(UINT, ir.call("get_local_size", 0)))
+
+    def _register_tile(self, step: Pass, rows: dict[tuple[Array, int], list[Element]], width: int) -> Statements:
+        """It may overhang its row, but no access does."""
+        loads: Statements = []
+        stores: Statements = []
+        registers: dict[tuple[Array, int], tuple[ir.Name, int]] = {}
+        for (array, dy), elements in rows.items():
+            is_written, accesses = array in step.arrays_written, self._accesses(elements, width, -step.halo.left)
+            name = array.name + ("_below" if dy > 0 else "_above") * (dy != 0) + str(abs(dy)) * (abs(dy) > 1)
+            held, own = (ir.Name(self._tile.passes.namer.fresh(name + end)) for end in ("_row", "_own"))
+            lead, type_ = -accesses[0].start, pointer(array.element, "local", is_const=not is_written)
+            length = lead + accesses[-1].start + accesses[-1].elements
+            loads.append(constant(held, self._address(array, dy, type_), type_))
+            loads.append(ir.Let(ir.Type(array.element), own, ir.braces(0), (length,)))
+            for at, count, is_needed in accesses:
+                move = self._move(array.element, count, (held, at), (own, at + lead), is_written)
+                (stores if is_written else loads).extend(when(is_needed, [move]))
+            registers[array, dy] = own, lead - array.before
+
+        def place(element: Element) -> ir.Value:
+            own, lead = registers[element.array, element.dy]
+            return own[element.at(COLUMN) + lead]
+
+        before, scalars = self.columns.lower(step, place)
+        # A column outside the row could do harm with what happens to be in its registers.
+        is_guarded = any(node.op in ("lookup", "/", "%") for node in in_order(step.roots, step.reads))
+        is_inside = ir.all_of(-step.halo.left <= _START + COLUMN, _START + COLUMN < _END)
+        column = when(is_inside, scalars.statements) if is_guarded else scalars.statements
+        return [*loads, *before, ir.For(ir.INT, COLUMN, 0, width, column, hint=code.UNROLLED), *stores]
+
+    def _address(self, array: Array, dy: int, type_: ir.Type) -> ir.Value:
+        """Of the register tile's first column, in a row."""
+        if not (tensor := array.tensor):
+            row = ROW - _TOP + dy + array.halo.top
+            return ir.Name(array.name) + self._tile.pitch(array) * row + _START + self._tile.lead(array)
+        y = stepped(tensor, "y", ROW + dy, array.y_offset) if tensor.has("y") else 0
+        z = stepped(tensor, "z", Z, array.z_offset) if tensor.has("z") else 0
+        buffer = _HELD[self._planes.index((tensor, array.plane))]
+        return ir.Cast(type_, ir.call("ttlgen_held_at", buffer, array.start(X), y, z))
+
+    def _accesses(self, elements: list[Element], width: int, first: int) -> list[_Access]:
+        """For some elements of one row, in a pass that starts at the column `first`."""
+        array = elements[0].array
+        cell, every, size = array.cell, array.every, array.element.size
+
+        def index(element: Element, column: int) -> int:
+            return (column + element.dx) // every * cell + element.part
+
+        used = {index(element, column) for element in elements for column in range(width)}
+        lowest = min(index(element, first) for element in elements)
+        widest = math.gcd(cell * width, _WIDEST // size) if self._tile.alignment == _WIDEST and every == 1 else 1
+        narrowest = min(max(WORD // size, 1), widest)
+        at, stop = min(used) // narrowest * narrowest, _rounded_up(max(used) + 1, narrowest)
+        accesses = []
+        while at < stop:
+            count = max(n for n in (1, 2, 4, 8, 16) if n <= min(widest, stop - at) and at % n == 0)
+            # An access that holds an element which the row needs lies inside its buffer.
+            since = -((at + count - 1 - lowest) // cell) * every
+            margin = min(-((element.part - at) // cell) * every - element.dx for element in elements)
+            tests = [since <= _START] * (since > first // width * width) + [_END - margin > _START] * (margin > 0)
+            if not used.isdisjoint(range(at, at + count)):
+                accesses.append(_Access(at, count, ir.all_of(*tests) if tests else None))
+            at += count
+        return accesses
+
+    def _move(
+        self, element: ElementType, count: int, held: tuple[ir.Name, int], own: tuple[ir.Name, int], is_store: bool
+    ) -> ir.Statement:
+        (to, at), (source, start) = (held, own) if is_store else (own, held)
+        if count == 1:
+            return ir.Assign(to[at], source[start])
+        self.accesses[element.opencl, count] = element, count
+        return do(f"ttlgen_{'store' if is_store else 'load'}_{count}_{element.opencl}", to + at, source + start)
+
+
+def _rounded_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
