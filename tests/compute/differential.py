@@ -4,6 +4,7 @@ Each seed gives one kernel. One that fails is printed at once, and again when Hy
 
 A long campaign:       python tests/compute/differential.py 0 250
 On a GPU:              python tests/compute/differential.py 0 50 --builds opencl
+Each instruction set:  python tests/compute/differential.py 0 50 --builds generic sse2 avx2 avx512 neon portable plain
 The GPU's schedules:   python tests/compute/differential.py 0 50 --builds gpu
 The same, for races:   oclgrind --data-races --build-options -cl-opt-disable \\
                            python tests/compute/differential.py 0 50 --builds gpu --programs 2 --cases 4 --widest 40
@@ -197,7 +198,7 @@ def _outcome(kernel, how, seed, options, may_shrink=False):
     try:
         with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, TTLGEN_CACHE_DIR=folder):
             spec = Path(folder, "random.yaml")
-            spec.write_text(spec_of(kernel))
+            spec.write_text(spec_of(kernel) + "plain: true\n" * (how == "plain"))
             return _run_cases(kernel, builds.build(spec, "subject", how), how, seed, options, may_shrink)
     except Exception as error:
         is_too_large = "but may have only" in str(error) or "bytes of local memory, and" in str(error)
@@ -277,7 +278,8 @@ def main(arguments=None):
     parser.add_argument("first", type=int, help="the first kernel's seed")
     parser.add_argument("kernels", type=int)
     hows = [*builds.COMPILERS, "opencl"]
-    parser.add_argument("--builds", nargs="+", choices=[*hows, "gpu", "cpu"], default=hows)
+    usual = [how for how in hows if how.startswith(("gcc", "clang", "opencl"))]
+    parser.add_argument("--builds", nargs="+", choices=[*hows, "gpu", "cpu"], default=usual)
     parser.add_argument("--schemes", nargs="+", choices=SCHEMES, default=SCHEMES)
     parser.add_argument("--programs", type=int, default=8, help="in each kernel")
     parser.add_argument("--cases", type=int, default=50, help="for each kernel")

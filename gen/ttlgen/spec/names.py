@@ -33,6 +33,8 @@ _RESERVED = re.compile(
     r"_(MIN|MAX|BIT|WIDTH)|(BIG|LITTLE|PDP)_ENDIAN|BYTE_ORDER|FD_SETSIZE|NFDBITS|(MATH|RENAME)_[A-Z]+|SNAN\w*"
     r"|W(CONTINUED|EXITED|NOHANG|NOWAIT|STOPPED|UNTRACED)|L_(ctermid|cuserid|tmpnam)|P_tmpdir|(POCL|LLVM|CLANG)_\w+"
     r"|(KMP|omp|cles|IMG|SPIR|ATOMIC|MAX_KERNEL)_\w+|MAX_WORK_DIM|INTTYPE|\w+_SCRATCH_BYTES"
+    r"|v_([uif](8|16|32|64)|table|args)|V_(AGAIN|BASE\w*|BEST|BIG_ENDIAN|(MAX_)?BYTES|DISPATCHES|DOT_\w+|FUNCTION|INLINE)"
+    r"|V_(HAS_X86_HEADERS|NAME|REGISTERS|ROLLED|STREAMS|TARGET|THIS_FILE|UNROLL|X86)"  # the vector layer's
 )
 _OPENCL_HEADERS = {path.lower(): path for path in ("CL/cl.h", "OpenCL/opencl.h")}
 _HEADER_FAMILIES = re.compile(r"\w*intrin\w*|(std|arm|riscv_|hexagon_|hvx_|wasm_|altivec|corecrt_|vcruntime_)\w*")
@@ -40,7 +42,16 @@ _HEADER_FAMILIES = re.compile(r"\w*intrin\w*|(std|arm|riscv_|hexagon_|hvx_|wasm_
 
 def is_reserved(name: str) -> bool:
     """Whether C, C++, OpenCL C or our own code has a use for this name in any scope."""
-    return name in _KEYWORDS or _RESERVED.fullmatch(name) is not None
+    return name in _KEYWORDS or _RESERVED.fullmatch(name) is not None or _is_vector_operation(name)
+
+
+def _is_vector_operation(name: str) -> bool:
+    if not name.startswith("v_"):
+        return False
+    from ttlgen.targets.dialect import C  # which needs the types, whose names are checked here
+    from ttlgen.targets.vectors import vector_operations
+
+    return any(name == operation.name for operation in vector_operations(C))
 
 
 def check_identifier(name: Text) -> None:
