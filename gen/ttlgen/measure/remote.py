@@ -25,7 +25,7 @@ from ttlgen.spec.schema import Kind
 
 MOST_CANDIDATES = 12  # for each kernel and kind of device
 _MARK = "ttlgen-result "
-_INCLUDE = re.compile(r'^#include "?(?:\w+/)*([\w.]+)"?\n', re.MULTILINE)
+_INCLUDE = re.compile(r'^#include "?(?:\w+/)*([\w.]+).*\n', re.MULTILINE)
 _OUTSIDE_BODY = re.compile(r"^#ifndef V_AGAIN\b.*?^#endif /\* V_AGAIN \*/\n", re.MULTILINE | re.DOTALL)
 _VECTORS = re.compile(r"^#ifndef (\w+_VECTORS_H)\n.*?^#endif /\* \1 \*/\n", re.MULTILINE | re.DOTALL)
 
