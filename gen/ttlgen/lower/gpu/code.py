@@ -54,6 +54,11 @@ def pointer(to: ElementType | str, space: str = "", *, is_const: bool = False) -
     return ir.Type(to, is_const, space).pointer
 
 
+def address_of(place: ir.Value) -> ir.Value:
+    """A pointer, as an integer."""
+    return ir.Cast(ir.Type("uintptr_t"), place)
+
+
 def after(declarations: Sequence[ir.Let], body: Sequence[ir.Statement]) -> Statements:
     """The body, after those of the declarations that it needs."""
     used, statements = _names_in(body), [*body]

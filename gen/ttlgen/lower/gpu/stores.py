@@ -72,4 +72,4 @@ class Output:
 
 
 def _address(tensor: Tensor) -> ir.Value:
-    return ir.Cast(ir.Type("uintptr_t"), ARGS.arrow(tensor.name).dot("data"))
+    return code.address_of(ARGS.arrow(tensor.name).dot("data"))

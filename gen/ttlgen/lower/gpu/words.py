@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ttlgen import ir
-from ttlgen.lower.gpu.code import UINT, Statements, do, negated, pointer, unrolled, when
+from ttlgen.lower.gpu.code import UINT, Statements, address_of, do, negated, pointer, unrolled, when
 from ttlgen.spec.types import ElementType
 
 WORD = 4
@@ -117,7 +117,7 @@ class Loader:
         is_skewed = self.span.is_narrow and not is_aligned
 
         def find_skew(r: ir.Value) -> Statements:
-            return [ir.Assign(self.skews[r], ir.Cast(ir.Type("uintptr_t"), start(r)) % WORD)]
+            return [ir.Assign(self.skews[r], address_of(start(r)) % WORD)]
 
         def read(run: Run) -> Statements:
             def access(r: ir.Value, k: ir.Value) -> Statements:
@@ -140,3 +140,26 @@ class Loader:
         own, skew = self.words[r], self.skews[r]
         count = self.span.words
         return unrolled("k", count, lambda k: [ir.Assign(to[k], ir.call("ttlgen_shifted", own[k], own[k + 1], skew))])
+
+
+def vector_loader(unit: ElementType) -> Statements:
+    """The loader of copy, pad and scale."""
+    vectors, places, words, skews = map(ir.Name, ("vectors", "places", "words", "skews"))
+    first, second, address = ir.Name("first"), ir.Name("second"), pointer(unit, "global", is_const=True)
+    span = Span(unit, WIDEST_ACCESS * WORD // unit.size)
+    loader = Loader(span, 2, words, skews)
+    aligned = loader.load(lambda r: places[r], True, (None, None))
+    unaligned = loader.load(lambda r: places[r], False, (None, skews[0].equals(0)))
+    unaligned += loader.each_row(lambda r: loader.shift(r, words[r])) if span.is_narrow else []
+    body = [
+        ir.Let(address.const, places, ir.braces(first, second), (2,)),
+        ir.Let(UINT, words, ir.braces(ir.braces(0)), (2, span.words + span.is_narrow)),
+        *[ir.Let(UINT, skews, sizes=(2,))] * span.is_narrow,
+        ir.If((address_of(first) % (WIDEST_ACCESS * WORD)).equals(0), aligned, unaligned),
+        *loader.each_row(lambda r: [ir.Assign(vectors[r], ir.call("vload4", 0, words[r]))]),
+    ]
+    parameters = ir.Let(pointer("uint4"), vectors), ir.Let(address, first), ir.Let(address, second)
+    return [
+        ir.Comment("Reads 16 bytes at each of two places that are aligned alike, from the words that hold them."),
+        ir.Function("ttlgen_load_vectors", parameters, body),
+    ]

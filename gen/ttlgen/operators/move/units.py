@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ttlgen.lower.gpu.words import vector_loader
 from ttlgen.operators import support
 from ttlgen.operators.interface import Interface
 from ttlgen.output import Output
@@ -50,6 +51,7 @@ def context(interface: Interface, element: ElementType, target: schema.Target) -
         "flat": "(void *)(uintptr_t)" * (target == "opencl"),  # a CPU has one address space
         "unit": unit_of(element),
         "per_word": per_word(element),
+        "vector_loader": vector_loader,
         "per_block": 16 // element.size,
         "global_": "__global " * (target == "opencl"),
         "uses_double": element.name == "double",
