@@ -7,7 +7,7 @@
 
 - builds: gpu
   work: (row_mean|softmax|layer_norm), (1048576x2|67108864x1)
-  cause: One work-group reduces each row, so a few long rows leave most of the GPU idle.
+  cause: A few long rows take a launch, and are read once, for each round of reductions.
 
 - builds: gpu
   work: .*

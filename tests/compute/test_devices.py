@@ -73,7 +73,7 @@ def test_buffers_in_unaligned_host_memory(spec):
 
 
 def test_each_entry_has_its_own_limit(write_spec, monkeypatch):
-    limits, launched = {"subject_gpu_short": 8, "subject_gpu": 128, "subject_gpu_long": 32}, {}
+    limits, launched = {"subject_gpu_short": 8, "subject_gpu": 128, "subject_gpu_long": 32, "subject_gpu_part": 64}, {}
     monkeypatch.setattr(cl.Kernel, "get_work_group_info", lambda entry, *_: limits.get(entry.function_name, 1))
     kernel = builds.build(write_spec("dst = src - row_min(src);"), "subject", "gpu")
     call = Program.launch
@@ -83,7 +83,7 @@ def test_each_entry_has_its_own_limit(write_spec, monkeypatch):
         return call(program, queue, plan, *rest)
 
     monkeypatch.setattr(Program, "launch", record)
-    for width in 9, 5001, 20001:
+    for width in 9, 5001, 20001, 600001:
         src = np.random.default_rng(width).integers(width % 7, 256, (3, width), np.uint8)
         assert_array_equal(kernel(src=src), src - src.min(1, keepdims=True))
     assert launched.keys() == limits.keys()

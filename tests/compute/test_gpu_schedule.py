@@ -1,10 +1,15 @@
 """The direct scheme's schedule for GPUs, on whatever OpenCL device there is. On NVIDIA's, this tests its PTX too."""
 
+import os
+import sys
+
 import builds
 import numpy as np
 import pytest
+import split_rows
 from pyopencl.array import to_device
 
+from toolchain import run
 from ttlgen import default_queue
 from ttlgen.measure.operators.compute import Case, trials
 from ttlgen.runtime.kernels import recipes
@@ -126,9 +131,33 @@ def test_overlapping_tiles_and_shared_rows_run_in_place(write_spec, name):
     tensors = {"inputs": {"src": "uchar", "other": "uchar"}, "outputs": {"dst": "uchar", "twice": "short"}}
     spec = write_spec(text, **tensors, border="wrap", schedule={"gpu": {"columns": 8, "chunks": 2, "group": 64}})
     kernel, random = builds.build(spec, "subject", "gpu"), np.random.default_rng(0)
-    for shape in (3, 5), (3, 64), (5, 77), (2, 1021), (1, 5003), (1, 5008):
+    for shape in (3, 5), (3, 64), (5, 77), (2, 1021), (1, 5003), (1, 5008), (1, 60003):
         src, other = random.integers(0, 250, (2, *shape), np.uint8)
         both = to_device(default_queue(), src)
         _, twice = kernel(src=both, other=other, dst=both)
         assert np.array_equal(both.get(), expected(src, np.roll(other, -1, 1)))
         assert np.array_equal(twice.get(), 2 * src.astype(np.int16))
+
+
+def test_long_rows_take_a_launch_for_each_round(write_spec):
+    spec = write_spec(
+        """float shifted = src - row_max(src), centred = shifted - row_sum(shifted) / width;
+        dst = centred * gain / (1 + row_max(fabs(centred))) + row_min(src);""",
+        inputs={"src": "float", "gain": {"type": "float", "axes": ["x"]}},
+        outputs={"dst": "float"},
+        schedule=split_rows.SCHEDULE,
+    )
+    split_rows.check(spec, 4, (Case((16001, 1, 1), start=1), Case((4096, 2, 1), batches=2), Case((4005, 3, 1), gap=-1)))
+
+
+def test_split_totals_are_exact_and_clean_under_oclgrind(write_spec, tmp_path):
+    spec = write_spec(
+        "sum = row_sum((long)src(1,0,1) * x) + row_sum(src > row_min(src)); top = row_max(src);",
+        outputs={"sum": {"type": "long", "axes": ["y", "z"]}, "top": {"type": "uchar", "axes": ["y", "z"]}},
+        schedule=split_rows.SCHEDULE,
+    )
+    split_rows.check(spec, 3, (Case((6001, 2, 2), batches=2, gap=1, extreme=True),))
+    checks = ["--data-races", "--uniform-writes", "--build-options", "-cl-opt-disable", "--log", tmp_path / "log"]
+    script = [sys.executable, split_rows.__file__, spec, "3"]
+    assert "passed on Oclgrind" in run("oclgrind", *checks, *script, env=os.environ | {"PYOPENCL_CTX": "0"})
+    assert (tmp_path / "log").read_text() == ""

@@ -18,7 +18,7 @@ from ttlgen.spec.types import ElementType
 
 # The variables and functions of the loops around the passes.
 _OWN_NAMES = """ahead args at barrier batch chunk columns down end fits held i is_wanted item kind lanes later left
-    min pair r repeated round_start row shared stages start step tile top x y z"""
+    min pair r repeated round_start row shared split stages start step tile top x y z"""
 
 
 class Halo(NamedTuple):
@@ -151,6 +151,11 @@ class Passes:
     @property
     def halo(self) -> Halo:
         return Halo().joined(*(array.halo for array in self.arrays))
+
+    @property
+    def rounds(self) -> int:
+        """Of reductions, each of which needs the totals of the one before."""
+        return sum(bool(each.reductions) for each in self.all)
 
     @property
     def lead_in(self) -> int:

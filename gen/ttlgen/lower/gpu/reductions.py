@@ -2,6 +2,9 @@
 
 There is a loop along the row for each round of reductions, and one for the outputs. An iteration takes `chunks`
 register tiles for each work-item. If one iteration is enough, the row `fits`: it is read once, and stages are kept.
+
+A few long rows are `split` among work-groups instead, and each loop is a launch of its own. A round leaves each
+work-group's totals in the workspace, and every work-group of a later launch joins them in the same order.
 """
 
 import math
@@ -23,6 +26,7 @@ from ttlgen.spec.types import ElementType
 
 _FITS, _START, _CHUNK, _TILE, _LANES, _STEP = map(ir.Name, ("fits", "start", "chunk", "tile", "lanes", "step"))
 _REPEATED = _TILE.dot("repeated")
+_SPLIT = ir.Name("split")
 
 
 class Total(NamedTuple):
@@ -45,11 +49,11 @@ class Reductions:
         tile, tensors = self._tile, self._tensors
         body = self._prefetch() if tile.prefetches else []
         done: set[Array | Pass] = set()
-        for step in self._passes.all:
+        for round_, step in enumerate(self._passes.all):
             totals = [self.totals[node] for node in step.reductions]
             body += [ir.Comment(""), *(ir.Let(ir.Type(each.element), each.name, each.identity) for each in totals)]
-            body.append(self._along_row(step, done, is_divided=not totals))
-            body += [ir.Assign(each.name, ir.call(f"{each.combine}_of_row", each.name, SHARED)) for each in totals]
+            body.append(ir.If(_is_now(round_), self._along_row(step, done)))
+            body += [self._joined(each, round_) for each in totals]
         declarations = [
             *tensors.plane(ir.call("get_global_id", 2)),
             constant(Y, ir.call("get_global_id", 1)),
@@ -60,7 +64,7 @@ class Reductions:
             *(tile.declaration(array, tile.chunks) for array in self._passes.arrays),
         ]
         shared, fits = ir.Let(code.pointer("ulong", "local"), SHARED), ir.Let(ir.BOOL, _FITS)
-        parameters = tensors.args, shared, fits, code.KIND_PARAMETER
+        parameters = tensors.args, shared, fits, ir.Let(ir.Type("ttlgen_split"), _SPLIT), code.KIND_PARAMETER
         body = code.after(declarations, [*body, *self._row_outputs()])
         return [
             ir.Comment("If the row `fits` in its work-items' registers, it is read only once."),
@@ -73,10 +77,14 @@ class Reductions:
         name = ir.Name(self._passes.namer.fresh(node.name or f"row_{node.detail}"))
         return Total(name, node.type, self._columns.needs.helper(node.detail, node.type), identity)
 
-    def _along_row(self, step: Pass, done: set[Array | Pass], is_divided: bool) -> ir.Statement:
+    def _joined(self, total: Total, round_: int) -> ir.Statement:
+        slot = list(self.totals.values()).index(total)
+        return ir.Assign(total.name, ir.call(f"{total.combine}_of_row", total.name, SHARED, _SPLIT, round_, slot))
+
+    def _along_row(self, step: Pass, done: set[Array | Pass]) -> Statements:
         """The loop for one pass. What is `done` by earlier loops is done again unless the row fits.
 
-        If it `is_divided`, the work-groups of a row take turns. Otherwise each goes along all of it.
+        The work-groups of a row take turns, except that each reduces all of a row that is not split.
         """
         arrays, earlier = set(step.arrays_read), list[Pass]()
         for other in reversed(self._passes.all[: self._passes.all.index(step)]):
@@ -104,12 +112,11 @@ class Reductions:
         body += self._each_chunk(code.after(place, chunk))
         done.update([*arrays, *earlier, step])
 
-        group, groups = (ir.call("get_group_id", 0), ir.call("get_num_groups", 0)) if is_divided else (0, 1)
-        first = ir.Select(_FITS, ir.value(0), _STEP * group) if is_divided else 0
+        shared_out = ir.call("get_group_id", 0), ir.call("get_num_groups", 0)
+        group, groups = (_SPLIT.dot("part"), _SPLIT.dot("parts")) if step.reductions else shared_out
+        first = ir.Select(_FITS, ir.value(0), _STEP * group)
         has_more = ir.all_of(negated(_FITS), self._tensors.columns > _START)
-        return ir.Block(
-            [ir.Let(ir.INDEX, _START, first), ir.Repeat([*body, ir.Assign(_START, _STEP * groups, "+")], has_more)]
-        )
+        return [ir.Let(ir.INDEX, _START, first), ir.Repeat([*body, ir.Assign(_START, _STEP * groups, "+")], has_more)]
 
     def _place(self, chunk: ir.Operand) -> ir.Value:
         return ir.call("ttlgen_chunk", _START, chunk, self._tile.last_start(self._tensors), self._tensors.columns)
@@ -163,7 +170,8 @@ class Reductions:
         if not step.writes:
             return []
         before, scalars = self._columns.lower(step, lambda e: self._tensors.row(e.array, ROW)[e.part], self._names)
-        return [ir.If(ir.all_of(ir.call("get_global_id", 0).equals(0), Y.equals(ROW)), [*before, *scalars.statements])]
+        is_writer = ir.all_of(_is_now(self._passes.rounds), ir.call("get_global_id", 0).equals(0), Y.equals(ROW))
+        return [ir.If(is_writer, [*before, *scalars.statements])]
 
     def _prefetch(self) -> Statements:
         ahead, tensors, rows = ir.Name("ahead"), self._tensors, Statements()
@@ -173,6 +181,10 @@ class Reductions:
                 rows.append(code.do("ttlgen_prefetch_row", tensors.row(array, ROW + ahead), ir.Cast(ir.INT, size)))
         pays = ir.all_of(_FITS, negated(code.IS_SHORT))
         return [constant(ahead, ir.Select(pays, self._tile.rows_ahead(tensors, ROW), ir.value(0))), ir.If(ahead, rows)]
+
+
+def _is_now(round_: int) -> ir.Value:
+    return ir.call("ttlgen_is_now", _SPLIT, round_)
 
 
 def _is_inside(column: ir.Value) -> ir.Value:

@@ -39,6 +39,7 @@ CASES = (
     Case((1100, 9, 1), gap=2, start=3),
     Case((17011, 2, 1), gap=-1),
 )
+_SPLIT_ROW = Case((500_009, 1, 1))  # which a GPU reduces in several launches
 
 
 def extents(design: ComputeDesign, size: Size) -> Extents:
@@ -50,7 +51,8 @@ def extents(design: ComputeDesign, size: Size) -> Extents:
 def trials(design: ComputeDesign, cases: tuple[Case, ...] = CASES, seed: int = 0) -> Iterator[Trial]:
     generator = np.random.default_rng(seed)
     has_row_output = not all(output.has("x") for output in design.program.kernel.outputs)
-    for case in cases:
+    is_split = cases is CASES and any(node.op == "reduce" for node in design.program.nodes)
+    for case in (*cases, *[_SPLIT_ROW] * is_split):
         sizes = dict(zip(design.signature.axes, case.size, strict=False)) | design.signature.fixed
         if sizes["x"] or not has_row_output:
             yield _trial(design, case._replace(size=(sizes["x"], sizes["y"], sizes.get("z", 1))), generator)

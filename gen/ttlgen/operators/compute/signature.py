@@ -9,7 +9,8 @@ from ttlgen.spec.kernel import AXES, Parameter, Tensor
 
 SIZES = dict(zip(AXES, expressions.SIZES, strict=True))
 STRIDES = {"y": "row_stride", "z": "plane_stride"}
-_ENTRIES, _LONG_ENTRIES = ("cpu", "gpu", "gpu_aligned", "gpu_short"), ("gpu_long", "gpu_long_aligned")
+_ENTRIES = "cpu", "gpu", "gpu_aligned", "gpu_short"
+_LONG_ENTRIES = "gpu_long", "gpu_long_aligned", "gpu_part", "gpu_part_aligned"
 
 
 class Signature:

@@ -11,7 +11,7 @@ from ttlgen.spec.schema import Choices
 
 _LANES = 4  # of a vector
 _MOST_ITEMS, _MOST_LOCAL_BYTES = 256, 32 << 10  # what nearly every GPU has room for
-_SPLIT = ("line", "band", "small", "tall", "chosen")  # the kernels that can split k; each is compiled once more for it
+_SPLIT = ("line", "band", "small", "wide", "chosen")  # the kernels that can split k; each is compiled once more for it
 OPTIONS: Mapping[str, Sequence[object]] = {
     "tile": [(128, 128), (64, 128), (128, 64), (64, 48), (64, 64), (64, 32), (32, 32), (32, 16)],
     "rows": (8, 16, 4),
