@@ -64,3 +64,5 @@ int main(void)
     }
     return 0;
 }
+
+#include "ttlgen/end.h"
