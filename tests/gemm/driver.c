@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 static int heap_is_full;
-static void *heap(size_t bytes) { return heap_is_full ? NULL : malloc(bytes); }
+void *heap(size_t bytes) { return heap_is_full ? NULL : malloc(bytes); }
 #define malloc heap
 #include "product.c"
 #undef malloc

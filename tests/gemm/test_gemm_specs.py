@@ -1,7 +1,6 @@
 """What a spec may say of a product, and what comes of it."""
 
 import itertools
-import re
 
 import msgspec
 import pytest
@@ -23,6 +22,20 @@ int main(int count, char **given) {
         printf(" step(%d, %d)", it.row, it.col);
 }
 """
+# Each element of a is its row, and each of b is its vector.
+SPY = """
+#include <stdio.h>
+#include <stddef.h>
+#include <stdint.h>
+#include "ttlgen/vectors.h"
+#undef v_mad_f32
+#define v_mad_f32(a, b, sum) (printf(" step(%.0f, %.0f)", a[0], b[0]), sum)
+#include "walked.c"
+int main(void) {
+    float a[] = {0, 1, 2}, b[] = {0, 0, 0, 0, 1, 1, 1, 1}, c[3 * 8];
+    return walked(&(walked_args){.m = 3, .n = 8, .k = 1, .alpha = 1, .a = {a, 1, 1}, .b = {b, 8, 1}, .c = {c, 8}});
+}
+"""
 
 
 def test_tiles_unroll_as_the_c_iterator_walks(tmp_path):
@@ -31,8 +44,8 @@ def test_tiles_unroll_as_the_c_iterator_walks(tmp_path):
     for (trans, walk), (flags, backward) in itertools.product(walks, directions):
         tile = f"{{rows: 3, vectors: 2, walk: {walk}, backward: [{backward}]}}"
         out = generate(tmp_path, f"{{targets: [c], kernels: {{walked: {{op: gemm, type: float, tile: {tile}}}}}}}")
-        unrolled = re.findall(r"#define TTLGEN_WALK\(step\) \\\n {3}(.*)", (out / "kernels/walked.c").read_text())
-        assert set(unrolled) == {run(tmp_path / "walker", trans, flags)}
+        run("gcc", "-xc", "-", "-DTTLGEN_USE_GENERIC", f"-I{out / 'kernels'}", "-o", tmp_path / "spy", input=SPY)
+        assert run(tmp_path / "spy") == run(tmp_path / "walker", trans, flags)
 
 
 def test_a_small_fixed_shape_needs_no_heap(tmp_path):

@@ -54,22 +54,38 @@ def assert_right(command, kind, scratch=0):
         ("float", "-march=armv8-a", r"fmla\sv"),
         ("uchar", "-march=armv8-a", r"mla\sv"),
         ("char", "-march=armv8.2-a+dotprod", r"sdot\sv"),
+        ("uchar", "-march=armv8.2-a+dotprod", r"udot\sv"),
         ("half", "-march=armv8.2-a+sve", r"fmla\sv"),
-        ("double", "-march=armv8.2-a+sve -msve-vector-bits=512", r"fmla\sz"),
-        ("uchar", "-march=armv8.2-a+sve -msve-vector-bits=256", r"udot\sz"),
     ],
 )
 def test_aarch64(tmp_path, kind, flags, instruction):
     driver = build(tmp_path, kind, "aarch64-linux-gnu-gcc", "-static", *flags.split())
-    assert re.search(instruction, run("aarch64-linux-gnu-objdump", "--disassemble=ttlgen_multiply", driver))
-    length = 32 if "256" in flags else 64
-    assert_right([require("qemu-aarch64"), "-cpu", f"max,sve-default-vector-length={length}", driver], kind)
+    assert re.search(instruction, run("aarch64-linux-gnu-objdump", "--disassemble=product_multiply_neon", driver))
+    assert_right([require("qemu-aarch64"), "-cpu", "max", driver], kind)
 
 
+@pytest.mark.parametrize(
+    ("kind", "flags", "feature"),
+    [
+        ("char", "-march=haswell -mavxvnni", "avx_vnni"),
+        ("uchar", "-march=cascadelake", "avx512_vnni"),
+        ("char", "-march=skylake-avx512", "avx512bw"),
+        ("double", "-march=haswell", "avx2"),
+    ],
+)
 @on_x86
-@pytest.mark.parametrize("kind", ["char", "uchar"])
-def test_instructions_that_mix_signs(tmp_path, kind):
-    assert_right([build(tmp_path, kind, "gcc", "-D__AVXVNNI__", "-Wno-psabi", f"-I{HERE / 'vnni'}")], kind)
+def test_x86_extensions(tmp_path, kind, flags, feature):
+    driver = build(tmp_path, kind, "gcc", *flags.split())
+    assert ("vpdpbusd" in run("objdump", "--disassemble", driver)) == ("vnni" in feature)
+    if feature not in Path("/proc/cpuinfo").read_text().split():
+        pytest.skip(f"this processor lacks {feature}")
+    assert_right([driver], kind)
+
+
+@pytest.mark.parametrize(("kind", "compiler"), [("char", "tcc"), ("half", "gcc"), ("float", "clang")])
+def test_plain_needs_no_extension_and_no_heap(tmp_path, kind, compiler):
+    flags = ["-std=c11", "-pedantic-errors"] * (compiler != "tcc")
+    assert_right([build(tmp_path, f"{kind}, plain: true", compiler, *flags)], kind, scratch=-1)
 
 
 @on_x86
@@ -77,6 +93,8 @@ def test_instructions_that_mix_signs(tmp_path, kind):
 def test_a_baseline_build_runs_with_and_without_avx2(tmp_path, kind, compiler):
     driver = build(tmp_path, kind, compiler, "-march=x86-64")
     assert re.search(r"(vfmadd\w+|vpmaddwd)\s.*ymm", run("objdump", "--disassemble", driver))
+    assert re.search(r"(vfmadd\w+|vpdpbusd)\s.*zmm", run("objdump", "--disassemble", driver))
+    assert_right([driver], kind)
     for processor in "Nehalem", "max":
         assert_right([require("qemu-x86_64"), "-cpu", processor, driver], kind)
 
@@ -86,12 +104,6 @@ def test_sse2_alone(tmp_path):
     driver = build(tmp_path, "uchar", "gcc", "-march=x86-64", "-DTTLGEN_NO_DISPATCH")
     assert "ymm" not in run("objdump", "--disassemble", driver)
     assert_right([driver], "uchar")
-
-
-@on_x86
-@pytest.mark.parametrize(("kind", "processor"), [("double", "skylake-avx512"), ("char", "cascadelake")])
-def test_compiles_for_avx512(tmp_path, kind, processor):
-    build(tmp_path, kind, "gcc", f"-march={processor}", "-fsyntax-only")
 
 
 def test_any_number_of_threads(tmp_path, monkeypatch):

@@ -138,6 +138,8 @@ class _Meanings:
     def load(self, t):
         return self.load_as(t, t)
 
+    load_once = load
+
     def store(self, t):
         return self.store_as(t, t)
 

@@ -79,6 +79,7 @@ _TABLE = (
     ("gather", "u32 i32 f32 u64 i64 f64", "v_{0} v_gather_{0}(const void *p, v_{0.signed} index)"),
     ("gather_as", _SHORT, "v_i32 v_gather_{0}_as_i32(const void *p, v_i32 index)"),
     ("copy", "", "void v_copy(void *to, const void *from, {index} bytes)"),
+    ("load_once", "i32 f32 f64", "v_{0} v_load_once_{0}(const void *p)"),
     ("load_part", "", "v_u8 v_load_part(const void *p, {index} bytes)"),
     ("store_part", "", "void v_store_part(void *p, v_u8 v, {index} bytes)"),
     ("stream", _ALL, "void v_stream_{0}(void *p, v_{0} v)"),

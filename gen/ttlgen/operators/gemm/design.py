@@ -11,6 +11,7 @@ from ttlgen.lower.epilogue import Epilogue
 from ttlgen.operators import interface, scratch, support
 from ttlgen.operators.gemm import cpu, gpu
 from ttlgen.operators.gemm.binder import GemmBinder
+from ttlgen.operators.gemm.factors import Factors
 from ttlgen.operators.gemm.product import resolve
 from ttlgen.operators.gemm.signature import interface_of
 from ttlgen.operators.layout import Layout, Placed
@@ -38,6 +39,8 @@ class GemmDesign:
             yield from interface.outputs(self.interface, "gemm", target, self._context(target))
             if target == "opencl":
                 yield from support.outputs("gemm launcher", self.interface.origin)
+            elif not self.interface.plain:
+                yield Factors(self.product.element).output(self.interface.origin)
 
     def layout(self, arrays: Mapping[str, Placed]) -> Layout:
         return GemmBinder(self.product, self.interface)(arrays)
@@ -70,14 +73,17 @@ class GemmDesign:
         blocks = variants[0].schedule
         local_words = max(*(group.local_words for group in self._groups), *(each.local_words for each in self._directs))
         is_integer = not arithmetic.is_float(product.accumulator)
+        sum_type = arithmetic.UINT if is_integer else product.accumulator  # unsigned, so that sums may wrap
         divides = any(node.op == "/" and node.type is arithmetic.FLOAT for node in product.epilogue.nodes)
         return {
             **product.sizes,
             "product": product,
             "is_integer": is_integer,
-            "inputs_are_words": product.element == product.accumulator,
+            "factors": Factors(product.element),
+            "has_thin": blocks.thin is not None,
             "reads_c": "args->beta != 0" if product.has_beta else "0",
-            "word": arithmetic.UINT if is_integer else product.accumulator,  # unsigned, so that sums may wrap
+            "sum_type": sum_type,
+            "word": sum_type,
             "wrapping": unit_of(product.merged) if is_integer else product.merged,
             **self._epilogue(),
             "limits": arithmetic.limits,
@@ -93,7 +99,7 @@ class GemmDesign:
             # One thread does a whole product, so that its loops have constant bounds.
             "is_small": len(product.fixed) == 3 and math.prod(product.fixed.values()) < 2 * _THREAD_WORK,
             "thread_work": _THREAD_WORK,
-            "scratch_bytes": blocks.heap_bytes,
+            "scratch_bytes": 0 if self.interface.plain else blocks.heap_bytes,
             "local_bytes": {"cpu": 0, "gpu": local_words * product.accumulator.size},
             "exact_division": divides and not arithmetic.is_float(product.output),
         }
