@@ -232,6 +232,14 @@ class _Meanings:
     def zip3(self, t):
         return self.zip2(t, 3)
 
+    def load3(self, t):
+        memory = self.values(t, 3 * self.count(t), trials=3)
+        return Case(f"from, {t.itemsize % 3}", memory[:, t.itemsize % 3 :: 3], memory=memory)
+
+    def store3(self, t):
+        vectors = self.vectors(t, 3, trials=3)
+        return Case("to, a, b, c", _interleaved(*vectors), vectors)
+
     def transpose(self, t):
         """Row r is a + r * b, and the result weighs each new row differently."""
         (a, b), count, name = self.vectors(t, 2, trials=3), self.count(t), f"u{8 * t.itemsize}"

@@ -90,6 +90,8 @@ _TABLE = (
     ("permute2", _UNSIGNED, "v_{0} v_permute2_{0}(v_{0} a, v_{0} b, v_{0} index)"),
     ("unzip2 zip2", _ALL, "v_{0} v_{op}_{0}(v_{0} a, v_{0} b, int j)"),
     ("unzip3 zip3", _ALL, "v_{0} v_{op}_{0}(v_{0} a, v_{0} b, v_{0} c, int j)"),
+    ("load3", _ALL, "v_{0} v_load3_{0}(const void *p, int j)"),
+    ("store3", _ALL, "void v_store3_{0}(void *p, v_{0} a, v_{0} b, v_{0} c)"),
     ("transpose", "u32 u64", "void v_transpose_{0}(v_{0} *rows)"),
     ("load_table", "", "void v_load_table(v_table *table, const void *p, int count)"),
     ("lookup", "u8", "v_u8 v_lookup_u8(const v_table *table, v_u8 index, int count)"),
