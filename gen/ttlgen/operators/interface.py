@@ -12,7 +12,6 @@ from ttlgen.spec.schema import Target
 from ttlgen.spec.types import ElementType
 from ttlgen.targets.dialect import OPENCL, PLAIN_C, C
 
-MIN_RUSTICL = 25  # earlier versions of Mesa give wrong results
 MAX_PLAIN_STACK = 4096  # the bytes of scratch memory that a plain kernel may take from the stack
 _ARGUMENT_BYTES = 1024  # what every OpenCL device of the full profile takes
 _PARSED_WITH = dict.fromkeys(("TTLGEN_GPU", "_OPENMP", "cl_khr_fp64", "__STDC_HOSTED__"), "1")
@@ -123,5 +122,5 @@ def outputs(interface: Interface, family: str, target: Target, context: Mapping[
     else:
         yield (source := output(".cl", f"{family}/kernel.cl.j2", dialect=OPENCL))
         yield output("_cl.h", "kernel/launcher.h.j2")
-        yield output("_cl.c", f"{family}/launcher.c.j2", embeds=source.path, min_rusticl=MIN_RUSTICL)
+        yield output("_cl.c", f"{family}/launcher.c.j2", embeds=source.path)
         yield from support.outputs("launcher", interface.origin)

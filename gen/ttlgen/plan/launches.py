@@ -8,6 +8,7 @@ zeros there starts with a launch that writes them.
 MAX_ENTRIES = 16  # of one OpenCL program
 MAX_LAUNCHES = 32  # more than the language allows rounds of reductions
 STEP_ARGUMENT_BYTES = 24  # the workspace, the number of parts and the step, which each of several launches takes
+MIN_RUSTICL = 25  # earlier versions of Mesa give wrong results
 
 # Where a matrix product splits k:
 PART_STEPS = 64  # the parts start on multiples of this

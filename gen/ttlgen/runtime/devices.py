@@ -8,7 +8,7 @@ from typing import Any
 import pyopencl as cl
 
 from ttlgen.errors import Error
-from ttlgen.operators.interface import MIN_RUSTICL
+from ttlgen.plan.launches import MIN_RUSTICL
 
 _process_that_started_opencl = functools.cache(os.getpid)
 

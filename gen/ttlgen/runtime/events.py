@@ -11,7 +11,7 @@ import pyopencl as cl
 
 _MAX_EVENTS = 8  # of one array; with more than 12, pyopencl's own calls would block
 _MAX_READS = 256  # an older one counts as a write, which is safe
-_OUT_OF_ORDER = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
+OUT_OF_ORDER = cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE
 
 # The events that are reads, oldest first, with their queues. The key is the id of the event, which the value holds.
 _reads: dict[int, tuple[Any, Any]] = {}
@@ -24,7 +24,7 @@ def launch_in_order(queue: Any, arrays: list[Any], outputs: list[Any], enqueue: 
     """`enqueue` takes the events to wait for, and returns its own, in order. Threads take turns. Nothing blocks."""
     written = {id(array.events) for array in outputs}
     lists = {id(array.events): array.events for array in arrays}  # views of one array share a list
-    is_in_order = not queue.properties & _OUT_OF_ORDER
+    is_in_order = not queue.properties & OUT_OF_ORDER
     with _lock:
         wait_for, updates = [], []
         for key, events in lists.items():

@@ -14,6 +14,7 @@ from ttlgen.errors import Error
 from ttlgen.operators.interface import Interface
 from ttlgen.plan.launches import MAX_ENTRIES, MAX_LAUNCHES
 from ttlgen.runtime.devices import built, rusticl_version
+from ttlgen.runtime.events import OUT_OF_ORDER
 from ttlgen.runtime.kernel import MOST_LAYOUTS, format_of
 from ttlgen.runtime.workspaces import Workspace, Workspaces
 
@@ -84,9 +85,10 @@ class Program:
 
     def _launch_steps(self, queue: Any, plan: Plan, arguments: list[Any], wait_for: list[Any]) -> list[Any]:
         workspace, earlier = self._workspaces.take(queue, plan.workspace_bytes)
+        is_unordered = bool(queue.properties & OUT_OF_ORDER)  # even a needless wait takes a GPU microseconds
         events: list[Any] = []
         for step, (entry, *sizes) in enumerate(plan.launches):
-            before = events[-1:] or [*wait_for, *earlier]
+            before = events[-1:] * is_unordered if events else wait_for + earlier * is_unordered
             events.append(entry(queue, *sizes, *arguments, workspace, plan.parts, step, wait_for=before))
         self._workspaces.keep(Workspace(workspace, queue, events[-1]))
         return events
