@@ -318,6 +318,11 @@ class _Meanings:
     def saturate(self, t):
         return self._joined(_resized(t, 2, "i"), t, lambda v: _clamped(v, t))
 
+    def pack(self, t):
+        a, b, c = (self.indices(I32, 256**t.itemsize) for _ in range(3))
+        wanted = np.hstack([a, b, c, a ^ b][: 4 // t.itemsize]).astype(t)
+        return Case("v", wanted, (a, b, c), setup="const v_i32 v[] = {a, b, c, a ^ b};")
+
     def pair(self, t):
         return Case("-32768, 77", np.array([[-32768, 77] * (self.count(t) // 2)], t))
 

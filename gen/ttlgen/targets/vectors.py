@@ -106,6 +106,7 @@ _TABLE = (
     ("even odd", f"{_SHORT} u32 i32", "v_{0.wide} v_{op}_{0}(v_{0} v)"),
     ("narrow_exact narrow narrow_high", _WIDE, "v_{0.narrow} v_{op}_{0}(v_{0} even, v_{0} odd)"),
     ("saturate", _SHORT, "v_{0} v_saturate_{0}(v_{0.wide} even, v_{0.wide} odd)"),
+    ("pack", "u8 u16", "v_{0} v_pack_{0}(const v_i32 *v)"),
     ("add_sat sub_sat", _SHORT, _BINARY),
     ("absdiff average", "u8 u16", _BINARY),
     ("mulhi", "u16 i16", _BINARY),

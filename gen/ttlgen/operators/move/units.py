@@ -44,10 +44,7 @@ def shared_headers(interface: Interface, target: schema.Target) -> Iterator[Outp
 
 def context(interface: Interface, element: ElementType, target: schema.Target) -> dict[str, object]:
     return {
-        "own": interface.name
-        if target == "c"
-        and (interface.plain or "points" not in interface.entries or "left" in [s.name for s in interface.scalars])
-        else "ttlgen",  # how static names start
+        "own": interface.name if target == "c" else "ttlgen",  # how static names start
         "flat": "(void *)(uintptr_t)" * (target == "opencl"),  # a CPU has one address space
         "unit": unit_of(element),
         "per_word": per_word(element),

@@ -27,7 +27,7 @@ _MOST_STRIP_ELEMENTS = 16384  # since an OpenCL CPU keeps them in local memory
 _THREAD_SAMPLES = 50_000  # about ten microseconds, which repays waking a thread
 _TAP_BYTES = 16
 _FLOAT_TERMS = 32  # that a plain sum adds within about a millionth
-_WINDOW_BYTES = {"nearest": 20, "bilinear": 36, "area": 68}
+_SHORT_ROW = 256  # bytes, up to which a CPU may pad a copy of a source row
 _SAMPLES, _TO = ir.Name("samples"), ir.Name("to")
 _SAMPLINGS = {"centre": "at centres", "top_left": "at top left corners", "corners": "with the corners aligned"}
 
@@ -87,6 +87,7 @@ class ScaleDesign(Resized):
             if target == "opencl":
                 context |= self._on_gpu(self.written.choices("gpu"))
             yield from interface.outputs(self.interface, "scale", target, context)
+            yield from units.shared_headers(self.interface, target)
 
     def _on_any_device(self, dialect: Dialect) -> dict[str, object]:
         """A column is one element where the epilogue treats interleaved channels alike, and otherwise a pixel."""
@@ -123,12 +124,16 @@ class ScaleDesign(Resized):
         # A shuffle puts an element at the top of its lane if that gives it a sign, or makes it a float.
         is_high = self.element.kind == "signed" or self.element.name == "bfloat16"
         parts, zeros = tuple(range(self.element.size)), (None,) * (lane - self.element.size)
+        order = (*zeros, *parts) if is_high else (*parts, *zeros)
         return {
             "variants": variants,
             "local_scratch": scratch.local_sizes(variants),
-            "scratch_rows": self.filter.rows,
+            "filter": self.filter,
+            "short_row": _SHORT_ROW,
+            "only_converts": not self.written.compute and self.written.output is None,
             "is_high": is_high,
-            "order_bytes": (*zeros, *parts) if is_high else (*parts, *zeros),
+            "order_bytes": order,
+            "kept": f"{sum(0xFF << 8 * k for k in range(4) if order[k % lane] is not None):#x}u",
             "thread_pixels": _THREAD_SAMPLES // self._channels,
             "scratch_bytes": 0 if units.is_plain(self.interface, target) else self._scratch_bytes(strip),
         }
@@ -136,8 +141,8 @@ class ScaleDesign(Resized):
     def _scratch_bytes(self, strip: int) -> int:
         pixel = self.src.pixel
         rows = self.filter.rows * self._channels // pixel * (strip * pixel + 64) * self.sample.size
-        windows = (strip * pixel + 2) * _WINDOW_BYTES[self.interpolation]  # at worst, each element has its own
-        return rows + strip * _TAP_BYTES + windows + 4 * units.CACHE_LINE
+        windows = (strip * pixel + 16) * (4 + 16 * (1 + self.filter.weights))  # at worst, each element has its own
+        return rows + strip * _TAP_BYTES + windows + 2 * _SHORT_ROW + 4 * units.CACHE_LINE
 
     def _on_gpu(self, choices: schema.Choices) -> dict[str, object]:
         tile = self._gpu_tile(choices)
