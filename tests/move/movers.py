@@ -1,6 +1,9 @@
 """Builds the kernels that the tests of copy, pad and scale share, and runs them on views inside guarded memory."""
 
+import ctypes
 import functools
+import math
+import mmap
 import os
 import platform
 import tempfile
@@ -17,11 +20,17 @@ from ttlgen.runtime.opencl import OpenClKernel
 from ttlgen.spec import model
 
 TARGETS = ("c", "cpu", "gpu")  # the last two are OpenCL's schedules; a GPU's runs on whatever device there is
+_LIBC = ctypes.CDLL(None)
 
-# Builds that choose AVX2 as they run, that have vectors of 16 bytes, and that have no byte shuffles.
-BASELINE, NARROW, SSE2 = (
+# Builds that choose their vectors as they run, that have vectors of 32 and of 16 bytes, and that have no byte shuffles.
+BASELINE, AVX2, NARROW, SSE2 = (
     flags if platform.machine() == "x86_64" else ""
-    for flags in ("-march=x86-64", "-mno-avx -DTTLGEN_NO_DISPATCH", "-march=x86-64 -DTTLGEN_NO_DISPATCH")
+    for flags in (
+        "-march=x86-64",
+        "-mno-avx512f -DTTLGEN_NO_DISPATCH",
+        "-mno-avx -DTTLGEN_NO_DISPATCH",
+        "-march=x86-64 -DTTLGEN_NO_DISPATCH",
+    )
 )
 
 
@@ -57,8 +66,14 @@ def _built(target, flags, text):
 
 
 def noise(random, shape, dtype):
-    """Any bits at all, in memory of their own."""
-    result = np.empty(shape, dtype)
+    """Any bits at all, in memory of their own, which starts or ends at a page that may not be touched."""
+    size, page = math.prod(np.atleast_1d(shape)) * np.dtype(dtype).itemsize, mmap.PAGESIZE
+    end = page + size + -size % page
+    memory = mmap.mmap(-1, end + page)
+    for guard in 0, end:
+        address = ctypes.addressof(ctypes.c_char.from_buffer(memory, guard))
+        assert _LIBC.mprotect(ctypes.c_void_p(address), ctypes.c_size_t(page), 0) == 0
+    result = np.ndarray(shape, dtype, memory, page if random.integers(3) == 0 else end - size)
     result.reshape(-1).view(np.uint8)[...] = random.integers(0, 256, result.nbytes, np.uint8)
     return result
 
@@ -72,7 +87,7 @@ def inset(random, shape, dtype, dense=0):
 
 
 def memory_of(view):
-    return view if view.base is None else view.base
+    return view.base if isinstance(view.base, np.ndarray) else view
 
 
 def offset_of(view):

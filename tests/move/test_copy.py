@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from movers import BASELINE, NARROW, TARGETS, assert_same_bits, call, inset, kernel, noise, recipe_of
+from movers import AVX2, NARROW, TARGETS, assert_same_bits, call, inset, kernel, noise, recipe_of
 
 from ttlgen import Error
 
@@ -10,7 +10,7 @@ BUILDS = [
     *(("c", element, STREAMING) for element in DTYPES),
     *(("gpu", element, "") for element in DTYPES),
     ("c", "half", NARROW),
-    ("c", "uchar", BASELINE),
+    ("c", "uchar", f"{AVX2} {STREAMING}"),
     ("cpu", "float", ""),
     ("plain", "half", ""),
 ]
@@ -39,9 +39,9 @@ def test_any_view_goes_to_any_other(target, element, flags):
 @each_build
 def test_transposes_at_the_edges_of_tiles(target, element, flags):
     mover, random = kernel(target, flags, op="copy", type=element), np.random.default_rng(2)
-    sizes = (8, 31, 33, 64, 121, 128, 225, 256, 257, 449, 512, 515, 1027)
+    sizes = (8, 17, 31, 33, 64, 121, 128, 225, 256, 257, 449, 512, 515, 1027)
     for height in sizes:
-        for width in random.choice(sizes[:9], 2):
+        for width in random.choice(sizes[:10], 2):
             for make in (noise, inset):
                 src, dst = (make(random, shape, DTYPES[element]) for shape in ((height, width), (width, height)))
                 assert_same_bits(call(target, mover, src.T, dst), src.T)
@@ -82,7 +82,7 @@ def test_a_tile_that_cannot_be_is_refused(schedule, cause):
 def test_channels_split_and_merge(target, element, flags):
     mover, random = kernel(target, flags, op="copy", type=element), np.random.default_rng(3)
     for channels in (2, 3, 4, 5, 7, 15, 17, 31, 32):
-        for pixels in (5, 130, 4099 if channels > 5 else 23001):
+        for pixels in (5, 17, 41, 65, 130, 4099 if channels > 5 else 23001):
             mixed = inset(random, (2, pixels, channels), DTYPES[element], dense=1)
             planes = inset(random, (2, channels, pixels), DTYPES[element])
             assert_same_bits(call(target, mover, mixed.swapaxes(1, 2), planes), mixed.swapaxes(1, 2))

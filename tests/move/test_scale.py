@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 import yaml
-from movers import BASELINE, NARROW, SSE2, TARGETS, assert_same_bits, call, inset, kernel, recipe_of
+from movers import AVX2, BASELINE, NARROW, SSE2, TARGETS, assert_same_bits, call, inset, kernel, recipe_of
 from scipy import ndimage
 
 from toolchain import ROOT, generate
@@ -15,7 +15,7 @@ SHIPPED = yaml.safe_load((ROOT / "specs/kernels/scale.yaml").read_text())["kerne
 # Some that have exact boundaries where floats fall short; halving; one pixel; and more than one strip.
 SIZES = [((14, 14), (46, 46)), ((2, 2), (41, 41)), ((6, 6), (34, 34)), ((8, 150), (4, 75)), ((1, 1), (3, 40))]
 SIZES += [((30, 900), (1, 1)), ((3, 1900), (7, 1700)), ((9, 60), (9, 60)), ((2, 4000), (3, 9001))]
-SIZES += [((400, 70), (3, 20))]  # long sums down the rows
+SIZES += [((400, 70), (3, 20)), ((9, 2000), (6, 90))]  # long sums down the rows; taps that lie far apart
 
 
 def results(target, keys, flags="", **more):
@@ -65,6 +65,8 @@ def assert_rounds(result, exact, image):
         ("c", NARROW, {"type": "char", "channels": 4, "border": "zero"}),
         ("c", "", {"type": "half", "schedule": {"c": {"strip": 40}}}),
         ("gpu", "", {"type": "char", "channels": 3, "schedule": {"gpu": {"columns": 3, "rows": 5, "group": 100}}}),
+        ("c", AVX2, {"type": "uchar"}),
+        ("c", AVX2, {"type": "float"}),
         ("c", SSE2, {"type": "uchar", "channels": 3}),
     ],
 )

@@ -55,7 +55,8 @@ class ScaleDesign(Resized):
             output=written.output,
         )
         self.has_epilogue = bool(written.compute)
-        is_integer_resize = not written.compute and written.output is None and not arithmetic.is_float(element)
+        self._only_converts = not written.compute and written.output is None
+        is_integer_resize = self._only_converts and not arithmetic.is_float(element)
         self._only_rounds = is_integer_resize and written.interpolation == "bilinear"
         self._can_halve = (
             is_integer_resize and self.sample is FLOAT and written.sampling == "centre" and not written.channels
@@ -130,7 +131,7 @@ class ScaleDesign(Resized):
             "local_scratch": scratch.local_sizes(variants),
             "filter": self.filter,
             "short_row": _SHORT_ROW,
-            "only_converts": not self.written.compute and self.written.output is None,
+            "only_converts": self._only_converts,
             "is_high": is_high,
             "order_bytes": order,
             "kept": f"{sum(0xFF << 8 * k for k in range(4) if order[k % lane] is not None):#x}u",
