@@ -20,6 +20,15 @@ def test_random_kernels(seed, compilers):
     assert not differential.main([*options, *compilers])
 
 
+@pytest.mark.parametrize("how", ["generic", "avx2", "neon"])
+def test_random_kernels_for_other_instruction_sets(how):
+    if how == "avx2" and "avx2" not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this processor lacks AVX2")
+    for tool in ["aarch64-linux-gnu-gcc", "qemu-aarch64"] * (how == "neon"):
+        require(tool)
+    assert not differential.main(f"2 1 --programs 3 --cases 15 --shrink 0 --schemes direct --builds {how}".split())
+
+
 def test_a_cpu_stays_inside_its_own_buffers():
     if not Path(run("gcc", "-print-file-name=libasan.so").strip()).is_absolute():
         missing("gcc has no library for AddressSanitizer")
