@@ -90,7 +90,7 @@ class Program:
         for step, (entry, *sizes) in enumerate(plan.launches):
             before = events[-1:] * is_unordered if events else wait_for + earlier * is_unordered
             events.append(entry(queue, *sizes, *arguments, workspace, plan.parts, step, wait_for=before))
-        self._workspaces.keep(Workspace(workspace, queue, events[-1]))
+        self._workspaces.keep(queue, Workspace(workspace, events[-1]))
         return events
 
     def _plan(self, members: bytes, batches: int, buffers: bytes) -> Plan:

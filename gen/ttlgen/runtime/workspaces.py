@@ -9,7 +9,6 @@ _COMPLETE = cl.command_execution_status.COMPLETE  # earlier states are greater, 
 
 class Workspace(NamedTuple):
     buffer: Any
-    queue: Any
     last: Any  # the event of the last launch that used it
 
 
@@ -17,20 +16,21 @@ class Workspaces:
     """One for each queue that is busy with a program's plans, so that no queue waits for another."""
 
     def __init__(self) -> None:
-        self._kept: list[Workspace] = []
+        self._kept: dict[Any, Workspace] = {}  # by queue
 
     def take(self, queue: Any, size: int) -> tuple[Any, list[Any]]:
         """A buffer of at least this size, and the events to wait for before it is written."""
-        for kept in sorted(self._kept, key=lambda kept: kept.queue != queue):
+        kept = self._kept.pop(queue, None) or self._take_idle()
+        if kept and kept.buffer.size >= size:
             state = kept.last.command_execution_status
-            if kept.queue == queue or state <= _COMPLETE:
-                self._kept.remove(kept)
-                # Where the last launch has failed, earlier ones may still run.
-                if kept.buffer.size >= size and state >= _COMPLETE:
-                    return kept.buffer, [] if state == _COMPLETE else [kept.last]
-                break
+            if state >= _COMPLETE:  # where the last launch has failed, earlier ones may still run
+                return kept.buffer, [] if state == _COMPLETE else [kept.last]
         # A power of two, so that growing sizes seldom allocate.
         return cl.Buffer(queue.context, cl.mem_flags.READ_WRITE, 1 << (size - 1).bit_length()), []
 
-    def keep(self, workspace: Workspace) -> None:
-        self._kept.append(workspace)
+    def keep(self, queue: Any, workspace: Workspace) -> None:
+        self._kept[queue] = workspace
+
+    def _take_idle(self) -> Workspace | None:
+        idle = (queue for queue, kept in self._kept.items() if kept.last.command_execution_status <= _COMPLETE)
+        return self._kept.pop(next(idle, None), None)
