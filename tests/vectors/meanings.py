@@ -110,6 +110,8 @@ class _Meanings:
             return Case(", ".join("ab"[: len(vectors)]), function(*vectors).astype(*types), vectors)
         if macro in ULPS:
             a = self.values(F32, trials=20 * TRIALS)
+            usual = a[::2]  # registers with no extreme value may take a shorter path
+            usual[:] = self.random.exponential(2, usual.shape) * self.random.choice([-9, 1], (len(usual), 1))
             return Case("a", getattr(np, macro)(a.astype(F64)).astype(F32), (a,))
         return getattr(self, macro)(*types)
 
