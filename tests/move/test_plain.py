@@ -41,7 +41,8 @@ def test_no_file_has_an_extension_or_uses_the_heap(kernels):
 
 
 @pytest.mark.parametrize("compiler", ["tcc", "gcc -std=c11 -pedantic-errors", "clang -std=c11 -pedantic-errors"])
-def test_all_build_as_one_file_and_run(kernels, compiler, tmp_path):
+def test_they_build_apart_and_as_one_file(kernels, compiler, tmp_path):
+    run(*compiler.split(), *WARNINGS, "-c", *kernels.glob("*.c"), cwd=tmp_path)
     main = tmp_path / "main.c"
     main.write_text("".join(f'#include "{file}"\n' for file in sorted(kernels.glob("*.c"))) + PROGRAM)
     run(*compiler.split(), *WARNINGS, "-Wno-missing-field-initializers", main, "-o", tmp_path / "main", "-lm")
