@@ -12,6 +12,7 @@ from typing import NamedTuple
 from ttlgen import ir
 from ttlgen.language.arithmetic import INT
 from ttlgen.language.graph import in_order
+from ttlgen.language.namer import Namer
 from ttlgen.lower.gpu import code
 from ttlgen.lower.gpu.code import BATCH, COLUMN, ROW, UINT, Statements, X, Z, constant, do, pointer, when
 from ttlgen.lower.gpu.columns import Columns
@@ -23,7 +24,8 @@ from ttlgen.spec.kernel import Tensor
 from ttlgen.spec.types import ElementType
 
 _WIDEST = WIDEST_ACCESS * WORD
-_TILE, _HELD, _STAGES, _TOP, _START, _END = map(ir.Name, ("tile", "held", "stages", "top", "start", "end"))
+_TILE, _HELD, _STAGES = map(ir.Name, ("tile", "held", "stages"))
+_DOWN, _START, _END = map(ir.Name, ("down", "start", "end"))  # from the tile's corner
 _WIDTH, _HEIGHT, _DEPTH = (ir.Cast(ir.INT, _TILE.dot("shape").dot(size)) for size in ("width", "height", "depth"))
 _CORNER = _TILE.dot("offset")
 
@@ -81,7 +83,7 @@ class _WorkGroup:
         self.accesses: dict[tuple[str, int], tuple[ElementType, int]] = {}
 
     def function(self) -> ir.Function:
-        body: Statements = [constant(_TOP, _CORNER.dot("y"), ir.INT)]
+        body: Statements = []
         offset = 0
         for stage, size in self._tile.stage_bytes.items():
             type_ = pointer(stage.element, "local")
@@ -111,14 +113,15 @@ class _WorkGroup:
         # Every work-item takes the same number of rounds, or else PoCL 3.1 miscompiles the barrier that follows.
         round_, item = ir.Name("round_start"), ir.Name("item")
         row_number, number_in_row = ir.Cast(ir.INT, item // across), ir.Cast(ir.INT, item % across)
-        is_outside = ir.any_of(_TOP + _HEIGHT + halo.bottom <= ROW, _START >= _END)
+        is_outside = ir.any_of(_HEIGHT + halo.bottom <= _DOWN, _START >= _END)
+        place = constant(X, _CORNER.dot("x") + _START, ir.INT), constant(ROW, _CORNER.dot("y") + _DOWN, ir.INT)
         body: Statements = [
             constant(item, round_ + ir.Cast(UINT, ir.call("get_local_id", 0)), UINT),
-            constant(ROW, _TOP + row_number - halo.top, ir.INT),
+            constant(_DOWN, row_number - halo.top, ir.INT),
             constant(_START, width * (number_in_row + first), ir.INT),
             constant(_END, _WIDTH + halo.right, ir.INT),
             ir.If(is_outside, [ir.Jump("continue")]),
-            *code.after([constant(X, _CORNER.dot("x") + _START, ir.INT)], self._register_tile(step, rows, width)),
+            *code.after(place, self._register_tile(step, rows, width)),
         ]
         items = across * (_TILE.dot("shape").dot("height") + halo.rows)
         return ir.For(UINT, round_, 0, items, body, ir.Cast(UINT, ir.call("get_local_size", 0)))
@@ -127,11 +130,12 @@ class _WorkGroup:
         """It may overhang its row, but no access does."""
         loads: Statements = []
         stores: Statements = []
+        namer = Namer(self._tile.passes.namer.taken)
         registers: dict[tuple[Array, int], tuple[ir.Name, int]] = {}
         for (array, dy), elements in rows.items():
             is_written, accesses = array in step.arrays_written, self._accesses(elements, width, -step.halo.left)
             name = array.name + ("_below" if dy > 0 else "_above") * (dy != 0) + str(abs(dy)) * (abs(dy) > 1)
-            held, own = (ir.Name(self._tile.passes.namer.fresh(name + end)) for end in ("_row", "_own"))
+            held, own = (ir.Name(namer.fresh(name + end)) for end in ("_row", "_own"))
             lead, type_ = -accesses[0].start, pointer(array.element, "local", is_const=not is_written)
             length = lead + accesses[-1].start + accesses[-1].elements
             loads.append(constant(held, self._address(array, dy, type_), type_))
@@ -145,7 +149,7 @@ class _WorkGroup:
             own, lead = registers[element.array, element.dy]
             return own[element.at(COLUMN) + lead]
 
-        before, scalars = self.columns.lower(step, place)
+        before, scalars = self.columns.lower(step, place, taken=namer.taken)
         # A column outside the row could do harm with what happens to be in its registers.
         is_guarded = any(node.op in ("lookup", "/", "%") for node in in_order(step.roots, step.reads))
         is_inside = ir.all_of(-step.halo.left <= _START + COLUMN, _START + COLUMN < _END)
@@ -155,7 +159,7 @@ class _WorkGroup:
     def _address(self, array: Array, dy: int, type_: ir.Type) -> ir.Value:
         """Of the register tile's first column, in a row."""
         if not (tensor := array.tensor):
-            row = ROW - _TOP + dy + array.halo.top
+            row = _DOWN + dy + array.halo.top
             return ir.Name(array.name) + self._tile.pitch(array) * row + _START + self._tile.lead(array)
         y = stepped(tensor, "y", ROW + dy, array.y_offset) if tensor.has("y") else 0
         z = stepped(tensor, "z", Z, array.z_offset) if tensor.has("z") else 0

@@ -1,12 +1,13 @@
 """The kernel's own arithmetic: what a pass computes for the column `x + i` of `row`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from ttlgen import ir
-from ttlgen.language.arithmetic import FLOAT, LONG
+from ttlgen.language.arithmetic import FLOAT, INT, LONG
 from ttlgen.language.graph import Expr, in_order
 from ttlgen.language.namer import Namer
+from ttlgen.language.ranges import Ranges
 from ttlgen.lower.gpu.code import COLUMN, ROW, Statements, X, Z, constant
 from ttlgen.lower.gpu.passes import Element, Pass, Passes
 from ttlgen.lower.gpu.tensors import Tensors
@@ -25,10 +26,17 @@ class Columns:
 
     def __init__(self, passes: Passes, position: ElementType = LONG) -> None:
         self._passes, self._position = passes, position
+        self._ranges = Ranges(INT.size)  # each narrower type would cost an instruction
         self.tensors, self.needs = Tensors(passes), Needs(passes.program.kernel.name)
 
-    def lower(self, each: Pass, place: Callable[[Element], ir.Value], totals: Mapping[Expr, ir.Name] = {}) -> Column:
-        namer, before = Namer(self._passes.namer.taken), Statements()
+    def lower(
+        self,
+        each: Pass,
+        place: Callable[[Element], ir.Value],
+        totals: Mapping[Expr, ir.Name] = {},
+        taken: Iterable[str] = (),
+    ) -> Column:
+        namer, before = Namer([*self._passes.namer.taken, *taken]), Statements()
         given = {node: (place(element), element.array.element) for node, element in each.reads.items()}
         given |= {node: (name, node.type) for node, name in totals.items()}
         nodes, sizes = in_order(each.roots, given), [self.tensors.size(axis) for axis in AXES]
@@ -46,7 +54,7 @@ class Columns:
                 and node.operands[0] not in each.reads
             ):
                 given[node] = ir.call(self.needs.helper("position", FLOAT), X, COLUMN), FLOAT
-        scalars = Scalars(self._passes.ranges, namer, self.needs, arrays_in(nodes))
+        scalars = Scalars(self._ranges, namer, self.needs, arrays_in(nodes))
         scalars.compute(each.roots, given)
         for element, written in each.writes:
             scalars.assign(place(element), element.array.element, written)

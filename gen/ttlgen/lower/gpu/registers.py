@@ -7,7 +7,6 @@ from ttlgen.lower.gpu.passes import Array, Pass, Passes
 
 
 def widen(passes: Passes) -> None:
-    passes.ranges = Ranges(INT.size)
     for array in passes.arrays:
         array.element = INT if _is_narrow_integer(array) else array.element
     for step in passes.all:
