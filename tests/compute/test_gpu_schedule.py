@@ -118,6 +118,10 @@ def test_rows_of_every_length_are_reduced(write_spec):
 
 IN_PLACE = {
     "map": ("dst = 3 * src + other(1,0); twice = 2 * src;", lambda src, other: 3 * src + other),
+    "late": (
+        "dst = 3 * src + row_max(other); twice = 2 * src;",
+        lambda src, other: 3 * src + other.max(1, keepdims=True),
+    ),
     "rows": (
         "dst = 3 * src + row_max(src) + other(1,0); twice = 2 * src;",
         lambda src, other: 3 * src + src.max(1, keepdims=True) + other,

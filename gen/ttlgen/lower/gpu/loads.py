@@ -83,6 +83,10 @@ class Input:
         return pointer(self.array.stored, "global", is_const=True)
 
     @property
+    def _length(self) -> ir.Value:
+        return self._tensor.pixel * self._tensors.size("x", self._tensor)
+
+    @property
     def _row_step(self) -> int:
         """How many of the tensor's rows lie between two of the tile's; 0 if they are not evenly spaced."""
         step = self._tensor.step[1]
@@ -118,9 +122,8 @@ class Input:
 
     def _load(self) -> Statements:
         span, loader, never = self._span, self._loader, ir.Name("false")
-        length = self._tensor.pixel * self._tensors.size("x", self._tensor)
         spill = ir.Select(IS_ALIGNED, ir.value(0), ir.value(span.per_word)) if span.is_narrow else 0
-        at_end = _OFFSET + spill + span.end > length
+        at_end = _OFFSET + spill + span.end > self._length
         if not span.after:
             at_end = ir.all_of(negated(IS_ALIGNED), at_end) if span.is_narrow else never
 
@@ -134,7 +137,7 @@ class Input:
         return [
             *self._start(),
             *unrolled("r", self._rows, clear),
-            ir.Assign(_IS_RAGGED, ir.all_of(MAY_BE_RAGGED, _OFFSET + span.elements > length)),
+            ir.Assign(_IS_RAGGED, ir.all_of(MAY_BE_RAGGED, _OFFSET + span.elements > self._length)),
             ir.Assign(_AT_START, spill + span.lead > _OFFSET if span.before or span.is_narrow else never),
             ir.Assign(_AT_END, at_end),
             ir.If(_IS_RAGGED, [ir.Jump("return")]),
@@ -165,12 +168,22 @@ class Input:
     def _fetch(self, count: int, index: int, start: ir.Value) -> Statements:
         """Some elements of every row, which may lie outside it."""
         tensors, tensor, at = self._tensors, self._tensor, ir.Name("at")
+        needs_border = self._span.before or self._span.after or tensor.step[0] != 1
 
         def fetch(k: ir.Value) -> Statements:
-            rows = unrolled("r", self._rows, lambda r: [self._put(r, k + index, tensors.element(tensor, _ROWS[r], at))])
-            return [constant(at, tensors.column(tensor, start + k)), *rows]
+            if needs_border:
+                column = tensors.column(tensor, start + k)
+            else:  # what lies outside is not used
+                column = ir.call("ttlgen_min", start + k, self._length - 1) if count > 1 else start + k
+            is_inside = at >= 0 if needs_border and tensors.has_constant_border else None
+            rows = unrolled("r", self._rows, lambda r: [self._put(r, k + index, self._at(r, at, is_inside))])
+            return [constant(at, column), *rows]
 
         return unrolled("k", count, fetch)
+
+    def _at(self, r: ir.Value, column: ir.Value, is_inside: ir.Value | None) -> ir.Value:
+        element, tests = _ROWS[r][column], [test for test in (self._loader.exists(r), is_inside) if test]
+        return ir.Select(ir.all_of(*tests), element, self._tensors.fill(self._tensor)) if tests else element
 
     def _fix_edges(self) -> Statements:
         span, loader = self._span, self._loader
@@ -203,20 +216,21 @@ class Input:
 
     def _ragged(self) -> Statements:
         span, words = self._span, self._loader.words
-        inside, count, n = ir.Name("inside"), ir.Name("count"), ir.Name("n")
+        inside, count, n, start = map(ir.Name, ("inside", "count", "n", "start"))
         needed = ir.call("min", self.array.cell * inside + span.lead + span.after, span.lead + span.end)
         last, by = span.words - 1, span.per_element
 
         def push(r: ir.Value) -> Statements:
             return unrolled("k", span.words - by, lambda k: [ir.Assign(words[r][last - k], words[r][last - by - k])])
 
-        fetch = self._fetch(span.per_word, 0, _OFFSET + span.per_word * (count - 1 - n) - span.lead)
+        word = constant(start, span.per_word * (count - 1 - n) - span.lead, ir.INT)
+        fetch = self._fetch(span.per_word, 0, _OFFSET + start)
         pushes = unrolled("r", self._rows, push) if span.words > by else []
         return [
             ir.Comment("The words come last first, and each pushes the others along."),
             constant(inside, self._tile.columns_inside(self._tensors, X), ir.INT),
             constant(count, (needed + span.per_word - 1) // span.per_word, ir.INT),
-            ir.For(ir.INT, n, 0, count, [*pushes, *fetch], hint=ROLLED),
+            ir.For(ir.INT, n, 0, count, [word, *pushes, *fetch], hint=ROLLED),
         ]
 
     def _unpack(self) -> ir.Function:

@@ -107,7 +107,10 @@ class Reductions:
             chunk.append(each.fix_edges(each.words[_CHUNK], ROW, X))
         for other in earlier:
             chunk += when(negated(_FITS), self._pass(replace(other, reductions=[])))
-        chunk += [*code.scoped(self._pass(step)), *([] if step.reductions else self._stores())]
+        chunk += [
+            *code.scoped(self._pass(step)),
+            *([] if step.reductions else self._stores([each.array for each in inputs if each.array not in done])),
+        ]
         place = constant(_TILE, self._place(_CHUNK), ir.Type("ttlgen_columns")), constant(X, _TILE.dot("x"))
         body += self._each_chunk(code.after(place, chunk))
         done.update([*arrays, *earlier, step])
@@ -160,9 +163,12 @@ class Reductions:
             return False
         return Range.around(self._tile.columns * bound for bound in self._passes.ranges[node.operands[0]]).fits(INT)
 
-    def _stores(self) -> Statements:
+    def _stores(self, unread: list[Array]) -> Statements:
+        """A row that fits was read before its totals were joined, apart from the inputs that were `unread` then."""
+        is_late = any(array.tensor is each for array in unread for _, each in self._tile.aliases)
+        repeated = _REPEATED if is_late else ir.Select(_FITS, ir.value(0), _REPEATED)
         is_wanted, has_new = ir.Name("is_wanted"), ir.Binary("&", self._tile.columns > _REPEATED, _is_inside(_REPEATED))
-        stores = [output.store(_CHUNK, ROW, is_wanted, _REPEATED) for output in self._outputs]
+        stores = [output.store(_CHUNK, ROW, is_wanted, repeated) for output in self._outputs]
         return [constant(is_wanted, ir.Binary("&", has_new, Y.equals(ROW)), ir.BOOL), *stores]
 
     def _row_outputs(self) -> Statements:

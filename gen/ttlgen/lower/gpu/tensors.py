@@ -64,10 +64,6 @@ class Tensors:
         pixel = ir.call("ttlgen_floor", at, tensor.pixel)
         return at + tensor.pixel * (ir.call("ttlgen_inside", pixel, width) - pixel)
 
-    def element(self, tensor: Tensor, row: ir.Value, column: ir.Value) -> ir.Value:
-        is_inside = ir.all_of(row, column >= 0) if self.has_null_rows else column >= 0
-        return ir.Select(is_inside, row[column], self.fill(tensor)) if self.has_constant_border else row[column]
-
     def fill(self, tensor: Tensor) -> ir.Value:
         return ir.Literal(self._program.fills[tensor], tensor.element)
 

@@ -16,7 +16,7 @@ from ttlgen.spec.kernel import Tensor
 from ttlgen.spec.schema import Choices
 from ttlgen.spec.types import SCALARS, ElementType
 
-_ACCESS = WIDEST_ACCESS * WORD
+_ACCESS, _WARP = WIDEST_ACCESS * WORD, 32
 _COMFORTABLE_REGISTERS, _MAX_REGISTERS = 150, 600
 _MAX_OPERATIONS = 40_000  # unrolled; compilers are slow beyond this
 
@@ -87,8 +87,18 @@ class RegisterTile:
 
     @property
     def is_pointwise(self) -> bool:
-        """If so, the kernel for aligned rows takes any width. With halos or totals, that would slow it."""
+        """If so, the kernel for aligned rows takes any width. That would slow the others."""
         return _is_pointwise(self.passes)
+
+    @property
+    def short_row(self) -> int:
+        """Up to this many tiles, a row that is reduced has a work-item for each, even on a busy device.
+
+        Fewer work-items spend less time joining totals, but the stores of fewer than four are too scattered.
+        """
+        if not self.passes.outputs:
+            return 1
+        return min(3 * self.chunks, _WARP) if self.passes.rounds > 1 else _WARP
 
     @property
     def has_steps(self) -> bool:
@@ -197,7 +207,7 @@ def _chunks(passes: Passes, columns: int) -> int:
 
 
 def _is_pointwise(passes: Passes) -> bool:
-    return not (passes.reduces or any(passes.halo))
+    return not (passes.reduces or any(passes.halo) or passes.period > 1)
 
 
 def _filling(array: Array, size: int) -> int:
