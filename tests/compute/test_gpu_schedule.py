@@ -116,6 +116,16 @@ def test_rows_of_every_length_are_reduced(write_spec):
     assert not problems(spec, ROW_CASES)
 
 
+def test_a_buffered_tile_with_an_odd_step(write_spec):
+    spec = write_spec(
+        "uchar mixed = src(-1,0) ^ coarse(-2,0); dst = mixed(2,1) + coarse(3,0);",
+        inputs={"src": "uchar", "coarse": {"type": "uchar", "step": ["1/3", 1]}},
+        scheme="double",
+        tile=[48, 4],
+    )
+    assert not problems(spec, (Case((5, 2, 1)), Case((101, 6, 1), start=1)))
+
+
 IN_PLACE = {
     "map": ("dst = 3 * src + other(1,0); twice = 2 * src;", lambda src, other: 3 * src + other),
     "late": (

@@ -105,8 +105,8 @@ class _WorkGroup:
         rows: dict[tuple[Array, int], list[Element]] = {}
         for element in (*step.reads.values(), *(to for to, _ in step.writes)):
             rows.setdefault((element.array, element.dy), []).append(element)
-        period = math.lcm(*(array.every for array, _ in rows))
-        width = _rounded_up(max(4, _WIDEST // max(array.element.size for array, _ in rows)), period)
+        period = math.lcm(WORD, *(array.every for array, _ in rows))  # whole words, even of bytes
+        width = _rounded_up(_WIDEST // max(array.element.size for array, _ in rows), period)
         first, halo = -step.halo.left // width, step.halo
         across = -(-(self._tile.width + halo.right) // width) - first
 

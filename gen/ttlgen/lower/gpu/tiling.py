@@ -90,15 +90,14 @@ class RegisterTile:
         """If so, the kernel for aligned rows takes any width. That would slow the others."""
         return _is_pointwise(self.passes)
 
-    @property
-    def short_row(self) -> int:
+    def short_row(self, is_aligned: bool) -> int:
         """Up to this many tiles, a row that is reduced has a work-item for each, even on a busy device.
 
-        Fewer work-items spend less time joining totals, but the stores of fewer than four are too scattered.
+        Fewer work-items spend less time joining totals, but their stores are scattered, unless four write 64 bytes.
         """
         if not self.passes.outputs:
             return 1
-        return min(3 * self.chunks, _WARP) if self.passes.rounds > 1 else _WARP
+        return min(3 * self.chunks, _WARP) if is_aligned and self.passes.rounds > 1 else _WARP
 
     @property
     def has_steps(self) -> bool:
