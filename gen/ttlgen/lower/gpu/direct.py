@@ -29,7 +29,7 @@ def schedule(program: Program, choices: Choices) -> Schedule | None:
     if not (tile := tiling.choose(program, choices)):
         return None
     columns = Columns(tile.passes)
-    inputs = [Input(tile, columns, array) for array in tile.passes.inputs]
+    inputs = [Input(tile, columns.tensors, array) for array in tile.passes.inputs]
     outputs = [Output(tile, columns.tensors, array) for array in tile.passes.outputs]
     moves = [*chain(*map(Input.definitions, inputs), *map(Output.definitions, outputs))]
     if tile.passes.reduces:

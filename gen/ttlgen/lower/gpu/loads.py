@@ -23,8 +23,8 @@ from ttlgen.lower.gpu.code import (
     unrolled,
     when,
 )
-from ttlgen.lower.gpu.columns import Columns
 from ttlgen.lower.gpu.passes import Array
+from ttlgen.lower.gpu.tensors import Tensors
 from ttlgen.lower.gpu.tiling import RegisterTile
 from ttlgen.lower.gpu.words import Loader
 from ttlgen.lower.scalars import ARGS
@@ -34,10 +34,10 @@ _IS_RAGGED, _AT_START, _AT_END = map(_LOADED.arrow, ("is_ragged", "at_start", "a
 
 
 class Input:
-    def __init__(self, tile: RegisterTile, columns: Columns, array: Array) -> None:
+    def __init__(self, tile: RegisterTile, tensors: Tensors, array: Array) -> None:
         assert array.tensor
         self.array, self._tensor, self._tile = array, array.tensor, tile
-        self._tensors, self._needs = columns.tensors, columns.needs
+        self._tensors = tensors
         self._span, self._rows, self._twin = tile.span(array), tile.rows + array.halo.rows, tile.twins.get(array)
         exists = (lambda r: _ROWS[r]) if self._tensors.has_null_rows else lambda _: None
         self._loader = Loader(self._span, self._rows, _LOADED.arrow("words"), _LOADED.arrow("skews"), exists)
@@ -253,6 +253,4 @@ class Input:
         array, stored = self.array, self.array.stored
         if self._tile.is_made_float(array):
             return ir.call(f"ttlgen_float_of_{stored.name}", words, k, 0)
-        element = ir.call(f"ttlgen_get_{stored.opencl}", words, k)
-        is_converted = arithmetic.is_packed(stored) and array.element is not stored
-        return ir.call(self._needs.helper("unpack", stored), element) if is_converted else element
+        return ir.call(f"ttlgen_get_{stored.opencl}", words, k)

@@ -15,7 +15,7 @@ def widen(passes: Passes) -> None:
             for to, value in step.writes
         ]
     for array in passes.inputs:
-        if array.stored.size < FLOAT.size:
+        if is_clamped(array):
             _convert_on_arrival(array, passes.all)
 
 

@@ -114,23 +114,25 @@ class Loader:
         self, start: Callable[[ir.Value], ir.Value], is_aligned: bool, ends: tuple[ir.Value | None, ir.Value | None]
     ) -> Statements:
         """Waits for no load. `start` has the address of each row's span. Where one of `ends` holds, it is left out."""
-        is_skewed = self.span.is_narrow and not is_aligned
+        first, word = ir.Name("from"), pointer("uint", "global", is_const=True)
 
-        def find_skew(r: ir.Value) -> Statements:
-            return [ir.Assign(self.skews[r], address_of(start(r)) % WORD)]
+        def find(r: ir.Value) -> Statements:
+            if is_aligned or not self.span.is_narrow:
+                return [ir.Assign(first[r], ir.Cast(word, start(r)))]
+            skew = ir.Assign(self.skews[r], address_of(start(r)) % WORD)
+            return [skew, ir.Assign(first[r], ir.call("ttlgen_back", start(r), self.skews[r]))]
 
         def read(run: Run) -> Statements:
             def access(r: ir.Value, k: ir.Value) -> Statements:
-                first = ir.call("ttlgen_back", start(r), self.skews[r]) if is_skewed else start(r)
-                vector = pointer(f"uint{run.wide}" if run.wide > 1 else UINT.base, "global", is_const=True)
-                loaded, to = ir.Cast(vector, first)[k + run.first // run.wide], self.span.origin + run.first
+                to = self.span.origin + run.first
                 if run.wide == 1:
-                    return [ir.Assign(self.words[r][k + to], loaded)]
-                return [do(f"vstore{run.wide}", loaded, k, self.words[r] + to)]
+                    return [ir.Assign(self.words[r][k + to], first[r][k + run.first])]
+                vectors = ir.Cast(pointer(f"uint{run.wide}", "global", is_const=True), first[r])
+                return [do(f"vstore{run.wide}", vectors[k + run.first // run.wide], k, self.words[r] + to)]
 
             return self.each_row(lambda r: unrolled("k", run.accesses, lambda k: access(r, k))) if run.words else []
 
-        statements = self.each_row(find_skew) if is_skewed else []
+        statements = [ir.Let(word, first, sizes=(self.rows,)), *self.each_row(find)]
         for run, is_left_out in zip(self.span.runs(is_aligned), (None, *ends), strict=True):
             statements += when(is_left_out and negated(is_left_out), read(run))
         return statements
