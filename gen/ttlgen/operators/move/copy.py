@@ -35,9 +35,10 @@ class Skewed(NamedTuple):
 
 # By element size.
 _GPU_TILES = {1: Tile(128, 128), 2: Tile(64, 64), 4: Tile(64, 64), 8: Tile(32, 64)}
-_CPU_TILES = {1: Tile(256, 1024), 2: Tile(256, 256), 4: Tile(128, 256), 8: Tile(32, 256)}
+_CPU_TILES = {1: Tile(512, 256), 2: Tile(256, 256), 4: Tile(128, 128), 8: Tile(64, 64)}
 _SKEWED_HEIGHTS = {1: 256, 2: 128, 4: 128, 8: 64}
 _AXES = {"axes": units.RANK + 1}  # batches are the last
+_DENSE_BYTES = 8192  # that a CPU transposes before it streams them, if the rows have no gaps
 _TILE_GROUP = 256
 _SECTOR = 32  # bytes that a GPU's memory writes at once
 _GATHER_DEPTH = 16  # elements that a work-item loads before it stores any
@@ -86,7 +87,7 @@ class CopyDesign:
 
     def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
         size, origin = self.element.size, self.interface.origin
-        shared = {"stem": f"ttlgen_copy{8 * size}", "band": _band(size)}
+        shared = {"stem": f"ttlgen_copy{8 * size}", "band": _band(size), "dense_bytes": _DENSE_BYTES}
         for target in targets:
             context = units.context(self.interface, self.element, target) | self._on_cpu(target) | _AXES | shared
             if target == "opencl":
@@ -100,10 +101,10 @@ class CopyDesign:
 
     def _on_cpu(self, target: schema.Target) -> dict[str, object]:
         size, best = self.element.size, self._cpu_tile(units.cpu_choices(self._written, target))
-        line, band = units.CACHE_LINE // size, _band(size)
+        line = units.CACHE_LINE // size
 
         def needed(tile: Tile) -> int:
-            return (tile.width * (tile.height + line) + band * (tile.width + line)) * size
+            return (tile.height + line) * ((tile.width + line) * size + 16) + _DENSE_BYTES
 
         variants = scratch.variants(_shrinking(best), needed, target == "opencl")
         return {
