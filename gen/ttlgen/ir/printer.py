@@ -41,7 +41,7 @@ class _Printer:
 
     def declared(self, type_: v.Type, name: str) -> str:
         if type_.target:
-            return self.declared(type_.target, "*" + "const " * type_.is_const + name)
+            return self.declared(type_.target, "*" + "const " * type_.is_const + "restrict " * type_.is_restrict + name)
         dialect, base = self._dialect, type_.base
         spelled = dialect.index if base == "index" else base if isinstance(base, str) else dialect.type(base)
         space = type_.space if type_.space.isupper() else type_.space and f"__{type_.space}" * dialect.is_opencl
@@ -69,6 +69,8 @@ class _Printer:
                 yield from self._under(f"{hint} for ({'; '.join(clauses)})".lstrip(), body)
             case s.Repeat(body, test):
                 yield from self._braced("do {", body, f"}} while ({self.value(test)});")
+            case s.While(test, body):
+                yield from self._braced(f"while ({self.value(test)}) {{", body)
             case s.If(test, then, ()):
                 yield from self._under(f"if ({self.value(test)})", then)
             case s.If():

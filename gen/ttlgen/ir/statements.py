@@ -63,6 +63,12 @@ class Repeat:
 
 
 @dataclass(frozen=True)
+class While:
+    test: Value
+    body: Sequence["Statement"]
+
+
+@dataclass(frozen=True)
 class If:
     test: Value
     then: Sequence["Statement"]
@@ -89,4 +95,4 @@ class Struct:
     members: Sequence["Statement"]
 
 
-Statement = Comment | Let | Assign | Do | Jump | For | Repeat | If | Block | Function | Struct
+Statement = Comment | Let | Assign | Do | Jump | For | Repeat | While | If | Block | Function | Struct

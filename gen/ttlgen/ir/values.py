@@ -15,6 +15,7 @@ class Type:
     is_const: bool = False
     space: str = ""  # "global", "local" or "constant", which only OpenCL prints; or a macro, in capitals
     target: "Type | None" = None  # of a pointer
+    is_restrict: bool = False
 
     @property
     def const(self) -> "Type":

@@ -41,7 +41,7 @@ class Expr:
     param     a Parameter                  lookup  a Table or Parameter, indexed by the operand
     position  an axis, from 0              tap     the Offset at which the operand is evaluated
     size      an axis                      reduce  "max", "min" or "sum", of the operand along x; a sum may be wider
-    cast, neg, select                      word    none; the elements from a load on, as one integer
+    cast, neg, select
     call      the name of a function that a template defines
     """
 
@@ -66,8 +66,9 @@ class Expr:
 
 
 class Graph:
-    def __init__(self, location: Location) -> None:
-        self.location = location
+    def __init__(self, location: Location, is_limited: bool = True) -> None:
+        """Limits apply to what a user writes, and not to what ttlgen makes of it."""
+        self.location, self._is_limited = location, is_limited
         self.nodes: dict[object, Expr] = {}
         self.steps = 0
 
@@ -97,7 +98,7 @@ class Graph:
         # Equality does not tell 0.0 from -0.0, nor hold for NaN.
         key = op, element.name, operands, repr(detail) if isinstance(detail, float | Table) else detail
         if key not in self.nodes:
-            if len(self.nodes) >= MAX_OPERATIONS:
+            if self._is_limited and len(self.nodes) >= MAX_OPERATIONS:
                 raise Error(self.location, f"a kernel may unroll to at most {MAX_OPERATIONS} operations")
             self.nodes[key] = Expr(op, element, operands, detail)
         return self.nodes[key]
@@ -139,6 +140,7 @@ def varying_along_row(roots: Iterable[Expr], known: Container[Expr] = ()) -> set
     for node in in_order(roots, known):
         if (
             node in known
+            or node.op in ("read", "lane", "carried")
             or (node.op == "load" and node.detail.tensor.has("x"))
             or node.is_x
             or (node.op != "reduce" and not varying.isdisjoint(node.operands))

@@ -50,6 +50,11 @@ class Ranges:
                     self._exact[part] = Range(0, 0) if is_float(part.type) else self._range(part)
         return not self._exact[node].fits(node.type)
 
+    def assume(self, node: Expr, known: Range) -> Expr:
+        """For a node whose range does not follow from its operands."""
+        self._exact[node] = known
+        return node
+
     def narrowest(self, *nodes: Expr) -> ElementType:
         """The smallest type that holds all these values, which have one type."""
         element = nodes[0].type

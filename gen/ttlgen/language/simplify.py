@@ -6,6 +6,7 @@ from ttlgen.language import arithmetic
 from ttlgen.language.arithmetic import INT, is_float
 from ttlgen.language.graph import Expr, Graph, labelled
 from ttlgen.language.ranges import Range, Ranges
+from ttlgen.language.sums import bare, keeps_value
 
 # Operations that return their left operand when the right is this.
 _IDENTITIES = {"+": 0, "-": 0, "|": 0, "^": 0, "<<": 0, ">>": 0, "*": 1, "/": 1}
@@ -20,7 +21,7 @@ def _simpler(graph: Graph, node: Expr, ranges: Ranges) -> Expr:
     operands = node.operands
     if node.op in ("cast", "tap") and operands[0].is_constant:
         return graph.cast(operands[0], node.type)
-    if node.op in ("cast", "tap") and operands[0].op == "cast" and _keeps_value(operands[0], ranges):
+    if node.op in ("cast", "tap") and keeps_value(operands[0], ranges):
         value = labelled(operands[0].operands[0], operands[0].name, operands[0].comment)
         # A stage sheds its cast too, or where it is read in place it would seem another value, and be computed again.
         return graph.cast(
@@ -85,10 +86,6 @@ def _rounded(graph: Graph, value: Expr) -> Expr:
     return graph.node("trunc", real, graph.node("+", real, value, graph.node("copysign", real, almost_half, value)))
 
 
-def _keeps_value(cast: Expr, ranges: Ranges) -> bool:
-    return not is_float(cast.type) and not is_float(cast.operands[0].type) and not ranges.wraps(cast)
-
-
 def _takes_low_bits(cast: Expr, term: Expr) -> bool:
     """Whether a cast of a sum keeps no more bits than a term has, so that the sum may wrap."""
     return not is_float(cast.type) and cast.type.size <= term.type.size < cast.operands[0].type.size
@@ -107,8 +104,7 @@ def _simpler_float(graph: Graph, node: Expr, operands: tuple[Expr, ...]) -> Expr
 
 def _bits_differ(value: Expr, other: Expr, ranges: Ranges) -> bool:
     """Whether a constant mask sets or clears a bit of the value, and another constant has that bit the other way."""
-    while value.op == "cast" and _keeps_value(value, ranges):
-        value = value.operands[0]
+    value = bare(value, ranges)
     masks = [operand.detail for operand in value.operands if operand.is_constant and value.op in ("&", "|")]
     return other.is_constant and any(arithmetic.MODULAR[value.op](other.detail, mask) != other.detail for mask in masks)
 

@@ -17,10 +17,8 @@ class Helper(NamedTuple):
         return f"ttlgen_{self.operation}_{self.type.name}" + (f"_from_{self.source.name}" if self.source else "")
 
     @property
-    def header(self) -> str | None:
+    def header(self) -> str:
         """The support header that defines it for C."""
-        if self.operation in ("load", "store"):
-            return None
         return "floats.h" if is_float(self.source or self.type) else "scalars.h"
 
     @property

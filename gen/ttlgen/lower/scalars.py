@@ -160,14 +160,12 @@ class Scalars:
                 return ir.Literal(node.detail, element)
             case "cast":
                 return self._conversion(node, operands[0])
-            case "word":
-                return ir.call(self.needs.helper("load", element, operands[0].type), values[0].address)
             case "call":
                 return self._call(node.detail, *operands)
             case "lookup":
                 is_constant = isinstance(node.detail, Table)
                 array = ir.Name(self.needs.table(node.detail, element)) if is_constant else self.arrays[node.detail]
-                return array[_bare(operands[0], self._narrow(operands[0]))]
+                return array[_bare(operands[0], self._number(operands[0]))]
             case "select":
                 return ir.Select(*values)
             case "&&" | "||":  # both sides are safe to evaluate, and need no branch

@@ -2,15 +2,17 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from ttlgen.errors import Error
+from ttlgen.lower.cpu import schedule as cpu
+from ttlgen.lower.cpu.schedule import CACHE_LINE
 from ttlgen.lower.gpu.buffered import LocalTile
 from ttlgen.lower.gpu.passes import Passes
-from ttlgen.operators.compute.rows import CACHE_LINE
 from ttlgen.operators.compute.signature import Signature
-from ttlgen.plan.lines import Line
+from ttlgen.plan.passes import View
 from ttlgen.plan.pipeline import Pipeline
 from ttlgen.spec import schema
 from ttlgen.spec.kernel import Tensor
@@ -92,6 +94,7 @@ class Tiles:
     size: Size
     buffering: schema.Scheme
     gpu_passes: Passes | None
+    cpu: Sequence[cpu.Schedule]  # the best, and then a scalar one for the OpenCL compilers that need it
     group: ClassVar[int] = 128  # work-items, on a GPU
     groups_per_unit: ClassVar[int] = 28  # many, since tiles at an edge take longer
 
@@ -152,19 +155,11 @@ class Tiles:
     def stage_bytes(self) -> dict[str, int]:
         if self.local_tile:
             return {stage.name: size for stage, size in self.local_tile.stage_bytes.items()}
-        stages = self.pipeline.stages
-        return {each.name: (self.size[1] + each.window.rows) * self.pitch(each) * each.element.size for each in stages}
+        return {"rows": _aligned(most)} if (most := max(each.bytes for each in self.cpu)) else {}
 
-    def pitch(self, stage: Line) -> int:
-        length = self.lead(stage) + stage.length(self.size[0]) - stage.before
-        return _aligned(length * stage.element.size) // stage.element.size
-
-    def lead(self, stage: Line) -> int:
-        """The elements in a stage's row before the tile's first column."""
-        return _aligned(stage.before * stage.element.size, self.alignment) // stage.element.size
-
-    def stream_of(self, line: Line) -> int:
-        return next(i for i, s in enumerate(self.streams) if (s.tensor, s.plane) == (line.tensor, line.plane))
+    @property
+    def planes(self) -> list[tuple[Tensor, int]]:
+        return [(stream.tensor, stream.plane) for stream in self.streams]
 
     def limited_sizes(self, signature: Signature) -> list[str]:
         """C for every size that TTL has to hold."""
@@ -176,20 +171,31 @@ class Tiles:
         return [size + f" * {factor}" * (factor > 1) for size, factor in dict.fromkeys(sizes)]
 
 
-def schedule(pipeline: Pipeline, choices: schema.Choices, on_gpu: bool = False) -> Tiles:
-    written = pipeline.kernel.written
+def schedule(pipeline: Pipeline, choices: schema.Choices, kind: schema.Kind) -> Tiles:
+    written, on_gpu = pipeline.kernel.written, kind == "gpu"
     scheme = choices.scheme or written.scheme
     assert scheme != "direct"
     if choices.tile:  # it keeps to the budget that the default had
         written = written.changed(tile=choices.tile, local_memory=written.local_memory or DEFAULT_LOCAL_BYTES)
-    if pipeline.is_swept:
+    if pipeline.has_rounds:
         raise Error(written.at("scheme"), "row reductions, and outputs with no x axis, need the direct scheme")
     budget = min(written.local_memory or (MAX_LOCAL_BYTES if written.tile else DEFAULT_LOCAL_BYTES), MAX_LOCAL_BYTES)
     sizes, gpu_passes = _sizes(pipeline, written, on_gpu), Passes(pipeline.program) if on_gpu else None
-    # A GPU moves whole aligned words much faster, so it pads rows and halos to those if there is room.
-    for alignment in (WIDEST_WORD, 1) if on_gpu else (1,):
-        inputs, outputs = streams(pipeline.feeds, alignment), streams(pipeline.sinks, alignment)
-        candidates = [Tiles(pipeline, inputs, outputs, size, scheme, gpu_passes) for size in sizes]
+    scalar, given_width = cpu.scalar(pipeline), sizes[0][0] if written.tile else 0
+    vector = None if on_gpu or (kind == "c" and written.plain) else cpu.vector(pipeline, choices.word, given_width)
+    # A GPU moves whole aligned words much faster, and a CPU wants vectors, so they take those if there is room.
+    attempts: list[tuple[int, list[cpu.Schedule]]] = [(WIDEST_WORD, []), (1, [])] if on_gpu else [(1, [scalar])]
+    if vector:
+        attempts.insert(0, (1, [vector, *[scalar] * (kind == "cpu")]))
+    for alignment, on_cpu in attempts:
+        inputs, outputs = streams(pipeline.inputs, alignment), streams(pipeline.outputs, alignment)
+        period = on_cpu[0].pipeline.period if on_cpu else 1
+        strips = {width: [each.with_strip(width) for each in on_cpu] for width, _, _ in sizes if width % period == 0}
+        candidates = [
+            Tiles(pipeline, inputs, outputs, size, scheme, gpu_passes, strips[size[0]])
+            for size in sizes
+            if size[0] in strips
+        ]
         if fitting := [tiles for tiles in candidates if tiles.bytes + CACHE_LINE <= budget]:
             return min(fitting, key=lambda tiles: tiles.traffic)
     smallest = min(candidates, key=lambda tiles: tiles.bytes)
@@ -209,30 +215,30 @@ def _sizes(pipeline: Pipeline, written: schema.Compute, on_gpu: bool) -> list[Si
                 written.at("tile"), f"with these steps, the tile's width must be a multiple of {pipeline.period}"
             )
         return [(width * pipeline.columns_per_pixel, height, depth)]
-    depths = (1, 2, 4, 8) if any(feed.z_offset for feed in pipeline.feeds) else (1,)
-    heights = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128) if pipeline.lead_in else (1, 2, 4, 8, 16)
+    depths = (1, 2, 4, 8) if any(view.z_offset for view in pipeline.inputs) else (1,)
+    heights = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128) if pipeline.reach.rows else (1, 2, 4, 8, 16)
     widths = [unit << power for power in range(13) if not on_gpu or unit << power < 2 * max(_WIDEST_ON_GPU, unit)]
     return list(itertools.product(widths, heights, depths))
 
 
-def streams(lines: list[Line], alignment: int) -> list[Stream]:
-    groups: dict[tuple[Tensor, int], list[Line]] = {}
-    for line in lines:
-        assert line.tensor
-        groups.setdefault((line.tensor, line.plane), []).append(line)
+def streams(views: list[View], alignment: int) -> list[Stream]:
+    groups: dict[tuple[Tensor, int], list[View]] = {}
+    for view in views:
+        assert view.tensor
+        groups.setdefault((view.tensor, view.plane), []).append(view)
     return [
         Stream(group[0].name, tensor, plane, _reaches(tensor, group, alignment), alignment)
         for (tensor, plane), group in groups.items()
     ]
 
 
-def _reaches(tensor: Tensor, lines: list[Line], alignment: int) -> tuple[Reach | None, ...]:
-    cell, every = lines[0].cell, lines[0].every
-    left, right = max(line.window.left for line in lines), max(line.window.right for line in lines)
+def _reaches(tensor: Tensor, views: list[View], alignment: int) -> tuple[Reach | None, ...]:
+    cell, every = views[0].cell, views[0].every
+    left, right = max(view.halo.left for view in views), max(view.halo.right for view in views)
     rows = tensor.step[1].numerator
     spans = {
-        "y": [line.y_offset + rows * dy for line in lines for dy in (-line.window.top, line.window.bottom)],
-        "z": [line.z_offset for line in lines],
+        "y": [view.y_offset + rows * dy for view in views for dy in (-view.halo.top, view.halo.bottom)],
+        "z": [view.z_offset for view in views],
     }
     others = (
         Reach(step.numerator, step.denominator, -min(span), max(span) + 1 - step.numerator)

@@ -116,7 +116,7 @@ def _plan(name: Text, written: schema.Compute, asked: tuple[int, ...], device: s
         unit, tile, streams, buffers = "tile", tiled.size, tiled.streams, list(_tile_buffers(tiled))
     else:
         unit, tile, buffers = _direct(chosen, device, size)
-        streams = tiles.streams(pipeline.feeds, 1) + tiles.streams(pipeline.sinks, 1)
+        streams = tiles.streams(pipeline.inputs, 1) + tiles.streams(pipeline.outputs, 1)
     return Plan(
         name=name,
         device=device,
@@ -142,17 +142,24 @@ def _tile_buffers(tiled: tiles.Tiles) -> Iterator[Buffers]:
 
 
 def _direct(chosen: Schedules, device: str, size: Size) -> tuple[str, Size, list[Buffers]]:
-    pipeline, rows, tile = chosen.pipeline, chosen.rows[0], chosen.gpu and chosen.gpu.tile
+    pipeline, rows, tile = chosen.pipeline, chosen.cpu[0], chosen.gpu and chosen.gpu.tile
     if device == "gpu" and tile:
-        name = "row totals" if pipeline.is_swept else "stores being rearranged"
+        name = "row totals" if pipeline.has_rounds else "stores being rearranged"
         shared = [Buffers(name, "stage", 1, tile.local_bytes)] * bool(tile.local_bytes)
-        shape = (size[0], 1, 1) if pipeline.is_swept else (tile.columns, tile.rows, 1)
-        return "row" if pipeline.is_swept else "block", shape, shared
+        shape = (size[0], 1, 1) if pipeline.has_rounds else (tile.columns, tile.rows, 1)
+        return "row" if pipeline.has_rounds else "block", shape, shared
+    groups = {
+        "the ends of": rows.edges,
+        "the border of": rows.borders,
+        "short rows of": rows.joined,
+        "rows of": rows.buffers,
+    }
     buffers = [
-        Buffers(f"rows of {line.name}", "stage", line.rows, rows.pitch(line) * line.element.size)
-        for line in rows.buffered
+        Buffers(f"{what} {array.view.name}", "stage", array.rows, array.bytes // array.rows)
+        for what, arrays in groups.items()
+        for array in arrays
     ]
-    return ("row", (size[0], 1, 1), buffers) if pipeline.is_swept else ("strip", (rows.strip, rows.band, 1), buffers)
+    return ("row", (size[0], 1, 1), buffers) if pipeline.has_rounds else ("strip", (rows.strip, rows.band, 1), buffers)
 
 
 def _flow(stream: Stream, is_input: bool, size: Size, tile: Size) -> Flow:

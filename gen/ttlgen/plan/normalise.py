@@ -1,6 +1,5 @@
 """Rewrites a program into the form that pipelines take."""
 
-from ttlgen.language.arithmetic import INT, LONG, limits
 from ttlgen.language.graph import Access, Expr, Graph, Offset, in_order, labelled, varying_along_row
 from ttlgen.language.program import Program, Results
 from ttlgen.language.ranges import Ranges
@@ -12,11 +11,9 @@ def normalised(program: Program, ranges: Ranges) -> tuple[Results, int]:
     """The results, and how many elements of a row stand for one pixel."""
     graph = program.graph
     values = list(program.results.values())
-    # Sweeps along a row keep no earlier rows, and no schedule keeps earlier planes.
+    # Reductions keep no earlier rows, and no schedule keeps earlier planes.
     kept_axes = "" if is_swept(program) else "xy"
-    stages: set[Expr] = set()  # so far, or a long chain would be searched again for each link
-    values = graph.rewritten(values, lambda node: _without_taps(graph, node, kept_axes, stages))
-    values = simplified(graph, values, ranges)
+    values = with_stages(graph, simplified(graph, with_stages(graph, values, kept_axes), ranges), kept_axes)
     results = dict(zip(program.results, values, strict=True))
     return _channels_as_columns(program, results) or (results, 1)
 
@@ -27,19 +24,12 @@ def is_swept(program: Program) -> bool:
     return has_row_output or any(node.op == "reduce" for node in program.nodes)
 
 
-def with_narrow_extremes(graph: Graph, results: Results, ranges: Ranges) -> Results:
-    """A row's greatest byte is found among bytes, which fill a vector four times as well as ints."""
-
-    def rule(node: Expr) -> Expr:
-        if node.op != "reduce" or node.detail == "sum" or ranges.narrowest(*node.operands) is node.type:
-            return node
-        narrow = graph.cast(node.operands[0], ranges.narrowest(*node.operands))
-        found = graph.cast(graph.node("reduce", narrow.type, narrow, detail=node.detail), node.type)
-        has_columns = graph.node(">", INT, graph.node("size", LONG, detail=0), graph.constant(0, LONG))
-        if_empty = graph.constant(limits(node.type)[node.detail == "min"], node.type)
-        return graph.node("select", node.type, has_columns, found, if_empty)
-
-    return dict(zip(results, graph.rewritten(list(results.values()), rule), strict=True))
+def with_stages(graph: Graph, roots: list[Expr], kept_axes: str = "xy") -> list[Expr]:
+    """Only what changes along a row stays a stage, and only with its offsets along these axes."""
+    stages: set[Expr] = set()  # so far, or a long chain would be searched again for each link
+    if not any(node.op == "tap" for node in in_order(roots)):
+        return roots
+    return graph.rewritten(roots, lambda node: _without_taps(graph, node, kept_axes, stages))
 
 
 def _without_taps(graph: Graph, node: Expr, kept_axes: str, stages: set[Expr]) -> Expr:
@@ -54,17 +44,17 @@ def _without_taps(graph: Graph, node: Expr, kept_axes: str, stages: set[Expr]) -
         stages.add(value)
     kept = tuple(distance * (axis in kept_axes) for axis, distance in zip(AXES, node.detail, strict=True))
     dx, dy, dz = (distance - stays for distance, stays in zip(node.detail, kept, strict=True))
-    value = _shifted(graph, value, (dx, dy, dz))
+    value = shifted(graph, value, (dx, dy, dz))
     return graph.node("tap", node.type, value, detail=kept) if any(kept) else value
 
 
-def _shifted(graph: Graph, value: Expr, offset: Offset) -> Expr:
+def shifted(graph: Graph, value: Expr, offset: Offset) -> Expr:
     """The value as it is at that offset."""
     if not any(offset):
         return value
     nodes = in_order([value])
     # A row's reduction is the same at every x.
-    new = {node: _shifted(graph, node, (0, *offset[1:])) for node in nodes if node.op == "reduce" and offset[0]}
+    new = {node: shifted(graph, node, (0, *offset[1:])) for node in nodes if node.op == "reduce" and offset[0]}
     for node in in_order([value], set(new)):
         if node in new:
             continue

@@ -1,169 +1,210 @@
-"""Splits a program into passes over rows, and finds how much of each input and stage they need.
+"""Splits a kernel into passes over rows, and finds how much of each input and stage they need."""
 
-Every schedule runs these same passes. They differ only in where the lines live, and in the loops around them.
-"""
-
+import itertools
 import math
 from collections import defaultdict
+from collections.abc import Container, Sequence
+from typing import NamedTuple
 
 from ttlgen.errors import Error
-from ttlgen.language import vocabulary
-from ttlgen.language.arithmetic import FLOAT, HALF
-from ttlgen.language.graph import Expr, in_order, varying_along_row
+from ttlgen.language.arithmetic import is_float
+from ttlgen.language.graph import Expr, Graph, in_order, labelled, varying_along_row
 from ttlgen.language.namer import Namer
+from ttlgen.language.program import Program, Results
+from ttlgen.language.ranges import Range, Ranges
 from ttlgen.language.vocabulary import LIBRARY_CALLS
-from ttlgen.operators.compute.forms import Form
-from ttlgen.operators.compute.lanes import PLAIN
-from ttlgen.plan.feeds import Feeds
-from ttlgen.plan.lines import Element, Line, Pass, Window, find_windows
+from ttlgen.plan.costs import is_costly
 from ttlgen.plan.normalise import is_swept
+from ttlgen.plan.passes import Halo, Pass, Place, Reduction, View
 from ttlgen.spec.kernel import Tensor
 
 MAX_REACH = 256  # of all stages together
-MAX_SWEEPS = 16
+MAX_ROUNDS = 16  # of reductions that depend on each other
+_LARGEST_GAP = 8  # between the rows of one view
 
-# The variables and functions that the templates use around the passes.
-_TEMPLATE_NAMES = """args scratch batch batches x y z i r row rows top bottom count turn lane lanes width height depth
-    chunk chunks fits held scheme kind shared ahead down partial first last at start block end stream tile barrier
-    phase pitch looks_ahead"""
+# The variables that are used around the kernel's own.
+_RESERVED = """args scratch given batch batches x y z i r row rows count lane walk region span stream held tile pitch
+    worker workers memory odd_row join joins columns copy first vector window_x window_y group left right"""
+
+
+class Round(NamedTuple):
+    """One walk along whole rows, and the passes that must run on each strip before its own pass."""
+
+    step: Pass
+    first: list[Pass]  # for the first time
+    again: list[Pass]  # unless the row is a single strip
 
 
 class Pipeline:
-    def __init__(self, form: Form) -> None:
-        self.form, self.program, self.kernel = form, form.program, form.program.kernel
-        self.lanes, self.ranges, self.columns_per_pixel = form.lanes, form.ranges, form.columns_per_pixel
-        self.is_swept = is_swept(self.program)
-        self.nodes = in_order(form.results.values())
-        self.namer = Namer([*_TEMPLATE_NAMES.split(), *LIBRARY_CALLS])
-        feeds = Feeds(form, self.namer, self.is_swept)
-        self.feeds, self.passes = feeds.lines, feeds.splits
-        self.stages = [line for split in feeds.splits for line in split.lines_written]
-        self.sinks: list[Line] = []
-        self.row_pass: Pass | None = None  # for the outputs that have no x axis
-        self._sources = feeds.sources  # where a pass finds each load, and each stage so far
-        self._leaves = {*self._sources, *(node for node in self.nodes if node.op in ("tap", "reduce"))}
-        self._add_passes()
-        find_windows(self.passes)
-        if max(self.reach) > MAX_REACH:
-            raise Error(self.kernel.text.location, f"all stages together may reach at most {MAX_REACH} elements")
-        for feed in self.feeds:
-            feed.is_direct = not self._needs_copy(feed)
+    """`buffered` has the stages that get a line buffer. Strips start at multiples of `period`, or of more."""
+
+    def __init__(
+        self, program: Program, results: Results, columns_per_pixel: int, buffered: Container[Expr], period: int = 1
+    ) -> None:
+        self.program, self.kernel, self.columns_per_pixel = program, program.kernel, columns_per_pixel
+        self.results, self.has_rounds = results, is_swept(program)
+        self.graph, self.ranges = Graph(program.graph.location, is_limited=False), Ranges()
+        self.namer = Namer([*_RESERVED.split(), *LIBRARY_CALLS])
+        self.inputs: list[View] = []
+        self.buffers: list[View] = []
+        self.outputs: list[View] = []
+        self.passes: list[Pass] = []
+        self.nodes = in_order(results.values())
+        self._known: dict[Expr, Expr] = {}  # what stands for a load, a reduction or a stage in later passes
+        self._add_inputs()
+        self._add_passes(results, buffered)
+        self.row_outputs = self._pass("", self._outputs(results, has_x=False), [])
+        self.period = math.lcm(period, *(view.every for view in self.inputs))
+        self._find_halos()
 
     @property
-    def lines(self) -> list[Line]:
-        return [*self.feeds, *self.stages, *self.sinks]
-
-    @property
-    def reach(self) -> Window:
-        return Window(*(max(sides) for sides in zip(Window(), *(line.window for line in self.lines), strict=True)))
+    def reach(self) -> Halo:
+        return Halo(*map(max, zip(Halo(), Halo(), *(view.halo for view in (*self.inputs, *self.buffers)), strict=True)))
 
     @property
     def lead_in(self) -> int:
-        """How many rows the lines take in before the first output row can be made."""
-        return max((line.window.rows for line in self.lines), default=0)
+        """How many rows the line buffers take in before the first output row can be made."""
+        return max((view.halo.rows for view in self.buffers), default=0)
 
     @property
-    def bordered_axes(self) -> str:
-        """The axes, other than x, along which an input can be read outside itself."""
-        accesses = [node.detail for node in self.nodes if node.op == "load"]
-        moves = [any(access.offset[axis] or access.tensor.step[axis] != 1 for access in accesses) for axis in (1, 2)]
-        return "y" * (moves[0] or self.lead_in > 0) + "z" * moves[1]
+    def rounds(self) -> list[Round]:
+        result: list[Round] = []
+        done: set[Pass] = set()
+        for index, step in enumerate(self.passes):
+            if step.reductions or any(view.tensor for view in step.outputs):
+                views, needed = set(step.inputs), list[Pass]()
+                for earlier in reversed(self.passes[:index]):
+                    if not views.isdisjoint(earlier.outputs):
+                        views.update(earlier.inputs)
+                        needed.insert(0, earlier)
+                result.append(Round(step, [p for p in needed if p not in done], [p for p in needed if p in done]))
+                done.update([*needed, step])
+        return result
 
-    @property
-    def period(self) -> int:
-        """Strips and tiles start at multiples of this."""
-        return math.lcm(*(line.every for line in self.lines))
+    def check_reach(self) -> None:
+        reaches = [self.reach]
+        for view in () if self.has_rounds else self.inputs:
+            reaches += [view.halo.moved(0, view.y_offset // view.tensor.step[1].numerator)] if view.tensor else []
+        if max(map(max, reaches)) > MAX_REACH:
+            raise Error(self.kernel.text.location, f"all stages together may reach at most {MAX_REACH} elements")
 
-    @property
-    def reductions(self) -> list[Expr]:
-        return [reduction for sweep in self.passes for reduction in sweep.reductions]
+    def _add_inputs(self) -> None:
+        """Rows that are near each other share a view. With reductions, each row has its own."""
+        loads: defaultdict[tuple[Tensor, int, int, int], dict[Expr, int]] = defaultdict(dict)
+        for node in self.nodes:
+            if node.op == "load" and node.detail.tensor.has("x"):
+                tensor, channel, (_, dy, dz) = node.detail
+                row, rest = divmod(dy, tensor.step[1].numerator)
+                loads[tensor, channel * tensor.planar, rest, dz][node] = row
+        for (tensor, plane, rest, dz), rows in loads.items():
+            starts = {0: 0}
+            for side in (
+                sorted(r for r in rows.values() if r > 0),
+                sorted((r for r in rows.values() if r < 0), key=abs),
+            ):
+                for last, row in itertools.pairwise([0, *side]):
+                    starts[row] = starts[last] if abs(row - last) <= _LARGEST_GAP * (not self.has_rounds) else row
+            views = {
+                start: self._view(tensor, plane, start * tensor.step[1].numerator + rest, dz)
+                for start in sorted({starts[row] for row in rows.values()})
+            }
+            self.inputs += views.values()
+            for node, row in rows.items():
+                _, channel, (dx, _, _) = node.detail
+                place = Place(views[starts[row]], dx, row - starts[row], channel - plane)
+                self._known[node] = self.graph.node("read", node.type, detail=place)
 
-    def _add_passes(self) -> None:
+    def _view(self, tensor: Tensor, plane: int, y_offset: int = 0, z_offset: int = 0) -> View:
+        name, pixel = (
+            self.namer.fresh(tensor.name + f"_{plane}" * tensor.planar),
+            tensor.pixel // self.columns_per_pixel,
+        )
+        return View(name, tensor.element, tensor, plane, pixel, y_offset, z_offset)
+
+    def _outputs(self, results: Results, has_x: bool) -> dict[Place, Expr]:
+        views: dict[tuple[Tensor, int], View] = {}
+        writes = {}
+        for (tensor, channel), value in results.items():
+            if tensor.has("x") == has_x:
+                plane = channel * tensor.planar
+                if (tensor, plane) not in views:
+                    views[tensor, plane] = self._view(tensor, plane)
+                writes[Place(views[tensor, plane], channel=channel - plane)] = value
+        self.outputs += views.values() if has_x else ()
+        return writes
+
+    def _add_passes(self, results: Results, buffered: Container[Expr]) -> None:
         """Stages and reductions that do not depend on each other share a pass."""
         depths: dict[Expr, int] = {}
-        stages = {node.operands[0] for node in self.nodes if node.op == "tap"}
+        levels: defaultdict[int, list[Expr]] = defaultdict(list)
         for node in self.nodes:
-            depths[node] = max((depths[o] for o in node.operands), default=0) + (node.op in ("tap", "reduce"))
-        levels: defaultdict[int, Pass] = defaultdict(lambda: Pass("", every=self.lanes.columns))
-        for node in self.nodes:
-            if node.op == "reduce":
-                levels[depths[node] - 1].reductions.append(node)
-            elif node in stages:
-                self._keep(node, levels[depths[node]])
-        if self.is_swept and len(levels) > MAX_SWEEPS:
-            raise Error(self.kernel.text.location, f"at most {MAX_SWEEPS} row reductions may depend on each other")
-        if self.lanes != PLAIN:
-            for each in levels.values():
-                each.writes.sort(key=lambda write: write[0].line.name)  # a turn's columns in order
-        passes = [*(levels[depth] for depth in sorted(levels)), self._output_pass(has_x=True)]
-        passes = [each for each in passes if each.roots]
-        for index, each in enumerate(passes):
-            if self.is_swept:
-                self._keep_costly(each, passes[index + 1 :])
-            self._connect(each)
-        self.passes += passes
-        if (row_pass := self._output_pass(has_x=False)).writes:
-            self.row_pass = row_pass
+            waits = node.op == "reduce" or (node.op == "tap" and node.operands[0] in buffered)
+            depths[node] = max((depths[operand] for operand in node.operands), default=0) + waits
+            if node.op == "reduce" or node in buffered:
+                levels[depths[node] - (node.op == "reduce")].append(node)
+        if self.has_rounds and len(levels) > MAX_ROUNDS:
+            raise Error(self.kernel.text.location, f"at most {MAX_ROUNDS} row reductions may depend on each other")
+        groups, outputs = [levels[depth] for depth in sorted(levels)], self._outputs(results, has_x=True)
+        for index, group in enumerate(groups):
+            reductions = [node for node in group if node.op == "reduce"]
+            kept = [node for node in group if node.op != "reduce"]
+            if self.has_rounds:
+                kept += self._worth_keeping(group, [*itertools.chain(*groups[index + 1 :]), *outputs.values()])
+            buffers = {node: View(self.namer.fresh(node.name or "kept"), self.ranges.narrowest(node)) for node in kept}
+            self.buffers += buffers.values()
+            name = f"row_{reductions[0].detail}" if reductions else buffers[kept[0]].name
+            self.passes.append(self._pass(name, {Place(view): node for node, view in buffers.items()}, reductions))
+            self._known |= {node: self._read(Place(view), node) for node, view in buffers.items()}
+        if outputs:
+            self.passes.append(self._pass(self.outputs[0].name, outputs, []))
 
-    def _keep(self, value: Expr, producer: Pass) -> None:
-        line = Line(self.namer.fresh(value.name or "kept"), self.ranges.narrowest(value), every=producer.every)
-        self.stages.append(line)
-        producer.writes.append((Element(line), value))
+    def _worth_keeping(self, group: list[Expr], later: list[Expr]) -> list[Expr]:
+        """What a later pass would compute again at some cost."""
+        leaves = {*self._known, *(node for node in self.nodes if node.op in ("tap", "reduce") and node not in group)}
+        varying = varying_along_row(group) - leaves
+        costly = {node for node in in_order(group, leaves) if node in varying and is_costly(node)}
+        return [node for node in in_order(later, {*self._known, *group, *costly}) if node in costly - {*group}]
 
-    def _keep_costly(self, sweep: Pass, later: list[Pass]) -> None:
-        """What a later sweep would compute again at some cost is kept for it."""
-        leaves = {*self._sources, *(node for node in self.nodes if node.op == "reduce")}
-        varying = varying_along_row(sweep.roots) - leaves
-        costly = {node for node in in_order(sweep.roots, leaves) if node in varying and is_costly(node)}
-        for node in in_order((root for each in later for root in each.roots), leaves | costly):
-            if node in costly:
-                self._keep(node, sweep)
+    def _read(self, place: Place, stage: Expr) -> Expr:
+        """Lanes beyond the end of a line buffer's row hold zeros or older values, so its range includes 0."""
+        read = self.graph.node("read", place.view.element, detail=place)
+        if not is_float(read.type):
+            self.ranges.assume(read, Range.around([0, *self.ranges[stage]]))
+        return self.graph.cast(read, stage.type)
 
-    def _output_pass(self, has_x: bool) -> Pass:
-        sinks: dict[tuple[Tensor, int], Line] = {}
-        every, writes = self.lanes.columns, []
-        for (tensor, channel), value in self.form.results.items():
-            if tensor.has("x") == has_x:
-                part, plane = divmod(channel, tensor.channels or 1) if tensor.planar else (channel, 0)
-                if (tensor, plane) not in sinks:
-                    name = self.namer.fresh(tensor.name + f"_{plane}" * tensor.planar)
-                    cell = every * self.form.pixel(tensor)
-                    sinks[tensor, plane] = Line(name, tensor.element, tensor, plane, cell, every, is_direct=True)
-                writes.append((Element(sinks[tensor, plane], part=part), value))
-        if has_x:
-            self.sinks += sinks.values()
-            writes = _with_halves_as_floats(writes) if self.form.converts_halves else writes
-        return Pass(next((line.name for line in sinks.values()), ""), writes=writes, every=every)
+    def _pass(self, name: str, writes: dict[Place, Expr], reductions: Sequence[Expr]) -> Pass:
+        roots = [*writes.values(), *(node.operands[0] for node in reductions)]
+        buffers = {node: _place_of(known) for node, known in self._known.items() if node.op not in ("load", "reduce")}
+        taps = {node for node in self.nodes if node.op == "tap" and node.operands[0] in buffers}
+        new = dict(self._known)
+        for node in in_order(roots, {*new, *taps}):
+            if node in taps and node not in new:
+                new[node] = self._read(Place(buffers[node.operands[0]].view, *node.detail[:2]), node)
+            elif node not in new:
+                copy = self.graph.node(node.op, node.type, *(new[each] for each in node.operands), detail=node.detail)
+                new[node] = labelled(copy, node.name, node.comment)
+        step = Pass(name, {place: new[node] for place, node in writes.items()})
+        for node in reductions:
+            reduction = Reduction(self.namer.fresh(node.name or f"row_{node.detail}"), node.detail, node.type)
+            step.reductions[reduction] = new[node.operands[0]]
+            self._known[node] = self.graph.node("total", node.type, detail=reduction)
+        return step
 
-    def _connect(self, each: Pass) -> None:
-        """Finds what a pass reads, and offers what it writes to later ones."""
-        for node in in_order(each.roots, self._leaves):
-            if node in self._sources:
-                each.reads[node] = self._sources[node]
-            elif node.op == "tap":
-                each.reads[node] = Element(self._sources[node.operands[0]].line, *node.detail[:2])
-        written = {value: element for element, value in each.writes if not element.line.tensor}
-        self._sources |= written
-        self._leaves.update(written)
-        if each.reductions:
-            each.name = self.namer.fresh(f"{each.reductions[0].detail}_terms")
-        each.name = each.name or each.writes[0][0].line.name
-
-    def _needs_copy(self, feed: Line) -> bool:
-        assert feed.tensor
-        may_be_border = bool(feed.y_offset or feed.z_offset) and self.kernel.border.mode == "constant"
-        may_run_out = any(feed.window) or feed.tensor.is_stepped or self.lanes != PLAIN
-        return may_run_out or may_be_border or feed.element is not feed.stored
+    def _find_halos(self) -> None:
+        """Works back from the outputs, to how far each pass and view must reach and how many rows each buffer keeps."""
+        oldest: dict[View, int] = {}  # the earliest row still needed, relative to the output row being made
+        for step in reversed(self.passes):
+            for view in step.outputs:
+                step.halo = step.halo.joined(view.halo)
+            step.halo = step.halo._replace(left=-(-step.halo.left // self.period) * self.period)
+            for view in step.outputs:
+                view.halo = step.halo
+                view.history = step.halo.bottom - oldest.get(view, step.halo.bottom)
+            for view, halo in step.inputs.items():
+                view.halo = view.halo.joined(step.halo.grown(halo))
+                oldest[view] = min(oldest.get(view, MAX_REACH), step.halo.bottom - halo.top)
 
 
-def _with_halves_as_floats(writes: list[tuple[Element, Expr]]) -> list[tuple[Element, Expr]]:
-    """An output whose halves are all made from floats gets a line of those floats."""
-    others = {element.line for element, value in writes if value.type is not HALF or value.op != "cast"}
-    for element, _ in writes:
-        if element.line not in others:
-            element.line.element = FLOAT
-    return [(element, value if element.line in others else value.operands[0]) for element, value in writes]
-
-
-def is_costly(node: Expr) -> bool:
-    return node.op == "/" or (node.op in vocabulary.MATHS and vocabulary.MATHS[node.op].ulps > 0)
+def _place_of(read: Expr) -> Place:
+    place: Place = (read.operands[0] if read.op == "cast" else read).detail
+    return place

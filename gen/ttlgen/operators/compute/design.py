@@ -4,11 +4,13 @@ import functools
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 from ttlgen.language.program import compile_text
-from ttlgen.operators.compute import forms
+from ttlgen.language.ranges import Ranges
 from ttlgen.operators.compute.binder import ComputeBinder
 from ttlgen.operators.compute.signature import Signature
 from ttlgen.operators.layout import Layout, Placed
 from ttlgen.output import Output
+from ttlgen.plan.costs import stages
+from ttlgen.plan.normalise import normalised
 from ttlgen.plan.pipeline import Pipeline
 from ttlgen.spec import schema
 from ttlgen.spec.kernel import resolve
@@ -25,7 +27,11 @@ class ComputeDesign:
 
     @functools.cached_property
     def pipeline(self) -> Pipeline:
-        return Pipeline(forms.general(self.program))
+        """With a line buffer for every stage."""
+        results, columns_per_pixel = normalised(self.program, Ranges())
+        pipeline = Pipeline(self.program, results, columns_per_pixel, stages(list(results.values())))
+        pipeline.check_reach()
+        return pipeline
 
     def layout(self, arrays: Mapping[str, Placed]) -> Layout:
         return ComputeBinder(self.program, self.signature)(arrays)

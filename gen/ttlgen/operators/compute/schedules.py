@@ -5,33 +5,43 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from ttlgen.lower import tiles
+from ttlgen.lower.cpu import schedule as cpu
 from ttlgen.lower.gpu import direct, tiling
 from ttlgen.lower.tiles import Tiles
-from ttlgen.operators.compute import rows
-from ttlgen.operators.compute.rows import Rows
 from ttlgen.plan.pipeline import Pipeline
 from ttlgen.spec.schema import Choices, Kind, Target
+
+_OPENCL_EDGE = 256  # columns; a compiler that keeps address spaces apart takes all its inputs from copies
 
 
 class Schedules(NamedTuple):
     pipeline: Pipeline
-    rows: Sequence[Rows] = ()
+    cpu: Sequence[cpu.Schedule]  # the best, and then a scalar one for the OpenCL compilers that need it
     gpu: direct.Schedule | None = None
+    narrow: cpu.Schedule | None = None  # for a GPU, when a kernel is too large for register tiles
     tiles: Tiles | None = None
     gpu_tiles: Tiles | None = None
 
 
 def schedules(pipeline: Pipeline, target: Target) -> Schedules:
-    written = pipeline.kernel.written
-    cpu, gpu = written.choices("c" if target == "c" else "cpu"), written.choices("gpu")
-    has_gpu = target == "opencl"
+    written, is_opencl = pipeline.kernel.written, target == "opencl"
+    on_cpu, on_gpu = written.choices("cpu" if is_opencl else "c"), written.choices("gpu")
     if written.scheme == "direct":
-        on_gpu = direct.schedule(pipeline.program, gpu) if has_gpu else None
-        return Schedules(pipeline, rows.schedules(pipeline, cpu), on_gpu)
-    if not has_gpu:
-        return Schedules(pipeline, tiles=tiles.schedule(pipeline, cpu))
-    cpu, gpu = (choices.changed(scheme=gpu.scheme or cpu.scheme) for choices in (cpu, gpu))  # one file, one scheme
-    return Schedules(pipeline, (), None, tiles.schedule(pipeline, cpu), tiles.schedule(pipeline, gpu, on_gpu=True))
+        gpu = direct.schedule(pipeline.program, on_gpu) if is_opencl else None
+        narrow = cpu.direct(pipeline, Choices(strip=32), in_vectors=False) if is_opencl and not gpu else None
+        return Schedules(pipeline, _direct(pipeline, on_cpu, is_opencl), gpu, narrow)
+    if is_opencl:  # one file has one scheme
+        on_cpu, on_gpu = (choices.changed(scheme=on_gpu.scheme or on_cpu.scheme) for choices in (on_cpu, on_gpu))
+    tiled = tiles.schedule(pipeline, on_cpu, "cpu" if is_opencl else "c")
+    return Schedules(
+        pipeline, tiled.cpu, None, None, tiled, tiles.schedule(pipeline, on_gpu, "gpu") if is_opencl else None
+    )
+
+
+def _direct(pipeline: Pipeline, choices: Choices, is_opencl: bool) -> list[cpu.Schedule]:
+    best = cpu.direct(pipeline, choices, in_vectors=is_opencl or not pipeline.kernel.written.plain)
+    others = [cpu.direct(pipeline, choices, in_vectors=False, scalar_edge=_OPENCL_EDGE)] if is_opencl else []
+    return [best, *others] if best.is_vector or not is_opencl else others
 
 
 def options(pipeline: Pipeline, kind: Kind) -> dict[str, Sequence[object]]:
@@ -43,16 +53,17 @@ def options(pipeline: Pipeline, kind: Kind) -> dict[str, Sequence[object]]:
         return {"scheme": schemes, "tile": () if written.tile else [(w * pipeline.period, h) for w, h in sizes]}
     if kind != "gpu":
         strips = 1024, 4096, 512, 2048, 16384, 256
-        return {"strip": strips} if pipeline.is_swept else {"word": (1, 2, 4), "strip": strips, "band": (32, 1024)}
-    depth = {"chunks": (2, 4, 8, 16)} if pipeline.is_swept else {"rows": (8, 2, 4, 16)}
+        return {"strip": strips} if pipeline.has_rounds else {"word": (1, 2, 4), "strip": strips, "band": (32, 1024)}
+    depth = {"chunks": (2, 4, 8, 16)} if pipeline.has_rounds else {"rows": (8, 2, 4, 16)}
     return {"columns": (8, 16, 4, 32), **depth, "group": (256, 64, 128)}
 
 
 def outcome(pipeline: Pipeline, kind: Kind, choices: Choices) -> Hashable:
     if pipeline.kernel.written.scheme != "direct":
-        tiled = tiles.schedule(pipeline, choices, on_gpu=kind == "gpu")
+        tiled = tiles.schedule(pipeline, choices, kind)
         return tiled.buffering, tiled.size
     if kind == "gpu":
         tile = tiling.choose(pipeline.program, choices)
         return tile and (tile.columns, tile.rows, tile.chunks, tile.group)
-    return tuple((each.pipeline.lanes, each.strip, each.band) for each in rows.schedules(pipeline, choices))
+    best = _direct(pipeline, choices, is_opencl=kind == "cpu")[0]
+    return tuple(loop.most_columns for loop in best.loops.values()), best.rows, best.strip, best.band

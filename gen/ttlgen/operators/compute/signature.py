@@ -1,11 +1,14 @@
 """The interface of a `compute` kernel."""
 
+from ttlgen import ir
+from ttlgen.ir.printer import printed
 from ttlgen.language import expressions
 from ttlgen.language.namer import Namer
 from ttlgen.language.program import Program
 from ttlgen.operators.interface import Dimension, Interface, Operand, Scalar
 from ttlgen.plan.normalise import is_swept
 from ttlgen.spec.kernel import AXES, Parameter, Tensor
+from ttlgen.targets.dialect import C
 
 SIZES = dict(zip(AXES, expressions.SIZES, strict=True))
 STRIDES = {"y": "row_stride", "z": "plane_stride"}
@@ -46,11 +49,14 @@ class Signature:
             entries=_ENTRIES + _LONG_ENTRIES * is_swept(program),
         )
 
-    def size(self, axis: str, tensor: Tensor | None = None) -> str:
-        """C for the size of the output along an axis, or of an input whose step gives it a size of its own."""
+    def extent(self, axis: str, tensor: Tensor | None = None) -> ir.Value:
+        """The size of the output along an axis, or of an input whose step gives it a size of its own."""
         if tensor and tensor.step[AXES.index(axis)] != 1:
-            return f"args->{tensor.name}.{SIZES[axis]}"
-        return f"args->{self.members[axis]}" if axis in self.members else str(self.fixed.get(axis, 1))
+            return ir.Name("args").arrow(tensor.name).dot(SIZES[axis])
+        return ir.Name("args").arrow(self.members[axis]) if axis in self.members else ir.value(self.fixed.get(axis, 1))
+
+    def size(self, axis: str, tensor: Tensor | None = None) -> str:
+        return printed(self.extent(axis, tensor), C)
 
     def axes_of(self, tensor: Tensor) -> str:
         return "".join(filter(tensor.has, self.axes))

@@ -1,0 +1,99 @@
+"""What the function of every kind of pass has in common."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from ttlgen import ir
+from ttlgen.ir.shorthand import Statements, constant, names_in
+from ttlgen.language.graph import in_order
+from ttlgen.language.namer import Namer
+from ttlgen.lower.cpu.tensors import BATCH, Z
+from ttlgen.lower.cpu.uniforms import ODD_ROW, Context, X, Y
+from ttlgen.lower.scalars import ARGS
+from ttlgen.plan.passes import Pass, Reduction, View
+from ttlgen.plan.windows import Window
+
+ROWS, COUNT, STREAM = map(ir.Name, ("rows", "count", "stream"))
+ADDRESS = ir.Type("ttlgen_address")
+
+
+class Code(NamedTuple):
+    parameters: list[ir.Let]
+    body: Statements
+
+
+class Loop(ABC):
+    """A pass over `count` columns of at most `rows` rows. It gets the address of each row of each view."""
+
+    columns: ir.Value = ir.value(1)  # of one iteration
+    most_columns = 1  # on any instruction set
+    most_rows = 0  # that are worth computing at once, or 0 if its rows have nothing in common
+    can_stream = False
+
+    def __init__(self, step: Pass) -> None:
+        self.step, self.inputs = step, step.inputs
+        self.totals: list[Reduction] = [node.detail for node in in_order(step.roots) if node.op == "total"]
+
+    @abstractmethod
+    def reach(self, view: View) -> tuple[int, int]:
+        """The elements that it touches before its first column, and after its last."""
+
+    @abstractmethod
+    def _body(self, context: Context, namer: Namer, rows: int, streams: bool) -> Statements: ...
+
+    @property
+    def views(self) -> list[View]:
+        return [*self.inputs, *self.step.outputs]
+
+    def code(self, context: Context, rows: int, streams: bool) -> Code:
+        namer = Namer(context.taken)
+        body = self._body(context, namer, rows, streams)
+        args = ir.Type(f"{context.tensors.kernel}_args", is_const=True)
+        parameters = [
+            ir.Let(ir.Type("", target=args, is_restrict=True), ARGS),
+            *(ir.Let(ADDRESS.const.pointer, rows_of(view)) for view in self.views),
+            *(ir.Let(ir.Type(total.type).const.pointer, ir.Name(total.name)) for total in self.totals),
+            *(ir.Let(ir.Type(total.type).pointer, ir.Name(total.name)) for total in self.step.reductions),
+            *(ir.Let(ir.INDEX, name) for name in (BATCH, Z, Y, X, COUNT)),
+            *(ir.Let(ir.INT, name) for name in (ROWS, STREAM, ODD_ROW)),
+        ]
+        used = names_in(body)
+        return Code([parameter for parameter in parameters if parameter.name in used], body)
+
+    def row(self, view: View, row: ir.Value, space: str = "") -> ir.Cast:
+        """`row` counts from the pass's first."""
+        top = self.inputs[view].top if view in self.inputs else 0
+        return ir.Cast(ir.Type(view.element, view in self.inputs, space).pointer, rows_of(view)[row + top])
+
+    def row_pointer(self, view: View, name: ir.Name, row: ir.Value, space: str = "") -> ir.Let:
+        pointer = self.row(view, row, space)
+        return constant(name, pointer, pointer.type)
+
+
+def rows_of(view: View) -> ir.Name:
+    return ir.Name(f"ttlgen_{view.name}")
+
+
+def row_name(view: View, dy: int, namer: Namer) -> ir.Name:
+    side = "below" if dy > 0 else "above"
+    return ir.Name(namer.fresh(f"{view.name}_{side}{abs(dy) if abs(dy) > 1 else ''}") if dy else view.name)
+
+
+def window_loops(
+    window: Window, x: ir.Name, y: ir.Name, height: ir.Value, body: Statements, hint: str = ""
+) -> Statements:
+    """Visits a window's places in the order of the kernel's text, on which a float's rounding depends."""
+    axes = list(zip((x, y), (ir.value(window.width), height), window.is_reversed, strict=True))
+    for name, size, is_reversed in axes[::-1] if window.is_by_columns else axes:
+        counter = ir.Name(f"ttlgen_{name.text}") if is_reversed else name
+        body = [
+            ir.For(
+                ir.INT,
+                counter,
+                0,
+                size,
+                [*[constant(name, size - 1 - counter, ir.INT)] * is_reversed, *body],
+                hint=hint,
+            )
+        ]
+    return body

@@ -1,0 +1,114 @@
+"""A pass that computes one element at a time. All its stages have line buffers."""
+
+from collections.abc import Callable, Sequence
+
+from ttlgen import ir
+from ttlgen.ir.shorthand import Statements, after, constant
+from ttlgen.language.arithmetic import is_float
+from ttlgen.language.graph import Expr, Graph, in_order, varying_along_row
+from ttlgen.language.namer import Namer
+from ttlgen.lower.cpu.loops import COUNT, Loop, row_name, window_loops
+from ttlgen.lower.cpu.totals import combined
+from ttlgen.lower.cpu.uniforms import COLUMN, PASS, ROW, Context, R, Uniforms, X
+from ttlgen.lower.scalars import Scalars, arrays_in
+from ttlgen.plan.passes import Pass, Place, Reduction, View
+from ttlgen.plan.windows import WINDOW_X, WINDOW_Y, Fold, rolled
+
+PARTIAL_SUMS = 16  # of floats, which keep the rounding error small
+_X, _Y = ir.Name(WINDOW_X), ir.Name(WINDOW_Y)
+
+
+class ScalarLoop(Loop):
+    """`space` gives the address space of a view's rows."""
+
+    def __init__(self, step: Pass, graph: Graph, space: Callable[[View], str]) -> None:
+        super().__init__(step)
+        self.graph, self.space = graph, space
+
+    def reach(self, view: View) -> tuple[int, int]:
+        halo = self.inputs[view]
+        return view.elements(halo.left), view.elements(halo.right)
+
+    def _body(self, context: Context, namer: Namer, rows: int, streams: bool) -> Statements:
+        return after([constant(R, 0, ir.INT)], _Body(self, context, namer).statements())
+
+
+class _Body:
+    def __init__(self, loop: ScalarLoop, context: Context, namer: Namer) -> None:
+        self._loop, self._context, self._namer = loop, context, namer
+        self._roots, self._folds = rolled(loop.graph, loop.step.roots, context.ranges)
+        everything = [*self._roots, *(node for fold in self._folds for node in (fold.start, fold.step))]
+        steps = {node for node in in_order(everything) if node.op == "step"}
+        varying = varying_along_row(everything, steps)
+        fixed = {node for node in in_order(everything) if node not in varying and not node.is_constant}
+        outer = [node for node in in_order(everything, fixed) if node in fixed]
+        self._uniforms = Uniforms(context, namer, [(node, 0) for node in outer], set(filter(_is_work, outer)))
+        self._given = {node: self._uniforms.value(node) for node in outer} | {
+            node: ir.Name(node.detail) for node in steps
+        }
+        self._given |= {node: ir.Cast(ir.Type(node.type), X + COLUMN) for node in varying if node.is_x}
+        self._pointers: dict[tuple[View, int], ir.Let] = {}
+        self._before, self._finish = Statements(), Statements()
+
+    def statements(self) -> Statements:
+        step, folds = self._loop.step, [each for fold in self._folds for each in self._fold(fold)]
+        scalars, values = self._scalars(self._roots), iter(self._roots)
+        writes = dict(zip(step.writes, values, strict=False))
+        for place, value in writes.items() if len(self._roots) > 1 else ():  # an output may be an input
+            scalars.hold(value, f"new_{place.view.name}")
+        for place, value in writes.items():
+            scalars.assign(self._element(place), place.view.element, value)
+        for reduction, term in zip(step.reductions, values, strict=True):
+            scalars.emit(self._reduced(reduction, scalars.stored(term, reduction.type)), term)
+        uniforms, along = self._uniforms.statements, ir.For(ir.INDEX, COLUMN, 0, COUNT, [*folds, *scalars.statements])
+        return [*self._pointers.values(), *uniforms[PASS], *uniforms[ROW], *self._before, along, *self._finish]
+
+    def _scalars(self, roots: Sequence[Expr], fold: Fold | None = None) -> Scalars:
+        nodes = in_order(roots, self._given)
+        given = {node: self._given[node] for node in nodes if node in self._given}
+        given |= {node: self._element(node.detail, fold) for node in nodes if node.op == "read"}
+        scalars = Scalars(self._context.ranges, self._namer, self._context.needs, arrays_in(nodes))
+        scalars.compute(roots, {node: (value, node.type) for node, value in given.items()})
+        return scalars
+
+    def _element(self, place: Place, fold: Fold | None = None) -> ir.Value:
+        (view, dx, dy, channel), loop = place, self._loop
+        position = view.step.numerator * COLUMN + dx
+        if fold and view in fold.views:
+            row = loop.row(fold.views[view], _Y + dy, loop.space(fold.views[view]))
+            return row[view.pixel * (position + fold.window.spacing * _X) + channel]
+        if (view, dy) not in self._pointers:
+            self._pointers[view, dy] = loop.row_pointer(
+                view, row_name(view, dy, self._namer), ir.value(dy), loop.space(view)
+            )
+        if view.every > 1:
+            position = ir.call("ttlgen_floor", X + position, view.every) - ir.call("ttlgen_floor", X, view.every)
+        return self._pointers[view, dy].name[view.pixel * position + channel]
+
+    def _fold(self, fold: Fold) -> Statements:
+        element, total = fold.carried.type, ir.Name(self._namer.fresh(fold.carried.name or "total"))
+        start = self._scalars([fold.start])
+        start.emit(ir.Let(ir.Type(element), total, start.stored(fold.start, element)), fold.start)
+        self._given[fold.carried] = total
+        step = self._scalars([fold.step], fold)
+        step.assign(total, element, fold.step)
+        body = step.statements
+        if hole := fold.is_visited:
+            body = [ir.If(Uniforms(self._context, self._namer, [(hole, 0)], ()).value(hole), body)]
+        return [*start.statements, *window_loops(fold.window, _X, _Y, ir.value(fold.window.height), body)]
+
+    def _reduced(self, reduction: Reduction, term: ir.Value) -> ir.Statement:
+        total, part = ir.Name(reduction.name)[0], ir.Name(self._namer.fresh(f"{reduction.name}_part"))
+        if not is_float(reduction.type) or reduction.operation != "sum":
+            self._before.append(ir.Let(ir.Type(reduction.type), part, total))
+            self._finish.append(ir.Assign(total, part))
+            return ir.Assign(part, combined(self._context.needs, reduction, term, part))
+        self._before.append(ir.Let(ir.Type(reduction.type), part, ir.braces(0), (PARTIAL_SUMS,)))
+        self._finish.append(ir.For(ir.INT, COLUMN, 1, PARTIAL_SUMS, [ir.Assign(part[0], part[COLUMN], "+")]))
+        self._finish.append(ir.Assign(total, part[0], "+"))
+        return ir.Assign(part[COLUMN % PARTIAL_SUMS], term, "+")
+
+
+def _is_work(node: Expr) -> bool:
+    """Whether it is more than a param, or an element of one."""
+    return node.op != "param" and not (node.op == "lookup" and node.operands[0].is_constant)

@@ -1,0 +1,57 @@
+"""Where a kernel's tensors lie, in terms of `args`."""
+
+from ttlgen import ir
+from ttlgen.language.graph import Access
+from ttlgen.language.program import Program
+from ttlgen.lower.scalars import ARGS
+from ttlgen.operators.compute.signature import STRIDES, Signature
+from ttlgen.spec.kernel import AXES, Tensor
+
+BATCH, Z = ir.Name("batch"), ir.Name("z")
+
+
+class Tensors:
+    def __init__(self, program: Program) -> None:
+        self._program, self._signature = program, Signature(program)
+        self.kernel, self.size = program.kernel.name, self._signature.extent
+        self.border = program.kernel.border.mode
+
+    def fill(self, tensor: Tensor) -> ir.Value:
+        return ir.Literal(self._program.fills[tensor], tensor.element)
+
+    def stride(self, tensor: Tensor, axis: str) -> ir.Value:
+        is_present = axis in self._signature.axes_of(tensor)
+        return ARGS.arrow(tensor.name).dot(STRIDES[axis]) if is_present else ir.value(0)
+
+    def start(self, tensor: Tensor, channel: int) -> ir.Value:
+        """The index of a channel's first element in this batch."""
+        view = ARGS.arrow(tensor.name)
+        return BATCH * view.dot("batch_stride") + channel * (
+            view.dot("channel_stride") if tensor.planar else ir.value(1)
+        )
+
+    def position(self, tensor: Tensor, axis: str, position: ir.Value, offset: int) -> ir.Value:
+        """The tensor's, for one of the output's."""
+        step = tensor.step[AXES.index(axis)]
+        at = step.numerator * tensor.has(axis) * position + offset
+        return ir.call("ttlgen_floor", at, step.denominator) if step.denominator > 1 else at
+
+    def along(self, tensor: Tensor, axis: str, position: ir.Value, offset: int) -> tuple[ir.Value, list[ir.Value]]:
+        """The offset along an axis for an output's position, and the tests that it is no constant border."""
+        if axis not in self._signature.axes_of(tensor):
+            return ir.value(0), []
+        step, size, stride = tensor.step[AXES.index(axis)], self.size(axis, tensor), self.stride(tensor, axis)
+        at = self.position(tensor, axis, position, offset)
+        if (axis == "z" and step == 1 and not offset) or tensor in self._program.kernel.outputs:
+            return at * stride, []
+        if self.border == "constant":
+            return at * stride, [at >= 0, at < size]
+        return ir.call(f"ttlgen_inside_{self.border}", at, size) * stride, []
+
+    def row_value(self, access: Access, y: ir.Value) -> ir.Value:
+        """An element of a tensor that has no x axis."""
+        tensor, channel, (_, dy, dz) = access
+        (plane, in_depth), (row, in_height) = self.along(tensor, "z", Z, dz), self.along(tensor, "y", y, dy)
+        element = ARGS.arrow(tensor.name).dot("data")[self.start(tensor, channel) + plane + row]
+        tests = in_depth + in_height
+        return ir.Select(ir.all_of(*tests), element, self.fill(tensor)) if tests else element

@@ -1,0 +1,133 @@
+"""The parts of a pipeline: passes over rows, and the tensors and line buffers that they read and write."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import NamedTuple
+
+from ttlgen.language.graph import Expr, in_order
+from ttlgen.spec.kernel import Tensor
+from ttlgen.spec.types import ElementType
+
+
+class Halo(NamedTuple):
+    """How far a region reaches beyond the output's, in the output's columns and rows."""
+
+    left: int = 0
+    right: int = 0
+    top: int = 0
+    bottom: int = 0
+
+    @property
+    def columns(self) -> int:
+        return self.left + self.right
+
+    @property
+    def rows(self) -> int:
+        return self.top + self.bottom
+
+    def moved(self, dx: int, dy: int) -> "Halo":
+        return Halo(self.left - dx, self.right + dx, self.top - dy, self.bottom + dy)
+
+    def joined(self, other: "Halo") -> "Halo":
+        return Halo(*map(max, self, other))
+
+    def grown(self, other: "Halo") -> "Halo":
+        return Halo(*(a + b for a, b in zip(self, other, strict=True)))
+
+
+@dataclass(eq=False)
+class View:
+    """The rows of a tensor that go with successive rows of the output; or, with no tensor, a line buffer."""
+
+    name: str
+    element: ElementType
+    tensor: Tensor | None = None
+    plane: int = 0  # the channel of a planar tensor
+    pixel: int = 1  # elements from one position to the next
+    y_offset: int = 0  # as in an Access: what remains of it, beyond whole output rows
+    z_offset: int = 0
+    halo: Halo = field(default_factory=Halo)
+    history: int = 0  # the earlier rows that a line buffer keeps
+
+    @property
+    def step(self) -> Fraction:
+        return self.tensor.step[0] if self.tensor else Fraction(1)
+
+    @property
+    def cell(self) -> int:
+        """The elements for each `every` columns."""
+        return self.step.numerator * self.pixel
+
+    @property
+    def every(self) -> int:
+        return self.step.denominator
+
+    def elements(self, columns: int) -> int:
+        return -(-columns // self.every) * self.cell
+
+
+class Place(NamedTuple):
+    """An element, relative to a pass's column and row. `dx` counts as in an Access, and `dy` in output rows."""
+
+    view: View
+    dx: int = 0
+    dy: int = 0
+    channel: int = 0
+
+    @property
+    def columns(self) -> int:
+        return self.dx // self.view.step.numerator
+
+    def element(self, column: int) -> int:
+        """Its index in a row, for a column."""
+        return (column * self.view.step.numerator + self.dx) // self.view.every * self.view.pixel + self.channel
+
+
+@dataclass(eq=False)
+class Reduction:
+    name: str
+    operation: str  # max, min or sum
+    type: ElementType
+
+
+@dataclass(eq=False)
+class Pass:
+    """One loop along rows. Its expressions have two more kinds of leaf: `read` of a Place, and `total` of a Reduction.
+
+    A `tap` in them is a stage that has no line buffer.
+    """
+
+    name: str
+    writes: dict[Place, Expr] = field(default_factory=dict)
+    reductions: dict[Reduction, Expr] = field(default_factory=dict)
+    halo: Halo = field(default_factory=Halo)
+
+    @property
+    def roots(self) -> list[Expr]:
+        return [*self.writes.values(), *self.reductions.values()]
+
+    @property
+    def outputs(self) -> list[View]:
+        return list(dict.fromkeys(place.view for place in self.writes))
+
+    @property
+    def inputs(self) -> dict[View, Halo]:
+        """How far it reads each one around its own column and row."""
+        found: dict[View, Halo] = {}
+        for node, halo in halos(self.roots).items():
+            if node.op == "read":
+                place = node.detail
+                found[place.view] = found.get(place.view, Halo()).joined(halo.moved(place.columns, place.dy))
+        return found
+
+
+def halos(roots: Iterable[Expr]) -> dict[Expr, Halo]:
+    """Where each node is needed, relative to where the roots are."""
+    found = dict.fromkeys(roots, Halo())
+    order = in_order(found)
+    for node in reversed(order):
+        halo = found[node].moved(*node.detail[:2]) if node.op == "tap" else found[node]
+        for operand in node.operands:
+            found[operand] = halo.joined(found.get(operand, halo))
+    return {node: found[node] for node in order}
