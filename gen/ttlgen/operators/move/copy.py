@@ -42,7 +42,7 @@ _DENSE_BYTES = 8192  # that a CPU transposes before it streams them, if the rows
 _TILE_GROUP = 256
 _SECTOR = 32  # bytes that a GPU's memory writes at once
 _GATHER_DEPTH = 16  # elements that a work-item loads before it stores any
-_MOST_CHANNELS = 32  # that a GPU interleaves without square tiles
+_MAX_CHANNELS = 32  # that a GPU interleaves without square tiles
 _CHANNEL_BLOCKS = 2  # of 16 bytes, for each work-item
 _GPU_TILE_BYTES, _CPU_TILE_BYTES = 32 << 10, 512 << 10  # at most; an OpenCL CPU keeps its tile in local memory
 
@@ -124,7 +124,7 @@ class CopyDesign:
             "gpu_tile": tile,
             "skewed": skewed,
             "gather_depth": _GATHER_DEPTH,
-            "most_channels": _MOST_CHANNELS,
+            "max_channels": _MAX_CHANNELS,
             "channel_blocks": _CHANNEL_BLOCKS,
             "local_bytes": {"cpu": 0, "gpu": max(staged) * size},
         }
@@ -137,10 +137,10 @@ class CopyDesign:
         per_word = units.per_word(self.element)
         return self._tile(choices.tile or _GPU_TILES[self.element.size], 16 * per_word, 128 * per_word, _GPU_TILE_BYTES)
 
-    def _tile(self, sides: tuple[int, ...], least: int, most: int, room: int) -> Tile:
+    def _tile(self, sides: tuple[int, ...], shortest: int, longest: int, room: int) -> Tile:
         place = self._written.at("schedule")
-        if len(sides) != 2 or any(side.bit_count() != 1 or not least <= side <= most for side in sides):
-            raise Error(place, f"the tile of this copy has two sides, each a power of two from {least} to {most}")
+        if len(sides) != 2 or any(side.bit_count() != 1 or not shortest <= side <= longest for side in sides):
+            raise Error(place, f"the tile of this copy has two sides, each a power of two from {shortest} to {longest}")
         if (needed := sides[0] * sides[1] * self.element.size) > room:
             raise Error(place, f"a tile of {sides[0]} x {sides[1]} takes {needed} bytes, and may take {room}")
         return Tile(*sides)

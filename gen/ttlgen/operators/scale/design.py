@@ -23,7 +23,7 @@ from ttlgen.spec.types import ElementType
 from ttlgen.targets.dialect import OPENCL, C, Dialect
 
 _STRIP, _STRIP_ELEMENTS = 4096, 12288  # of an output row, that a CPU works on at a time; whole rows are fastest
-_MOST_STRIP_ELEMENTS = 16384  # since an OpenCL CPU keeps them in local memory
+_MAX_STRIP_ELEMENTS = 16384  # since an OpenCL CPU keeps them in local memory
 _THREAD_SAMPLES = 50_000  # about ten microseconds, which repays waking a thread
 _TAP_BYTES = 16
 _FLOAT_TERMS = 32  # that a plain sum adds within about a millionth
@@ -155,7 +155,7 @@ class ScaleDesign(Resized):
 
     def _strip(self, choices: schema.Choices) -> int:
         wanted = choices.strip or min(_STRIP, _STRIP_ELEMENTS // self._channels)
-        columns = min(wanted, _MOST_STRIP_ELEMENTS // self._channels)
+        columns = min(wanted, _MAX_STRIP_ELEMENTS // self._channels)
         return max(columns // 32, 1) * 32
 
     def _gpu_tile(self, choices: schema.Choices) -> gpu.Tile:
