@@ -15,6 +15,7 @@ kernels:
   grey: {op: pad, type: uchar, channels: 3, border: {constant: 114}}
   resize: {op: scale, type: float, border: wrap}
   shrink: {op: scale, type: uchar, interpolation: area}
+  mean: {op: scale, type: float, interpolation: area, compute: dst = src + 1;}
   pick: {op: scale, type: half, interpolation: nearest, output: float, compute: dst = src * x;}
 """
 PROGRAM = """
@@ -47,3 +48,15 @@ def test_they_build_apart_and_as_one_file(kernels, compiler, tmp_path):
     main.write_text("".join(f'#include "{file}"\n' for file in sorted(kernels.glob("*.c"))) + PROGRAM)
     run(*compiler.split(), *WARNINGS, "-Wno-missing-field-initializers", main, "-o", tmp_path / "main", "-lm")
     run(tmp_path / "main")
+
+
+def test_no_product_is_fused_with_a_sum(kernels):
+    for name in "resize", "shrink", "mean":
+        assembly = run("aarch64-linux-gnu-gcc", "-O2", "-S", "-o-", kernels / f"{name}.c")
+        assert "fmul" in assembly and not re.search(r"\bfn?m(add|sub|l[as])\b", assembly)
+
+
+def test_with_vectors_too_they_may_share_one_file(tmp_path):
+    kernels = generate(tmp_path, SPEC.replace("plain: true", "") + "  move_ints: {op: copy, type: int}\n") / "kernels"
+    (tmp_path / "all.c").write_text("".join(f'#include "{file}"\n' for file in sorted(kernels.glob("*.c"))))
+    run("gcc", *WARNINGS, "-fsyntax-only", tmp_path / "all.c")
