@@ -36,6 +36,13 @@ kernels:
     type: T
     output: U
     shape: {m: 2, n: 4, k: 2}
+  mixed:
+    op: gemm
+    type: uchar
+    output: uchar
+    inputs: {sums: long, gate: {type: half, axes: [x]}, gain: {type: uchar, axes: [y]}}
+    params: {table: {type: uchar, size: 256}}
+    compute: c = table[(product + sums) & 255] + x % 3 + (y & 1) * gain + (gate > 0) + (x < width - 2);
   chosen:
     op: gemm
     type: float
@@ -111,6 +118,7 @@ def test_an_infinity_stays_in_its_row(load, schedule):
         ("dense_quantised", "gpu"),
         ("odd", "c"),
         ("uchar_to_char", "c"),
+        ("mixed", "c"),
         *(("chosen", schedule) for schedule in SCHEDULES),
     ],
 )

@@ -67,7 +67,10 @@ def test_tuning_has_choices_and_each_changes_the_code(tmp_path, kind):
     assert len(sources) == 5
 
 
-@pytest.mark.parametrize("keys", ["type: half", "type: float, shape: {m: 9, k: 64}", "type: char, shape: {n: 1}"])
+@pytest.mark.parametrize(
+    "keys",
+    ["type: half", "type: float, shape: {n: 21}", "type: float, shape: {m: 9, k: 64}", "type: char, shape: {n: 1}"],
+)
 def test_opencl_compiles_without_warnings(tmp_path, keys):
     out = generate(tmp_path, f"{{targets: [opencl], kernels: {{quiet: {{op: gemm, {keys}}}}}}}")
     for is_gpu in 0, 1:

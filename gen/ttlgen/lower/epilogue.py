@@ -10,6 +10,7 @@ from ttlgen.language.program import Program
 from ttlgen.language.ranges import Ranges
 from ttlgen.language.vocabulary import LIBRARY_CALLS
 from ttlgen.lower.scalars import ARGS, Needs, Scalars, argument, arrays_in
+from ttlgen.spec.kernel import Tensor
 
 X, Y, BATCH = map(ir.Name, ("x", "y", "batch"))
 _PARAMETERS = "args", "x", "y", "batch", "product", "samples", "to"
@@ -19,6 +20,12 @@ def is_pointwise(program: Program) -> bool:
     """Whether it sees one element at a time, as an epilogue must."""
     looks_around = (n.op in ("tap", "reduce") or (n.op == "load" and any(n.detail.offset)) for n in program.nodes)
     return program.rank <= 2 and not any(looks_around)
+
+
+def row_start(tensor: Tensor, y: ir.Value) -> ir.Value:
+    """The index of a row of one of the epilogue's own inputs."""
+    view = ARGS.arrow(tensor.name)
+    return BATCH * view.dot("batch_stride") + y * view.dot("row_stride") * tensor.has("y")
 
 
 class Epilogue:
@@ -64,6 +71,6 @@ class Epilogue:
         if tensor is self._kernel.inputs[0]:
             return self._result(node.detail)
         view, name = ARGS.arrow(tensor.name), ir.Name(self._scalars.namer.fresh(tensor.name))
-        index = BATCH * view.dot("batch_stride") + Y * view.dot("row_stride") * tensor.has("y") + X * tensor.has("x")
+        index = row_start(tensor, Y) + X * tensor.has("x")
         self._scalars.emit(ir.Let(ir.Type(tensor.element).const, name, view.dot("data")[index]))
         return name

@@ -3,11 +3,7 @@
 import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
-from ttlgen import ir
 from ttlgen.language import arithmetic
-from ttlgen.language.ranges import Ranges
-from ttlgen.language.simplify import simplified
-from ttlgen.lower.epilogue import Epilogue
 from ttlgen.operators import interface, scratch, support
 from ttlgen.operators.gemm import cpu, gpu
 from ttlgen.operators.gemm.binder import GemmBinder
@@ -53,27 +49,16 @@ class GemmDesign:
             return gpu.groups(self.product, choices)
         return cpu.blocks(self.product, _DIALECTS[kind], choices)
 
-    def _epilogue(self) -> dict[str, object]:
-        product, program, ranges = self.product, self.product.epilogue, Ranges()
-        (result,) = simplified(program.graph, list(program.results.values()), ranges)
-        size = [ir.Name(product.sizes[name]) for name in "nm"]
-        epilogue = Epilogue(program, [result], ranges, size, lambda _: ir.Name("product"))
-        stored = ("unpack_input", product.element), ("unpack_output", product.output)
-        return {
-            **{key: arithmetic.is_packed(kind) and epilogue.needs.helper("unpack", kind) for key, kind in stored},
-            "epilogue": epilogue.returning(result),
-            "needs": epilogue.needs,
-            "uses_floats": epilogue.uses_floats,
-            "uses_double": epilogue.uses_double,
-        }
-
     def _context(self, target: schema.Target) -> dict[str, object]:
+        from ttlgen.operators.gemm import merge  # a cached load needs no lowering
+
         product, dialect = self.product, OPENCL if target == "opencl" else C
         variants = cpu.variants(product, dialect, product.written.choices("c" if target == "c" else "cpu"))
         blocks = variants[0].schedule
         local_words = max(*(group.local_words for group in self._groups), *(each.local_words for each in self._directs))
         is_integer = not arithmetic.is_float(product.accumulator)
         sum_type = arithmetic.UINT if is_integer else product.accumulator  # unsigned, so that sums may wrap
+        is_plain = self.interface.plain and target == "c"
         divides = any(node.op == "/" and node.type is arithmetic.FLOAT for node in product.epilogue.nodes)
         return {
             **product.sizes,
@@ -85,7 +70,7 @@ class GemmDesign:
             "sum_type": sum_type,
             "word": sum_type,
             "wrapping": unit_of(product.merged) if is_integer else product.merged,
-            **self._epilogue(),
+            **merge.context(product, in_vectors=not is_plain),
             "limits": arithmetic.limits,
             "blocks": blocks,
             "variants": variants,
@@ -99,7 +84,7 @@ class GemmDesign:
             # One thread does a whole product, so that its loops have constant bounds.
             "is_small": len(product.fixed) == 3 and math.prod(product.fixed.values()) < 2 * _THREAD_WORK,
             "thread_work": _THREAD_WORK,
-            "scratch_bytes": 0 if self.interface.plain else blocks.heap_bytes,
+            "scratch_bytes": 0 if is_plain else blocks.heap_bytes,
             "local_bytes": {"cpu": 0, "gpu": local_words * product.accumulator.size},
             "exact_division": divides and not arithmetic.is_float(product.output),
         }

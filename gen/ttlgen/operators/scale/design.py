@@ -2,14 +2,16 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import cast
 
 from ttlgen import ir
 from ttlgen.errors import Error
 from ttlgen.language import arithmetic
 from ttlgen.language.arithmetic import DOUBLE, FLOAT
+from ttlgen.language.graph import Expr
 from ttlgen.language.ranges import Ranges
 from ttlgen.lower.epilogue import Epilogue, is_pointwise
-from ttlgen.lower.scalars import ARGS
+from ttlgen.lower.scalars import ARGS, Needs
 from ttlgen.operators import interface, scratch
 from ttlgen.operators.move import units
 from ttlgen.operators.move.resized import Resized
@@ -17,7 +19,9 @@ from ttlgen.operators.scale import gpu
 from ttlgen.operators.scale.filters import FILTERS
 from ttlgen.output import Output
 from ttlgen.plan.normalise import normalised
+from ttlgen.plan.passes import Place, View
 from ttlgen.spec import schema, types
+from ttlgen.spec.kernel import Tensor
 from ttlgen.spec.text import Text
 from ttlgen.spec.types import ElementType
 from ttlgen.targets.dialect import OPENCL, C, Dialect
@@ -85,6 +89,8 @@ class ScaleDesign(Resized):
             dialect = C if target == "c" else OPENCL
             context = units.context(self.interface, self.element, target) | self._on_any_device(dialect)
             context |= self._on_cpu(target)
+            if not (self._only_converts or units.is_plain(self.interface, target)):
+                context["vector_epilogue"] = self._vector_epilogue(cast(Needs, context["needs"]))
             if target == "opencl":
                 context |= self._on_gpu(self.written.choices("gpu"))
             yield from interface.outputs(self.interface, "scale", target, context)
@@ -178,6 +184,36 @@ class ScaleDesign(Resized):
             bits = ir.call(epilogue.needs.helper("bits", FLOAT), biased)
             statements.append(ir.Assign(place, ir.Cast(ir.Type(self.element), bits)))
         return {"needs": epilogue.needs, "epilogue": statements}
+
+    def _vector_epilogue(self, needs: Needs) -> list[ir.Function]:
+        """For a pointer to each plane of samples, and then of the result. There is none if channels lie awkwardly."""
+        from ttlgen.lower.cpu.epilogue import VectorEpilogue, read  # a cached load needs no lowering
+        from ttlgen.lower.cpu.memory import Unfit
+
+        def planes(name: str, tensor: Tensor, element: ElementType) -> list[View]:
+            count, pixel = (tensor.channels or 1) // tensor.pixel, tensor.pixel // self._columns_per_pixel
+            return [View(f"{name}{plane if count > 1 else ''}", element, pixel=pixel) for plane in range(count)]
+
+        def place(views: list[View], channel: int) -> Place:
+            return Place(views[channel]) if len(views) > 1 else Place(views[0], channel=channel)
+
+        def rule(node: Expr) -> Expr:
+            return (
+                read(graph, place(samples, node.detail.channel + node.detail.offset[0])) if node.op == "load" else node
+            )
+
+        graph, samples, results = (
+            self.program.graph,
+            planes("samples", self.src, self.sample),
+            planes("to", self.dst, self.dst.element),
+        )
+        values = graph.rewritten(list(self._results.values()), rule)
+        writes = {place(results, channel): value for (_, channel), value in zip(self._results, values, strict=True)}
+        size = [ir.Name(self.signature.size(axis)) for axis in "xy"]
+        try:
+            return VectorEpilogue(self.program, [*samples, *results], writes, self._ranges, size, needs).functions
+        except Unfit:
+            return []
 
 
 def _check(written: schema.Scale, element: ElementType) -> None:
