@@ -191,7 +191,7 @@ class _Meanings:
         return Case("to, from, t->to_bytes", wanted, memory=memory, lengths=lengths)
 
     def load_part(self):
-        for length in 0, 1, 3, 4, 7, self.width - 2, self.width:
+        for length in 0, 1, 3, 4, 7, 16, self.width // 2, self.width - 2, self.width:
             memory = self.values(U8, length or 1, trials=3)
             yield Case(f"from, {length}", np.pad(memory[:, :length], ((0, 0), (0, self.width - length))), memory=memory)
 

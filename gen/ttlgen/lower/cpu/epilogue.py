@@ -155,14 +155,16 @@ class VectorEpilogue:
         if not is_written and (not is_read or (fits_register and view in self._given)):
             return [], start, []
         copy, length = ir.Name(namer.fresh(f"{view.name}_rest")), size * _REST
-        loaded = ir.Select(self._rereads, length, ir.value(0)) if is_written and self._rereads else length
+        load: ir.Statement
+        place: ir.Value
         if fits_register:
-            first = ir.call("v_load_part", start, loaded) if is_read else ir.call("v_splat_u8", 0)
-            place = ir.Cast(self._pointer(view), copy.address)
-            return [ir.Let(_BYTES, copy, first)], place, [do("v_store_part", start, copy, length)] * is_written
-        array = ir.Let(ir.Type(view.element), copy, ir.braces(0), (view.cell * self._columns,))
-        return (
-            [array, *[do("v_copy", copy, start, loaded)] * is_read],
-            copy,
-            [do("v_copy", start, copy, length)] * is_written,
-        )
+            empty, place = ir.Let(_BYTES, copy, ir.call("v_splat_u8", 0)), ir.Cast(self._pointer(view), copy.address)
+            load, store = (
+                ir.Assign(copy, ir.call("v_load_part", start, length)),
+                do("v_store_part", start, copy, length),
+            )
+        else:
+            empty, place = ir.Let(ir.Type(view.element), copy, ir.braces(0), (view.cell * self._columns,)), copy
+            load, store = do("v_copy", copy, start, length), do("v_copy", start, copy, length)
+        load = ir.If(self._rereads, [load]) if is_written and self._rereads else load
+        return [empty, *[load] * is_read], place, [store] * is_written
