@@ -54,10 +54,10 @@ def test_threads_do_not_race(race_report, name):
 
 def test_a_race_would_be_seen(race_report, monkeypatch):
     def with_one_scratch(outputs):
-        return {path: text.replace("scratch + worker", "scratch") for path, text in generate(outputs).items()}
+        return {path: text.replace("of(team, worker)", "of(team, 0)") for path, text in generate(outputs).items()}
 
     monkeypatch.setattr("programs.generate", with_one_scratch)
-    assert "data race" in race_report(recipes(load_all([HERE / "kernels.yaml"])[0])[0].design)
+    assert "data race" in race_report(recipes(load_all([HERE / "kernels.yaml"])[0])[1].design)
 
 
 def test_moves_are_clean_under_oclgrind(tmp_path):

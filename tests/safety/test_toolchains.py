@@ -54,4 +54,4 @@ def test_the_copy_for_avx2_runs_just_where_it_can(tmp_path):
         with Served(design, require("qemu-x86_64"), "-cpu", processor, "-d", "in_asm", "-D", log, program) as kernel:
             assert first_problem(kernel, "c", None, trials) is None
         blocks = log.read_text()
-        assert "ttlgen_share" in blocks and ("ttlgen_share_avx2" in blocks) == (processor == "Haswell")
+        assert "staged_share" in blocks and ("staged_share_avx2" in blocks) == (processor == "Haswell")
