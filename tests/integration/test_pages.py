@@ -60,7 +60,7 @@ def test_the_tuning_file():
     Path("edges.yaml").write_text(key + examples(README, "yaml")[0])
     Path("edges.tuning").write_text(stored)
     assert "warning" not in shell("ttlgen generate edges.yaml -o out 2>&1")
-    assert "TTLGEN_STRIP = 1024" in Path("out/kernels/edges.c").read_text()
+    assert "edges_strip = 1024" in Path("out/kernels/edges.c").read_text()
 
 
 def options_of(parser):

@@ -49,9 +49,7 @@ def test_the_table_has_a_row_for_each_size_and_target(spec, capsys):
 
 def test_a_wrong_kernel_gets_no_time(tmp_path, capsys):
     (tmp_path / "own/compute").mkdir(parents=True)
-    (tmp_path / "own/compute/passes.j2").write_text(
-        '{% filter replace("+ shift", "- shift") %}{% include "ttlgen/compute/passes.j2" %}{% endfilter %}'
-    )
+    (tmp_path / "own/compute/prepare.j2").write_text('{% include "ttlgen/compute/prepare.j2" %}args->shift += 1;')
     (tmp_path / "spec.yaml").write_text(
         "templates: own\nkernels:\n  add: {inputs: {a: float}, outputs: {b: float}, params: {shift: float},"
         " compute: b = a + shift;}"

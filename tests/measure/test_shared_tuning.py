@@ -39,7 +39,7 @@ def strips(path):
     """Those of the generated kernels, by name."""
     assert main(["generate", path, "-o", f"{path}.out"]) == 0
     sources = Path(f"{path}.out/kernels").glob("*.c")
-    return {source.stem: int(re.search(r"TTLGEN_STRIP = (\d+)", source.read_text())[1]) for source in sources}
+    return {source.stem: int(re.search(r"_strip = (\d+)", source.read_text())[1]) for source in sources}
 
 
 @pytest.fixture(params=["search", "results"])

@@ -45,8 +45,11 @@ def stored(spec):
 
 def test_generate_uses_a_stored_file_and_depends_on_it(spec):
     spec.with_suffix(".tuning").write_text(STORED)
-    assert "TTLGEN_STRIP = 256, TTLGEN_BAND = 32" in generated(spec)
-    assert "TTLGEN_COLUMNS = 8, TTLGEN_ROWS = 2" in generated(spec, "blur.cl")
+    texts = [generated(spec, file) for file in ("blur.c", "blur.cl")]
+    assert "blur_strip = 256" in texts[0]
+    (same := spec.parent / "same/spec.yaml").parent.mkdir()
+    same.write_text(KERNEL + "    schedule: {c: {strip: 256, band: 32}, gpu: {columns: 8, rows: 2, group: 64}}\n")
+    assert texts == [generated(same, file) for file in ("blur.c", "blur.cl")]
     assert "spec.tuning" in (spec.parent / "d").read_text()
     assert main(["verify", str(spec), "--target", "c"]) == 0
 
@@ -54,7 +57,7 @@ def test_generate_uses_a_stored_file_and_depends_on_it(spec):
 def test_an_entry_for_a_changed_kernel_is_reported_and_not_used(spec, capsys):
     spec.with_suffix(".tuning").write_text(STORED)
     spec.write_text(spec.read_text().replace("/ 3", "/ 4"))
-    assert "TTLGEN_STRIP = 256" not in generated(spec)
+    assert "blur_strip = 256" not in generated(spec)
     assert "spec.tuning:4:3: warning: 'blur' has changed" in capsys.readouterr().err
     with pytest.warns(UserWarning, match="has changed"):
         ttlgen.load(spec)
@@ -118,10 +121,9 @@ def test_an_interrupt_keeps_the_best_so_far(spec, monkeypatch):
 
 def test_wrong_and_crashing_candidates_are_disqualified_and_the_search_goes_on(spec, monkeypatch, capsys):
     (spec.parent / "own/compute").mkdir(parents=True)
-    (spec.parent / "own/compute/rows.j2").write_text(
-        "{% set fault = {512: '__builtin_trap();', 256: 'return;'}.get(rows.strip, '') %}"
-        "{% filter replace('const int by_rows', fault ~ 'const int by_rows') %}"
-        '{% include "ttlgen/compute/rows.j2" %}{% endfilter %}'
+    (spec.parent / "own/compute/prepare.j2").write_text(
+        '{% include "ttlgen/compute/prepare.j2" %}'
+        "if (blur_strip == 512) __builtin_trap();\nif (blur_strip == 256) return TTLGEN_OK;\n"
     )
     spec.write_text("templates: own\n" + spec.read_text())
     monkeypatch.setattr(tune, "candidates", lambda *_: [Choices(strip=strip) for strip in (512, 256, 128)])
@@ -133,12 +135,14 @@ def test_wrong_and_crashing_candidates_are_disqualified_and_the_search_goes_on(s
     assert stored(spec) in ({}, {"c": {"strip": 128}})
 
 
-@pytest.mark.parametrize(("target", "scheme"), [("c", "direct"), ("c", "double"), ("opencl", "direct")])
-def test_the_emitted_program_times_candidates_and_its_results_are_read_back(spec, monkeypatch, target, scheme):
+@pytest.mark.parametrize(
+    ("target", "key"), [("c", "scheme: direct"), ("c", "scheme: double"), ("c", "plain: true"), ("opencl", "")]
+)
+def test_the_emitted_program_times_candidates_and_its_results_are_read_back(spec, monkeypatch, target, key):
     if target == "opencl":
         require_system_opencl()
     monkeypatch.setattr(remote, "MOST_CANDIDATES", 2)
-    spec.write_text(spec.read_text() + f"    scheme: {scheme}\n")
+    spec.write_text(spec.read_text() + f"    {key}\n")
     source, program, results = (spec.parent / name for name in ("tuner.c", "tuner", "results.txt"))
     assert main(["tune", str(spec), "--target", target, "--size", "99x9", "--emit", str(source)]) == 0
     run("gcc", "-std=c11", "-O1", *WARNINGS, source, "-o", program, "-lm", *["-lOpenCL"] * (target == "opencl"))

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,7 +27,7 @@ MOST_CANDIDATES = 12  # for each kernel and kind of device
 _MARK = "ttlgen-result "
 _INCLUDE = re.compile(r'^#include "?(?:\w+/)*([\w.]+).*\n', re.MULTILINE)
 _OUTSIDE_BODY = re.compile(r"^#ifndef V_AGAIN\b.*?^#endif /\* V_AGAIN \*/\n", re.MULTILINE | re.DOTALL)
-_VECTORS = re.compile(r"^#ifndef (\w+_VECTORS_H)\n.*?^#endif /\* \1 \*/\n", re.MULTILINE | re.DOTALL)
+_GUARDED = re.compile(r"[^#]*#ifndef (\w+)\n#define \1\n.*\n#endif[^\n]*\n", re.DOTALL)
 
 
 class Result(msgspec.Struct):
@@ -47,27 +47,43 @@ class Variant(NamedTuple):
     source: str
 
 
+class _Unit:
+    """The candidates are a unity build in one file, so the text of each header takes the place of its #include."""
+
+    def __init__(self) -> None:
+        self._guarded: set[str] = set()  # the headers that an earlier candidate has read for all
+
+    def expanded(self, source: str, texts: Mapping[str, str]) -> str:
+        files = {Path(path).name: text for path, text in texts.items()}
+        files["V_THIS_FILE"] = _OUTSIDE_BODY.sub("", files[source])
+
+        def nested(line: re.Match[str]) -> str:
+            return _INCLUDE.sub(nested, files[line[1]]) if line[1] in files else line[0]
+
+        def direct(line: re.Match[str]) -> str:
+            if (text := files.get(line[1], "")) in self._guarded:
+                return ""
+            if _GUARDED.fullmatch(text):
+                self._guarded.add(text)
+            return nested(line)
+
+        return _INCLUDE.sub(direct, files[source])
+
+
 def emit(selection: list[Selected], size: tuple[int, ...], path: Path) -> None:
     check_is_ours(path)
-    renderer, numbers = Renderer(), itertools.count()
-    found = [(each, list(_variants(each, renderer, numbers))) for each in selection]
+    renderer, unit, numbers = Renderer(), _Unit(), itertools.count()
+    found = [(each, list(_variants(each, renderer, unit, numbers))) for each in selection]
     kernels = [_kernel(each.recipe.design, size, variants) for each, variants in found if variants]
     if not kernels:
         raise Error("ttlgen", "these kernels have no other schedule to try")
     uses_opencl = any(each.target == "opencl" for each, variants in found if variants)
     context = {"kernels": kernels, "mark": _MARK, "uses_opencl": uses_opencl}
     program = Output(path.name, "tune/program.c.j2", Location(str(selection[0].spec.path)), context)
-    text = renderer.render([program])[path.name]
-    write_whole(path, _without_repeated_vectors(text).encode())
+    write_whole(path, renderer.render([program])[path.name].encode())
 
 
-def _without_repeated_vectors(text: str) -> str:
-    """The vector operations are long, and all candidates can share the first copy."""
-    numbers = itertools.count()
-    return _VECTORS.sub(lambda copy: "" if next(numbers) else copy[0], text)
-
-
-def _variants(each: Selected, renderer: Renderer, numbers: Iterator[int]) -> Iterator[Variant]:
+def _variants(each: Selected, renderer: Renderer, unit: _Unit, numbers: Iterator[int]) -> Iterator[Variant]:
     """For each kind of device that has candidates, the default and then those."""
     results, digest = Results(each.spec), tuning.digest(each.recipe.written)
     kinds: tuple[Kind, ...] = ("c",) if each.target == "c" else ("cpu", "gpu")
@@ -75,9 +91,9 @@ def _variants(each: Selected, renderer: Renderer, numbers: Iterator[int]) -> Ite
         others = list(itertools.islice(candidates(each.recipe.design, kind), MOST_CANDIDATES))
         for choices in [schema.Choices()] * bool(others) + others:
             label = msgspec.json.encode(Result(each.name, digest, kind, choices)).decode().rpartition(":")[0] + ":"
-            number = next(numbers)
-            design = results.recipe(each.name, kind, choices, alias=f"candidate{number}").design
-            yield Variant(design.interface.name, kind, label, _source(design, each.target, renderer, number))
+            design = results.recipe(each.name, kind, choices, alias=f"candidate{next(numbers)}").design
+            name, texts = design.interface.name, generate(list(design.outputs([each.target])), renderer)
+            yield Variant(name, kind, label, unit.expanded(name + (".c" if kind == "c" else "_cl.c"), texts))
 
 
 def _kernel(design: Design, size: tuple[int, ...], variants: list[Variant]) -> dict[str, Any]:
@@ -92,20 +108,6 @@ def _kernel(design: Design, size: tuple[int, ...], variants: list[Variant]) -> d
         "scalars": scalars,
         "has_sums": work.extents.has_sums,
     }
-
-
-def _source(design: Design, target: schema.Target, renderer: Renderer, number: int) -> str:
-    """A kernel's header and source as one text, with names that no other candidate has."""
-    name, texts = design.interface.name, generate(list(design.outputs([target])), renderer)
-    files = {Path(path).name: text for path, text in texts.items()}
-    source = files[name + (".c" if target == "c" else "_cl.c")]
-    files["V_THIS_FILE"] = _OUTSIDE_BODY.sub("", source)
-
-    def expanded(text: str) -> str:
-        return _INCLUDE.sub(lambda line: expanded(files[line[1]]) if line[1] in files else line[0], text)
-
-    together = expanded(source)
-    return re.sub(r"(TTL|TTLGEN|ttlgen)_", rf"\g<1>{number}_", together)
 
 
 def store(selection: list[Selected], path: Path) -> Iterator[str]:
