@@ -266,7 +266,7 @@ def test_processes_share_the_cache(write_spec, cache):
     command = [sys.executable, "-c", script(write_spec("dst = src + 6;"))]
     processes = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(3)]
     assert [process.communicate()[0] for process in processes] == ["[7]\n"] * 3
-    files = sorted(file.name for file in cache.glob("*/*"))
+    files = sorted(file.name for file in cache.glob("*/*") if file.name != "ttlgen")
     assert files == ["SHA256SUMS", "SHA256SUMS", "kernel.so", "shortcut.c", "subject.c", "subject.h", "support.so"]
 
 
