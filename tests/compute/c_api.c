@@ -53,7 +53,7 @@ int main(void)
     CHECK(pairs_batch(&good, -1) == TTLGEN_ERROR_SIZE);
     CHECK(pairs_batch(&good, 0) == TTLGEN_OK && dst[0] == -1);
 
-    CHECK(pairs(&good) == TTLGEN_OK && is_right(src, WIDTH, dst) && allocations > 0);
+    CHECK(pairs(&good) == TTLGEN_OK && is_right(src, WIDTH, dst));
     pairs_args args = good;
     args.scratch.data = scratch + 1, args.scratch.bytes = PAIRS_SCRATCH_BYTES, allocations = 0;
     CHECK(pairs(&args) == TTLGEN_OK && is_right(src, WIDTH, dst) && allocations == 0);
@@ -63,10 +63,12 @@ int main(void)
     CHECK(pairs(&args) == TTLGEN_OK && is_right(args.src.data, 0, dst));
 
     buffered_args tiled = {.width = WIDTH, .height = HEIGHT, .src = {src, WIDTH, 0}, .dst = {dst, WIDTH, 0}, .gain = 3};
-    CHECK(buffered(&tiled) == TTLGEN_OK && is_right(src, WIDTH, dst));
+    CHECK(buffered(&tiled) == TTLGEN_OK && is_right(src, WIDTH, dst) && allocations > 0);
+    tiled.scratch.data = calloc(BUFFERED_SCRATCH_BYTES, 1), tiled.scratch.bytes = BUFFERED_SCRATCH_BYTES, allocations = 0;
+    CHECK(buffered(&tiled) == TTLGEN_OK && is_right(src, WIDTH, dst) && allocations == 0);
     tiled.src.data = src + COUNT - WIDTH, tiled.src.row_stride = -WIDTH;
     CHECK(buffered(&tiled) == TTLGEN_ERROR_SIZE && dst[0] == -1);
 
-    free(src), free(dst), free(scratch);
+    free(src), free(dst), free(scratch), free(tiled.scratch.data);
     return 0;
 }

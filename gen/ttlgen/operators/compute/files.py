@@ -87,6 +87,7 @@ def _schedules(chosen: schedules.Schedules, target: schema.Target) -> dict[str, 
         **({"nv_capability": tiles.CP_ASYNC_CAPABILITY, "engine": pipeline.kernel.written.engine} if tiled else {}),
         **({"nv_capability": direct.NV_CAPABILITY} if on_gpu else {}),
         "scratch_bytes": memory and memory + CACHE_LINE,
+        "buffers_on_stack": not memory and codes[0].schedule.size > 0,
         "local_scratch": scratch.local_sizes(codes[0].variants),
         "local_bytes": {
             "cpu": memory if tiled else 0,
