@@ -9,7 +9,7 @@ import yaml
 from programs import HERE, Served, link
 
 import ttlgen
-from toolchain import ROOT, WARNINGS, generate, run
+from toolchain import ROOT, WARNINGS, generate, require, run
 from ttlgen.cli import main
 from ttlgen.measure.verify import first_problem, trials_of
 from ttlgen.runtime.kernels import recipes
@@ -82,7 +82,9 @@ def test_tcc_gives_the_right_results(files, designs, name):
 )
 def test_no_product_is_fused(files, designs, emulator, command):
     a = np.random.default_rng(0).uniform(-2, 2, (1, 999)).astype(np.float32)
-    with Served(designs["unfused"], *emulator, program(designs["unfused"], files, *command.split())) as kernel:
+    with Served(
+        designs["unfused"], *map(require, emulator), program(designs["unfused"], files, *command.split())
+    ) as kernel:
         rest, wide, *_ = kernel(a=a, b=a * a)
     assert not rest.any()
     np.testing.assert_array_equal(wide, a.astype(float) * 0.1 - a * a)

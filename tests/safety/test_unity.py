@@ -1,5 +1,6 @@
 """Any kernels may share a translation unit, in any order."""
 
+import platform
 import random
 import re
 
@@ -64,6 +65,7 @@ def test_each_gives_the_right_results(files, tmp_path, command, first):
                 assert first_problem(kernel, "c", None, trials) is None
 
 
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the flags are x86-64's")
 @pytest.mark.parametrize("compiler", ["i686-linux-gnu-gcc", "gcc -ffreestanding", "gcc -mfpmath=387"])
 @pytest.mark.parametrize("names", [("copied", "staged"), ("staged", "buffered"), ("plain_buffered", "staged")])
 def test_one_kernel_may_need_settings_that_another_does_not(files, tmp_path, compiler, names):
