@@ -29,6 +29,12 @@ class Error(Exception):
         return Error, (self._where, self.message)
 
 
+class TooLittleMemory(Error):
+    def __init__(self, where: object, what: str, needed: int, limit: int) -> None:
+        super().__init__(where, f"{what} {needed} bytes of local memory, but may have only {limit}")
+        self.needed = needed
+
+
 def unknown(where: Location, kind: str, found: str, allowed: Iterable[str], summary: str = "") -> Error:
     """The error for a word that is none of those allowed. A summary stands in for a long list."""
     found, choices = found[:100], list(allowed)

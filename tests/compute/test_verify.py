@@ -93,7 +93,7 @@ def test_a_stray_write_is_caught(verify, tensor, target):
     if target == "opencl":
         require_opencl_cpu()
     space = "__global " * (target == "opencl")
-    start = "*const args = &copy; /* which no store can change */"
+    start = "_args *const args = &copy;"
     status, message = verify(STENCIL, target, start, f"{start} (({space}char *)args->{tensor}.data)[-1] ^= 1;")
     assert status == 1
     assert f"byte -1 of '{tensor}' is no output, but changed" in message

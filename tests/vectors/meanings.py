@@ -320,6 +320,11 @@ class _Meanings:
     def saturate(self, t):
         return self._joined(_resized(t, 2, "i"), t, lambda v: _clamped(v, t))
 
+    def saturate4(self, t):
+        a, b, c = (self.values(I32) >> shift for shift in (0, 22, 15))
+        wanted = np.stack([a, b, c, a ^ b], axis=-1).clip(0, 255).astype(t).reshape(len(a), -1)
+        return Case("a, b, c, a ^ b", wanted, (a, b, c))
+
     def pack(self, t):
         a, b, c = (self.indices(I32, 256**t.itemsize) for _ in range(3))
         wanted = np.hstack([a, b, c, a ^ b][: 4 // t.itemsize]).astype(t)

@@ -13,7 +13,7 @@ class Namer:
 
     def fresh(self, wanted: str) -> str:
         stem = "_".join(re.findall(r"[A-Za-z0-9]+", wanted))[: names.MAX_LENGTH]
-        if not stem[:1].isalpha() or names.is_reserved(stem) or names.is_reserved(f"{stem}_2") or _is_vector(stem):
+        if not stem[:1].isalpha() or names.is_reserved(stem) or names.is_reserved(f"{stem}_2"):
             stem = f"my_{stem}".rstrip("_")
         name = stem
         while name in self.taken:
@@ -21,8 +21,3 @@ class Namer:
             name = f"{stem}_{self._next_number[stem]}"
         self.taken.add(name)
         return name
-
-
-def _is_vector(name: str) -> bool:
-    """Whether the vector layer might have this name."""
-    return name.startswith(("v_", "V_"))

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
-from ttlgen.errors import Error
-from ttlgen.lower.cpu import schedule as cpu
-from ttlgen.lower.cpu.schedule import CACHE_LINE
+from ttlgen.errors import Error, TooLittleMemory
+from ttlgen.lower.cpu import choices as cpu
+from ttlgen.lower.cpu.schedule import CACHE_LINE, Schedule
 from ttlgen.lower.gpu.buffered import LocalTile
 from ttlgen.lower.gpu.passes import Passes
 from ttlgen.operators.compute.signature import Signature
@@ -94,7 +94,7 @@ class Tiles:
     size: Size
     buffering: schema.Scheme
     gpu_passes: Passes | None
-    cpu: Sequence[cpu.Schedule]  # the best, and then a scalar one for the OpenCL compilers that need it
+    cpu: Sequence[Schedule]  # the best, and then a scalar one for the OpenCL compilers that need it
     group: ClassVar[int] = 128  # work-items, on a GPU
     groups_per_unit: ClassVar[int] = 28  # many, since tiles at an edge take longer
 
@@ -184,7 +184,7 @@ def schedule(pipeline: Pipeline, choices: schema.Choices, kind: schema.Kind) -> 
     scalar, given_width = cpu.scalar(pipeline), sizes[0][0] if written.tile else 0
     vector = None if on_gpu or (kind == "c" and written.plain) else cpu.vector(pipeline, choices.word, given_width)
     # A GPU moves whole aligned words much faster, and a CPU wants vectors, so they take those if there is room.
-    attempts: list[tuple[int, list[cpu.Schedule]]] = [(WIDEST_WORD, []), (1, [])] if on_gpu else [(1, [scalar])]
+    attempts: list[tuple[int, list[Schedule]]] = [(WIDEST_WORD, []), (1, [])] if on_gpu else [(1, [scalar])]
     if vector:
         attempts.insert(0, (1, [vector, *[scalar] * (kind == "cpu")]))
     for alignment, on_cpu in attempts:
@@ -201,8 +201,8 @@ def schedule(pipeline: Pipeline, choices: schema.Choices, kind: schema.Kind) -> 
     smallest = min(candidates, key=lambda tiles: tiles.bytes)
     if written.local_memory or written.tile:
         which = "this tile" if written.tile else "even the smallest tile"
-        message = f"{which} needs {smallest.bytes + CACHE_LINE} bytes of local memory, but may have only {budget}"
-        raise Error(written.at("local_memory" if written.local_memory else "tile"), message)
+        where = written.at("local_memory" if written.local_memory else "tile")
+        raise TooLittleMemory(where, f"{which} needs", smallest.bytes + CACHE_LINE, budget)
     return smallest
 
 

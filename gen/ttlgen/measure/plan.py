@@ -15,6 +15,7 @@ from ttlgen.spec.model import Spec
 from ttlgen.spec.text import Text
 
 MAX_SIDE = 1 << 20
+_ARRAYS = {"edges": "the ends of", "joined": "short rows of", "transposed": "short rows of", "buffers": "rows of"}
 _DEVICES = {"c": "in C", "cpu": "on an OpenCL CPU", "gpu": "on a GPU"}
 
 
@@ -147,16 +148,10 @@ def _direct(chosen: Schedules, device: str, size: Size) -> tuple[str, Size, list
         name = "row totals" if pipeline.has_rounds else "stores being rearranged"
         shared = [Buffers(name, "stage", 1, tile.local_bytes)] * bool(tile.local_bytes)
         shape = (size[0], 1, 1) if pipeline.has_rounds else (tile.columns, tile.rows, 1)
-        return "row" if pipeline.has_rounds else "block", shape, shared
-    groups = {
-        "the ends of": rows.edges,
-        "the border of": rows.borders,
-        "short rows of": rows.joined,
-        "rows of": rows.buffers,
-    }
+        return "row" if pipeline.has_rounds else "register tile", shape, shared
     buffers = [
-        Buffers(f"{what} {array.view.name}", "stage", array.rows, array.bytes // array.rows)
-        for what, arrays in groups.items()
+        Buffers(f"{_ARRAYS[group]} {array.view.name}", "stage", array.rows, array.bytes // array.rows)
+        for group, arrays in rows.arrays.items()
         for array in arrays
     ]
     return ("row", (size[0], 1, 1), buffers) if pipeline.has_rounds else ("strip", (rows.strip, rows.band, 1), buffers)

@@ -8,7 +8,7 @@ from ttlgen.language.graph import Expr, in_order, varying_along_row
 from ttlgen.language.ranges import Ranges
 from ttlgen.plan.passes import Halo
 
-_ROWS = 6  # that a pass usually computes at once
+_ROWS = 8  # that a pass usually computes at once
 _COSTLY = 10
 _TALLEST = 24  # rows of a stage that registers and the stack may hold
 

@@ -24,7 +24,9 @@ _LARGEST_GAP = 8  # between the rows of one view
 
 # The variables that are used around the kernel's own.
 _RESERVED = """args scratch given batch batches x y z i r row rows count lane walk region span stream held tile pitch
-    worker workers memory odd_row join joins columns copy first vector window_x window_y group left right"""
+    worker workers memory odd_row join joins columns copy first lanes transposes vector part k rows_of_part
+    window_x window_y window_x_from_end window_y_from_end part_from_end k_from_end group left right"""
+_OWN = "args held_view rows scratch strip"  # these follow the kernel's name
 
 
 class Round(NamedTuple):
@@ -44,7 +46,7 @@ class Pipeline:
         self.program, self.kernel, self.columns_per_pixel = program, program.kernel, columns_per_pixel
         self.results, self.has_rounds = results, is_swept(program)
         self.graph, self.ranges = Graph(program.graph.location, is_limited=False), Ranges()
-        self.namer = Namer([*_RESERVED.split(), *LIBRARY_CALLS])
+        self.namer = Namer([*_RESERVED.split(), *LIBRARY_CALLS, *(f"{self.kernel.name}_{end}" for end in _OWN.split())])
         self.inputs: list[View] = []
         self.buffers: list[View] = []
         self.outputs: list[View] = []
@@ -114,9 +116,17 @@ class Pipeline:
                 place = Place(views[starts[row]], dx, row - starts[row], channel - plane)
                 self._known[node] = self.graph.node("read", node.type, detail=place)
 
+    def view_name(self, wanted: str) -> str:
+        """For a view. The names that are made from it must be free too."""
+        while True:
+            name = self.namer.fresh(wanted)
+            if self.namer.taken.isdisjoint(derived := (f"{name}_rows", f"{name}_stride", f"{name}_next")):
+                self.namer.taken.update(derived)
+                return name
+
     def _view(self, tensor: Tensor, plane: int, y_offset: int = 0, z_offset: int = 0) -> View:
         name, pixel = (
-            self.namer.fresh(tensor.name + f"_{plane}" * tensor.planar),
+            self.view_name(tensor.name + f"_{plane}" * tensor.planar),
             tensor.pixel // self.columns_per_pixel,
         )
         return View(name, tensor.element, tensor, plane, pixel, y_offset, z_offset)
@@ -150,11 +160,11 @@ class Pipeline:
             kept = [node for node in group if node.op != "reduce"]
             if self.has_rounds:
                 kept += self._worth_keeping(group, [*itertools.chain(*groups[index + 1 :]), *outputs.values()])
-            buffers = {node: View(self.namer.fresh(node.name or "kept"), self.ranges.narrowest(node)) for node in kept}
+            buffers = {node: View(self.view_name(node.name or "kept"), self.ranges.narrowest(node)) for node in kept}
             self.buffers += buffers.values()
             name = f"row_{reductions[0].detail}" if reductions else buffers[kept[0]].name
             self.passes.append(self._pass(name, {Place(view): node for node, view in buffers.items()}, reductions))
-            self._known |= {node: self._read(Place(view), node) for node, view in buffers.items()}
+            self._known |= {node: self.read(Place(view), node) for node, view in buffers.items()}
         if outputs:
             self.passes.append(self._pass(self.outputs[0].name, outputs, []))
 
@@ -165,7 +175,7 @@ class Pipeline:
         costly = {node for node in in_order(group, leaves) if node in varying and is_costly(node)}
         return [node for node in in_order(later, {*self._known, *group, *costly}) if node in costly - {*group}]
 
-    def _read(self, place: Place, stage: Expr) -> Expr:
+    def read(self, place: Place, stage: Expr) -> Expr:
         """Lanes beyond the end of a line buffer's row hold zeros or older values, so its range includes 0."""
         read = self.graph.node("read", place.view.element, detail=place)
         if not is_float(read.type):
@@ -179,7 +189,7 @@ class Pipeline:
         new = dict(self._known)
         for node in in_order(roots, {*new, *taps}):
             if node in taps and node not in new:
-                new[node] = self._read(Place(buffers[node.operands[0]].view, *node.detail[:2]), node)
+                new[node] = self.read(Place(buffers[node.operands[0]].view, *node.detail[:2]), node)
             elif node not in new:
                 copy = self.graph.node(node.op, node.type, *(new[each] for each in node.operands), detail=node.detail)
                 new[node] = labelled(copy, node.name, node.comment)

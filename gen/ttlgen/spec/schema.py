@@ -96,7 +96,7 @@ class Choices(Section, frozen=True, omit_defaults=True):
 
     strip: Annotated[Strip | None, Meta(description="On a CPU, the columns that are computed together.")] = None
     band: Annotated[Strip | None, Meta(description="On a CPU, the rows of one strip before the next.")] = None
-    word: Annotated[Word | None, Meta(description="On a CPU, the bytes that move as one integer.")] = None
+    word: Annotated[Word | None, Meta(description="On a CPU, the bytes of the narrowest vector lanes.")] = None
     columns: Annotated[Few | None, Meta(description="On a GPU, the columns of a register tile.")] = None
     rows: Annotated[Few | None, Meta(description="The rows of a register tile, on a GPU or in gemm.")] = None
     vectors: Annotated[Few | None, Meta(description="On a CPU, the width of gemm's register tile.")] = None

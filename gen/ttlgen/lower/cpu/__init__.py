@@ -1,1 +1,1 @@
-"""The loops of a CPU. `schedule.py` makes the choices, `driver.py` walks the tensors, and the rest write its passes."""
+"""The loops of a CPU. `choices.py` makes a Schedule, `driver.py` walks the tensors, and each Loop is one pass."""

@@ -11,7 +11,6 @@ from ttlgen.lower.cpu.tensors import BATCH, Z
 from ttlgen.lower.cpu.uniforms import ODD_ROW, Context, X, Y
 from ttlgen.lower.scalars import ARGS
 from ttlgen.plan.passes import Pass, Reduction, View
-from ttlgen.plan.windows import Window
 
 ROWS, COUNT, STREAM = map(ir.Name, ("rows", "count", "stream"))
 ADDRESS = ir.Type("ttlgen_address")
@@ -28,10 +27,14 @@ class Loop(ABC):
     columns: ir.Value = ir.value(1)  # of one iteration
     most_columns = 1  # on any instruction set
     most_rows = 0  # that are worth computing at once, or 0 if its rows have nothing in common
+    is_unrolled = False  # then `rows` must be a constant
+    takes_strides = False  # even if it is not
     can_stream = False
+    cost = 0.0  # of a column
 
     def __init__(self, step: Pass) -> None:
         self.step, self.inputs = step, step.inputs
+        self.looks_ahead: dict[View, bool] = {}  # what it asks the cache for, and whether for the next rows
         self.totals: list[Reduction] = [node.detail for node in in_order(step.roots) if node.op == "total"]
 
     @abstractmethod
@@ -40,6 +43,10 @@ class Loop(ABC):
 
     @abstractmethod
     def _body(self, context: Context, namer: Namer, rows: int, streams: bool) -> Statements: ...
+
+    def is_strided(self, view: View) -> bool:
+        """Whether it takes the view's first row and a stride, in place of a list of rows."""
+        return False
 
     @property
     def views(self) -> list[View]:
@@ -51,7 +58,9 @@ class Loop(ABC):
         args = ir.Type(f"{context.tensors.kernel}_args", is_const=True)
         parameters = [
             ir.Let(ir.Type("", target=args, is_restrict=True), ARGS),
-            *(ir.Let(ADDRESS.const.pointer, rows_of(view)) for view in self.views),
+            *(each for view in self.views for each in self._row_parameters(view)),
+            *(ir.Let(ADDRESS, next_rows_of(view)) for view in self.looks_ahead),
+            *(ir.Let(ir.INDEX, stride_of(view)) for view in self.looks_ahead),
             *(ir.Let(ir.Type(total.type).const.pointer, ir.Name(total.name)) for total in self.totals),
             *(ir.Let(ir.Type(total.type).pointer, ir.Name(total.name)) for total in self.step.reductions),
             *(ir.Let(ir.INDEX, name) for name in (BATCH, Z, Y, X, COUNT)),
@@ -60,10 +69,16 @@ class Loop(ABC):
         used = names_in(body)
         return Code([parameter for parameter in parameters if parameter.name in used], body)
 
+    def _row_parameters(self, view: View) -> list[ir.Let]:
+        if self.is_strided(view):
+            return [ir.Let(ADDRESS, rows_of(view)), ir.Let(ir.INDEX, stride_of(view))]
+        return [ir.Let(ADDRESS.const.pointer, rows_of(view))]
+
     def row(self, view: View, row: ir.Value, space: str = "") -> ir.Cast:
         """`row` counts from the pass's first."""
         top = self.inputs[view].top if view in self.inputs else 0
-        return ir.Cast(ir.Type(view.element, view in self.inputs, space).pointer, rows_of(view)[row + top])
+        address = rows_of(view) + (row + top) * stride_of(view) if self.is_strided(view) else rows_of(view)[row + top]
+        return ir.Cast(ir.Type(view.element, view in self.inputs, space).pointer, address)
 
     def row_pointer(self, view: View, name: ir.Name, row: ir.Value, space: str = "") -> ir.Let:
         pointer = self.row(view, row, space)
@@ -71,7 +86,15 @@ class Loop(ABC):
 
 
 def rows_of(view: View) -> ir.Name:
-    return ir.Name(f"ttlgen_{view.name}")
+    return ir.Name(f"{view.name}_rows")
+
+
+def next_rows_of(view: View) -> ir.Name:
+    return ir.Name(f"{view.name}_next")
+
+
+def stride_of(view: View) -> ir.Name:
+    return ir.Name(f"{view.name}_stride")
 
 
 def row_name(view: View, dy: int, namer: Namer) -> ir.Name:
@@ -79,21 +102,9 @@ def row_name(view: View, dy: int, namer: Namer) -> ir.Name:
     return ir.Name(namer.fresh(f"{view.name}_{side}{abs(dy) if abs(dy) > 1 else ''}") if dy else view.name)
 
 
-def window_loops(
-    window: Window, x: ir.Name, y: ir.Name, height: ir.Value, body: Statements, hint: str = ""
-) -> Statements:
-    """Visits a window's places in the order of the kernel's text, on which a float's rounding depends."""
-    axes = list(zip((x, y), (ir.value(window.width), height), window.is_reversed, strict=True))
-    for name, size, is_reversed in axes[::-1] if window.is_by_columns else axes:
-        counter = ir.Name(f"ttlgen_{name.text}") if is_reversed else name
-        body = [
-            ir.For(
-                ir.INT,
-                counter,
-                0,
-                size,
-                [*[constant(name, size - 1 - counter, ir.INT)] * is_reversed, *body],
-                hint=hint,
-            )
-        ]
-    return body
+def counted(name: ir.Name, body: Statements, count: ir.Value, is_reversed: bool, hint: str = "") -> ir.For:
+    """A window's places are visited in the order of the kernel's text, on which a float's rounding depends."""
+    counter = ir.Name(f"{name.text}_from_end") if is_reversed else name
+    return ir.For(
+        ir.INT, counter, 0, count, [*[constant(name, count - 1 - counter, ir.INT)] * is_reversed, *body], hint=hint
+    )

@@ -47,6 +47,8 @@ def total(vectors: Vectors, node: Expr, size: int, column: int) -> Ref:
     registers, (terms, offset) = vectors.registers, _terms(vectors, node, size)
     magnitude = abs(offset) + sum(abs(factor) * max(map(abs, vectors.range(term))) for term, factor in terms.items())
     lane = integer(size, size > 1 and magnitude <= limits(integer(size, True))[1])
+    if neighbours := size == 2 and _as_neighbours(vectors, terms, column):
+        return combined(registers, lane, neighbours, offset)
     pairs: defaultdict[Ref, dict[int, tuple[Ref, int]]] = defaultdict(dict)
     parts: list[tuple[Ref, int]] = []
     for term, factor in terms.items():
@@ -71,6 +73,22 @@ def total(vectors: Vectors, node: Expr, size: int, column: int) -> Ref:
         else:
             parts += sides.values()
     return combined(registers, lane, [*dots, *parts], offset)
+
+
+def _as_neighbours(vectors: Vectors, terms: Counter[Expr], column: int) -> list[tuple[Ref, int]]:
+    """Three bytes times 1 2 1, or -1 0 1, are two sums of neighbours. Each serves two columns, and both filters."""
+    if any(term.op != "read" or term.type is not _BYTE for term in terms):
+        return []
+    rows = {(term.detail.view, term.detail.dy) for term in terms}
+    factors = Counter({term.detail.element(column): factor for term, factor in terms.items()})
+    if len(rows) != 1 or len(factors) != len(terms) or max(factors) - (first := min(factors)) != 2:
+        return []
+    ((view, dy),), (left, middle, right) = rows, (factors[first + index] for index in range(3))
+    if vectors.memory.stride(view, 2) != 2 or left + right != middle or not abs(left) == abs(right) == 1:
+        return []
+    loads = (vectors.memory.load(view, start, 1, 1).moved(dy) for start in (first, first + 1))
+    sums = (vectors.registers.make("v_dot_u8", _SHORT, load, constant(1), constant(1)) for load in loads)
+    return list(zip(sums, (left, right), strict=True))
 
 
 def combined(registers: Registers, lane: ElementType, parts: Sequence[tuple[Ref, int]], offset: int) -> Ref:
@@ -201,6 +219,9 @@ def narrowed(vectors: Vectors, node: Expr, size: int, column: int) -> Ref:
 
 def _saturated(vectors: Vectors, node: Expr, target: ElementType, column: int) -> Ref:
     wide = integer(2 * target.size, True)
+    if target is _BYTE and not vectors.range(node).fits(wide):
+        quarters = (vectors.value(node, INT.size, column + part * vectors.shape.stride(1)) for part in range(4))
+        return vectors.registers.make("v_saturate4_u8", target, *(each.seen_as(INT) for each in quarters))
     halves = (
         vectors.value(node, wide.size, each)
         if vectors.range(node).fits(wide)

@@ -13,7 +13,17 @@ from ttlgen.spec.types import SCALARS, ElementType
 
 _INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long"}
 # In simple operations. What is not listed is one.
-_COSTS = {"v_unzip3": 3, "v_zip3": 3, "v_narrow": 3, "v_saturate": 2, "v_lookup": 4, "v_gather": 24, "lanes": 64}
+_COSTS = {
+    "v_unzip3": 3,
+    "v_zip3": 3,
+    "v_narrow": 3,
+    "v_saturate": 2,
+    "v_saturate4": 4,
+    "v_load3": 3,
+    "v_lookup": 4,
+    "v_gather": 24,
+    "lanes": 64,
+}
 _COSTS |= {"v_load_strided": 64, "v_store_strided": 64, "v_exp": 12, "v_log": 12, "v_tanh": 16, "/": 4, "v_sqrt": 4}
 _COSTS |= {"v_narrow_exact": 2, "v_narrow_high": 2, "v_even_i16": 2, "v_even_i8": 2, "address": 0, "scalar": 0}
 

@@ -7,7 +7,7 @@ from ttlgen.ir.shorthand import Statements, after, constant
 from ttlgen.language.arithmetic import is_float
 from ttlgen.language.graph import Expr, Graph, in_order, varying_along_row
 from ttlgen.language.namer import Namer
-from ttlgen.lower.cpu.loops import COUNT, Loop, row_name, window_loops
+from ttlgen.lower.cpu.loops import COUNT, Loop, counted, row_name
 from ttlgen.lower.cpu.totals import combined
 from ttlgen.lower.cpu.uniforms import COLUMN, PASS, ROW, Context, R, Uniforms, X
 from ttlgen.lower.scalars import Scalars, arrays_in
@@ -95,7 +95,10 @@ class _Body:
         body = step.statements
         if hole := fold.is_visited:
             body = [ir.If(Uniforms(self._context, self._namer, [(hole, 0)], ()).value(hole), body)]
-        return [*start.statements, *window_loops(fold.window, _X, _Y, ir.value(fold.window.height), body)]
+        axes = [*zip((_X, _Y), fold.window[:2], fold.window.is_reversed, strict=True)]
+        for name, count, is_reversed in axes[::-1] if fold.window.is_by_columns else axes:
+            body = [counted(name, body, ir.value(count), is_reversed)]
+        return [*start.statements, *body]
 
     def _reduced(self, reduction: Reduction, term: ir.Value) -> ir.Statement:
         total, part = ir.Name(reduction.name)[0], ir.Name(self._namer.fresh(f"{reduction.name}_part"))

@@ -51,6 +51,7 @@ class RegisterCode:
             context, namer, requests, {r.register.detail for user, r in scalars if user.op == "choose"}
         )
         self.streams = False
+        self.reused: Container[Register] = ()  # by code that is unrolled
         self.arrays: list[tuple[Register, ir.Name]] = []  # those that keep a value for each row
         self.values: dict[Register, ir.Value] = {}
         self._terms: dict[Register, int] = {}
@@ -104,7 +105,7 @@ class RegisterCode:
         if register.op == "put" and self.streams:
             return [
                 do(
-                    "v_put",
+                    "ttlgen_put",
                     operands[0],
                     self.value(register.refs[1].seen_as(_BYTE), self._timing.row[register]),
                     STREAM,
@@ -123,6 +124,8 @@ class RegisterCode:
         if register.op.startswith("v_splat") and register.refs and register.refs[0].lane.size > register.lane.size:
             operands = [ir.Cast(ir.Type(register.lane), *operands)]
         value = _expression(register, operands)
+        if register.op == f"v_load_{suffix(register.lane)}" and (register in self.reused or self._uses[register] > 1):
+            value = ir.call(f"v_load_once_{suffix(register.lane)}", *operands)
         terms = sum(self._terms.get(ref.register, 1) for ref in register.refs)
         is_delayed = register.varies and self._timing.delay[register] > 0
         is_wanted = is_delayed or register in self._held or register in self._indexed

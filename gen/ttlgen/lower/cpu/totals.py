@@ -54,7 +54,8 @@ class Total:
             ir.Let(vector(lane), term, code.value(ref)) for term, ref in zip(terms, self.terms, strict=True)
         ]
         masked = [ir.Assign(term, self._inside(term, column)) for column, term in enumerate(terms)]
-        within.append(ir.If(self._shape.columns > COUNT - COLUMN, masked))
+        rest = COUNT - COLUMN
+        within.append(ir.If(ir.call("TTLGEN_RARELY", rest < self._shape.columns), masked))
         value: ir.Value = sums[0]
         for term in terms:
             value = self._added(term, value)

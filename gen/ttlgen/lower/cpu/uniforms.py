@@ -39,6 +39,10 @@ def changing(roots: Iterable[Expr]) -> set[Expr]:
     return {node for node, level in _levels(roots).items() if level}
 
 
+def changes_with_row(node: Expr) -> bool:
+    return ROW in _levels([node]).values()
+
+
 def row_parity(node: Expr) -> int | None:
     """c, if the node is (y + c) & 1."""
     if node.op != "&" or not node.operands[1].is_constant or node.operands[1].detail != 1:
@@ -64,7 +68,7 @@ class Uniforms:
         self._values: dict[tuple[Expr, int], tuple[ir.Value, ElementType]] = {}
         wanted: defaultdict[tuple[int, int], dict[Expr, bool]] = defaultdict(dict)
         for node, row in requests:
-            wanted[self._key(node, row)][node] = node in held
+            wanted[self._key(node, row)][node] = node in held or self.levels[node] == ROW
         for level in ITERATION, ROW:
             for (_, row), nodes in [item for item in wanted.items() if item[0][0] == level]:
                 for node in self._outer(nodes, level):

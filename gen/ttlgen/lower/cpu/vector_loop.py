@@ -1,29 +1,41 @@
 """A pass in vectors. If it reads other rows, each iteration goes down several, so that they share their work."""
 
 import itertools
+from collections.abc import Sequence
 
 from ttlgen import ir
-from ttlgen.ir.shorthand import Statements, do
+from ttlgen.ir.shorthand import Statements, constant, do
 from ttlgen.language.namer import Namer
-from ttlgen.lower.cpu.loops import COUNT, ROWS, Loop, row_name
+from ttlgen.lower.cpu.loops import ADDRESS, COUNT, ROWS, Loop, next_rows_of, row_name, stride_of
 from ttlgen.lower.cpu.memory import WIDEST_VECTOR, Address, Unfit
 from ttlgen.lower.cpu.registers import Register, lanes, vector
 from ttlgen.lower.cpu.statements import RegisterCode
 from ttlgen.lower.cpu.timing import Timing
 from ttlgen.lower.cpu.totals import Total
-from ttlgen.lower.cpu.uniforms import COLUMN, ITERATION, ROW, Context, R
+from ttlgen.lower.cpu.uniforms import COLUMN, ITERATION, ROW, Context, R, changes_with_row
 from ttlgen.lower.cpu.vectors import Vectors
 from ttlgen.plan.passes import Pass, View
 
+_NEXT = ir.Name("first")
 _TALLEST = 56  # rows that are unrolled before the first result
 _MOST_KEPT = 512  # vectors that wait for later rows
 _SPARE_REGISTERS = 20  # for those, before they spill
-_ROWS_FOR_SIZE = (90, 6), (220, 4), (440, 2)  # the most operations in a row, for unrolling so many
+_ROWS_FOR_SIZE = (40, 8), (90, 6), (220, 4), (440, 2)  # the most operations in a row, for unrolling so many
 
 
-def pointer_to(address: Address, row: ir.Value) -> ir.Value:
+def pointer_to(address: Address, row: ir.Value, is_moved: bool = False) -> ir.Value:
+    """`is_moved` if the row's pointer is at the iteration's column already."""
     view, elements, vectors = address
-    return row + (view.cell * (COLUMN // view.every) + vectors * lanes(view.element.size) + elements)
+    return row + (view.cell * (not is_moved) * (COLUMN // view.every) + vectors * lanes(view.element.size) + elements)
+
+
+def _work_on_columns(registers: Sequence[Register]) -> int:
+    """The cost of what is the same in every row, which the compiler shares between unrolled rows."""
+    by_row: set[Register] = set()
+    for register in registers:
+        is_own = register.op == "address" or (register.op == "scalar" and changes_with_row(register.detail))
+        by_row |= {register} if is_own or any(ref.register in by_row for ref in register.refs) else set()
+    return sum(register.cost for register in registers if register not in by_row)
 
 
 class VectorLoop(Loop):
@@ -41,24 +53,43 @@ class VectorLoop(Loop):
         size = sum(register.varies and not register.is_leaf for register in timing.order)
         work = sum(register.cost for register in timing.order) + max(kept - _SPARE_REGISTERS, 0)
         self.cost = work / self.most_columns
-        self.most_rows = next((rows for limit, rows in _ROWS_FOR_SIZE if size <= limit), 1) if timing.lead_in else 0
+        self.is_unrolled = timing.lead_in > 0 or (not self._totals and 4 * _work_on_columns(timing.order) > work)
+        self.most_rows = next((rows for limit, rows in _ROWS_FOR_SIZE if size <= limit), 1) * self.is_unrolled
         self.can_stream = all(ref.register.op == "put" for ref in self._stores) and all(v.tensor for v in step.outputs)
+
+    def is_strided(self, view: View) -> bool:
+        """Loading a pointer in each iteration would halve the rate at which some processors load vectors."""
+        is_regular = view.tensor.step[1].denominator == 1 if view.tensor else not view.history
+        return is_regular and (self.is_unrolled or self.takes_strides)
 
     def reach(self, view: View) -> tuple[int, int]:
         before, after = self._memory.reaches.get(view, (0, 0))
         return max(before, 0), max(after, 0)
 
     def _body(self, context: Context, namer: Namer, rows: int, streams: bool) -> Statements:
-        timing, pointers, waiting = self._timing, dict[tuple[View, int], ir.Name](), Statements()
+        timing, pointers, waiting = self._timing, dict[tuple[View, int], ir.Value](), Statements()
+        cursors, moves = Statements(), Statements()
 
         def address(place: Address, row: int) -> ir.Value:
             view = place.view
             if (view, row) not in pointers:
-                name = pointers[view, row] = row_name(view, row, namer)
+                pointers[view, row] = pointer = declared(view, row)
+                is_first = not any(each is view for each, dy in pointers if dy != row)
+                if self.is_unrolled and view.tensor and view in self.inputs and is_first:
+                    waiting.append(self._prefetch(view, pointer))
+            return pointer_to(place, pointers[view, row], is_moved=self.is_unrolled and self.is_strided(view))
+
+        def declared(view: View, row: int) -> ir.Value:
+            name = row_name(view, row, namer)
+            if not (self.is_unrolled and self.is_strided(view)):
                 waiting.append(self.row_pointer(view, name, R + row))
-                if self.most_rows and view.tensor and not any(each is view for each, dy in pointers if dy != row):
-                    waiting.extend(self._prefetch(view, name, streams))
-            return pointer_to(place, pointers[view, row])
+                return name
+            pointer = self.row(view, ir.value(row + start))
+            cursors.append(ir.Let(pointer.type, name, pointer + view.cell * (COLUMN // view.every)))
+            moves.append(
+                ir.If(start < R, [ir.Assign(name, ir.Cast(pointer.type, ir.Cast(ADDRESS, name) + stride_of(view)))])
+            )
+            return name
 
         # An output may be an input, so every load comes before the first store.
         stored = {ref.register for store in self._stores for ref in store.register.refs if len(self._stores) > 1}
@@ -68,23 +99,24 @@ class VectorLoop(Loop):
         code.streams = streams
         invariants, stores = code.invariants(), {ref.register for ref in self._stores}
         registers = sorted((each for each in timing.order if each.varies), key=lambda r: (timing.start[r], r in stores))
-        if not self.most_rows:
+        if not self.is_unrolled:
             return [*invariants, ir.For(ir.INT, R, 0, ROWS, self._along_row(context, namer, code, registers, waiting))]
-        body: Statements = [
-            ir.If(R >= ROWS, [ir.Jump("break")]),
-            *code.uniforms.statements[ROW],
-            *code.uniforms.statements[ITERATION],
-        ]
+        body = [*code.uniforms.statements[ROW], *code.uniforms.statements[ITERATION]]
         for start, group in itertools.groupby(
             (each for each in registers if not each.is_leaf), timing.start.__getitem__
         ):
             statements = code.statements(list(group))
             body += [ir.If(start > R, [ir.Jump("continue")])] * (bool(statements) and start > -timing.lead_in)
-            body += [*waiting, *statements]
+            body += [*moves, *waiting, *statements]
             waiting.clear()
+            moves.clear()
         arrays = [ir.Let(vector(each.lane), name, sizes=(rows - timing.start[each],)) for each, name in code.arrays]
-        down = ir.For(ir.INT, R, -timing.lead_in, rows, body, hint="V_UNROLL")
-        return [*invariants, ir.For(ir.INDEX, COLUMN, 0, COUNT, [*arrays, down], self.columns, "V_ROLLED")]
+        column = constant(COLUMN, ir.call("ttlgen_min", _NEXT, COUNT - self.columns))  # the last may overlap
+        down = ir.For(ir.INT, R, -timing.lead_in, ROWS, body, hint="V_UNROLL")
+        return [
+            *invariants,
+            ir.For(ir.INDEX, _NEXT, 0, COUNT, [column, *cursors, *arrays, down], self.columns, "V_ROLLED"),
+        ]
 
     def _along_row(
         self, context: Context, namer: Namer, code: RegisterCode, registers: list[Register], pointers: Statements
@@ -94,12 +126,12 @@ class VectorLoop(Loop):
         for total in self._totals:
             for part, more in zip((before, within, finish), total.statements(code, namer, context.needs), strict=True):
                 part += more
+        for view in self.looks_ahead:
+            row = ir.Cast(ir.Type(view.element, True).pointer, next_rows_of(view) + R * stride_of(view))
+            within.insert(0, self._prefetch(view, row))
         return [*pointers, *before, ir.For(ir.INDEX, COLUMN, 0, COUNT, within, self.columns, "V_ROLLED"), *finish]
 
-    def _prefetch(self, view: View, row: ir.Value, streams: bool) -> Statements:
+    def _prefetch(self, view: View, row: ir.Value) -> ir.Statement:
         """A processor follows only so many rows by itself."""
         lines = -(-view.elements(self.most_columns) * view.element.size // WIDEST_VECTOR)
-        statement = do("v_look_ahead", pointer_to(Address(view, 0), row), lines)
-        return [
-            ir.If(ir.Unary("!", ir.Name("stream")), [statement]) if streams and view not in self.inputs else statement
-        ]
+        return do("ttlgen_look_ahead", pointer_to(Address(view, 0), row, self.is_strided(view)), lines)

@@ -347,9 +347,10 @@ def _is_integer_cast(node: Expr) -> bool:
     return node.op == "cast" and not is_float(node.type) and not is_float(node.operands[0].type)
 
 
-def sizes_for(roots: Sequence[Expr], views: Sequence[View]) -> list[int]:
+def sizes_for(roots: Sequence[Expr], views: Sequence[View], phases: int = 1) -> list[int]:
     """The sizes of lane that are worth trying."""
     stored = [view.element.size for view in views] or [INT.size]
     nodes = varying_along_row(roots).intersection(in_order(roots))
     is_wide = all(node.type.size == 8 or node.is_condition for node in nodes) and min(stored) == 8
-    return [8] if is_wide else [size for size in (1, 2, 4) if min(*stored, 4) <= size <= max(stored)]
+    widest = max(stored) if all(view.step == 1 for view in views) and phases == 1 else INT.size
+    return [8] if is_wide else [size for size in (1, 2, 4) if min(*stored, 4) <= size <= widest]

@@ -7,7 +7,7 @@ from ttlgen import ir
 from ttlgen.ir.shorthand import Statements, after, constant
 from ttlgen.language.graph import Expr
 from ttlgen.language.namer import Namer
-from ttlgen.lower.cpu.loops import COUNT, ROWS, Loop, window_loops
+from ttlgen.lower.cpu.loops import COUNT, ROWS, Loop, counted
 from ttlgen.lower.cpu.memory import Address
 from ttlgen.lower.cpu.registers import Ref, Register, flattened, in_order, vector
 from ttlgen.lower.cpu.statements import RegisterCode
@@ -16,9 +16,10 @@ from ttlgen.lower.cpu.uniforms import COLUMN, ITERATION, ROW, Context, R, Unifor
 from ttlgen.lower.cpu.vector_loop import pointer_to
 from ttlgen.lower.cpu.vectors import Vectors
 from ttlgen.plan.passes import Pass, Place, View
-from ttlgen.plan.windows import WINDOW_X, WINDOW_Y, Fold
+from ttlgen.plan.windows import WINDOW_X, WINDOW_Y, Fold, Window
 
 _FIRST, _VECTOR, _INPUT_ROW, _X, _Y = map(ir.Name, ("first", "vector", "row", WINDOW_X, WINDOW_Y))
+_PART, _K, _ROWS_OF_PART = map(ir.Name, ("part", "k", "rows_of_part"))
 _ROWS, _MOST_VECTORS = 6, 4  # of a register tile, where there are 32 registers
 _LONG_STEP = 8  # operations; a longer step keeps the processor busy with a smaller tile
 
@@ -47,7 +48,7 @@ class WindowLoop(Loop):
         most_vectors = 1 if is_long else max(_MOST_VECTORS // width, 1)
         self._vectors = ir.Name("V_REGISTERS") // (32 // most_vectors) if most_vectors > 1 else ir.value(1)
         self.columns, self.most_columns = self.shape.columns * self._vectors, self.shape.most_columns * most_vectors
-        self.most_rows = 2 if is_long else _ROWS
+        self.most_rows = min(2 if is_long else _ROWS, *(fold.window.height for fold in folds))
         self.cost = (sum(each.cost for each in own) + max(width - _MOST_VECTORS, 0)) / self.shape.most_columns
 
     def reach(self, view: View) -> tuple[int, int]:
@@ -71,9 +72,24 @@ class WindowLoop(Loop):
                     body.append(ir.Let(vector(ref.lane), name, sizes=(rows, self._vectors)))
                 body += section.assignments(sums, [ref for fold in folds for ref in self._starts[fold]])
                 visit = section.visit(folds, sums, [ref for fold in folds for ref in self._steps[fold]])
-                body += window_loops(window, _X, _INPUT_ROW, ROWS + window.height - 1, visit, "V_ROLLED")
+                body += _loops(window, rows, visit)
         body += section.stores(self._stores)
         return [*section.invariants, ir.For(ir.INDEX, _FIRST, 0, COUNT, body, self.columns, "V_ROLLED")]
+
+
+def _loops(window: Window, rows: int, visit: Statements) -> Statements:
+    """Most rows of the input serve all the rows of the tile, and are one part. Each of the others is a part too."""
+    middle, is_reversed = rows - 1, window.is_reversed[1]
+    first = ir.Select(middle >= _PART, _PART, _PART + window.height - rows)
+    count = ir.Select(_PART.equals(middle), ir.value(window.height - middle), ir.value(1))
+    across = ir.value(window.width), window.is_reversed[0], "V_ROLLED"
+    body: Statements = visit if window.is_by_columns else [counted(_X, visit, *across)]
+    rows_of_part = counted(
+        _K, [constant(_INPUT_ROW, first + _K, ir.INT), *body], _ROWS_OF_PART, is_reversed, "V_ROLLED"
+    )
+    body = [constant(_ROWS_OF_PART, count, ir.INT), rows_of_part]
+    body = [counted(_PART, body, ir.value(2 * rows - 1), is_reversed, "V_UNROLL")]
+    return [counted(_X, body, *across)] if window.is_by_columns else body
 
 
 def _independent(folds: list[Fold], *parts: dict[Fold, list[Ref]]) -> list[list[Fold]]:
@@ -93,7 +109,7 @@ class _Sections:
         self._loop, self._context, self._namer, self._rows, self._vectors = loop, context, namer, rows, vectors
         self.variables: dict[Register, ir.Value] = {}
         self.invariants: Statements = []
-        self._moving: dict[View, tuple[View, int]] = {}
+        self._moving: dict[View, tuple[View, Window]] = {}
 
     def assignments(self, targets: list[Ref], values: list[Ref]) -> Statements:
         code = self._code(values)
@@ -108,13 +124,14 @@ class _Sections:
     def visit(self, folds: list[Fold], sums: list[Ref], steps: list[Ref]) -> Statements:
         """One place of the input."""
         window, order = folds[0].window, in_order(steps)
-        self._moving = {moving: (view, window.spacing) for fold in folds for moving, view in fold.views.items()}
+        self._moving = {moving: (view, window) for fold in folds for moving, view in fold.views.items()}
         shared: dict[Register, None] = {}  # what does not depend on the output's row
         for register in order:
             is_moving = register.op == "address" and register.detail.view in self._moving
             varying = [ref.register for ref in register.refs if ref.register.varies]
             shared |= {register: None} if is_moving or (varying and all(each in shared for each in varying)) else {}
         code, own = self._code(steps), [each for each in order if each not in shared]
+        code.reused = shared
         loads, arrays = code.statements([*shared]), Statements()
         for register in dict.fromkeys(ref.register for each in own for ref in each.refs if ref.register in shared):
             name = ir.Name(self._namer.fresh("loaded"))
@@ -159,8 +176,9 @@ class _Sections:
     def _address(self, address: Address, row: int) -> ir.Value:
         """A tile's rows beyond the last repeat it, and are not stored."""
         if address.view in self._moving:
-            view, spacing = self._moving[address.view]
-            return pointer_to(address, self._loop.row(view, _INPUT_ROW + row) + spacing * view.pixel * _X)
+            view, (_, height, spacing, *_) = self._moving[address.view]
+            row_read = ir.call("ttlgen_min", _INPUT_ROW, ROWS + height - 2)
+            return pointer_to(address, self._loop.row(view, row_read + row) + spacing * view.pixel * _X)
         is_input = address.view in self._loop.inputs
         return pointer_to(
             address, self._loop.row(address.view, (ir.call("ttlgen_min", R, ROWS - 1) if is_input else R) + row)

@@ -47,7 +47,7 @@ class ComputeDesign:
         return schedules.outcome(self.pipeline, kind, choices)
 
     def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
-        from ttlgen.operators.compute import files
+        from ttlgen.operators.compute import files, schedules
 
-        for target in targets:
-            yield from files.outputs(self.pipeline, self.signature, target)
+        for target, chosen in schedules.for_each(self.pipeline, targets).items():
+            yield from files.outputs(chosen, self.signature, target)

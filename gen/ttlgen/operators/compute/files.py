@@ -32,9 +32,8 @@ class CpuCode(NamedTuple):
         return min(MAX_SCRATCH // max(self.schedule.bytes, 1), 32)
 
 
-def outputs(pipeline: Pipeline, signature: Signature, target: schema.Target) -> Iterator[Output]:
-    chosen = schedules.schedules(pipeline, target)
-    context = _facts(pipeline, signature) | _schedules(chosen, target)
+def outputs(chosen: schedules.Schedules, signature: Signature, target: schema.Target) -> Iterator[Output]:
+    context = _facts(chosen.pipeline, signature) | _schedules(chosen, target)
     yield from interface.outputs(signature.interface, "compute", target, context)
     if target == "c":
         headers = ["rows.h", *["vector_rows.h"] * chosen.cpu[0].is_vector]
@@ -71,8 +70,7 @@ def _schedules(chosen: schedules.Schedules, target: schema.Target) -> dict[str, 
         variants = scratch.variants(schedule.shrinking(), lambda each: each.bytes, target == "opencl" and not tiled)
         variants = variants if may_be_local else variants[-1:]
         driver = Driver(variants[0].schedule, needs)
-        outer = driver.tile(tiled.planes) if tiled else driver.share()
-        return CpuCode(variants[0].schedule, [*driver.pass_functions(), *outer], variants)
+        return CpuCode(variants[0].schedule, driver.tile(tiled.planes) if tiled else driver.share(), variants)
 
     codes = [code(schedule, schedule is on_cpu[0]) for schedule in on_cpu]
     memory = tiled.bytes if tiled else on_cpu[0].bytes

@@ -1,24 +1,27 @@
 """The schedules of a kernel, with the choices that its spec or its tuning file makes, and those that tuning tries."""
 
 import itertools
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
+from ttlgen.errors import TooLittleMemory
 from ttlgen.lower import tiles
-from ttlgen.lower.cpu import schedule as cpu
+from ttlgen.lower.cpu import choices as cpu
+from ttlgen.lower.cpu.schedule import Schedule
 from ttlgen.lower.gpu import direct, tiling
 from ttlgen.lower.tiles import Tiles
 from ttlgen.plan.pipeline import Pipeline
 from ttlgen.spec.schema import Choices, Kind, Target
 
+_KINDS: dict[Target, tuple[Kind, ...]] = {"c": ("c",), "opencl": ("cpu", "gpu")}
 _OPENCL_EDGE = 256  # columns; a compiler that keeps address spaces apart takes all its inputs from copies
 
 
 class Schedules(NamedTuple):
     pipeline: Pipeline
-    cpu: Sequence[cpu.Schedule]  # the best, and then a scalar one for the OpenCL compilers that need it
+    cpu: Sequence[Schedule]  # the best, and then a scalar one for the OpenCL compilers that need it
     gpu: direct.Schedule | None = None
-    narrow: cpu.Schedule | None = None  # for a GPU, when a kernel is too large for register tiles
+    narrow: Schedule | None = None  # for a GPU, when a kernel is too large for register tiles
     tiles: Tiles | None = None
     gpu_tiles: Tiles | None = None
 
@@ -38,7 +41,22 @@ def schedules(pipeline: Pipeline, target: Target) -> Schedules:
     )
 
 
-def _direct(pipeline: Pipeline, choices: Choices, is_opencl: bool) -> list[cpu.Schedule]:
+def for_each(pipeline: Pipeline, targets: Iterable[Target]) -> dict[Target, Schedules]:
+    """If there is too little memory, the error says how much would do for every device."""
+    targets = list(targets)
+    try:
+        return {target: schedules(pipeline, target) for target in targets}
+    except TooLittleMemory as first:
+        errors = [first]
+    for kind in (kind for target in targets for kind in _KINDS[target]):
+        try:
+            outcome(pipeline, kind, pipeline.kernel.written.choices(kind))
+        except TooLittleMemory as error:
+            errors.append(error)
+    raise max(errors, key=lambda error: error.needed)
+
+
+def _direct(pipeline: Pipeline, choices: Choices, is_opencl: bool) -> list[Schedule]:
     best = cpu.direct(pipeline, choices, in_vectors=is_opencl or not pipeline.kernel.written.plain)
     others = [cpu.direct(pipeline, choices, in_vectors=False, scalar_edge=_OPENCL_EDGE)] if is_opencl else []
     return [best, *others] if best.is_vector or not is_opencl else others

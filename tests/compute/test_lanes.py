@@ -1,11 +1,10 @@
-"""On a CPU, narrow integers move a word at a time. No size of word may change a result."""
+"""`word` asks for lanes of a size. No size may change a result."""
 
 import builds
 import numpy as np
 import pytest
 
 from toolchain import require, require_opencl_cpu
-from ttlgen.cli import main
 
 SPEC = """
 kernels:
@@ -33,15 +32,13 @@ kernels:
 
 @pytest.mark.parametrize("how", ["gcc", "clang-ubsan", "opencl"])
 @pytest.mark.parametrize("word", [2, 4])
-def test_words_change_no_result(tmp_path, word, how):
+def test_lanes_change_no_result(tmp_path, word, how):
     if how == "opencl":
         require_opencl_cpu()
     else:
         require(builds.COMPILERS[how][0])
     (tmp_path / "spec.yaml").write_text(SPEC.format(word=word))
     kernel = builds.build(tmp_path / "spec.yaml", "subject", how)
-    assert main(["generate", str(tmp_path / "spec.yaml"), "-o", str(tmp_path)]) == 0
-    assert f"ttlgen_load_{'ushort' if word == 2 else 'uint'}_from_char" in (tmp_path / "kernels/subject.c").read_text()
     random = np.random.default_rng(word)
     for width in (1, 2, 3, 5, 32, 67, 130):
         a = random.integers(-128, 128, (4, width), np.int8)

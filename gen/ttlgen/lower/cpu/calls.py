@@ -1,0 +1,140 @@
+"""The function of each pass, and the code that calls it for each span of some rows."""
+
+from collections.abc import Mapping
+
+from ttlgen import ir
+from ttlgen.ir.shorthand import Statements, do
+from ttlgen.language.namer import Namer
+from ttlgen.lower.cpu import totals
+from ttlgen.lower.cpu.loops import ADDRESS, COUNT, ROWS, STREAM, Loop, next_rows_of, rows_of, stride_of
+from ttlgen.lower.cpu.scalar_loop import PARTIAL_SUMS
+from ttlgen.lower.cpu.schedule import Schedule
+from ttlgen.lower.cpu.uniforms import ODD_ROW, Context, R, X, Y
+from ttlgen.plan.passes import View
+
+SCRATCH, _SPAN = ir.Name("scratch"), ir.Name("span")
+
+
+def in_scratch(group: str, view: View) -> ir.Value:
+    return SCRATCH.arrow(group).dot(view.name)
+
+
+def is_odd(y: ir.Value) -> ir.Value:
+    return ir.Binary("&", y, ir.value(1))
+
+
+class Calls:
+    def __init__(self, schedule: Schedule, context: Context) -> None:
+        self._schedule, self._pipeline, self._context = schedule, schedule.pipeline, context
+        loops = list(schedule.loops.values())
+        can_stream = self._pipeline.outputs and loops[-1].can_stream and not schedule.is_tiled
+        self.streamed = loops[-1] if can_stream else None  # the one that may write around the cache
+        loops += schedule.transposed.loops if schedule.transposed else ()
+        self._code = {loop: loop.code(context, schedule.rows, loop is self.streamed) for loop in loops}
+        names = Namer(each.removeprefix(f"{context.tensors.kernel}_") for each in context.taken)
+        self._names = {loop: names.fresh(f"pass_{loop.step.name}") for loop in loops}
+        self._inner_names = {loop: names.fresh(f"{name}_rows") for loop, name in self._names.items()}
+
+    def named(self, name: str) -> str:
+        """One of the kernel's own functions."""
+        name = f"{self._context.tensors.kernel}_{name}"
+        return f"V_NAME({name})" if self._schedule.is_vector else name
+
+    def functions(self) -> Statements:
+        return [function for loop in self._code for function in self._functions(loop)]
+
+    def _functions(self, loop: Loop) -> Statements:
+        """Where a constant number of rows, or their parity, lets the compiler drop work, there is an inner function."""
+        name, (parameters, body), is_vector = self._names[loop], self._code[loop], self._schedule.is_vector
+        alternates = is_vector and parameters[-1].name == ODD_ROW
+        if not loop.is_unrolled and not alternates:
+            return [ir.Function(self.named(name), parameters, body, qualifier="V_FUNCTION" if is_vector else "static")]
+        inner = ir.Function(self.named(self._inner_names[loop]), parameters, body, qualifier="V_INLINE")
+        moved = {ir.Name(total.name): ir.Name(total.name) + R for total in (*loop.totals, *loop.step.reductions)}
+        moved |= {next_rows_of(view): next_rows_of(view) + R * stride_of(view) for view in loop.looks_ahead}
+        moved |= {rows_of(v): rows_of(v) + R * (stride_of(v) if loop.is_strided(v) else 1) for v in loop.views}
+
+        def calls(rows: int) -> Statements:
+            given = [(moved | {Y: Y + R, ROWS: ir.value(rows)}).get(each.name, each.name) for each in parameters]
+            odd, even = ([do(inner.name, *given[:-1], parity)] for parity in (1, 0))
+            return [ir.If(is_odd(ODD_ROW + R), odd, even) if alternates else do(inner.name, *given)]
+
+        many = self._schedule.rows if loop.is_unrolled else 1
+        loops = [ir.For(ir.INT, R, ROWS - ROWS % many if many > 1 else 0, ROWS, calls(1))]
+        loops = [ir.For(ir.INT, R, 0, ROWS - (many - 1), calls(many), many)] * (many > 1) + loops
+        return [inner, ir.Function(self.named(name), parameters, loops, qualifier="V_FUNCTION")]
+
+    def call(self, loop: Loop, given: Mapping[ir.Name, ir.Operand]) -> ir.Statement:
+        """An argument that is not given is the caller's variable of that name."""
+        return do(self.named(self._names[loop]), *(given.get(p.name, p.name) for p in self._code[loop].parameters))
+
+    def spans(self, loop: Loop, y: ir.Value, left: ir.Value, right: ir.Value) -> Statements:
+        """Runs a pass on `rows` rows from y on."""
+        span, namer = _SPAN.address, Namer(self._context.taken)
+        ports = {
+            view: ir.Name(namer.fresh(f"{view.name}_{'in' if view in loop.inputs else 'out'}")) for view in loop.views
+        }
+        code = self._span(loop, left - loop.step.halo.left, right + loop.step.halo.right)
+        before, finish = Statements(), Statements()
+        for view, port in ports.items():
+            code += self._opened(loop, view, port, y)
+            if not self._schedule.may_be_copied(view):
+                before.append(do("ttlgen_point_at_rows", port.address, span))
+            elif view in loop.inputs:
+                before.append(
+                    do(
+                        "ttlgen_read_span_in_vectors" if self._schedule.is_vector else "ttlgen_read_span",
+                        port.address,
+                        span,
+                    )
+                )
+            else:
+                before.append(do("ttlgen_place_span", port.address, span))
+                finish.append(do("ttlgen_write_span", port.address, span))
+        if loop is self.streamed and (self._pipeline.has_rounds or not self._pipeline.buffers):
+            code.append(do("ttlgen_align_span", span, ports[loop.step.outputs[0]].address, self._pipeline.period))
+        call = self.call(loop, self._arguments(loop, ports, y))
+        return [*code, ir.While(ir.call("ttlgen_next_span", span), [*before, call, *finish])]
+
+    def _span(self, loop: Loop, left: ir.Value, right: ir.Value) -> Statements:
+        schedule, members = self._schedule, dict[str, ir.Operand]()
+        if self._pipeline.has_rounds and schedule.is_vector:
+            members["joint"] = schedule.edge(loop) // loop.most_columns * loop.columns
+        if loop.step.reductions:
+            iterations = min(totals.MOST_ITERATIONS, totals.MOST_COLUMNS // loop.most_columns)
+            members["longest"] = iterations * (loop.columns if schedule.is_vector else PARTIAL_SUMS)
+        is_in_place = any(
+            self._pipeline.program.replaceable_by(view.tensor) for view in loop.step.outputs if view.tensor
+        )
+        if loop.is_unrolled and self._pipeline.period == 1 and not is_in_place:
+            members["may_overlap"] = ir.Unary("!", STREAM) if loop is self.streamed else 1
+        start = ir.Let(ir.Type("ttlgen_span"), _SPAN, ir.call("ttlgen_start_span", left, right, loop.columns))
+        return [start, *(ir.Assign(_SPAN.dot(member), value) for member, value in members.items())]
+
+    def _opened(self, loop: Loop, view: View, port: ir.Name, y: ir.Value) -> Statements:
+        is_input, is_listed, spare = view in loop.inputs, not loop.is_strided(view), in_scratch("edges", view)
+        top, extra = (loop.inputs[view].top, loop.inputs[view].rows) if is_input else (0, 0)
+        rows = y - top, ROWS + extra, rows_of(view) if is_listed else 0
+        reach = loop.reach(view) if is_input else (0, 0)
+        copies = (spare, ir.call("sizeof", spare)) if self._schedule.may_be_copied(view) else (0, 0)
+        opened = ir.call("ttlgen_open", _SPAN.address, ir.Name(view.name).address, *rows, *reach, *copies)
+        listed = ir.Let(ADDRESS, rows_of(view), sizes=(self._schedule.group + extra,))
+        return [*[listed] * is_listed, ir.Let(ir.Type("ttlgen_port"), port, opened)]
+
+    def _arguments(self, loop: Loop, ports: Mapping[View, ir.Name], y: ir.Value) -> dict[ir.Name, ir.Operand]:
+        span, count = _SPAN.address, _SPAN.dot("length" if loop.is_unrolled else "count")
+        given: dict[ir.Name, ir.Operand] = {Y: y, X: _SPAN.dot("x"), COUNT: count, ODD_ROW: ir.Cast(ir.INT, is_odd(y))}
+        given[STREAM] = ir.all_of(
+            STREAM, *(ir.call("ttlgen_can_stream", ports[v].address, span) for v in loop.step.outputs)
+        )
+        for view, port in ports.items():
+            given[rows_of(view)] = port.dot("first" if loop.is_strided(view) else "list")
+            given[stride_of(view)] = port.dot("stride")
+        for view, is_next in loop.looks_ahead.items():
+            name, is_streamed = ir.Name(view.name), STREAM if self.streamed and view in self._pipeline.outputs else 0
+            present = ports[loop.views[0]].dot("first") if ports else 0
+            given[next_rows_of(view)] = ir.call(
+                "ttlgen_next_rows", name.address, y + is_next * ROWS, span, is_streamed, present
+            )
+            given[stride_of(view)] = name.dot("row_bytes")
+        return given

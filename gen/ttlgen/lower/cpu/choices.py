@@ -1,0 +1,110 @@
+"""Chooses a CPU's schedule: vectors or scalars, which stages get line buffers, and the size of strips and bands."""
+
+import math
+from dataclasses import replace
+
+from ttlgen.errors import TooLittleMemory
+from ttlgen.language.graph import Graph, in_order
+from ttlgen.language.ranges import Ranges
+from ttlgen.lower.cpu import short_rows
+from ttlgen.lower.cpu.loops import Loop
+from ttlgen.lower.cpu.memory import Unfit
+from ttlgen.lower.cpu.periods import Periods
+from ttlgen.lower.cpu.scalar_loop import ScalarLoop
+from ttlgen.lower.cpu.schedule import CACHE_LINE, MAX_SCRATCH, NARROWEST_STRIP, STACK, WIDEST_STRIP, Schedule
+from ttlgen.lower.cpu.vector_loop import VectorLoop
+from ttlgen.lower.cpu.vectorise import vectorised
+from ttlgen.plan import costs
+from ttlgen.plan.normalise import with_stages
+from ttlgen.plan.passes import View
+from ttlgen.plan.pipeline import Pipeline
+from ttlgen.plan.separate import separated
+from ttlgen.plan.transpose import transposed
+from ttlgen.spec.schema import Choices
+
+_MOST_FOR_EDGES = 40 << 10
+_LINE_BUFFERS = 30 << 10  # most of a first-level cache
+_WHOLE_ROWS = 256 << 10  # for reductions, since a row that does not fit is computed twice
+_PLAIN_BUFFERS = 3 << 10  # so that a plain kernel can keep them on the stack
+_USUAL_STRIP = 256  # columns; a narrower strip costs more than leaving the cache does
+_USUAL_BAND = 240  # rows; every number of rows that are computed together divides it
+_LONGEST_PERIOD = 16
+
+
+def direct(general: Pipeline, choices: Choices, in_vectors: bool, scalar_edge: int = NARROWEST_STRIP) -> Schedule:
+    """For the direct scheme. It is scalar if vectors do not suit the kernel, or need too much memory."""
+    written = general.kernel.written
+    limit = min(written.local_memory or MAX_SCRATCH, MAX_SCRATCH)
+    plain = _fitted(replace(scalar(general), scalar_edge=scalar_edge), choices, limit)
+    if in_vectors and (found := vector(general, choices.word)):
+        room = math.inf if plain.bytes else STACK - found.size  # it must run where there is no heap, if scalars can
+        for candidate in short_rows.added(found, choices, room), found, replace(found, rows=1):
+            fitted = _fitted(candidate, choices, limit)
+            if not fitted.bytes or (plain.bytes and fitted.bytes + CACHE_LINE <= limit):
+                return fitted
+    if plain.bytes and (needed := plain.bytes + CACHE_LINE) > limit:
+        raise TooLittleMemory(written.at("local_memory"), "this kernel's rows need", needed, limit)
+    return plain
+
+
+def scalar(general: Pipeline) -> Schedule:
+    """`general` has a line buffer for every stage."""
+    schedule = Schedule(general, {}, is_vector=False, rows=1)
+
+    def space(view: View) -> str:
+        return "local" if schedule.is_tiled else "global" if view.tensor and not schedule.may_be_copied(view) else ""
+
+    return replace(schedule, loops={step: ScalarLoop(step, general.graph, space) for step in general.passes})
+
+
+def vector(general: Pipeline, lane: int | None, tile_width: int = 0) -> Schedule | None:
+    """`lane` is a size to prefer. A spec's tile may leave no choice of where strips start."""
+    graph, ranges, factor = Graph(general.graph.location, is_limited=False), Ranges(), general.columns_per_pixel
+    roots = graph.rewritten(list(general.results.values()), lambda node: node)
+    if not general.has_rounds:
+        roots = with_stages(graph, separated(graph, transposed(graph, roots, ranges, factor), ranges))
+    looks_left = any(node.op == "tap" for node in in_order(roots))
+    results, buffered = dict(zip(general.results, roots, strict=True)), costs.worth_buffering(roots, ranges)
+    pipeline = Pipeline(general.program, results, factor, buffered, Periods(roots, looks_left, tile_width).period)
+    if pipeline.period > _LONGEST_PERIOD:
+        return None
+    try:
+        loops = {step: vectorised(pipeline, step, looks_left, lane) for step in pipeline.passes}
+    except Unfit:
+        return None
+    if pipeline.has_rounds and pipeline.period == 1:
+        _look_ahead(pipeline, list(loops.values()))
+    wanted = [loop.most_rows for loop in loops.values() if loop.most_rows]
+    tallest = min(wanted, default=16 if pipeline.has_rounds else 4)
+    for rows in dict.fromkeys((tallest, min(tallest, 8), min(tallest, 4), min(tallest, 2), 1)):
+        schedule = Schedule(pipeline, loops, True, rows)
+        if sum(array.bytes for array in schedule.edges) <= (_MOST_FOR_EDGES if wanted or rows == 1 else STACK // 3):
+            return schedule
+    return None
+
+
+def _look_ahead(pipeline: Pipeline, loops: list[Loop]) -> None:
+    """Memory would be idle in the middle passes, so they fetch the outputs, and the next inputs."""
+    middle = [loop for loop in loops[1:-1] if isinstance(loop, VectorLoop) and not loop.is_unrolled]
+    inputs = [view for view in pipeline.inputs if view.tensor and view.tensor.has("y")]
+    if middle:
+        middle[0].looks_ahead |= dict.fromkeys(inputs, True)
+        middle[-1].looks_ahead |= dict.fromkeys(pipeline.outputs, False)
+    elif len(loops) == 1 and loops[0].step.reductions:
+        loops[0].looks_ahead |= dict.fromkeys(inputs, False)
+
+
+def _fitted(schedule: Schedule, choices: Choices, limit: int) -> Schedule:
+    pipeline = schedule.pipeline
+    budget = math.inf if choices.strip else _WHOLE_ROWS if pipeline.has_rounds else _LINE_BUFFERS
+    budget = (
+        _PLAIN_BUFFERS if pipeline.kernel.written.plain and not schedule.is_vector and not choices.strip else budget
+    )
+    for fitted in schedule.with_strip(choices.strip or WIDEST_STRIP).shrinking():
+        is_cached = sum(array.bytes for array in fitted.buffers) <= budget or fitted.strip <= _USUAL_STRIP
+        if is_cached and fitted.bytes + CACHE_LINE <= limit:
+            break
+    # Line buffers that keep no earlier rows let it go along the rows, as memory prefers.
+    is_across = pipeline.buffers and not pipeline.lead_in and not pipeline.has_rounds
+    usual = _USUAL_BAND * max(pipeline.lead_in // 15, 1)
+    return replace(fitted, band=choices.band or (fitted.rows if is_across else usual))

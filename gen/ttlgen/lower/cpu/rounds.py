@@ -1,0 +1,125 @@
+"""The loops of a kernel that reduces rows. Each round of reductions goes along a few whole rows."""
+
+from ttlgen import ir
+from ttlgen.ir.shorthand import Statements, after, constant, do
+from ttlgen.language.namer import Namer
+from ttlgen.lower.cpu import views
+from ttlgen.lower.cpu.calls import Calls, in_scratch, is_odd
+from ttlgen.lower.cpu.loops import ADDRESS, COUNT, ROWS, rows_of, stride_of
+from ttlgen.lower.cpu.schedule import Schedule, Transposed
+from ttlgen.lower.cpu.tensors import Z
+from ttlgen.lower.cpu.totals import MOST_COLUMNS, identity
+from ttlgen.lower.cpu.uniforms import ODD_ROW, PASS, ROW, Context, R, Uniforms, Y
+from ttlgen.lower.scalars import ARGS
+from ttlgen.plan.passes import Reduction
+from ttlgen.plan.pipeline import Round
+
+COLUMNS, PITCH, GROUP, TRANSPOSES = map(ir.Name, ("columns", "pitch", "group", "transposes"))
+_LEFT, _RIGHT = ir.Name("left"), ir.Name("right")
+_IN_CACHE = 2048  # the columns of all the rows that several passes go over
+
+
+class Rounds:
+    def __init__(self, schedule: Schedule, context: Context, calls: Calls, strip: ir.Value) -> None:
+        self._schedule, self._pipeline, self._context = schedule, schedule.pipeline, context
+        self._calls, self._strip = calls, strip
+
+    def group(self) -> ir.Value:
+        """The rows that are taken together: many if they are short."""
+        if self._schedule.rows == 1:
+            return ir.value(1)
+        room = ir.call("ttlgen_min", self._strip, _IN_CACHE if len(self._pipeline.passes) > 1 else MOST_COLUMNS)
+        fitting = ir.Binary("/", room, PITCH if self._pipeline.buffers else ir.call("ttlgen_max", COLUMNS, 1))
+        return ir.call("ttlgen_max", ir.call("ttlgen_min", fitting, self._schedule.rows), 1)
+
+    def region(self, top: ir.Value, bottom: ir.Value) -> Statements:
+        def down(group: ir.Value, body: Statements) -> ir.Statement:
+            rows = constant(ROWS, ir.Cast(ir.INT, ir.call("ttlgen_min", group, bottom - Y)), ir.INT)
+            return ir.For(ir.INDEX, Y, top, bottom, [rows, *body, *self._row_outputs()], group)
+
+        along = down(GROUP, [statement for each in self._pipeline.rounds for statement in self._round(each)])
+        if not (short := self._schedule.transposed):
+            return [along]
+        fitting = short.unit * (ir.Binary("/", ir.value(short.elements), COLUMNS) // short.unit)
+        lanes = constant(ir.Name("lanes"), ir.call("ttlgen_min", fitting, short.most_rows))
+        comment, repeated = ir.Comment("Each short row takes one lane."), self._copies(lanes.name, has_rows=False)
+        return [
+            ir.If(
+                TRANSPOSES, [comment, lanes, *repeated, down(lanes.name, self._transposed(short, lanes.name))], [along]
+            )
+        ]
+
+    def _round(self, round_: Round) -> Statements:
+        (step, first, again), loops, rows = round_, self._schedule.loops, self._schedule.rows
+        code: Statements = []
+        for reduction in step.reductions:
+            code += [ir.Let(ir.Type(reduction.type), ir.Name(reduction.name), sizes=(rows,)), _started(reduction, rows)]
+        if all(view.tensor for each in (step, *first, *again) for view in loops[each].views):
+            return [*code, ir.Block(self._calls.spans(loops[step], Y, ir.value(0), COLUMNS))]
+        body: Statements = []
+        for each in sorted([*again, *first, step], key=self._pipeline.passes.index):
+            spans = self._calls.spans(loops[each], Y, _LEFT, _RIGHT)
+            hidden = [ir.Let(ir.Type(r.type), ir.Name(r.name), ir.braces(0), (rows,)) for r in each.reductions]
+            comment = ir.Comment("A row of several strips needs the line buffers again, but not the totals.")
+            body.append(ir.If(self._strip < COLUMNS, [comment, *hidden, *spans]) if each in again else ir.Block(spans))
+        buffers = [views.of_buffer(v, in_scratch("buffers", v), PITCH, rows, _LEFT, Y) for v in self._pipeline.buffers]
+        right = constant(_RIGHT, ir.call("ttlgen_min", _LEFT + self._strip, COLUMNS))
+        return [*code, ir.For(ir.INDEX, _LEFT, 0, COLUMNS, after([right, *buffers], body), self._strip)]
+
+    def _transposed(self, short: Transposed, lanes: ir.Value) -> Statements:
+        code, given = self._copies(lanes, has_rows=True), dict[ir.Name, ir.Operand]({COUNT: ROWS})
+        for line, reduction in short.totals.items():
+            code.append(
+                constant(ir.Name(reduction.name), in_scratch("transposed", line), ir.Type(reduction.type).pointer)
+            )
+            code.append(_started(reduction, short.unit * ir.call("ttlgen_ceil", ROWS, short.unit)))
+        for loop in short.loops:
+            for view in loop.views:
+                given[rows_of(view)] = ir.Cast(ADDRESS, in_scratch("transposed", short.lines.get(view, view)))
+                given[stride_of(view)] = 0 if view in short.lines else view.element.size * lanes
+            is_once = all(short.lines.get(view) is view for view in loop.step.outputs)
+            code.append(self._calls.call(loop, given | {ROWS: 1 if is_once else ir.Cast(ir.INT, COLUMNS)}))
+        for view in self._pipeline.outputs:
+            code.append(
+                do(
+                    "ttlgen_transpose_output",
+                    ir.Name(view.name).address,
+                    Y,
+                    ROWS,
+                    in_scratch("transposed", view),
+                    lanes,
+                )
+            )
+        return code
+
+    def _copies(self, lanes: ir.Value, has_rows: bool) -> Statements:
+        """Of the inputs that have a y axis; or of the others, which serve every group of rows."""
+        inputs = [view for view in self._pipeline.inputs if view.tensor and view.tensor.has("y") == has_rows]
+        rows = (
+            (Y, ROWS)
+            if has_rows
+            else (0, ir.Cast(ir.INT, ir.call("ttlgen_min", lanes, self._context.tensors.size("y"))))
+        )
+        return [
+            do("ttlgen_transpose_input", ir.Name(v.name).address, *rows, in_scratch("transposed", v), lanes)
+            for v in inputs
+        ]
+
+    def _row_outputs(self) -> Statements:
+        writes, tensors = self._pipeline.row_outputs.writes, self._context.tensors
+        if not (nodes := list(writes.values())):
+            return []
+        held = nodes if len(nodes) > 1 else ()  # an output may be an input
+        uniforms = Uniforms(self._context, Namer(self._context.taken), [(node, 0) for node in nodes], held)
+        body = [*uniforms.statements[PASS], *uniforms.statements[ROW]]
+        for (view, _, _, channel), node in writes.items():
+            assert view.tensor
+            place = tensors.start(view.tensor, view.plane + channel) + Z * tensors.stride(view.tensor, "z")
+            place += (Y + R) * tensors.stride(view.tensor, "y")
+            body.append(ir.Assign(ARGS.arrow(view.tensor.name).dot("data")[place], uniforms.value(node)))
+        return [ir.For(ir.INT, R, 0, ROWS, after([constant(ODD_ROW, is_odd(Y))], body))]
+
+
+def _started(reduction: Reduction, rows: ir.Operand) -> ir.Statement:
+    start = ir.Literal(identity(reduction.operation, reduction.type), reduction.type)
+    return ir.For(ir.INT, R, 0, rows, [ir.Assign(ir.Name(reduction.name)[R], start)])

@@ -1,0 +1,51 @@
+"""Declares the `ttlgen_view` of a tensor, of a tile of it, or of a line buffer."""
+
+from ttlgen import ir
+from ttlgen.ir.shorthand import Statements, constant
+from ttlgen.language.namer import Namer
+from ttlgen.lower.cpu.loops import ADDRESS
+from ttlgen.lower.cpu.tensors import Tensors, Z
+from ttlgen.lower.scalars import ARGS
+from ttlgen.plan.passes import View
+
+VIEW = ir.Type("ttlgen_view")
+
+
+def of_tensor(view: View, tensors: Tensors, is_input: bool, namer: Namer) -> Statements:
+    tensor, name = view.tensor, ir.Name(view.name)
+    assert tensor
+    plane, tests = tensors.along(tensor, "z", Z, view.z_offset)
+    height = tensors.size("y", tensor) if tensor.has("y") else ir.value(1)
+    if tests:  # a plane that is all border has no rows
+        plane, height = (ir.Select(ir.all_of(*tests), each, ir.value(0)) for each in (plane, height))
+    data = ir.Cast(ADDRESS, ARGS.arrow(tensor.name).dot("data")[tensors.start(tensor, view.plane) + plane].address)
+    is_bordered = is_input and (any(view.halo) or view.y_offset or view.z_offset or tensor.is_stepped)
+    border = ir.Name(f"TTLGEN_{tensors.border.upper() if is_bordered else 'NO'}_BORDER")
+    shape = view.element.size, tensor.pixel * tensors.size("x", tensor), height, tensors.stride(tensor, "y")
+    code = [ir.Let(VIEW, name, ir.call("ttlgen_view_of", data, *shape, border)), *_steps(view)]
+    if is_bordered and tensors.border == "constant":
+        fill = constant(ir.Name(namer.fresh(f"{view.name}_border")), tensors.fill(tensor), ir.Type(view.element))
+        return [*code, fill, ir.Assign(name.dot("fill"), fill.name.address)]
+    return [*code, ir.Assign(name.dot("pixel"), tensor.pixel)] if is_bordered and tensor.pixel > 1 else code
+
+
+def of_tile(view: View, tensors: Tensors, held: ir.Value) -> Statements:
+    assert view.tensor
+    plane = tensors.position(view.tensor, "z", Z, view.z_offset)
+    found = ir.call(f"{tensors.kernel}_held_view", held, view.element.size, plane)
+    return [ir.Let(VIEW, ir.Name(view.name), found), *_steps(view)]
+
+
+def of_buffer(view: View, array: ir.Value, pitch: ir.Value, rows: int, left: ir.Value, top: ir.Value) -> ir.Let:
+    """For the region that starts at `left` and `top`."""
+    corner = left - view.halo.left, top - view.halo.top
+    ring = ir.call("ttlgen_ring_of", ir.Cast(ADDRESS, array), view.element.size, pitch, rows, *corner)
+    return constant(ir.Name(view.name), ring, VIEW)
+
+
+def _steps(view: View) -> Statements:
+    assert view.tensor
+    down = view.tensor.step[1] * view.tensor.has("y")
+    members = {"cell": (view.cell, 1), "every": (view.every, 1), "row_offset": (view.y_offset, 0)}
+    members |= {"row_times": (down.numerator, 1), "row_over": (down.denominator, 1)}
+    return [ir.Assign(ir.Name(view.name).dot(key), value) for key, (value, usual) in members.items() if value != usual]

@@ -1,0 +1,181 @@
+"""What the CPU's back end rewrites: the patterns of vector operations, and windows that it separates or rolls up."""
+
+import builds
+import numpy as np
+import pytest
+import yaml
+
+from toolchain import require, require_opencl_cpu
+from ttlgen.cli import main
+
+SIZES = (1, 9), (5, 70), (63, 40), (64, 3), (130, 37), (257, 9), (1700, 18)
+PAD = 16
+TABLE = np.random.default_rng(0).integers(0, 256, 200, np.uint8)
+WEIGHTS = np.random.default_rng(1).standard_normal(90).astype(np.float32)
+
+
+def window(radius):
+    return [(i, j) for j in range(-radius, radius + 1) for i in range(-radius, radius + 1)]
+
+
+def loops(body, radius, j="j++", i="i++"):
+    def loop(step):
+        name = step[0]
+        return (
+            f"for (int {name} = {-radius}; {name} <= {radius}; {step})"
+            if "+" in step
+            else f"for (int {name} = {radius}; {name} >= {-radius}; {step})"
+        )
+
+    return f"{loop(j)} {loop(i)} {{ {body} }}"
+
+
+def binomial(a, factors, down):
+    middle = len(factors) // 2
+    return sum(f * g * a(i - middle, j - len(down) // 2) for i, f in enumerate(factors) for j, g in enumerate(down))
+
+
+def float_sum(a, places, weight):
+    total = np.float32(0)
+    for i, j in places:
+        total = total + weight(i, j) * a(i, j).astype(np.float32)
+    return total
+
+
+def bilateral(a, b):
+    top = bottom = np.float32(0)
+    for i, j in window(3):
+        weight = np.float32(1) / (1 + abs(a(i, j) - a())).astype(np.float32)
+        top, bottom = top + weight * a(i, j).astype(np.float32), bottom + weight
+    return top / bottom
+
+
+def census(a, b):
+    return sum((a(i, j) < b()).astype(np.int64) << 48 - n for n, (i, j) in enumerate(window(3)))
+
+
+def x_of(a):
+    return np.indices(a().shape)[1]
+
+
+def y_of(a):
+    return np.indices(a().shape)[0]
+
+
+SORTED = """
+uchar low = min(min(a(0,-1), a), a(0,1)), high = max(max(a(0,-1), a), a(0,1));
+uchar mid = max(min(a(0,-1), a), min(max(a(0,-1), a), a(0,1)));
+uchar p = max(max(low(-1,0), low), low(1,0)), q = min(min(high(-1,0), high), high(1,0));
+uchar m = max(min(mid(-1,0), mid), min(max(mid(-1,0), mid), mid(1,0)));
+"""
+# For each kernel: the type of its outputs, what they share, and each one's text and meaning.
+KERNELS = {
+    "bytes": ("uchar", "", {
+        "saturate(a + b)": lambda a, b: np.minimum(a() + b(), 255),
+        "saturate(a - b)": lambda a, b: np.maximum(a() - b(), 0),
+        "clamp(a + b, 20, 255)": lambda a, b: np.clip(a() + b(), 20, 255),
+        "(a + b + 1) >> 1": lambda a, b: (a() + b() + 1) // 2,
+        "(a + b) >> 1": lambda a, b: (a() + b()) // 2,
+        "abs(a - b)": lambda a, b: abs(a() - b()),
+    }),
+    "wider": ("uchar", "", {
+        "(a * b + 128) >> 8": lambda a, b: (a() * b() + 128) >> 8,
+        "(3 * a + b(1,0)) / 7": lambda a, b: (3 * a() + b(1, 0)) // 7,
+        "(200 * a + b) / 251": lambda a, b: (200 * a() + b()) // 251,
+        "clamp((900 * a - 700 * b) >> 7, 16, 235)": lambda a, b: np.clip((900 * a() - 700 * b()) >> 7, 16, 235),
+        "saturate(1.5f * a - b)": lambda a, b: np.rint(1.5 * a() - b()).clip(0, 255),
+        "table[a]": lambda a, b: TABLE[np.minimum(a(), 199)],
+        "x < width / 2 ? a : b": lambda a, b: np.where(x_of(a) < a().shape[1] // 2, a(), b()),
+        "saturate((float)(x - 3) / 4)": lambda a, b: np.rint((x_of(a) - 3) / 4).clip(0, 255),
+    }),
+    "mosaic": ("uchar", "int s = x & 1 ? a : b;", {
+        "(x & 1) == (y & 1) ? a(1,0) : a(0,1)": lambda a, b: np.where(x_of(a) % 2 == y_of(a) % 2, a(1, 0), a(0, 1)),
+        "s(-1,-1)": lambda a, b: np.where(x_of(a) % 2, b(-1, -1), a(-1, -1)),
+    }),
+    "separable": ("int", "int c = a(0,-1) + 2 * a + a(0,1), d = a(0,-2) + a(0,2) + 4 * (a(0,-1) + a(0,1)) + 6 * a;", {
+        "c(1,0) - c(-1,0)": lambda a, b: binomial(a, (-1, 0, 1), (1, 2, 1)),
+        "c(-1,0) + 2 * c + c(1,0) + b": lambda a, b: binomial(a, (1, 2, 1), (1, 2, 1)) + b(),
+        "-300 * d(-1,0) + 127 * d - 128 * d(1,0)": lambda a, b: binomial(a, (-300, 127, -128), (1, 4, 6, 4, 1)),
+    }),
+    "median": ("uchar", SORTED, {
+        "max(min(p, m), min(max(p, m), q))": lambda a, b: np.median([a(*at) for at in window(1)], axis=0),
+    }),
+    "not_symmetric": ("uchar", SORTED, {
+        "p": lambda a, b: np.max([np.min([a(i, j) for j in (-1, 0, 1)], axis=0) for i in (-1, 0, 1)], axis=0),
+    }),
+    "float_windows": ("float", "float s = 0, t = 0;"
+        + loops("s += weights[9 * j + i + 40] * a(i, j);", 4)
+        + loops("if (i * i + j * j <= 17) t += (i - 0.5f * j + 0.25f) * b(j, i);", 4, "j--", "i--"), {
+        "s": lambda a, b: float_sum(a, window(4), lambda i, j: WEIGHTS[9 * j + i + 40]),
+        "t": lambda a, b: float_sum(
+            b, [(j, i) for i, j in window(4)[::-1] if i * i + j * j <= 17], lambda j, i: np.float32(i - 0.5 * j + 0.25)
+        ),
+    }),
+    "bilateral": ("float", "float s = 0, t = 0;"
+        + loops("float w = 1.0f / (1 + abs(a(i, j) - a)); s += w * a(i, j); t += w;", 3), {
+        "s / t": bilateral,
+    }),
+    "integer_windows": ("long", "int s = 0, t = 0; long bits = 0;"
+        + loops("s += ((7 * i + 3 * j * j) % 5) * a(2 * i, j); t += abs(a(i, j) - b(i + 2, j));", 5)
+        + loops("bits = bits << 1 | a(i, j) < b;", 3), {
+        "s": lambda a, b: sum(int(np.fmod(7 * i + 3 * j * j, 5)) * a(2 * i, j) for i, j in window(5)),
+        "t": lambda a, b: sum(abs(a(i, j) - b(i + 2, j)) for i, j in window(5)),
+        "bits": census,
+    }),
+    "tall_box": ("ushort", "int s = 0;" + loops("s += a(i, j);", 15), {
+        "s / 5": lambda a, b: binomial(a, [1] * 31, [1] * 31) // 5,
+    }),
+}  # fmt: skip
+
+
+def spec_of(name, folder, **keys):
+    element, shared, outputs = KERNELS[name]
+    kernel = {
+        "inputs": {"a": "uchar", "b": "uchar"},
+        "outputs": {f"out{index}": element for index in range(len(outputs))},
+        "params": {"table": {"type": "uchar", "size": 200}, "weights": {"type": "float", "size": 90}},
+        "border": "mirror",
+        "compute": shared + "".join(f"out{index} = {text};" for index, text in enumerate(outputs)),
+    }
+    (folder / "spec.yaml").write_text(yaml.safe_dump({"kernels": {"subject": kernel | keys}}, sort_keys=False))
+    return folder / "spec.yaml"
+
+
+def reader(image):
+    padded, (height, width) = np.pad(image.astype(np.int64), PAD, "reflect"), image.shape
+    return lambda dx=0, dy=0: padded[PAD + dy :, PAD + dx :][:height, :width]
+
+
+@pytest.mark.parametrize(
+    ("name", "how"),
+    [
+        *((name, "gcc") for name in KERNELS),
+        *((name, "plain") for name in ("float_windows", "bilateral", "integer_windows")),
+        *(("wider", "clang-ubsan"), ("mosaic", "avx2"), ("float_windows", "opencl"), ("wider", "opencl")),
+    ],
+)
+def test_results_are_exact(tmp_path, name, how):
+    require_opencl_cpu() if how == "opencl" else require(builds.COMPILERS[how][0])
+    kernel = builds.build(spec_of(name, tmp_path, plain=how == "plain"), "subject", how)
+    random = np.random.default_rng(0)
+    for width, height in SIZES:
+        a, b = random.integers(0, 256, (2, height, width), np.uint8)
+        results = kernel(a=a, b=b, table=TABLE, weights=WEIGHTS)
+        results = results if isinstance(results, tuple) else (results,)
+        for result, (text, meaning) in zip(results, KERNELS[name][2].items(), strict=True):
+            assert np.array_equal(result, meaning(reader(a), reader(b))), f"{text}, at {width} x {height}"
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_code_does_not_grow_with_the_window(tmp_path, plain):
+    def lines(radius):
+        text = "float s = 0;" + loops(
+            f"s += weights[{2 * radius + 1} * (j + {radius}) + i + {radius}] * a(i, j);", radius
+        )
+        params = {"weights": {"type": "float", "size": 961}}
+        spec = spec_of("bilateral", tmp_path, compute=f"{text} out0 = s;", params=params, plain=plain)
+        spec.write_text("targets: [c]\n" + spec.read_text())
+        assert main(["generate", str(spec), "-o", str(tmp_path)]) == 0
+        return len((tmp_path / "kernels/subject.c").read_text().splitlines())
+
+    assert lines(15) <= lines(4) + 5
