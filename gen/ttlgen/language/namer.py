@@ -5,6 +5,10 @@ from collections.abc import Iterable
 
 from ttlgen.spec import names
 
+_WORK_ITEM_FUNCTIONS = {
+    f"get_{what}" for what in ("global_id", "global_size", "group_id", "local_id", "local_size", "num_groups")
+}
+
 
 class Namer:
     def __init__(self, taken: Iterable[str] = ()) -> None:
@@ -13,7 +17,12 @@ class Namer:
 
     def fresh(self, wanted: str) -> str:
         stem = "_".join(re.findall(r"[A-Za-z0-9]+", wanted))[: names.MAX_LENGTH]
-        if not stem[:1].isalpha() or names.is_reserved(stem) or names.is_reserved(f"{stem}_2"):
+        if (
+            not stem[:1].isalpha()
+            or names.is_reserved(stem)
+            or names.is_reserved(f"{stem}_2")
+            or stem in _WORK_ITEM_FUNCTIONS
+        ):
             stem = f"my_{stem}".rstrip("_")
         name = stem
         while name in self.taken:

@@ -18,7 +18,7 @@ from ttlgen.spec.types import ElementType
 
 # The variables and functions of the loops around the passes.
 _OWN_NAMES = """ahead args at barrier batch chunk columns down end fits held i is_wanted item kind lanes later left
-    min pair r repeated round_start row shared split stages start step tile x y z get_local_id get_local_size"""
+    min pair r repeated round_start row shared split stages start step tile x y z"""
 
 
 class Halo(NamedTuple):
