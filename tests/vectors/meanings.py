@@ -333,6 +333,13 @@ class _Meanings:
     def pair(self, t):
         return Case("-32768, 77", np.array([[-32768, 77] * (self.count(t) // 2)], t))
 
+    def weigh(self, t):
+        total, v = self.values(I32), self.values(t)
+        total = np.resize(total, (len(v), total.shape[1]))
+        for even, odd in (3, 0), (0, -32768), (32767, -5):
+            wanted = total + v[:, ::2].astype(np.int64) * even + v[:, 1::2].astype(np.int64) * odd
+            yield Case(f"a, b, {even}, {odd}", wanted.astype(I32), (total, v))
+
     def dot_bytes(self):
         a = self.values(U8)
         for even, odd in (1, 1), (-3, -3), (127, -128), (-128, 127), (5, 0), (0, -1), (1, 2):

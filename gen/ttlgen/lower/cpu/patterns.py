@@ -60,7 +60,7 @@ def total(vectors: Vectors, node: Expr, size: int, column: int) -> Ref:
             pairs[whole][side == "odd"] = ref, factor + pairs[whole].get(side == "odd", (ref, 0))[1]
         else:
             parts.append((ref, factor))
-    dots = []
+    dots, weighed = [], []
     for whole, sides in pairs.items():
         even, odd = (sides.get(side, (whole, 0))[1] for side in range(2))
         if len(sides) == 1 and abs(even + odd) == 1:
@@ -68,11 +68,13 @@ def total(vectors: Vectors, node: Expr, size: int, column: int) -> Ref:
         elif size == 2 and max(abs(even), abs(odd)) < 128 and abs(even + odd) <= 128:
             dots.append((registers.make("v_dot_u8", _SHORT, whole, constant(even), constant(odd)), 1))
         elif size == 4 and Range.around((even, odd)).fits(_SHORT):
-            weights = registers.make("v_pair_i16", _SHORT, constant(even), constant(odd))
-            dots.append((registers.call("dot", _SHORT, whole, weights, result=INT), 1))
+            weighed.append((whole.seen_as(_SHORT), constant(even), constant(odd)))
         else:
             parts += sides.values()
-    return combined(registers, lane, [*dots, *parts], offset)
+    result = combined(registers, lane, [*dots, *parts], offset)
+    for operands in weighed:
+        result = registers.make("v_weigh_i16", INT, result.seen_as(INT), *operands)
+    return result
 
 
 def _as_neighbours(vectors: Vectors, terms: Counter[Expr], column: int) -> list[tuple[Ref, int]]:
@@ -103,11 +105,7 @@ def combined(registers: Registers, lane: ElementType, parts: Sequence[tuple[Ref,
         first = next((index for index, (_, is_negative) in enumerate(terms) if not is_negative), 0)
         result, is_negated = terms.pop(first)
         for ref, is_negative in terms:
-            if ref.register.op == "v_dot_i16" and is_negative == is_negated:
-                factors = (each.moved(ref.dy) for each in ref.register.refs)
-                result = registers.make("v_dot_add_i16", INT, result.seen_as(INT), *factors)
-            else:
-                result = registers.operator("+" if is_negative == is_negated else "-", lane, result, ref)
+            result = registers.operator("+" if is_negative == is_negated else "-", lane, result, ref)
         return result, is_negated
 
     terms = groups.pop(1, [])
@@ -116,12 +114,7 @@ def combined(registers: Registers, lane: ElementType, parts: Sequence[tuple[Ref,
         terms.append((registers.operator("*", lane, registers.splat(factor, lane), ref), is_negative))
     if offset % modulus or not terms:
         is_subtracted = offset < 0 and not all(is_negative for _, is_negative in terms)
-        is_first = bool(terms) and all(ref.register.op == "v_dot_i16" for ref, _ in terms)
-        last = (
-            registers.splat(-offset if is_subtracted and not is_first else offset, lane),
-            is_subtracted and not is_first,
-        )
-        terms.insert(0 if is_first else len(terms), last)
+        terms.append((registers.splat(-offset if is_subtracted else offset, lane), is_subtracted))
     result, is_negated = added(terms)
     return registers.operator("neg", lane, result) if is_negated else result
 
@@ -213,13 +206,19 @@ def narrowed(vectors: Vectors, node: Expr, size: int, column: int) -> Ref:
         return registers.call(
             "narrow_high", wide, *(vectors.value(node.operands[0], 2 * size, c) for c in columns), result=lane
         )
+    if size == 1 and spread.fits(_BYTE) and _is_shifted_int(vectors, node):
+        return _saturated(vectors, node, _BYTE, column)
     function = "narrow_exact" if spread.fits(lane) else "narrow"
     return registers.call(function, wide, *(vectors.value(node, 2 * size, each) for each in columns), result=lane)
 
 
+def _is_shifted_int(vectors: Vectors, node: Expr) -> bool:
+    return node.op == ">>" and node.operands[1].is_constant and vectors.size(node.operands[0]) == INT.size
+
+
 def _saturated(vectors: Vectors, node: Expr, target: ElementType, column: int) -> Ref:
     wide = integer(2 * target.size, True)
-    if target is _BYTE and not vectors.range(node).fits(wide):
+    if target is _BYTE and (_is_shifted_int(vectors, node) or not vectors.range(node).fits(wide)):
         quarters = (vectors.value(node, INT.size, column + part * vectors.shape.stride(1)) for part in range(4))
         return vectors.registers.make("v_saturate4_u8", target, *(each.seen_as(INT) for each in quarters))
     halves = (
