@@ -57,6 +57,7 @@ EVERYWHERE = [
     *(Case(67, 45, 91), Case(511, 513, 509), Case(1000, 700, 900, "a"), Case(700, 1000, 900, "b")),
     *(Case(4096, 8, 1024), Case(4096, 64, 1024), Case(8, 4096, 1024), Case(64, 4096, 1024), Case(2048, 2048, 32)),
     *(Case(3000, 1, 2000), Case(1, 3000, 2000), Case(5, 3000, 2000, "b"), Case(64, 64, 4096), Case(10, 12, 200_000)),
+    *(Case(64, 64, 65536), Case(256, 256, 16384)),
 ]
 # Three pointwise layers of MobileNetV2, a large product, and a layer with one input.
 ON_CPUS = [

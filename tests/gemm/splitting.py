@@ -18,7 +18,7 @@ def splitting_kernels(recipe):
     """Yields one kernel many times. Its device seems large, and to have room for just one of the entries that split."""
     kernel, queue = OpenClKernel(recipe, as_gpu=True), default_queue()
     built, names = kernel._build(queue), kernel.interface.entries
-    for part in (name for name in names if name.endswith("_part")):
+    for part in (name for name in names if name.startswith("gpu_part_")):
         entries = {index: mock.Mock() for index in range(len(names))}
         for index, entry in entries.items():
             entry.get_work_group_info.return_value = 256 if names[index] in (part, "gpu_sum") else 1

@@ -104,20 +104,19 @@ class _Windows:
         if not shares or size > 2 * len(opened) + 2 or (len(columns) > 2 and is_sum and size > _MOST_TERMS):
             return None
         parts = [part for row, column in columns.items() for part in self._down(root, self._along(root, row), column)]
-        result = self._combined(root, sorted(parts, key=lambda part: part[0].is_constant))
-        return labelled(
-            result, None, tuple(text for node in in_order([root]) if node in opened for text in node.comment)
-        )
+        if len(parts) == 1 and parts[0][0].op == "tap" and parts[0][1] == 1 and root.name:  # the root, but for its row
+            parts[0][0].operands[0].name = root.name
+        return self._combined(root, sorted(parts, key=lambda part: part[0].is_constant))
 
     def _along(self, root: Expr, row: Row) -> Expr:
         parts = [(self._graph.cast(self._at(value, dx, 0), root.type), factor) for value, dx, factor in row]
-        return labelled(self._combined(root, parts), f"{root.name or 'window'}_row" if len(row) > 1 else None)
+        return labelled(self._combined(root, parts), f"{root.name or 'window'}_across" if len(row) > 1 else None)
 
     def _down(self, root: Expr, value: Expr, column: dict[int, int]) -> list[tuple[Expr, int]]:
         """Factors such as 1 4 6 4 1 need only additions: each adds a row to the one below it."""
         top = min(column)
         factors = [column.get(dy, 0) for dy in range(top, max(column) + 1)]
-        name = f"{root.name or 'window'}_rows"
+        name = f"{root.name or 'window'}_down"
         while _kind(root) == "+" and len(column) > 2 and (halved := _without_pair(factors)):
             value = labelled(self._graph.node("+", root.type, value, self._at(value, 0, 1)), name)
             factors = halved

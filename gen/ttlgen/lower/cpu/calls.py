@@ -62,7 +62,8 @@ class Calls:
         many = self._schedule.rows if loop.is_unrolled else 1
         loops = [ir.For(ir.INT, R, ROWS - ROWS % many if many > 1 else 0, ROWS, calls(1))]
         loops = [ir.For(ir.INT, R, 0, ROWS - (many - 1), calls(many), many)] * (many > 1) + loops
-        return [inner, ir.Function(self.named(name), parameters, loops, qualifier="V_FUNCTION")]
+        note = ir.Comment(f"Computes {many} rows at once, and then the rest one by one.")
+        return [inner, *[note] * (many > 1), ir.Function(self.named(name), parameters, loops, qualifier="V_FUNCTION")]
 
     def call(self, loop: Loop, given: Mapping[ir.Name, ir.Operand]) -> ir.Statement:
         """An argument that is not given is the caller's variable of that name."""

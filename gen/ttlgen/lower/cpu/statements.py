@@ -21,12 +21,13 @@ _NAMES = {
     "+": "sum",
     "-": "difference",
     "*": "product",
+    "v_dot": "pairs",
     "v_even": "even",
     "v_odd": "odd",
     "v_min": "low",
     "v_max": "high",
 }
-_MOST_TERMS = 5  # in one expression, before it gets a variable
+_MOST_TERMS = 8  # operands and operations in one expression, before it gets a variable
 
 
 class RegisterCode:
@@ -44,6 +45,7 @@ class RegisterCode:
         uses = [(user, ref) for user in timing.order for ref in user.refs]
         self._uses = Counter(ref.register for _, ref in uses)
         self._indexed = {ref.register for user, ref in uses if user.op == "lanes"}
+        self._joined = {ref.register for user, ref in uses if len(user.refs) > 3}
         self._hoisted = {ref.register for user, ref in uses if user.varies and not ref.register.varies}
         scalars = [(user, ref) for user, ref in uses if ref.register.op == "scalar"]
         requests = [(ref.register.detail, timing.row[user] + ref.dy) for user, ref in scalars]
@@ -126,10 +128,10 @@ class RegisterCode:
         value = _expression(register, operands)
         if register.op == f"v_load_{suffix(register.lane)}" and (register in self.reused or self._uses[register] > 1):
             value = ir.call(f"v_load_once_{suffix(register.lane)}", *operands)
-        terms = sum(self._terms.get(ref.register, 1) for ref in register.refs)
+        terms = 1 + sum(self._terms.get(ref.register, 1) for ref in register.refs)
         is_delayed = register.varies and self._timing.delay[register] > 0
         is_wanted = is_delayed or register in self._held or register in self._indexed
-        is_worthy = self._uses[register] > 1 or register.name or terms > _MOST_TERMS or register in self._hoisted
+        is_worthy = self._uses[register] > 1 or register.name or terms > (3 if register in self._joined else _MOST_TERMS) or register in self._hoisted
         if not (is_wanted or (is_worthy and register.refs)):
             self.values[register], self._terms[register] = value, terms
             return []
@@ -170,6 +172,6 @@ def _expression(register: Register, operands: Sequence[ir.Value]) -> ir.Value:
 
 def _name_for(register: Register) -> str:
     first = register.refs[0].register if register.refs else register
-    if first.op == "address":
+    if first.op == "address" and register.op.startswith("v_load"):
         return f"{first.detail.view.name}_vector"
     return _NAMES.get(register.op.rpartition("_")[0] or register.op, "test" if register.op in COMPARISONS else "value")

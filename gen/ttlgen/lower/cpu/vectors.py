@@ -57,7 +57,7 @@ class Vectors:
         while pending:
             self._depth += 1
             try:
-                self._values[pending[-1]] = self._labelled(pending[-1][0], self._value(*pending[-1]))
+                self._values[pending[-1]] = self._labelled(pending[-1], self._value(*pending[-1]))
                 pending.pop()
             except _TooDeep as deeper:
                 if self._depth > 1:
@@ -105,11 +105,14 @@ class Vectors:
         """The columns of the two registers that are twice as wide."""
         return column, column + self.shape.stride(size)
 
-    def _labelled(self, node: Expr, ref: Ref) -> Ref:
-        register = ref.register
-        if node.op != "tap" and self.registers.number(ref) is None and not register.op.startswith(("v_even", "v_odd")):
-            register.name = register.name or node.name or (node.detail.name if node.op == "param" else None)
-            register.comment = register.comment or node.comment
+    def _labelled(self, request: Request, ref: Ref) -> Ref:
+        (node, size, column), register = request, ref.register
+        if node.op == "tap" or self.registers.number(ref) is not None or register.op.startswith(("v_even", "v_odd")):
+            return ref
+        name = node.name or (node.detail.name if node.op == "param" else None)
+        is_half = name and register.varies and self.shape.stride(size) == 2
+        register.name = register.name or (f"{name}_{'odd' if column % 2 else 'even'}" if is_half else name)
+        register.comment = register.comment or node.comment
         return ref
 
     def _value(self, node: Expr, size: int, column: int) -> Ref:

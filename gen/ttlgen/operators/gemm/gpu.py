@@ -102,8 +102,11 @@ class Group:
 
 
 def entries_of(kernel: Direct | Group) -> list[tuple[str, bool]]:
-    """The kernel's OpenCL entries, and whether each sums just a part of k."""
-    return [(f"gpu_{kernel.name}", False), *[(f"gpu_{kernel.name}_part", True)] * (kernel.name in _SPLIT)]
+    """The kernel's OpenCL entries, and whether each sums just a part of k.
+
+    Oclgrind charges an entry with the local memory of all those whose names start with its own.
+    """
+    return [(f"gpu_{kernel.name}", False), *[(f"gpu_part_{kernel.name}", True)] * (kernel.name in _SPLIT)]
 
 
 def entries(kernels: Sequence[Direct | Group]) -> tuple[str, ...]:
