@@ -16,7 +16,11 @@ from ttlgen.cli import main as ttlgen
 
 HERE = Path(__file__).resolve().parent
 WIDTH, HEIGHT = 640, 16
-SATURATING_ADD = {"inputs": {"a": "uchar", "b": "uchar"}, "outputs": {"dst": "uchar"}, "compute": "dst = saturate(a + b);"}
+SATURATING_ADD = {
+    "inputs": {"a": "uchar", "b": "uchar"},
+    "outputs": {"dst": "uchar"},
+    "compute": "dst = saturate(a + b);",
+}
 PROGRAM = """#include "kernels/subject.h"
 static _Alignas(64) char memory[{count}][{width} * {height} * 8], scratch[SUBJECT_SCRATCH_BYTES + 1];
 int main(void)
@@ -33,14 +37,22 @@ def kernel_in(path, name):
 
 def counts(kernel, folder):
     """The instructions of one call, by function."""
-    (folder / "spec.yaml").write_text(yaml.safe_dump({"targets": ["c"], "kernels": {"subject": kernel}}, sort_keys=False))
+    (folder / "spec.yaml").write_text(
+        yaml.safe_dump({"targets": ["c"], "kernels": {"subject": kernel}}, sort_keys=False)
+    )
     if ttlgen(["generate", str(folder / "spec.yaml"), "-o", str(folder)]):
         raise SystemExit(1)
     channels = [t["channels"] if isinstance(t, dict) else 1 for t in (kernel["inputs"] | kernel["outputs"]).values()]
     members = [f"{{(void *)memory[{index}], {count * WIDTH}, 0}}" for index, count in enumerate(channels)]
     members += [f"(void *)memory[{len(members)}]"] * len(kernel.get("params", ()))
-    (folder / "main.c").write_text(PROGRAM.format(count=len(members), width=WIDTH, height=HEIGHT, members=", ".join(members)))
-    compiler = [os.environ["CC"], "--target=aarch64-linux-gnu"] if "clang" in os.environ.get("CC", "") else ["aarch64-linux-gnu-gcc"]
+    (folder / "main.c").write_text(
+        PROGRAM.format(count=len(members), width=WIDTH, height=HEIGHT, members=", ".join(members))
+    )
+    compiler = (
+        [os.environ["CC"], "--target=aarch64-linux-gnu"]
+        if "clang" in os.environ.get("CC", "")
+        else ["aarch64-linux-gnu-gcc"]
+    )
     flags = "-O3 -ffp-contract=off -fno-math-errno -DTTL_NO_ENGINE -static main.c kernels/subject.c -lm -o main".split()
     subprocess.run([*compiler, *flags], cwd=folder, check=True)
     subprocess.run("qemu-aarch64 -singlestep -d exec,nochain -D log ./main".split(), cwd=folder, check=True)

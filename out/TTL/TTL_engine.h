@@ -6,7 +6,7 @@
 
 #include "TTL_types.h"
 
-/* A box of elements to copy, which is never empty. Each engine below supplies three functions:
+/* A box of elements to copy, which is never empty. Each engine supplies three functions:
  *   __TTL_copy_in(to, from, box, event) and __TTL_copy_out(to, from, box, event) start a copy and add it to `event`;
  *   __TTL_await(event) completes the copies of `event`, if it has any, and leaves it ready for more. */
 typedef struct {

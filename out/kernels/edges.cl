@@ -45,7 +45,6 @@
 #else
 #define TTLGEN_INLINE static inline __attribute__((always_inline, unused))
 #endif
-#define TTLGEN_DIRECT __global
 
 typedef struct {
     long width, height;
@@ -56,101 +55,28 @@ typedef struct {
     float gain;
 } edges_args;
 
-/* On a CPU, only the compiler's own forms of these vectorise. */
-#if TTLGEN_CLANG_CPU
-#undef rintf
-#define rintf __builtin_rintf
-#else
-#define rintf rint
-#endif
+#if TTLGEN_GPU
+#define TTLGEN_FOR(k, count) _Pragma("unroll") for (int k = 0; k < (count); k++)
+#define TTLGEN_UNROLLED _Pragma("unroll")
+#define TTLGEN_ROLLED _Pragma("unroll 1")
 
-TTLGEN_INLINE ushort ttlgen_load_ushort_from_uchar(const uchar *from)
+TTLGEN_INLINE const __global uint *ttlgen_back(const __global void *from, uint bytes)
 {
-    ushort word = 0;
-#if TTLGEN_CLANG_CPU && __ENDIAN_LITTLE__
-    __builtin_memcpy(&word, from, sizeof word);
-#else
-    for (int k = 0; k < 2; k++) word |= (ushort)from[k] << 8 * k;
-#endif
-    return word;
+    return (const __global uint *)((const __global uchar *)from - bytes);
 }
 
-TTLGEN_INLINE short ttlgen_abs_short(short a) { return (short)(a < 0 ? -a : a); }
+/* The word that starts `bytes` into two words. */
+TTLGEN_INLINE uint ttlgen_shifted(uint low, uint high, uint bytes) { return (uint)(upsample(high, low) >> 8 * bytes); }
 
-typedef union { float value; uint bits; } ttlgen_float;
-TTLGEN_INLINE uint ttlgen_bits_float(float value) { const ttlgen_float both = {.value = value}; return both.bits; }
-TTLGEN_INLINE float ttlgen_as_float(uint bits) { const ttlgen_float both = {.bits = bits}; return both.value; }
-
-/* `best` is never NaN. */
-TTLGEN_INLINE float ttlgen_greatest_float(float value, float best) { return TTLGEN_GPU ? fmax(value, best) : value > best ? value : best; }
-
-/* `best` is never NaN. */
-TTLGEN_INLINE float ttlgen_least_float(float value, float best) { return TTLGEN_GPU ? fmin(value, best) : value < best ? value : best; }
-
-#define ttlgen_bound_float(constant) (constant)
-
-/* Rounds to nearest, ties to even, clamps, and takes NaN to 0. */
-TTLGEN_INLINE uchar ttlgen_saturate_uchar_from_float(float value)
-{
-    value = ttlgen_greatest_float(value, ttlgen_bound_float(0.0f));
-    value = ttlgen_least_float(value, ttlgen_bound_float(255.0f));
-    /* The last place of this sum is worth 1, so its low bits are the rounded value. */
-    return (uchar)ttlgen_bits_float(value + 0x1.8p23f);
-}
-
-TTLGEN_INLINE void ttlgen_store_uchar_from_ushort(uchar *to, ushort word)
-{
-#if TTLGEN_CLANG_CPU && __ENDIAN_LITTLE__
-    __builtin_memcpy(to, &word, sizeof word);
-#else
-    for (int k = 0; k < 2; k++) to[k] = (uchar)(word >> 8 * k);
-#endif
-}
-
-TTLGEN_INLINE void ttlgen_compute_slope_0_in_words(const uchar *src_above, const uchar *src, const uchar *src_below,
-    short *slope_0, short *slope_1, short *smooth_0, short *smooth_1, long i)
-{
-    const ushort src_below_word = ttlgen_load_ushort_from_uchar(&src_below[2 * i]);
-    const short src_below_0 = (short)(src_below_word & 255);
-    const ushort src_above_word = ttlgen_load_ushort_from_uchar(&src_above[2 * i]);
-    const short src_above_0 = (short)(src_above_word & 255);
-    const short src_below_1 = (short)(src_below_word >> 8);
-    const short src_above_1 = (short)(src_above_word >> 8);
-    const ushort src_word = ttlgen_load_ushort_from_uchar(&src[2 * i]);
-    const short src_0 = (short)(src_word & 255);
-    const short src_1 = (short)(src_word >> 8);
-    const short new_slope_0 = (short)(src_below_0 - src_above_0);
-    const short new_slope_1 = (short)(src_below_1 - src_above_1);
-    /* Down the columns first, and then along the rows. */
-    const short new_smooth_0 = (short)(src_above_0 + 2 * src_0 + src_below_0);
-    const short new_smooth_1 = (short)(src_above_1 + 2 * src_1 + src_below_1);
-    slope_0[i] = new_slope_0;
-    slope_1[i] = new_slope_1;
-    smooth_0[i] = new_smooth_0;
-    smooth_1[i] = new_smooth_1;
-}
-
-TTLGEN_INLINE void ttlgen_compute_dst_in_words(const short *slope_0, const short *slope_1, const short *smooth_0,
-    const short *smooth_1, uchar *dst, const float gain, long i)
-{
-    const short gx_0 = (short)(smooth_1[i] - smooth_1[i - 1]);
-    const short gy_0 = (short)(slope_1[i - 1] + 2 * slope_0[i] + slope_1[i]);
-    const uchar value = ttlgen_saturate_uchar_from_float(gain * (float)(short)(ttlgen_abs_short(gx_0) + ttlgen_abs_short(gy_0)));
-    const short gx_1 = (short)(smooth_0[i + 1] - smooth_0[i]);
-    const short gy_1 = (short)(slope_0[i] + 2 * slope_1[i] + slope_0[i + 1]);
-    const uchar value_2 = ttlgen_saturate_uchar_from_float(gain * (float)(short)(ttlgen_abs_short(gx_1) + ttlgen_abs_short(gy_1)));
-    ttlgen_store_uchar_from_ushort(&dst[2 * i], (ushort)(value | (value_2 << 8)));
-}
-
-TTLGEN_INLINE long ttlgen_least(long a, long b) { return a < b ? a : b; }
-TTLGEN_INLINE long ttlgen_most(long a, long b) { return a > b ? a : b; }
+TTLGEN_INLINE long ttlgen_min(long a, long b) { return a < b ? a : b; }
+TTLGEN_INLINE long ttlgen_max(long a, long b) { return a > b ? a : b; }
 TTLGEN_INLINE long ttlgen_floor(long a, int b) { return (a < 0 ? a - (b - 1) : a) / b; }
 TTLGEN_INLINE long ttlgen_ceil(long a, long b) { return (a + b - 1) / b; }
 
 /* Where a worker's part of `total` starts. */
 TTLGEN_INLINE long ttlgen_part(long total, long worker, long workers)
 {
-    return total / workers * worker + ttlgen_least(worker, total % workers);
+    return total / workers * worker + ttlgen_min(worker, total % workers);
 }
 
 /* The position inside an axis that stands for `at`. */
@@ -160,51 +86,16 @@ TTLGEN_INLINE long ttlgen_inside(long at, long size)
     return lowered > 0 ? lowered : 0;
 }
 
-/* The row of src for output row `y`. */
-TTLGEN_INLINE const __global uchar *ttlgen_row_of_src(const edges_args *args, long batch, long z, long y, int channel, int dz, int dy)
-{
-    (void)z, (void)dz;
-    y = y + dy;
-    y = ttlgen_inside(y, args->height);
-    return args->src.data + (batch * args->src.batch_stride + y * args->src.row_stride + channel);
-}
 
-/* The element of a row that stands for element `at`. */
-TTLGEN_INLINE long ttlgen_column_of_src(long at, long width)
-{
-    return ttlgen_inside(at, width);
-}
-
-TTLGEN_INLINE uchar ttlgen_element_of_src(const __global uchar *row, long at) { return row[at]; }
-
-/* The row of dst for output row `y`. */
-TTLGEN_INLINE __global uchar *ttlgen_row_of_dst(const edges_args *args, long batch, long z, long y, int channel, int dz, int dy)
-{
-    (void)z, (void)dz;
-    y = y + dy;
-    return args->dst.data + (batch * args->dst.batch_stride + y * args->dst.row_stride + channel);
-}
-
-#if TTLGEN_GPU
-#define TTLGEN_FOR(k, count) _Pragma("unroll") for (int k = 0; k < (count); k++)
-#define TTLGEN_ALONG_ROW(first, end, step) _Pragma("unroll") for (int i = (first); i < (end); i++) step
-
-enum { TTLGEN_COLUMNS = 16, TTLGEN_ROWS = 4 };
+/* Each work-item computes a register tile, which is this wide. */
+enum { TTLGEN_COLUMNS = 16 };
 
 /* Each kind of rows has a kernel of its own. Aligned ones start on a boundary of their widest loads and stores.
- * Short ones are less than a block. */
+ * Short ones are less than a tile. */
 typedef enum { TTLGEN_UNALIGNED, TTLGEN_ALIGNED, TTLGEN_SHORT } ttlgen_kind;
 
-/* Whether a row can end inside a block. */
+/* Whether a row can end inside a tile. */
 TTLGEN_INLINE bool ttlgen_may_be_ragged(ttlgen_kind kind) { return kind == TTLGEN_SHORT; }
-
-/* Where a row's last block starts. It goes back over the one before, so as to end with the row. */
-TTLGEN_INLINE long ttlgen_last_block(const edges_args *args)
-{
-    const long x = ttlgen_most(args->width - TTLGEN_COLUMNS, 0);
-    (void)args;
-    return x;
-}
 
 /* Each hexadecimal digit of `order` picks one of the eight bytes. */
 TTLGEN_INLINE uint ttlgen_permuted(uint low, uint high, uint order)
@@ -218,11 +109,14 @@ TTLGEN_INLINE uint ttlgen_permuted(uint low, uint high, uint order)
     return word;
 }
 
-/* Four of the eight bytes, from the given one on. */
-TTLGEN_INLINE uint ttlgen_shifted(uint low, uint high, uint first) { return (uint)(upsample(high, low) >> 8 * first); }
-
 TTLGEN_INLINE uchar ttlgen_get_uchar(const uint *words, int k) { return (uchar)(words[k / 4] >> k % 4 * 8); }
 TTLGEN_INLINE void ttlgen_put_uchar(uint *words, int k, uint value) { words[k / 4] = ttlgen_permuted(words[k / 4], value, 0x3210 + ((4 - k % 4) << k % 4 * 4)); }
+
+/* The last place of 2^23 is worth 1. This is quicker than converting. */
+TTLGEN_INLINE float ttlgen_float_of_ushort(const uint *words, int k, int bias)
+{
+    return as_float(ttlgen_permuted(words[k / 2], as_uint(0x1p23f), k % 2 ? 0x7632 : 0x7610)) - (0x1p23f + bias);
+}
 
 /* These clamp, and take NaN to 0. */
 TTLGEN_INLINE int ttlgen_nearest(float value)
@@ -297,68 +191,10 @@ TTLGEN_INLINE uint ttlgen_pair_of_shorts(const uint *words, int a, int b)
     return ttlgen_permuted(words[a / 2], words[b / 2], (a % 2 ? 0x32 : 0x10) | (b % 2 ? 0x7600 : 0x5400));
 }
 
-/* Runs `step` for every other column, and for the last two. */
-#define TTLGEN_IN_PAIRS(first, end, step) TTLGEN_FOR(pair_, ((end) - (first) + 1) / 2) { \
-        const int i = (first) + 2 * pair_ < (end) - 1 ? (first) + 2 * pair_ : (end) - 2; \
-        step; \
-    }
-
-/* Makes the pairs that such steps skip, and the single values. The compiler drops those that are not used. */
-TTLGEN_INLINE void ttlgen_unpair_smooth(int *values, uint *pairs)
-{
-    TTLGEN_FOR(k, 16) if (k % 2) pairs[k] = ttlgen_permuted(pairs[k - 1], pairs[k + 1], 0x5432);
-    TTLGEN_FOR(k, 18) {
-        const bool is_high = k % 2;
-        values[k] = (int)(is_high ? pairs[k - 1] >> 16 : pairs[k] & 0xFFFF);
-    }
-}
-
-/* Makes the pairs that such steps skip, and the single values. The compiler drops those that are not used. */
-TTLGEN_INLINE void ttlgen_unpair_slope(int *values, uint *pairs)
-{
-    TTLGEN_FOR(k, 16) if (k % 2) pairs[k] = ttlgen_permuted(pairs[k - 1], pairs[k + 1], 0x5432);
-    TTLGEN_FOR(k, 18) {
-        const bool is_high = k % 2;
-        values[k] = (int)(is_high ? pairs[k - 1] >> 16 : pairs[k] & 0xFFFF) - 32768;
-    }
-}
-
-/* Makes the pairs that such steps skip, and the single values. The compiler drops those that are not used. */
-TTLGEN_INLINE void ttlgen_unpair_part(float *values, uint *pairs)
-{
-    TTLGEN_FOR(k, 14) if (k % 2) pairs[k] = ttlgen_permuted(pairs[k - 1], pairs[k + 1], 0x5432);
-    TTLGEN_FOR(k, 16) {
-        const bool is_high = k % 2;
-        /* The last place of 2^23 is worth 1. */
-        values[k] = as_float(ttlgen_permuted(pairs[k - is_high], as_uint(0x1p23f), is_high ? 0x7632 : 0x7610)) - 0x1p23f;
-    }
-}
-
-TTLGEN_INLINE void ttlgen_compute_smooth_in_pairs_on_gpu(const uint *src_pairs_above, const uint *src_pairs,
-    const uint *src_pairs_below, uint *slope_pairs, uint *smooth_pairs, long i)
-{
-    const uint slope_2 = src_pairs_below[i] - src_pairs_above[i];
-    /* Down the columns first, and then along the rows. */
-    const uint new_smooth_pairs = src_pairs_above[i] + 2 * src_pairs[i] + src_pairs_below[i];
-    const uint new_slope_pairs = slope_2 + ttlgen_twice(32768);
-    smooth_pairs[i] = new_smooth_pairs;
-    slope_pairs[i] = new_slope_pairs;
-}
-
-TTLGEN_INLINE void ttlgen_compute_dst_in_pairs_on_gpu(const uint *slope_pairs, const uint *smooth_pairs,
-    uint *part_pairs, long i)
-{
-    const uint gx = smooth_pairs[i + 1] - smooth_pairs[i - 1];
-    const uint value = ttlgen_max_of_pairs(gx + ttlgen_twice(32768), -gx + ttlgen_twice(32768)) - ttlgen_twice(32768);
-    const uint gy = slope_pairs[i - 1] - ttlgen_twice(32768) + 2 * (slope_pairs[i] - ttlgen_twice(32768)) + (slope_pairs[i + 1] - ttlgen_twice(32768));
-    const uint value_2 = ttlgen_max_of_pairs(gy + ttlgen_twice(32768), -gy + ttlgen_twice(32768)) - ttlgen_twice(32768);
-    part_pairs[i] = value + value_2;
-}
-
-TTLGEN_INLINE void ttlgen_compute_dst_on_gpu(const float *part, int *dst, const float gain, long i)
-{
-    dst[i] = ttlgen_nearest(gain * part[i]);
-}
+/* The pair that overlaps both of these. */
+TTLGEN_INLINE uint ttlgen_pair_between(uint left, uint right) { return ttlgen_permuted(left, right, 0x5432); }
+TTLGEN_INLINE uint ttlgen_bytes_of_pairs(uint left, uint right) { return ttlgen_permuted(left, right, 0x6420); }
+TTLGEN_INLINE int ttlgen_int_of_ushort(const uint *words, int k, int bias) { return (int)(k % 2 ? words[k / 2] >> 16 : words[k / 2] & 0xFFFF) - bias; }
 
 #ifdef __NV_CL_C_VERSION
 /* All the lanes that have not ended call this together. */
@@ -368,26 +204,28 @@ TTLGEN_INLINE uint ttlgen_from_lane(uint word, int lane)
     __asm__ volatile("shfl.sync.idx.b32 %0, %1, %2, 31, -1;" : "=r"(other) : "r"(word), "r"(lane));
     return other;
 }
+#endif
 
-/* How many lanes have whole blocks that follow each other along a row; 0 unless the block at x is one of those. */
-TTLGEN_INLINE int ttlgen_lanes_together(const edges_args *args, long x)
+/* How many lanes have whole tiles that follow each other along a row; 0 unless the tile at x is one of those. */
+TTLGEN_INLINE int ttlgen_lanes_together(long x, long columns)
 {
-    const uint left = (uint)ttlgen_least(args->width - x, 32 * TTLGEN_COLUMNS) / TTLGEN_COLUMNS;
+    const uint left = (uint)ttlgen_min(columns - x, 32 * TTLGEN_COLUMNS) / TTLGEN_COLUMNS;
     const bool follows = (get_local_size(0) % 32 == 0) & ((ulong)x % TTLGEN_COLUMNS == 0) & (left > 0);
-    (void)args;
     return follows ? min(left + (uint)get_local_id(0) % 32, 32u) : 0;
 }
 
-/* Stores the blocks of a warp's first `lanes` in aligned accesses. Returns whether this one was among them. */
-TTLGEN_INLINE bool ttlgen_warp_store_dst(__global uchar *to, const uint *own, int lanes, bool wanted, ttlgen_kind kind)
+/* Stores the tiles of a warp's first `lanes` in aligned accesses. Returns whether this one was among them. */
+TTLGEN_INLINE bool ttlgen_warp_store_16_uchar(__global void *start, const uint *own, int lanes, bool is_wanted, ttlgen_kind kind)
 {
+#ifdef __NV_CL_C_VERSION
+    __global uchar *const to = start;
     const int lane = get_local_id(0) % 32;
-    const bool together = wanted & (lanes >= 16);
+    const bool together = is_wanted & (lanes >= 16);
     uint words[8];
     int skew = 0;
     TTLGEN_FOR(k, 4) words[k] = own[k];
     if (kind == TTLGEN_UNALIGNED) {
-        /* Blocks start `skew` bytes after a boundary. Each takes that many from the one before, and leaves as many. */
+        /* Tiles start `skew` bytes after a boundary. Each takes that many from the one before, and leaves as many. */
         const int unwanted = (0 - (uintptr_t)to) % 16;
         skew = 16 - unwanted;
         TTLGEN_FOR(k, 4) words[k] = ttlgen_from_lane(own[k], lane ? lane - 1 : lanes - 1);
@@ -402,144 +240,21 @@ TTLGEN_INLINE bool ttlgen_warp_store_dst(__global uchar *to, const uint *own, in
             const uint word = ttlgen_from_lane(words[k], 0);
             ends = lane / 4 == k ? word : ends;
         }
-        const int blocks_on = lane < skew ? lanes - lane : -lane;
-        if (together && lane < 16) to[blocks_on * 16 + lane - skew] = (uchar)(ends >> lane % 4 * 8);
+        const int tiles_on = lane < skew ? lanes - lane : -lane;
+        if (together && lane < 16) to[tiles_on * 16 + lane - skew] = (uchar)(ends >> lane % 4 * 8);
     }
     __global uint4 *const aligned = (__global uint4 *)(to - skew);
     TTLGEN_FOR(k, 1) if (together && (k || lane || !skew)) aligned[k] = vload4(k, words);
     return together;
-}
-
+#else
+    (void)start, (void)own, (void)lanes, (void)is_wanted, (void)kind;
+    return false;
 #endif
-
-/* How many rows further on to ask for: about 2 MiB, or none if the input is small or ends before that. */
-TTLGEN_INLINE long ttlgen_rows_ahead(const edges_args *args, long y)
-{
-    const long bytes = (long)args->width, ahead = (2 << 20) >> clamp(63 - (int)clz(bytes + bytes / 2), 0, 31);
-    (void)args;
-    return 8 * ahead < args->height && y + ahead + 4 <= args->height ? ahead : 0;
 }
 
-TTLGEN_INLINE void ttlgen_prefetch(const __global void *address)
+TTLGEN_INLINE void ttlgen_store_16_uchar(__global uchar *to, const uint *words, bool is_aligned)
 {
-#ifdef __NV_CL_C_VERSION
-    __asm__ volatile("prefetch.global.L2 [%0];" : : "l"(address));
-#endif
-    (void)address;
-}
-
-/* The words of src that a block needs. Each row's begin `skews` bytes early. */
-typedef struct {
-    uint words[6][7], skews[6];
-    bool is_ragged, at_start, at_end; /* whether the row ends inside the block, or too near it for whole words */
-} ttlgen_loaded_src;
-
-TTLGEN_INLINE void ttlgen_find_src(const __global uchar **rows, const edges_args *args, long batch, long z, long y)
-{
-    if (y >= 1 && y + 5 <= args->height) {
-        rows[0] = ttlgen_row_of_src(args, batch, z, y - 1, 0, 0, 0);
-        TTLGEN_FOR(r, 5) rows[r + 1] = rows[r] + args->src.row_stride;
-        return;
-    }
-    TTLGEN_FOR(r, 6) rows[r] = ttlgen_row_of_src(args, batch, z, y + r - 1, 0, 0, 0);
-}
-
-/* Starts to load the words that lie inside the rows, and waits for none. */
-TTLGEN_INLINE void ttlgen_load_src(ttlgen_loaded_src *to, const edges_args *args, long batch, long z, long y, long x, ttlgen_kind kind)
-{
-    const long first = x, length = args->width;
-    const __global uchar *rows[6];
-    const __global uint *from[6];
-    ttlgen_find_src(rows, args, batch, z, y);
-    TTLGEN_FOR(r, 6) to->skews[r] = 0;
-    TTLGEN_FOR(r, 6) TTLGEN_FOR(k, 7) to->words[r][k] = 0u;
-    to->is_ragged = ttlgen_may_be_ragged(kind) && first + 16 > length;
-    const int spill = kind == TTLGEN_ALIGNED ? 0 : 4;
-    to->at_start = first < spill + 4;
-    to->at_end = first + spill + 20 > length;
-    if (to->is_ragged) return;
-
-    TTLGEN_FOR(r, 6) {
-        if (spill) to->skews[r] = (uintptr_t)(rows[r] + first) % 4;
-        from[r] = (const __global uint *)((const __global uchar *)(rows[r] + first) - to->skews[r]);
-    }
-    if (kind == TTLGEN_ALIGNED) {
-        TTLGEN_FOR(r, 6) TTLGEN_FOR(k, 1) vstore4(((const __global uint4 *)from[r])[k], k, to->words[r] + 1);
-        if (!to->at_start) TTLGEN_FOR(r, 6) TTLGEN_FOR(k, 1) to->words[r][k] = from[r][k - 1];
-        if (!to->at_end) TTLGEN_FOR(r, 6) TTLGEN_FOR(k, 1) to->words[r][k + 5] = from[r][k + 4];
-    } else {
-        TTLGEN_FOR(r, 6) TTLGEN_FOR(k, 3) to->words[r][k + 2] = from[r][k + 1];
-        if (!to->at_start) TTLGEN_FOR(r, 6) TTLGEN_FOR(k, 2) to->words[r][k] = from[r][k - 1];
-        if (!to->at_end) TTLGEN_FOR(r, 6) TTLGEN_FOR(k, 2) to->words[r][k + 5] = from[r][k + 4];
-    }
-
-    const long ahead = ttlgen_rows_ahead(args, y);
-    if (ahead) TTLGEN_FOR(r, TTLGEN_ROWS) ttlgen_prefetch(rows[r + 1] + first + ahead * args->src.row_stride);
-}
-
-/* Fetches what the load left out, an element at a time. */
-TTLGEN_INLINE void ttlgen_mend_src(ttlgen_loaded_src *to, const edges_args *args, long batch, long z, long y, long x, ttlgen_kind kind)
-{
-    if (!(to->is_ragged || to->at_start || to->at_end)) return;
-    const long first = x;
-    const __global uchar *rows[6];
-    ttlgen_find_src(rows, args, batch, z, y);
-    if (to->is_ragged) {
-        /* The words come last first, and each pushes the others along. */
-        const int inside = (int)ttlgen_least(args->width - x, TTLGEN_COLUMNS), needed = inside + 5;
-        _Pragma("unroll 1") for (int turn = (min(needed, 24) - 1) / 4; turn >= 0; turn--) {
-            TTLGEN_FOR(r, 6) TTLGEN_FOR(k, 5) to->words[r][5 - k] = to->words[r][4 - k];
-            const long start = first + turn * 4 - 4;
-            TTLGEN_FOR(k, 4) {
-                const long at = ttlgen_column_of_src(start + k, args->width);
-                TTLGEN_FOR(r, 6) ttlgen_put_uchar(to->words[r], k, ttlgen_element_of_src(rows[r], at));
-            }
-        }
-        return;
-    }
-    if (kind != TTLGEN_ALIGNED) TTLGEN_FOR(r, 6) {
-        TTLGEN_FOR(k, 6) to->words[r][k] = ttlgen_shifted(to->words[r][k], to->words[r][k + 1], to->skews[r]);
-        to->skews[r] = 0;
-        if (to->at_start) TTLGEN_FOR(k, 4) ttlgen_put_uchar(to->words[r], k + 4, rows[r][first + k]);
-        if (to->at_end) TTLGEN_FOR(k, 4) ttlgen_put_uchar(to->words[r], k + 16, rows[r][first + k + 12]);
-    }
-    if (to->at_start) TTLGEN_FOR(k, 1) {
-        const long at = ttlgen_column_of_src(first + k - 1, args->width);
-        TTLGEN_FOR(r, 6) ttlgen_put_uchar(to->words[r], k + 3, ttlgen_element_of_src(rows[r], at));
-    }
-    if (to->at_end) TTLGEN_FOR(k, 1) {
-        const long at = ttlgen_column_of_src(first + k + 16, args->width);
-        TTLGEN_FOR(r, 6) ttlgen_put_uchar(to->words[r], k + 20, ttlgen_element_of_src(rows[r], at));
-    }
-}
-
-/* Gives each element of one row a register. */
-TTLGEN_INLINE void ttlgen_spread_src(int *values, uint *pairs, const ttlgen_loaded_src *from, int r)
-{
-    uint words[6];
-    TTLGEN_FOR(k, 6) words[k] = ttlgen_shifted(from->words[r][k], from->words[r][k + 1], from->skews[r]);
-    TTLGEN_FOR(k, 18) values[k] = ttlgen_get_uchar(words, k + 3);
-    TTLGEN_FOR(k, 17) pairs[k] = ttlgen_pair_of_bytes(words, k + 3, k + 4);
-}
-
-/* Writes one row of a block of dst, if it is `wanted`. All of a warp call this together. */
-TTLGEN_INLINE void ttlgen_store_dst(const int *values, const edges_args *args, long batch, long z, long y, long x, bool wanted, ttlgen_kind kind)
-{
-    uint words[4];
-    TTLGEN_FOR(k, 4) words[k] = ttlgen_word_of_uchar(values + 4 * k);
-    __global uchar *const to = ttlgen_row_of_dst(args, batch, z, y, 0, 0, 0) + x;
-#ifdef __NV_CL_C_VERSION
-    if (kind == TTLGEN_UNALIGNED && ttlgen_warp_store_dst((__global uchar *)to, words, ttlgen_lanes_together(args, x), wanted, kind)) return;
-#endif
-    if (!wanted) return;
-
-    if (ttlgen_may_be_ragged(kind) && x + TTLGEN_COLUMNS > args->width) {
-        const int inside = (int)(args->width - x);
-        _Pragma("unroll 1") for (int at = 0; at < inside; at++) {
-            to[at] = ttlgen_get_uchar(words, 0);
-            TTLGEN_FOR(k, 4) words[k] = ttlgen_shifted(words[k], words[(k + 1) % 4], 1);
-        }
-    } else if (kind == TTLGEN_ALIGNED) {
+    if (is_aligned) {
         TTLGEN_FOR(k, 1) ((__global uint4 *)to)[k] = vload4(k, words);
     } else if ((uintptr_t)to % 4) {
         /* Whole words in the middle, and what is left of one at each end. */
@@ -554,57 +269,257 @@ TTLGEN_INLINE void ttlgen_store_dst(const int *values, const edges_args *args, l
     }
 }
 
-TTLGEN_INLINE void ttlgen_block(const edges_args *args, ttlgen_kind kind)
+/* Only the elements from `first` up to `end`. Registers have no run-time index, so the words move down instead. */
+TTLGEN_INLINE void ttlgen_store_part_of_16_uchar(__global uchar *to, uint *words, int first, int end)
 {
-    const long y = get_global_id(1) * TTLGEN_ROWS, z = 0, batch = get_global_id(2);
-    long x = get_global_id(0) * TTLGEN_COLUMNS;
-    if (x >= args->width || y >= args->height) return;
-    if (kind == TTLGEN_UNALIGNED) x = ttlgen_least(x, ttlgen_last_block(args));
-    if (kind == TTLGEN_SHORT) {
-        if (args->width >= TTLGEN_COLUMNS) return; /* never, and saying so drops the code for whole blocks */
-        x = 0;
+    TTLGEN_ROLLED for (uint at = 0; at < (uint)end; at++) {
+        if (at >= (uint)first) to[at] = ttlgen_get_uchar(words, 0);
+        TTLGEN_FOR(k, 4) words[k] = ttlgen_shifted(words[k], words[(k + 1) % 4], 1);
     }
+}
 
-    ttlgen_loaded_src ttlgen_words_src;
-    ttlgen_load_src(&ttlgen_words_src, args, batch, z, y, x, kind);
-    ttlgen_mend_src(&ttlgen_words_src, args, batch, z, y, x, kind);
+/* How many rows further on to ask for: about 2 MiB, or none if the input is small or ends before that. */
+TTLGEN_INLINE long ttlgen_rows_ahead(long row_bytes, long end, long height)
+{
+    const long ahead = (2 << 20) >> clamp(63 - (int)clz(row_bytes + row_bytes / 2), 0, 31);
+    return 8 * ahead < height && end + ahead <= height ? ahead : 0;
+}
 
-    int ttlgen_rows_src[TTLGEN_ROWS + 2][18];
-    int ttlgen_rows_smooth[TTLGEN_ROWS][18];
-    int ttlgen_rows_slope[TTLGEN_ROWS][18];
-    uint ttlgen_rows_src_pairs[TTLGEN_ROWS + 2][18];
-    uint ttlgen_rows_smooth_pairs[TTLGEN_ROWS][18];
-    uint ttlgen_rows_slope_pairs[TTLGEN_ROWS][18];
-    float ttlgen_rows_part[TTLGEN_ROWS][16];
-    uint ttlgen_rows_part_pairs[TTLGEN_ROWS][16];
-    int ttlgen_rows_dst[TTLGEN_ROWS][16];
-    TTLGEN_FOR(turn, TTLGEN_ROWS + 2) {
-        const int r = turn - 2;
-        ttlgen_spread_src(ttlgen_rows_src[r + 2], ttlgen_rows_src_pairs[r + 2], &ttlgen_words_src, r + 2);
+TTLGEN_INLINE void ttlgen_prefetch(const __global void *address)
+{
+#ifdef __NV_CL_C_VERSION
+    __asm__ volatile("prefetch.global.L2 [%0];" : : "l"(address));
+#endif
+    (void)address;
+}
+
+TTLGEN_INLINE const __global uchar *ttlgen_edges_row_of_src(const edges_args *args, long batch, long y, int channel,
+    int dy)
+{
+    const long own_y = ttlgen_inside(y + dy, args->height);
+    const long start = batch * args->src.batch_stride + channel + own_y * args->src.row_stride;
+    return args->src.data + start;
+}
+
+TTLGEN_INLINE __global uchar *ttlgen_edges_row_of_dst(const edges_args *args, long batch, long y, int channel, int dy)
+{
+    const long own_y = y + dy;
+    const long start = batch * args->dst.batch_stride + channel + own_y * args->dst.row_stride;
+    return args->dst.data + start;
+}
+
+/* A tile's words of src, and whether a row ends inside them, or too near for whole words. */
+typedef struct {
+    uint words[6][7];
+    uint skews[6];
+    bool is_ragged;
+    bool at_start;
+    bool at_end;
+} ttlgen_edges_words_of_src;
+
+TTLGEN_INLINE void ttlgen_edges_find_src(const __global uchar **rows, const edges_args *args, long batch, long y)
+{
+    if (y >= 1 && y + 5 <= args->height) {
+        rows[0] = ttlgen_edges_row_of_src(args, batch, y - 1, 0, 0);
+        TTLGEN_UNROLLED for (int r = 0; r < 5; r++) rows[r + 1] = rows[r] + args->src.row_stride;
+    } else {
+        TTLGEN_UNROLLED for (int r = 0; r < 6; r++)
+            rows[r] = ttlgen_edges_row_of_src(args, batch, y + r - 1, 0, 0);
+    }
+}
+
+/* Starts to load the words that lie inside the rows, and waits for none. */
+TTLGEN_INLINE void ttlgen_edges_load_src(ttlgen_edges_words_of_src *loaded, const edges_args *args, long batch, long y,
+    long x, ttlgen_kind kind)
+{
+    const long offset = x;
+    const __global uchar *rows[6];
+    ttlgen_edges_find_src(rows, args, batch, y);
+    TTLGEN_UNROLLED for (int r = 0; r < 6; r++) {
+        TTLGEN_UNROLLED for (int k = 0; k < 7; k++) loaded->words[r][k] = 0u;
+        loaded->skews[r] = 0;
+    }
+    loaded->is_ragged = ttlgen_may_be_ragged(kind) && offset + 16 > args->width;
+    loaded->at_start = (kind == TTLGEN_ALIGNED ? 0 : 4) + 4 > offset;
+    loaded->at_end = offset + (kind == TTLGEN_ALIGNED ? 0 : 4) + 20 > args->width;
+    if (loaded->is_ragged) return;
+    if (kind == TTLGEN_ALIGNED) {
+        const __global uint *from[6];
+        TTLGEN_UNROLLED for (int r = 0; r < 6; r++) from[r] = (const __global uint *)(rows[r] + offset);
+        TTLGEN_UNROLLED for (int r = 0; r < 6; r++)
+            vstore4(((const __global uint4 *)from[r])[0], 0, loaded->words[r] + 1);
+        if (!loaded->at_start) {
+            TTLGEN_UNROLLED for (int r = 0; r < 6; r++) loaded->words[r][0] = from[r][-1];
+        }
+        if (!loaded->at_end) {
+            TTLGEN_UNROLLED for (int r = 0; r < 6; r++) loaded->words[r][5] = from[r][4];
+        }
+    } else {
+        const __global uint *from[6];
+        TTLGEN_UNROLLED for (int r = 0; r < 6; r++) {
+            loaded->skews[r] = (uintptr_t)(rows[r] + offset) % 4;
+            from[r] = ttlgen_back(rows[r] + offset, loaded->skews[r]);
+        }
+        TTLGEN_UNROLLED for (int r = 0; r < 6; r++) {
+            TTLGEN_UNROLLED for (int k = 0; k < 3; k++) loaded->words[r][k + 2] = from[r][k + 1];
+        }
+        if (!loaded->at_start) {
+            TTLGEN_UNROLLED for (int r = 0; r < 6; r++) {
+                TTLGEN_UNROLLED for (int k = 0; k < 2; k++) loaded->words[r][k] = from[r][k - 1];
+            }
+        }
+        if (!loaded->at_end) {
+            TTLGEN_UNROLLED for (int r = 0; r < 6; r++) {
+                TTLGEN_UNROLLED for (int k = 0; k < 2; k++) loaded->words[r][k + 5] = from[r][k + 4];
+            }
+        }
+    }
+    const long ahead = ttlgen_rows_ahead(args->width, y + 4, args->height);
+    if (ahead) {
+        TTLGEN_UNROLLED for (int r = 0; r < 4; r++)
+            ttlgen_prefetch(rows[r + 1] + offset + ahead * args->src.row_stride);
+    }
+}
+
+/* Fetches what the load left out, an element at a time. */
+TTLGEN_INLINE void ttlgen_edges_fix_edges_of_src(ttlgen_edges_words_of_src *loaded, const edges_args *args, long batch,
+    long y, long x, ttlgen_kind kind)
+{
+    if (!(loaded->is_ragged || loaded->at_start || loaded->at_end)) return;
+    const long offset = x;
+    const __global uchar *rows[6];
+    ttlgen_edges_find_src(rows, args, batch, y);
+    if (loaded->is_ragged) {
+        /* The words come last first, and each pushes the others along. */
+        const int inside = (int)ttlgen_min(args->width - x, 16);
+        const int count = (min(inside + 5, 24) + 3) / 4;
+        TTLGEN_ROLLED for (int n = 0; n < count; n++) {
+            const int start = 4 * count - 4 * n - 8;
+            TTLGEN_UNROLLED for (int r = 0; r < 6; r++) {
+                TTLGEN_UNROLLED for (int k = 0; k < 5; k++) loaded->words[r][5 - k] = loaded->words[r][4 - k];
+            }
+            TTLGEN_UNROLLED for (int k = 0; k < 4; k++) {
+                const long at = ttlgen_inside(offset + start + k, args->width);
+                TTLGEN_UNROLLED for (int r = 0; r < 6; r++) ttlgen_put_uchar(loaded->words[r], k, rows[r][at]);
+            }
+        }
+        return;
+    }
+    if (kind != TTLGEN_ALIGNED) {
+        TTLGEN_UNROLLED for (int r = 0; r < 6; r++) {
+            TTLGEN_UNROLLED for (int k = 0; k < 6; k++)
+                loaded->words[r][k] = ttlgen_shifted(loaded->words[r][k], loaded->words[r][k + 1], loaded->skews[r]);
+            loaded->skews[r] = 0;
+            if (loaded->at_start) {
+                TTLGEN_UNROLLED for (int k = 0; k < 4; k++)
+                    ttlgen_put_uchar(loaded->words[r], k + 4, rows[r][offset + k]);
+            }
+            if (loaded->at_end) {
+                TTLGEN_UNROLLED for (int k = 0; k < 4; k++)
+                    ttlgen_put_uchar(loaded->words[r], k + 16, rows[r][offset + k + 12]);
+            }
+        }
+    }
+    if (loaded->at_start) {
+        const long at = ttlgen_inside(offset - 1, args->width);
+        TTLGEN_UNROLLED for (int r = 0; r < 6; r++) ttlgen_put_uchar(loaded->words[r], 3, rows[r][at]);
+    }
+    if (loaded->at_end) {
+        const long at = ttlgen_inside(offset + 16, args->width);
+        TTLGEN_UNROLLED for (int r = 0; r < 6; r++) ttlgen_put_uchar(loaded->words[r], 20, rows[r][at]);
+    }
+}
+
+/* Gives each element of one row a register. */
+TTLGEN_INLINE void ttlgen_edges_unpack_src(int *values, uint *pairs, const ttlgen_edges_words_of_src *loaded, int r)
+{
+    uint words[6];
+    TTLGEN_UNROLLED for (int k = 0; k < 6; k++)
+        words[k] = ttlgen_shifted(loaded->words[r][k], loaded->words[r][k + 1], loaded->skews[r]);
+    TTLGEN_UNROLLED for (int k = 0; k < 18; k++) values[k] = ttlgen_get_uchar(words, k + 3);
+    TTLGEN_UNROLLED for (int k = 0; k < 17; k++) pairs[k] = ttlgen_pair_of_bytes(words, k + 3, k + 4);
+}
+
+/* Writes one row of a tile of dst, if it is wanted. All of a warp call this together. */
+TTLGEN_INLINE void ttlgen_edges_store_dst(const int *values, const edges_args *args, long batch, long y, long x,
+    bool is_wanted, ttlgen_kind kind)
+{
+    uint words[4];
+    TTLGEN_UNROLLED for (int k = 0; k < 4; k++) words[k] = ttlgen_word_of_uchar(values + 4 * k);
+    __global uchar *const to = ttlgen_edges_row_of_dst(args, batch, y, 0, 0) + x;
+    if (kind == TTLGEN_UNALIGNED && ttlgen_warp_store_16_uchar(to, words, ttlgen_lanes_together(x, args->width),
+        is_wanted, kind))
+        return;
+    if (!is_wanted) return;
+    if (ttlgen_may_be_ragged(kind) && x + 16 > args->width) {
+        ttlgen_store_part_of_16_uchar(to, words, 0, (int)ttlgen_min(args->width - x, 16));
+    } else {
+        ttlgen_store_16_uchar(to, words, kind == TTLGEN_ALIGNED);
+    }
+}
+
+TTLGEN_INLINE void ttlgen_edges_work_item(const edges_args *args, ttlgen_kind kind)
+{
+    const long y = 4 * get_global_id(1);
+    const long batch = get_global_id(2);
+    const long start = 16 * get_global_id(0);
+    if (args->width <= start || args->height <= y) return;
+    /* A short row is less than a tile, and saying so drops the code for whole ones. */
+    if (kind == TTLGEN_SHORT) {
+        if (args->width >= 16) return;
+    }
+    const long x = kind == TTLGEN_SHORT ? 0 : (kind == TTLGEN_UNALIGNED
+        ? ttlgen_min(start, ttlgen_max(args->width - 16, 0)) : start);
+
+    ttlgen_edges_words_of_src src_words;
+    ttlgen_edges_load_src(&src_words, args, batch, y, x, kind);
+    ttlgen_edges_fix_edges_of_src(&src_words, args, batch, y, x, kind);
+
+    int src[6][18];
+    int smooth[4][18];
+    int slope[4][18];
+    uint src_pairs[6][18];
+    uint smooth_pairs[4][18];
+    uint slope_pairs[4][18];
+    float part[4][16];
+    uint part_pairs[4][16];
+    int dst[4][16];
+    TTLGEN_UNROLLED for (int r = -2; r < 4; r++) {
+        ttlgen_edges_unpack_src(src[r + 2], src_pairs[r + 2], &src_words, r + 2);
         if (r >= 0) {
-            const uint *const src_pairs_above = ttlgen_rows_src_pairs[r] + 1;
-            const uint *const src_pairs = ttlgen_rows_src_pairs[r + 1] + 1;
-            const uint *const src_pairs_below = ttlgen_rows_src_pairs[r + 2] + 1;
-            uint *const slope_pairs = ttlgen_rows_slope_pairs[r] + 1;
-            uint *const smooth_pairs = ttlgen_rows_smooth_pairs[r] + 1;
-            TTLGEN_IN_PAIRS(-1, TTLGEN_COLUMNS + 1, ttlgen_compute_smooth_in_pairs_on_gpu(src_pairs_above, src_pairs, src_pairs_below, slope_pairs, smooth_pairs, i));
-            ttlgen_unpair_smooth(ttlgen_rows_smooth[r], ttlgen_rows_smooth_pairs[r]);
-            ttlgen_unpair_slope(ttlgen_rows_slope[r], ttlgen_rows_slope_pairs[r]);
+            TTLGEN_UNROLLED for (int i = -1; i < 17; i += 2) {
+                const uint slope_2 = src_pairs[r + 2][i + 1] - src_pairs[r][i + 1];
+                /* Down the columns first, and then along the rows. */
+                smooth_pairs[r][i + 1] = src_pairs[r][i + 1] + 2 * src_pairs[r + 1][i + 1] + src_pairs[r + 2][i + 1];
+                slope_pairs[r][i + 1] = slope_2 + ttlgen_twice(32768);
+            }
+            TTLGEN_UNROLLED for (int i = 0; i < 8; i++)
+                smooth_pairs[r][2 * i + 1] = ttlgen_pair_between(smooth_pairs[r][2 * i], smooth_pairs[r][2 * i + 2]);
+            TTLGEN_UNROLLED for (int i = 0; i < 18; i++)
+                smooth[r][i] = ttlgen_int_of_ushort(smooth_pairs[r] + i - i % 2, i % 2, 0);
+            TTLGEN_UNROLLED for (int i = 0; i < 8; i++)
+                slope_pairs[r][2 * i + 1] = ttlgen_pair_between(slope_pairs[r][2 * i], slope_pairs[r][2 * i + 2]);
+            TTLGEN_UNROLLED for (int i = 0; i < 18; i++)
+                slope[r][i] = ttlgen_int_of_ushort(slope_pairs[r] + i - i % 2, i % 2, 32768);
         }
         if (r >= 0) {
-            const uint *const slope_pairs = ttlgen_rows_slope_pairs[r] + 1;
-            const uint *const smooth_pairs = ttlgen_rows_smooth_pairs[r] + 1;
-            uint *const part_pairs = ttlgen_rows_part_pairs[r];
-            TTLGEN_IN_PAIRS(0, TTLGEN_COLUMNS, ttlgen_compute_dst_in_pairs_on_gpu(slope_pairs, smooth_pairs, part_pairs, i));
-            ttlgen_unpair_part(ttlgen_rows_part[r], ttlgen_rows_part_pairs[r]);
+            TTLGEN_UNROLLED for (int i = 0; i < 16; i += 2) {
+                const uint gx = smooth_pairs[r][i + 2] - smooth_pairs[r][i];
+                const uint gy = slope_pairs[r][i] - ttlgen_twice(32768) + 2
+                    * (slope_pairs[r][i + 1] - ttlgen_twice(32768)) + (slope_pairs[r][i + 2] - ttlgen_twice(32768));
+                part_pairs[r][i] = ttlgen_max_of_pairs(gx + ttlgen_twice(32768), -gx + ttlgen_twice(32768))
+                    - ttlgen_twice(32768) + (ttlgen_max_of_pairs(gy + ttlgen_twice(32768), -gy + ttlgen_twice(32768))
+                    - ttlgen_twice(32768));
+            }
+            TTLGEN_UNROLLED for (int i = 0; i < 7; i++)
+                part_pairs[r][2 * i + 1] = ttlgen_pair_between(part_pairs[r][2 * i], part_pairs[r][2 * i + 2]);
+            TTLGEN_UNROLLED for (int i = 0; i < 16; i++)
+                part[r][i] = ttlgen_float_of_ushort(part_pairs[r] + i - i % 2, i % 2, 0);
         }
         if (r >= 0) {
-            const float *const part = ttlgen_rows_part[r];
-            int *const dst = ttlgen_rows_dst[r];
-            const float gain = args->gain;
-            TTLGEN_ALONG_ROW(0, TTLGEN_COLUMNS, ttlgen_compute_dst_on_gpu(part, dst, gain, i));
+            TTLGEN_UNROLLED for (int i = 0; i < 16; i++) dst[r][i] = ttlgen_nearest(args->gain * part[r][i]);
         }
-        if (r >= 0) ttlgen_store_dst(ttlgen_rows_dst[r], args, batch, z, y + r, x, y + r < args->height, kind);
+        if (r >= 0) ttlgen_edges_store_dst(dst[r], args, batch, y + r, x, args->height > y + r, kind);
     }
 }
 
@@ -621,7 +536,7 @@ long total_width, long total_height, long batches,
         value_gain,
     };
     (void)batches;
-    ttlgen_block(&args, TTLGEN_UNALIGNED);
+    ttlgen_edges_work_item(&args, TTLGEN_UNALIGNED);
 }
 
 __kernel void edges_gpu_aligned(
@@ -637,7 +552,7 @@ long total_width, long total_height, long batches,
         value_gain,
     };
     (void)batches;
-    ttlgen_block(&args, TTLGEN_ALIGNED);
+    ttlgen_edges_work_item(&args, TTLGEN_ALIGNED);
 }
 
 __kernel void edges_gpu_short(
@@ -653,239 +568,712 @@ long total_width, long total_height, long batches,
         value_gain,
     };
     (void)batches;
-    ttlgen_block(&args, TTLGEN_SHORT);
+    ttlgen_edges_work_item(&args, TTLGEN_SHORT);
 }
 #else
-#if defined(__clang__)
-#define TTLGEN_VECTORISE _Pragma("clang loop vectorize(assume_safety) interleave_count(2) unroll(disable)")
-#define TTLGEN_FEW _Pragma("clang loop vectorize(disable) unroll(disable)")
-#elif defined(__GNUC__) && !defined(__OPENCL_VERSION__)
-#define TTLGEN_VECTORISE _Pragma("GCC ivdep")
-#define TTLGEN_FEW
-#else
-#define TTLGEN_VECTORISE
-#define TTLGEN_FEW
-#endif
-#define TTLGEN_LOOP(head, step) TTLGEN_VECTORISE for (head) step
+TTLGEN_INLINE long ttlgen_min(long a, long b) { return a < b ? a : b; }
+TTLGEN_INLINE long ttlgen_max(long a, long b) { return a > b ? a : b; }
+TTLGEN_INLINE long ttlgen_floor(long a, int b) { return (a < 0 ? a - (b - 1) : a) / b; }
+TTLGEN_INLINE long ttlgen_ceil(long a, long b) { return (a + b - 1) / b; }
 
-/* Asks for memory that may lie outside any tensor, which is harmless. */
-TTLGEN_INLINE void ttlgen_prefetch(uintptr_t address, long bytes)
+/* Where a worker's part of `total` starts. */
+TTLGEN_INLINE long ttlgen_part(long total, long worker, long workers)
 {
+    return total / workers * worker + ttlgen_min(worker, total % workers);
+}
+
+#define rintf rint
+TTLGEN_INLINE short ttlgen_abs_short(short a) { return (short)(a < 0 ? 0 - (ushort)a : (ushort)a); }
+
+typedef union { float value; uint bits; } ttlgen_float;
+TTLGEN_INLINE uint ttlgen_bits_float(float value) { const ttlgen_float both = {.value = value}; return both.bits; }
+TTLGEN_INLINE float ttlgen_as_float(uint bits) { const ttlgen_float both = {.bits = bits}; return both.value; }
+
+/* `b` is never NaN. */
+TTLGEN_INLINE float ttlgen_max_float(float a, float b) { return TTLGEN_GPU ? fmax(a, b) : a > b ? a : b; }
+
+/* `b` is never NaN. */
+TTLGEN_INLINE float ttlgen_min_float(float a, float b) { return TTLGEN_GPU ? fmin(a, b) : a < b ? a : b; }
+
+/* Rounds to nearest, ties to even, clamps, and takes NaN to 0. */
+TTLGEN_INLINE uchar ttlgen_saturate_uchar_from_float(float value)
+{
+    value = ttlgen_max_float(value, 0.0f);
+    value = ttlgen_min_float(value, 255.0f);
+    /* The last place of this sum is worth 1, so its low bits are the rounded value. */
+    return (uchar)ttlgen_bits_float(value + 0x1.8p23f);
+}
+
+
+/* The position inside an axis that stands for `at`. */
+TTLGEN_INLINE long ttlgen_inside_clamp(long at, long size)
+{
+    const long lowered = at < size - 1 ? at : size - 1;
+    return lowered > 0 ? lowered : 0;
+}
+
+typedef struct {
+    long left, right, top, bottom;
+} ttlgen_region;
+
+/* Goes through one worker's part of the output: some of the rows, or of the strips if there are more of those. */
+typedef struct {
+    ttlgen_region region;
+    long batch, z;
+    long height, depth, strip, band, first_column, last_column, rows_left;
+} ttlgen_walk;
+
+TTLGEN_INLINE ttlgen_walk ttlgen_start_walk(long columns, long height, long depth, long batches,
+    long strip, long band, long worker, long workers)
+{
+    const long rows = batches * depth * height;
+    ttlgen_walk walk = { {columns, columns, 0, 0}, 0, 0, height, depth, strip, band, 0, columns, rows };
+    if (workers == 1) return walk;
+    const long strips = ttlgen_ceil(columns, strip);
+    if (rows >= strips) {
+        const long row = ttlgen_part(rows, worker, workers);
+        walk.rows_left = ttlgen_part(rows, worker + 1, workers) - row;
+        walk.region.bottom = row % height;
+        walk.z = row / height % depth;
+        walk.batch = row / height / depth;
+    } else {
+        walk.first_column = ttlgen_part(strips, worker, workers) * strip;
+        walk.last_column = ttlgen_min(ttlgen_part(strips, worker + 1, workers) * strip, columns);
+        if (walk.first_column >= walk.last_column) walk.rows_left = 0;
+    }
+    return walk;
+}
+
+/* The next strip of this band, or else the first strip of the next band. */
+TTLGEN_INLINE int ttlgen_next_region(ttlgen_walk *walk)
+{
+    ttlgen_region *const region = &walk->region;
+    region->left = region->right;
+    if (region->left >= walk->last_column) {
+        if (walk->rows_left == 0) return 0;
+        region->top = region->bottom;
+        if (region->top == walk->height) {
+            region->top = 0;
+            if (++walk->z == walk->depth) walk->z = 0, walk->batch++;
+        }
+        region->bottom = region->top + ttlgen_min(ttlgen_min(walk->band, walk->height - region->top), walk->rows_left);
+        walk->rows_left -= region->bottom - region->top;
+        region->left = walk->first_column;
+    }
+    region->right = region->left + ttlgen_min(walk->strip, walk->last_column - region->left);
+    return 1;
+}
+
+typedef uintptr_t ttlgen_address; /* since it may be in any address space */
+
+enum { TTLGEN_NO_BORDER, TTLGEN_CONSTANT_BORDER, TTLGEN_CLAMP_BORDER, TTLGEN_MIRROR_BORDER, TTLGEN_WRAP_BORDER, TTLGEN_RING_OF_ROWS };
+
+/* The rows of one plane of a tensor, of a tile or of a line buffer. The compiler knows all that is an int. */
+typedef struct {
+    ttlgen_address data; /* of element `left` in row `top` */
+    long left, top, width, height, row_bytes;
+    int size; /* of an element, in bytes */
+    int border, pixel; /* a border repeats whole pixels, of this many elements */
+    int cell, every; /* it has `cell` elements for each `every` columns of the output */
+    int row_times, row_offset, row_over; /* and its row (y * row_times + row_offset) / row_over for the output's y */
+    const void *fill; /* the element of a constant border */
+} ttlgen_view;
+
+TTLGEN_INLINE ttlgen_view ttlgen_view_of(ttlgen_address data, int size, long width, long height, long row_stride, int border)
+{
+    const ttlgen_view view = {data, 0, 0, width, height, height > 1 ? row_stride * size : 0, size, border, 1, 1, 1, 1, 0, 1, 0};
+    return view;
+}
+
+/* A line buffer, in which each new row replaces the oldest. */
+TTLGEN_INLINE ttlgen_view ttlgen_ring_of(ttlgen_address data, int size, long pitch, int rows, long left, long top)
+{
+    ttlgen_view view = ttlgen_view_of(data, size, pitch, rows, pitch, TTLGEN_RING_OF_ROWS);
+    view.left = left, view.top = top;
+    return view;
+}
+
+TTLGEN_INLINE long ttlgen_inside_view(const ttlgen_view *view, long at, long size)
+{
+    return view->border == TTLGEN_RING_OF_ROWS ? at % size : ttlgen_inside_clamp(at, size);
+}
+
+TTLGEN_INLINE long ttlgen_row_number(const ttlgen_view *view, long y)
+{
+    return ttlgen_floor(y * view->row_times + view->row_offset, view->row_over) - view->top;
+}
+
+/* Whether the rows for the output's rows from y on all lie inside. */
+TTLGEN_INLINE int ttlgen_has_rows(const ttlgen_view *view, long y, int count)
+{
+    return view->border == TTLGEN_NO_BORDER || (ttlgen_row_number(view, y) >= 0 && ttlgen_row_number(view, y + count - 1) < view->height);
+}
+
+/* The row for the output's row y, or null if it is all constant border. */
+TTLGEN_INLINE ttlgen_address ttlgen_row_at(const ttlgen_view *view, long y)
+{
+    const long row = ttlgen_row_number(view, y);
+    if (ttlgen_has_rows(view, y, 1)) return view->data + row * view->row_bytes;
+    return view->border == TTLGEN_CONSTANT_BORDER ? 0 : view->data + ttlgen_inside_view(view, row, view->height) * view->row_bytes;
+}
+
+/* The index in a row of the first element for column x. */
+TTLGEN_INLINE long ttlgen_element_at(const ttlgen_view *view, long x)
+{
+    return ttlgen_floor(x, view->every) * view->cell - view->left;
+}
+
+/* The columns of one call of a pass: whole iterations inside every view, or else a few that it takes from copies. */
+typedef struct {
+    long x, count;
+    long length; /* for a pass in vectors: `count`, or whole iterations if the last would not overlap */
+    int is_inside, is_whole;
+    long right, begin, end; /* all that they need lies inside from `begin` to `end` */
+    long longest, longest_copy;
+    long head; /* the first span may be short, to align the others */
+    int step; /* the columns of an iteration */
+    int joint; /* so few columns are copied as one span, unless they are all inside */
+    int may_overlap; /* whether a last iteration may go back over the one before */
+} ttlgen_span;
+
+TTLGEN_INLINE ttlgen_span ttlgen_start_span(long left, long right, int step)
+{
+    const ttlgen_span span = {left, 0, 0, 0, 0, right, left, right, right - left + step, right - left + step, 0, step, step, 0};
+    return span;
+}
+
+TTLGEN_INLINE int ttlgen_next_span(ttlgen_span *span)
+{
+    const long x = span->x += span->count, rest = span->right - x, step = span->step;
+    if (rest <= 0) return 0;
+    const long before_edge = rest - ttlgen_ceil(span->right - span->end, step) * step;
+    const long whole = ttlgen_min(span->end - x, span->longest) / step * step;
+    const long inside = x < span->begin ? 0 : span->may_overlap && before_edge >= step ? before_edge : whole;
+    const long copied = x < span->begin && rest > span->joint ? ttlgen_ceil(span->begin - x, step) * step : rest;
+    span->is_inside = !span->head && inside > 0 && (inside == rest || rest > span->joint);
+    if (span->is_inside)
+        span->count = inside;
+    else
+        span->count = ttlgen_min(ttlgen_min(span->head ? span->head : copied, rest), ttlgen_min(span->longest, span->longest_copy) / step * step);
+    span->is_whole = span->is_inside || span->count % step == 0;
+    span->length = span->is_whole ? span->count : ttlgen_ceil(span->count, step) * step;
+    span->head = 0;
+    return 1;
+}
+
+/* Some rows of a view, as a pass reads or writes them. */
+typedef struct {
+    const ttlgen_view *view;
+    long y;
+    int count;
+    int before, after; /* the elements that it reads beyond its columns */
+    void *spare; /* for copies, if it can need any */
+    int pitch; /* of those, in bytes */
+    long begin, end; /* the columns that need no copy */
+    ttlgen_address first; /* where the pass finds the span in the first row */
+    long stride;
+    ttlgen_address *list; /* and in each row, if it does not go by the stride */
+} ttlgen_port;
+
+/* Keeps the span's inside within the view, and its copies within the spare memory. */
+TTLGEN_INLINE ttlgen_port ttlgen_open(ttlgen_span *span, const ttlgen_view *view, long y, int count, ttlgen_address *list,
+    int before, int after, void *spare, int spare_bytes)
+{
+    const int unit = span->step > 1 ? 64 : view->size, pitch = (int)((unsigned)(spare_bytes / unit) / (unsigned)count) * unit;
+    ttlgen_port port = {view, y, count, before, after, spare, pitch, 0, 0, 0, 0, list};
+    if (!spare_bytes) return port;
+    const int cells = (pitch / view->size - before - after) / view->cell - (span->step % view->every != 0);
+    const int has_rows = (list && view->border != TTLGEN_CONSTANT_BORDER) || ttlgen_has_rows(view, y, count);
+    /* With other compilers, a pass cannot read both global and private memory. */
+    port.begin = has_rows && TTLGEN_CLANG_CPU ? -ttlgen_floor(-view->left - before, view->cell) * view->every : span->right;
+    port.end = ttlgen_floor(view->left + view->width - after, view->cell) * view->every;
+    span->begin = ttlgen_max(span->begin, port.begin), span->end = ttlgen_min(span->end, port.end);
+    span->longest_copy = ttlgen_min(span->longest_copy, cells * view->every);
+    return port;
+}
+
+/* Has the pass use the rows where they lie. */
+TTLGEN_INLINE void ttlgen_point_at_rows(ttlgen_port *port, const ttlgen_span *span)
+{
+    const ttlgen_view *const view = port->view;
+    const long offset = ttlgen_element_at(view, span->x) * view->size;
+    int k = 0;
+    port->first = ttlgen_row_at(view, port->y) + offset, port->stride = view->row_times * view->row_bytes;
+    if (!port->list) return;
+    do port->list[k] = ttlgen_row_at(view, port->y + k) + offset;
+    while (++k < port->count);
+}
+
+/* Has it use the spare rows. */
+TTLGEN_INLINE void ttlgen_point_at_spare(ttlgen_port *port)
+{
+    int k = 0;
+    port->first = (ttlgen_address)port->spare + port->before * port->view->size, port->stride = port->pitch;
+    if (!port->list) return;
+    do port->list[k] = port->first + k * port->stride;
+    while (++k < port->count);
+}
+
+#define ttlgen_move_between(space, to, from, bytes) for (int k_ = 0; k_ < (bytes); k_++) ((char *)(to))[k_] = ((const space char *)(from))[k_]
 #if TTLGEN_CLANG_CPU
-    for (long at = 0; at < bytes; at += 64) __builtin_prefetch((const void *)(address + (uintptr_t)at));
+#define ttlgen_move(to, from, bytes) __builtin_memcpy(to, from, (size_t)(bytes))
+#define ttlgen_move_private ttlgen_move
+#define TTLGEN_IN_TENSOR(address) (const void *)(address)
 #else
-    (void)address, (void)bytes;
+#define ttlgen_move(to, from, bytes) ttlgen_move_between(__global, to, from, bytes)
+#define ttlgen_move_private(to, from, bytes) ttlgen_move_between(__private, to, from, bytes)
+#define TTLGEN_IN_TENSOR(address) (address)
+#endif
+
+/* Writes the border's elements from `begin` up to `end`, in a copy of rows that starts at their element `first`. */
+TTLGEN_INLINE void ttlgen_fill_border(char *to, long pitch, ttlgen_address from, long stride, int count,
+    const ttlgen_view *view, long first, int begin, int end)
+{
+    for (int i = begin; i < end; i++) {
+        const long pixel = ttlgen_floor(first + i, view->pixel);
+        if (view->border == TTLGEN_CONSTANT_BORDER) {
+            for (int k = 0; k < count; k++) ttlgen_move_private(to + k * pitch + i * view->size, view->fill, view->size);
+        } else {
+            const long at = first + i + view->pixel * (ttlgen_inside_view(view, pixel, view->width / view->pixel) - pixel);
+            for (int k = 0; k < count; k++)
+                ttlgen_move(to + k * pitch + i * view->size, TTLGEN_IN_TENSOR(from + k * stride + at * view->size), view->size);
+        }
+    }
+}
+
+#if TTLGEN_CLANG_CPU
+#if defined(__AVX512BW__)
+#define V_BYTES 64
+#define V_X86(name) __builtin_ia32_##name##512
+#elif defined(__AVX2__)
+#define V_BYTES 32
+#define V_X86(name) __builtin_ia32_##name##256
+#else
+#define V_BYTES 16
+#endif
+#if defined(__AVX512BW__) || defined(__aarch64__)
+#define V_REGISTERS 32
+#else
+#define V_REGISTERS 16
+#endif
+#if defined(__SSE2__) && TTLGEN_HAS_BUILTIN(__builtin_ia32_sfence)
+#define V_STREAMS 1
+#else
+#define V_STREAMS 0
+#endif
+#define V_MAX_BYTES V_BYTES
+#define V_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
+#define V_NAME(name) name
+#define V_INLINE TTLGEN_INLINE
+#define V_FUNCTION static __attribute__((noinline, unused))
+#define V_UNROLL _Pragma("clang loop unroll(full)")
+#define V_ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
+
+typedef uchar v_u8 __attribute__((vector_size(V_BYTES)));
+typedef ushort v_u16 __attribute__((vector_size(V_BYTES)));
+typedef uint v_u32 __attribute__((vector_size(V_BYTES)));
+typedef char v_i8 __attribute__((vector_size(V_BYTES)));
+typedef short v_i16 __attribute__((vector_size(V_BYTES)));
+typedef int v_i32 __attribute__((vector_size(V_BYTES)));
+typedef float v_f32 __attribute__((vector_size(V_BYTES)));
+
+V_INLINE v_u8 v_load_u8(const void *p) { v_u8 v; __builtin_memcpy(&v, p, sizeof v); return v; }
+V_INLINE void v_store_u8(void *p, v_u8 v) { __builtin_memcpy(p, &v, sizeof v); }
+V_INLINE v_i16 v_splat_i16(short x) { return x - (v_i16){}; }
+V_INLINE v_i32 v_splat_i32(int x) { return x - (v_i32){}; }
+V_INLINE v_f32 v_splat_f32(float x) { return x - (v_f32){}; }
+V_INLINE v_u8 v_iota_u8(void)
+{
+    v_u8 result = {};
+    V_UNROLL for (int i = 0; i < V_BYTES; i++) result[i] = i;
+    return result;
+}
+V_INLINE v_i16 v_select_i16(v_i16 mask, v_i16 a, v_i16 b) { return (v_i16)((mask & (v_i16)a) | (~mask & (v_i16)b)); }
+V_INLINE v_i32 v_select_i32(v_i32 mask, v_i32 a, v_i32 b) { return (v_i32)((mask & (v_i32)a) | (~mask & (v_i32)b)); }
+V_INLINE v_f32 v_select_f32(v_i32 mask, v_f32 a, v_f32 b) { return (v_f32)((mask & (v_i32)a) | (~mask & (v_i32)b)); }
+V_INLINE v_i16 v_min_i16(v_i16 a, v_i16 b) { return v_select_i16((v_i16)(a < b), a, b); }
+V_INLINE v_i32 v_min_i32(v_i32 a, v_i32 b) { return v_select_i32((v_i32)(a < b), a, b); }
+V_INLINE v_f32 v_min_f32(v_f32 a, v_f32 b) { return v_select_f32((v_i32)(a < b), a, b); }
+V_INLINE v_i16 v_max_i16(v_i16 a, v_i16 b) { return v_select_i16((v_i16)(a > b), a, b); }
+V_INLINE v_i32 v_max_i32(v_i32 a, v_i32 b) { return v_select_i32((v_i32)(a > b), a, b); }
+V_INLINE v_f32 v_max_f32(v_f32 a, v_f32 b) { return v_select_f32((v_i32)(a > b), a, b); }
+V_INLINE v_i16 v_abs_i16(v_i16 v)
+{
+    const v_u16 sign = (v_u16)(v >> 15);
+    return (v_i16)(((v_u16)v ^ sign) - sign);
+}
+V_INLINE void v_copy(void *to, const void *from, long bytes)
+{
+    char *const out = (char *)to;
+    const char *const in = (const char *)from;
+    if (bytes >= V_BYTES) {
+        V_ROLLED for (long i = 0; i < bytes - V_BYTES; i += V_BYTES) v_store_u8(out + i, v_load_u8(in + i));
+        v_store_u8(out + bytes - V_BYTES, v_load_u8(in + bytes - V_BYTES));
+    } else if (bytes >= 32) {
+        __builtin_memcpy(out, in, 32);
+        __builtin_memcpy(out + bytes - 32, in + bytes - 32, 32);
+    } else if (bytes >= 16) {
+        __builtin_memcpy(out, in, 16);
+        __builtin_memcpy(out + bytes - 16, in + bytes - 16, 16);
+    } else if (bytes >= 8) {
+        __builtin_memcpy(out, in, 8);
+        __builtin_memcpy(out + bytes - 8, in + bytes - 8, 8);
+    } else if (bytes >= 4) {
+        __builtin_memcpy(out, in, 4);
+        __builtin_memcpy(out + bytes - 4, in + bytes - 4, 4);
+    } else if (bytes >= 2) {
+        __builtin_memcpy(out, in, 2);
+        __builtin_memcpy(out + bytes - 2, in + bytes - 2, 2);
+    } else if (bytes > 0) {
+        *out = *in;
+    }
+}
+V_INLINE void v_stream_u8(void *p, v_u8 v)
+{
+    if (V_STREAMS) __builtin_nontemporal_store(v, (v_u8 *)p);
+    else v_store_u8(p, v);
+}
+V_INLINE void v_end_stream(void)
+{
+#if V_STREAMS
+    __builtin_ia32_sfence();
+#endif
+}
+V_INLINE void v_prefetch(const void *p) { __builtin_prefetch(p); }
+V_INLINE v_i16 v_even_u8(v_u8 v) { return (v_i16)(!V_BIG_ENDIAN ? (v_u16)v & 0xFF : (v_u16)v >> 8); }
+V_INLINE v_i32 v_even_u16(v_u16 v) { return (v_i32)(!V_BIG_ENDIAN ? (v_u32)v & 0xFFFF : (v_u32)v >> 16); }
+V_INLINE v_i16 v_odd_u8(v_u8 v) { return (v_i16)(V_BIG_ENDIAN ? (v_u16)v & 0xFF : (v_u16)v >> 8); }
+V_INLINE v_i32 v_odd_u16(v_u16 v) { return (v_i32)(V_BIG_ENDIAN ? (v_u32)v & 0xFFFF : (v_u32)v >> 16); }
+V_INLINE v_u8 v_narrow_exact_i16(v_i16 even, v_i16 odd)
+{
+    const v_u16 low = (v_u16)(V_BIG_ENDIAN ? odd : even), high = (v_u16)(V_BIG_ENDIAN ? even : odd);
+    return (v_u8)((V_BIG_ENDIAN ? low & 0xFF : low) | high << 8);
+}
+V_INLINE v_u16 v_narrow_i32(v_i32 even, v_i32 odd)
+{
+    const v_u32 low = (v_u32)(V_BIG_ENDIAN ? odd : even), high = (v_u32)(V_BIG_ENDIAN ? even : odd);
+    return (v_u16)((low & 0xFFFF) | high << 16);
+}
+V_INLINE v_u8 v_saturate_u8(v_i16 even, v_i16 odd)
+{
+#if V_BYTES > 16 && TTLGEN_HAS_BUILTIN(__builtin_ia32_packuswb256)
+    const v_u8 i = v_iota_u8() & 15, order = i / 2 + i % 2 * 8;
+    return (v_u8)V_X86(pshufb)((v_i8)V_X86(packuswb)(even, odd), (v_i8)order);
+#else
+    const v_i16 min = v_splat_i16(0), max = v_splat_i16(255);
+    return (v_u8)v_narrow_exact_i16(v_min_i16(v_max_i16(even, min), max), v_min_i16(v_max_i16(odd, min), max));
+#endif
+}
+V_INLINE v_i16 v_saturate_i16(v_i32 even, v_i32 odd)
+{
+#if V_BYTES > 16 && TTLGEN_HAS_BUILTIN(__builtin_ia32_packssdw256)
+    const v_u8 i = v_iota_u8() & 15, order = i / 4 * 2 + i % 2 + i / 2 % 2 * 8;
+    return (v_i16)V_X86(pshufb)((v_i8)V_X86(packssdw)(even, odd), (v_i8)order);
+#else
+    const v_i32 min = v_splat_i32(-32768), max = v_splat_i32(32767);
+    return (v_i16)v_narrow_i32(v_min_i32(v_max_i32(even, min), max), v_min_i32(v_max_i32(odd, min), max));
+#endif
+}
+V_INLINE v_u8 v_saturate4_u8(v_i32 a, v_i32 b, v_i32 c, v_i32 d)
+{
+#if V_BYTES > 16 && TTLGEN_HAS_BUILTIN(__builtin_ia32_packusdw256)
+    const v_u8 i = v_iota_u8() & 15, order = i / 4 + i % 4 * 4;
+    return (v_u8)V_X86(pshufb)((v_i8)V_X86(packuswb)(V_X86(packssdw)(a, b), V_X86(packssdw)(c, d)), (v_i8)order);
+#else
+    return v_saturate_u8(v_saturate_i16(a, c), v_saturate_i16(b, d));
+#endif
+}
+V_INLINE v_i16 v_dot_u8(v_u8 v, int a, int b)
+{
+#if V_BYTES > 16 && TTLGEN_HAS_BUILTIN(__builtin_ia32_pmaddubsw256)
+    return (v_i16)V_X86(pmaddubsw)((v_i8)v, (v_i8)v_splat_i16((short)(b * 256 + (a & 255))));
+#else
+    return (v_i16)((v_u16)v_even_u8(v) * (ushort)a + (v_u16)v_odd_u8(v) * (ushort)b);
+#endif
+}
+V_INLINE v_f32 v_f32_from_i32(v_i32 v) { return __builtin_convertvector(v, v_f32); }
+V_INLINE v_i32 v_round_below_f32(v_f32 v, float top)
+{
+#if V_BYTES == 64 && TTLGEN_HAS_BUILTIN(__builtin_ia32_cvtps2dq512_mask)
+    return __builtin_ia32_cvtps2dq512_mask(v_min_f32(v_splat_f32(top), v), v_splat_i32(0), 0xFFFF, 4);
+#elif V_BYTES == 32 && TTLGEN_HAS_BUILTIN(__builtin_ia32_cvtps2dq256)
+    return __builtin_ia32_cvtps2dq256(v_min_f32(v_splat_f32(top), v));
+#else
+    return (v_i32)(v_max_f32(v_min_f32(v_splat_f32(top), v), v_splat_f32(-0x1p22f)) + 0x1.8p23f) - 0x4B400000;
 #endif
 }
 
-/* Runs `step` for each i from `first` up to `end`, in whole vectors: a last block goes back over the one before. */
-#define TTLGEN_BLOCK 32
-#define TTLGEN_ALONG_ROW(first, end, step) do { \
-        const long end_ = (end); \
-        long start_ = (first), stop_ = end_ - start_ < TTLGEN_BLOCK ? end_ : end_ - (end_ - start_) % TTLGEN_BLOCK; \
-        for (;; start_ = end_ - TTLGEN_BLOCK, stop_ = end_) { \
-            TTLGEN_LOOP(long i = start_; i < stop_; i++, step); \
-            if (stop_ == end_) break; \
-        } \
-    } while (0)
-
-#if TTLGEN_CLANG_CPU
-#define TTLGEN_MOVE(to, from, bytes) __builtin_memcpy(to, from, (size_t)(bytes))
-#else
-#define TTLGEN_MOVE(to, from, bytes) for (int k_ = 0; k_ < (bytes); k_++) (to)[k_] = (from)[k_]
-#endif
+#define TTLGEN_ALIGNED __attribute__((aligned(64)))
+#define TTLGEN_RARELY(test) __builtin_expect(test, 0)
+#define ttlgen_clear(memory, bytes) __builtin_memset(memory, 0, (size_t)(bytes))
 
 /* An output that would not stay in the cache beside its input is written around it, which saves reading it first. */
 #ifndef TTLGEN_STREAM_BYTES
 #define TTLGEN_STREAM_BYTES (48 << 20)
 #endif
-#if defined(__SSE2__) && TTLGEN_HAS_BUILTIN(__builtin_ia32_sfence)
-#if defined(__AVX2__)
-#define TTLGEN_VECTOR_BYTES 32
-#else
-#define TTLGEN_VECTOR_BYTES 16
-#endif
-typedef long ttlgen_streamed __attribute__((vector_size(TTLGEN_VECTOR_BYTES), may_alias));
-#define TTLGEN_STREAM(to, value) __builtin_nontemporal_store(value, to)
-#define TTLGEN_END_STREAM() __builtin_ia32_sfence()
-/* Only whole cache lines: a line that also gets ordinary stores goes to memory and back. */
-#define TTLGEN_STREAM_LINE(to, from) for (int k_ = 0; k_ < 64; k_ += TTLGEN_VECTOR_BYTES) { \
-        ttlgen_streamed value_; \
-        __builtin_memcpy(&value_, (from) + k_, sizeof value_); \
-        TTLGEN_STREAM((ttlgen_streamed *)(uintptr_t)((to) + k_), value_); \
-    }
-#define TTLGEN_STREAMS_IF(is_large) (is_large)
-#else
-#define TTLGEN_STREAMS_IF(is_large) 0
-#define TTLGEN_STREAM_LINE(to, from) TTLGEN_MOVE(to, from, 64)
-#define TTLGEN_END_STREAM() (void)0
-#endif
 
-enum { TTLGEN_PIECE = 512 }; /* turns of the loop, few enough that their stores overlap the next arithmetic */
-#define TTLGEN_HOLDS(stream) (TTLGEN_CLANG_CPU ? (stream) : 1) /* elsewhere, a pass cannot write global memory */
-
-/* A piece is the whole strip, or is small and ends on a cache line if it can. A last turn with too few columns is a piece of its own. */
-TTLGEN_INLINE long ttlgen_end_of_piece(long start, long count, int is_small, uintptr_t row, long turn_bytes)
+/* Readies an output for a span. A partial iteration goes to the spare rows, and ttlgen_write_span takes it from there. */
+TTLGEN_INLINE void ttlgen_place_span(ttlgen_port *port, const ttlgen_span *span)
 {
-    long end = start + TTLGEN_PIECE;
-    if (is_small && start == 0)
-        while (end > TTLGEN_PIECE - 64 && (row + (uintptr_t)(end * turn_bytes)) % 64) end--;
-    end = TTLGEN_HOLDS(is_small) ? ttlgen_least(end, count / 2) : count / 2;
-    return ttlgen_most(end, start + 1);
+    if (span->is_whole)
+        ttlgen_point_at_rows(port, span);
+    else
+        ttlgen_point_at_spare(port);
 }
 
-TTLGEN_INLINE void ttlgen_put(__global void *target, const void *source, long bytes, int stream)
+TTLGEN_INLINE int ttlgen_are_short(long columns, long height, int widest) { return columns > 0 && columns <= widest && height > 1; }
+
+/* The span's part of the rows from y on, to ask the cache for. If they would only crowd it, it gives the `present` ones. */
+TTLGEN_INLINE ttlgen_address ttlgen_next_rows(const ttlgen_view *view, long y, const ttlgen_span *span, int is_streamed, ttlgen_address present)
 {
-    __global uchar *const to = target;
-    const uchar *const from = source;
-    long at = 0;
-    if (stream) {
-        at = ttlgen_least((long)((0 - (uintptr_t)to) % 64), bytes);
-        if (at) TTLGEN_MOVE(to, from, at);
-        for (; at + 64 <= bytes; at += 64) TTLGEN_STREAM_LINE(to + at, from + at);
-        /* Then later pieces end inside a line too, and ordinary stores must wait for theirs. */
-        if (at < bytes) ttlgen_prefetch((uintptr_t)(to + at) + 2 * (uintptr_t)bytes, 1);
-    }
-    if (at < bytes) TTLGEN_MOVE(to + at, from + at, bytes - at);
+    if (is_streamed || view->width * view->size > 64 << 10 || ttlgen_row_number(view, y) >= view->height) return present;
+    return view->data + ttlgen_max(ttlgen_row_number(view, y), 0) * view->row_bytes + ttlgen_element_at(view, span->x) * view->size;
 }
 
-enum { TTLGEN_STRIP = 4096, TTLGEN_BAND = 256 };
-
-typedef struct {
-    uchar src[3][4160];
-    short smooth_1[1][2080];
-    short slope_1[1][2080];
-    short slope_0[1][2080];
-    short smooth_0[1][2080];
-} ttlgen_scratch;
-
-/* Copies `count` elements of a row from `first` on, with the border where they lie outside. */
-TTLGEN_INLINE void ttlgen_fetch_src(uchar *to, const __global uchar *row, long first, long count, long width)
+/* Copies `length` elements from `first` on, of the rows from y on, with the border where they lie outside. */
+V_INLINE void ttlgen_copy_rows_in_vectors(char *to, long pitch, const ttlgen_view *view, long y, int count, long first, int length)
 {
-    const long begin = ttlgen_least(ttlgen_most(-first, 0), count);
-    const long end = ttlgen_least(ttlgen_most(width - first, begin), count);
-    TTLGEN_FEW for (long i = 0; i < begin; i++) to[i] = ttlgen_element_of_src(row, ttlgen_column_of_src(first + i, width));
-    TTLGEN_ALONG_ROW(begin, end, to[i] = row[first + i]);
-    TTLGEN_FEW for (long i = end; i < count; i++) to[i] = ttlgen_element_of_src(row, ttlgen_column_of_src(first + i, width));
-}
-
-/* Computes rows `top` up to `bottom` of the strip that starts at column x. It starts early, to fill the stages. */
-TTLGEN_INLINE void ttlgen_band(const edges_args *args, ttlgen_scratch *scratch, long batch, long z, long top, long bottom, long x, int stream)
-{
-    const long count = ttlgen_least(TTLGEN_STRIP, args->width - x);
-    for (long y = top - 2; y < bottom; y++) {
-        const unsigned phase = (unsigned)(y - top + 2); /* of the rings of rows */
-        ttlgen_fetch_src(scratch->src[(phase + 1) % 3], ttlgen_row_of_src(args, batch, z, y + 1, 0, 0, 0),
-            x - 2, (count + 1) / 2 * 2 + 4, args->width);
-        if (y >= top) {
-            const uchar *const src_above = scratch->src[(phase + 2) % 3] + 2;
-            const uchar *const src = scratch->src[phase % 3] + 2;
-            const uchar *const src_below = scratch->src[(phase + 1) % 3] + 2;
-            short *const slope_0 = scratch->slope_0[0] + 1;
-            short *const slope_1 = scratch->slope_1[0] + 1;
-            short *const smooth_0 = scratch->smooth_0[0] + 1;
-            short *const smooth_1 = scratch->smooth_1[0] + 1;
-            TTLGEN_ALONG_ROW(-1, (count + 3) / 2, ttlgen_compute_slope_0_in_words(src_above, src, src_below, slope_0, slope_1, smooth_0, smooth_1, i));
+    const long stride = view->row_times * view->row_bytes;
+    const int begin = (int)ttlgen_min(ttlgen_max(-first, 0), length);
+    const int end = (int)ttlgen_min(ttlgen_max(view->width - first, begin), length);
+    for (int run; count > 0; count -= run, y += run, to += run * pitch) {
+        const ttlgen_address from = ttlgen_row_at(view, y);
+        for (run = view->row_over == 1 && ttlgen_has_rows(view, y, 1) ? count : 1; run > 1 && !ttlgen_has_rows(view, y, run);) run--;
+        if (view->border == TTLGEN_CONSTANT_BORDER && !from) {
+            ttlgen_fill_border(to, 0, from, 0, 1, view, first, 0, length);
+            continue;
         }
-        if (y >= top) {
-            const long row = y;
-            const short *const slope_0 = scratch->slope_0[0] + 1;
-            const short *const slope_1 = scratch->slope_1[0] + 1;
-            const short *const smooth_0 = scratch->smooth_0[0] + 1;
-            const short *const smooth_1 = scratch->smooth_1[0] + 1;
-            const float gain = args->gain;
-            __global uchar *const ttlgen_to_dst = ttlgen_row_of_dst(args, batch, z, row, 0, 0, 0) + x;
-            const int looks_ahead = stream || args->width > TTLGEN_STRIP;
-            const uintptr_t ttlgen_next_src = (uintptr_t)ttlgen_row_of_src(args, batch, z, y + 3, 0, 0, 0) + (uintptr_t)x;
-            const uintptr_t ttlgen_next_dst = (uintptr_t)ttlgen_row_of_dst(args, batch, z, ttlgen_least(y + 1, bottom - 1), 0, 0, 0) + (uintptr_t)x;
-            for (long start = 0, end; start * 2 < count; start = end) {
-                end = ttlgen_end_of_piece(start, count, looks_ahead, (uintptr_t)ttlgen_to_dst, 2);
-                if (looks_ahead) ttlgen_prefetch(ttlgen_next_src + (uintptr_t)start * 2, (end - start) * 2);
-                if (looks_ahead && !stream) ttlgen_prefetch(ttlgen_next_dst + (uintptr_t)start * 2, (end - start) * 2);
-                uchar ttlgen_held_dst[TTLGEN_PIECE * 2];
-                uchar *const dst = TTLGEN_HOLDS(stream) || end * 2 > count ? ttlgen_held_dst : (uchar *)(uintptr_t)ttlgen_to_dst + start * 2;
-                TTLGEN_ALONG_ROW(0, end - start, ttlgen_compute_dst_in_words(slope_0 + start, slope_1 + start, smooth_0 + start, smooth_1 + start, dst, gain, i));
-                if (TTLGEN_HOLDS(stream) || end * 2 > count)
-                    ttlgen_put(ttlgen_to_dst + start * 2, ttlgen_held_dst, ttlgen_least(end * 2, count) - start * 2, stream);
-            }
-        }
+        for (int k = 0; k < run && begin < end; k++)
+            v_copy(to + k * pitch + begin * view->size, TTLGEN_IN_TENSOR(from + k * stride + (first + begin) * view->size), (end - begin) * view->size);
+        if (view->border == TTLGEN_NO_BORDER) continue;
+        ttlgen_fill_border(to, pitch, from, stride, run, view, first, 0, begin);
+        ttlgen_fill_border(to, pitch, from, stride, run, view, first, end, length);
     }
 }
 
-#if TTLGEN_CLANG_CPU
-/* Computes some rows from `top` on, and says how many. End to end with their halos, they make one long row. */
-TTLGEN_INLINE long ttlgen_short_rows(const edges_args *args, long batch, long z, long top, long bottom)
+/* Readies an input for a span. */
+V_INLINE void ttlgen_read_span_in_vectors(ttlgen_port *port, const ttlgen_span *span)
 {
-    const long count = args->width, pitch = (count + 1) / 2 * 2 + 4;
-    const long rows = ttlgen_least(bottom - top, 2048 / pitch - 2);
-    uchar ttlgen_block_src[2048];
-    short ttlgen_block_smooth_1[1024];
-    short ttlgen_block_slope_1[1024];
-    short ttlgen_block_slope_0[1024];
-    short ttlgen_block_smooth_0[1024];
-    uchar ttlgen_block_dst[2048];
-    {
-        long at[54];
-        TTLGEN_FEW for (long i = 0; i < pitch; i++) at[i] = ttlgen_column_of_src(i - 2, args->width);
-        for (long y = -1; y < rows + 1; y++) {
-            const __global uchar *const from = ttlgen_row_of_src(args, batch, z, top + y, 0, 0, 0);
-            TTLGEN_FEW for (long i = 0; i < pitch; i++) ttlgen_block_src[(y + 1) * pitch + i] = ttlgen_element_of_src(from, at[i]);
-        }
-    }
-    {
-        const uchar *const src_above = ttlgen_block_src + 2;
-        const uchar *const src = ttlgen_block_src + pitch + 2;
-        const uchar *const src_below = ttlgen_block_src + pitch * 2 + 2;
-        short *const slope_0 = ttlgen_block_slope_0 + pitch / 2 + 1;
-        short *const slope_1 = ttlgen_block_slope_1 + pitch / 2 + 1;
-        short *const smooth_0 = ttlgen_block_smooth_0 + pitch / 2 + 1;
-        short *const smooth_1 = ttlgen_block_smooth_1 + pitch / 2 + 1;
-        TTLGEN_ALONG_ROW(-1, ((rows - 1) * pitch + count + 3) / 2, ttlgen_compute_slope_0_in_words(src_above, src, src_below, slope_0, slope_1, smooth_0, smooth_1, i));
-    }
-    {
-        const short *const slope_0 = ttlgen_block_slope_0 + pitch / 2 + 1;
-        const short *const slope_1 = ttlgen_block_slope_1 + pitch / 2 + 1;
-        const short *const smooth_0 = ttlgen_block_smooth_0 + pitch / 2 + 1;
-        const short *const smooth_1 = ttlgen_block_smooth_1 + pitch / 2 + 1;
-        uchar *const dst = ttlgen_block_dst + pitch + 2;
-        const float gain = args->gain;
-        TTLGEN_ALONG_ROW(0, ((rows - 1) * pitch + count + 1) / 2, ttlgen_compute_dst_in_words(slope_0, slope_1, smooth_0, smooth_1, dst, gain, i));
-    }
-    for (long y = 0; y < rows; y++) {
-        __global uchar *const to = ttlgen_row_of_dst(args, batch, z, top + y, 0, 0, 0);
-        const long first = (y + 1) * pitch + 2;
-        TTLGEN_FEW for (long i = 0; i < count; i++) to[i] = ttlgen_block_dst[first + i];
-    }
-    return rows;
-}
-#endif
-
-/* One worker's part of the output: some of the rows, or of the strips if there are more of those. */
-static void ttlgen_share(const edges_args *given, long batches, ttlgen_scratch *scratch, long worker, long workers)
-{
-    const edges_args copy = *given, *const args = &copy; /* which no store can change */
-    const long height = args->height, rows = batches * height;
-#if TTLGEN_CLANG_CPU
-    if (args->width <= 48 && height >= 4) {
-        for (long row = ttlgen_part(rows, worker, workers), last = ttlgen_part(rows, worker + 1, workers); row < last;) {
-            const long batch = row / height, z = 0, top = row % height;
-            row += ttlgen_short_rows(args, batch, z, top, ttlgen_least(top + last - row, height));
-        }
+    const ttlgen_view *const view = port->view;
+    if (span->is_whole && span->x >= port->begin && span->x + span->count <= port->end) {
+        ttlgen_point_at_rows(port, span);
         return;
     }
-#endif
-    const int stream = TTLGEN_STREAMS_IF(args->width >= TTLGEN_PIECE && rows * args->width > TTLGEN_STREAM_BYTES);
-    const long strips = (args->width + TTLGEN_STRIP - 1) / TTLGEN_STRIP;
-    const int by_rows = rows >= strips;
-    const long first = ttlgen_part(by_rows ? rows : strips, worker, workers), end = ttlgen_part(by_rows ? rows : strips, worker + 1, workers);
-    for (long row = by_rows ? first : 0, last = by_rows ? end : rows; row < last;) {
-        const long batch = row / height, z = 0, top = row % height;
-        const long bottom = ttlgen_least(top + ttlgen_least(TTLGEN_BAND, last - row), height);
-        row += bottom - top;
-        for (long strip = by_rows ? 0 : first; strip < (by_rows ? strips : end); strip++)
-            ttlgen_band(args, scratch, batch, z, top, bottom, strip * TTLGEN_STRIP, stream);
+    const long first = ttlgen_element_at(view, span->x) - port->before;
+    const long end = ttlgen_element_at(view, span->x + span->count - 1) + view->cell + port->after;
+    ttlgen_copy_rows_in_vectors((char *)port->spare, port->pitch, view, port->y, port->count, first, (int)(end - first));
+    ttlgen_point_at_spare(port);
+}
+
+V_INLINE void ttlgen_write_span(const ttlgen_port *port, const ttlgen_span *span)
+{
+    const ttlgen_view *const view = port->view;
+    if (span->is_whole) return;
+    const ttlgen_address to = ttlgen_row_at(view, port->y) + ttlgen_element_at(view, span->x) * view->size;
+    for (int k = 0; k < port->count; k++)
+        v_copy((void *)(to + k * view->row_bytes), (const void *)(port->first + k * port->stride), span->count * view->cell * view->size);
+}
+
+V_INLINE int ttlgen_should_stream(long row_bytes, long height, long planes)
+{
+    return V_STREAMS && row_bytes >= 256 && (long)row_bytes * height * planes > TTLGEN_STREAM_BYTES;
+}
+
+/* In long rows, a short first span makes the stores of the others aligned. Spans start at multiples of `period`. */
+V_INLINE void ttlgen_align_span(ttlgen_span *span, const ttlgen_port *output, int period)
+{
+    const ttlgen_view *const view = output->view;
+    const unsigned bytes = (unsigned)(view->cell * view->size), power = bytes & -bytes, odd = bytes / power;
+    const unsigned gap = (unsigned)(0 - (uintptr_t)(ttlgen_row_at(view, output->y) + ttlgen_element_at(view, span->x) * view->size)) % V_BYTES;
+    if (!gap || gap % power || span->right - span->x < 24 * span->step || (output->count > 1 && view->row_bytes % V_BYTES)) return;
+    const int head = (int)(gap / power * odd * (2 - odd * odd) % (V_BYTES / power)); /* odd * (2 - odd * odd) is 1 / odd, modulo 64 */
+    if (head % period == 0) span->head = head;
+}
+
+V_INLINE int ttlgen_can_stream(const ttlgen_port *output, const ttlgen_span *span)
+{
+    return span->is_whole && (uintptr_t)output->first % V_BYTES == 0 && (output->count == 1 || output->stride % V_BYTES == 0);
+}
+
+V_INLINE void ttlgen_put(void *to, v_u8 value, int stream)
+{
+    typedef v_u8 unaligned __attribute__((aligned(1), may_alias));
+    if (V_STREAMS && stream)
+        v_stream_u8(to, value);
+    else if (V_STREAMS)
+        *(volatile unaligned *)to = value; /* clang would merge a plain store with the other, into one that does not stream */
+    else
+        v_store_u8(to, value);
+}
+
+/* Asks for cache lines that a later iteration needs. They may lie outside any tensor, which is harmless. */
+V_INLINE void ttlgen_look_ahead(const void *now, int lines)
+{
+    for (int k = 0; k < (lines * V_BYTES + 63) / 64; k++) v_prefetch((const char *)now + 256 + 64 * k);
+}
+
+/* Rows too short for vectors are cut into segments of `rows` rows, which lie side by side, `pitch` columns apart. */
+typedef struct {
+    int columns, pitch, segments, row_step;
+    long top, bottom;
+    int rows;
+} ttlgen_join;
+
+TTLGEN_INLINE ttlgen_join ttlgen_start_join(long columns, int period, int halo, int room, int row_step)
+{
+    const int own = (int)ttlgen_min(columns, room), pitch = (int)ttlgen_ceil(own + halo, period) * period;
+    const ttlgen_join join = {own, pitch, (int)ttlgen_max(room / pitch, 1), row_step, 0, 0, 0};
+    return join;
+}
+
+/* The region of the long rows that stands for one of short rows. */
+TTLGEN_INLINE ttlgen_region ttlgen_join_region(ttlgen_join *join, ttlgen_region region, int step)
+{
+    const int height = (int)(region.bottom - region.top);
+    join->top = region.top, join->bottom = region.bottom;
+    join->rows = (height + join->segments * join->row_step - 1) / (join->segments * join->row_step) * join->row_step;
+    region.right = ttlgen_ceil((height - 1) / join->rows * join->pitch + join->columns, step) * step;
+    region.bottom = region.top + join->rows;
+    return region;
+}
+
+/* Turns a view into one of an array of long rows, each of `length` elements. */
+TTLGEN_INLINE void ttlgen_join_view(ttlgen_view *view, const ttlgen_join *join, void *array, int length, int before, int top, int bottom)
+{
+    view->data = (ttlgen_address)array, view->row_bytes = length * view->size;
+    view->left = -before, view->width = length;
+    view->top = join->top - top, view->height = top + join->rows + bottom;
+    view->row_times = view->row_over = 1, view->row_offset = 0;
+}
+
+V_INLINE void ttlgen_join_input(ttlgen_view *view, const ttlgen_join *join, void *array, int length, int before, int after, int top, int bottom)
+{
+    const int own = before + (int)ttlgen_ceil(join->columns, view->every) * view->cell + after;
+    char *to = (char *)array;
+    for (long y = join->top; y < join->bottom; y += join->rows, to += join->pitch / view->every * view->cell * view->size)
+        ttlgen_copy_rows_in_vectors(to, length * view->size, view, y - top, top + (int)ttlgen_min(join->rows, join->bottom - y) + bottom, -before, own);
+    ttlgen_join_view(view, join, array, length, before, top, bottom);
+}
+
+V_INLINE void ttlgen_split_output(const ttlgen_view *view, const ttlgen_view *joined, const ttlgen_join *join)
+{
+    const int column_bytes = view->cell * view->size;
+    ttlgen_address segment = joined->data;
+    for (long y = join->top; y < join->bottom; y += join->rows, segment += join->pitch * column_bytes)
+        for (long k = 0, count = ttlgen_min(join->rows, join->bottom - y); k < count; k++)
+            v_copy((void *)(view->data + (y + k) * view->row_bytes), (const void *)(segment + k * joined->row_bytes), join->columns * column_bytes);
+}
+
+enum { edges_strip = 16384 };
+
+typedef struct {
+    struct { uchar src[34 * 128]; uchar dst[32 * 64]; } edges; /* copies of the ends of rows */
+    struct { uchar src[18 * 384]; uchar dst[16 * 256]; } joined; /* short rows, side by side */
+} edges_scratch;
+
+V_INLINE void V_NAME(edges_pass_dst_rows)(const edges_args *restrict args, ttlgen_address src_rows, long src_stride,
+    ttlgen_address dst_rows, long dst_stride, long count, int rows, int stream)
+{
+    const v_f32 gain = v_splat_f32(args->gain);
+    V_ROLLED for (long first = 0; first < count; first += V_BYTES) {
+        const long i = ttlgen_min(first, count - V_BYTES);
+        const uchar *src_below = (const uchar *)src_rows + i;
+        uchar *dst = (uchar *)dst_rows + i;
+        v_i16 gx_across_even[10];
+        v_i16 gy_across_even[10];
+        v_i16 gx_across_odd[10];
+        v_i16 gy_across_odd[10];
+        v_i16 gx_down_even[9];
+        v_i16 gx_down_odd[9];
+        V_UNROLL for (int r = -2; r < rows; r++) {
+            if (r > -2) src_below = (const uchar *)((ttlgen_address)src_below + src_stride);
+            ttlgen_look_ahead(src_below, 1);
+            const v_i16 pairs = v_dot_u8(v_load_u8(src_below), 1, 1);
+            const v_i16 pairs_2 = v_dot_u8(v_load_u8(src_below - 1), 1, 1);
+            gx_across_even[r + 2] = pairs - pairs_2;
+            gy_across_even[r + 2] = pairs_2 + pairs;
+            const v_i16 pairs_3 = v_dot_u8(v_load_u8(src_below + 1), 1, 1);
+            gx_across_odd[r + 2] = pairs_3 - pairs;
+            gy_across_odd[r + 2] = pairs + pairs_3;
+            if (r < -1) continue;
+            gx_down_even[r + 1] = gx_across_even[r + 1] + gx_across_even[r + 2];
+            gx_down_odd[r + 1] = gx_across_odd[r + 1] + gx_across_odd[r + 2];
+            if (r < 0) continue;
+            if (r > 0) dst = (uchar *)((ttlgen_address)dst + dst_stride);
+            const v_i16 gx_even = gx_down_even[r] + gx_down_even[r + 1];
+            const v_i16 gy_even = gy_across_even[r + 2] - gy_across_even[r];
+            const v_i16 sum = v_abs_i16(gx_even) + v_abs_i16(gy_even);
+            const v_i32 value = v_round_below_f32(gain * v_f32_from_i32(v_even_u16((v_u16)sum)), 255.0f);
+            const v_i16 gx_odd = gx_down_odd[r] + gx_down_odd[r + 1];
+            const v_i16 gy_odd = gy_across_odd[r + 2] - gy_across_odd[r];
+            const v_i16 sum_2 = v_abs_i16(gx_odd) + v_abs_i16(gy_odd);
+            const v_i32 value_2 = v_round_below_f32(gain * v_f32_from_i32(v_even_u16((v_u16)sum_2)), 255.0f);
+            const v_i32 value_3 = v_round_below_f32(gain * v_f32_from_i32(v_odd_u16((v_u16)sum)), 255.0f);
+            const v_i32 value_4 = v_round_below_f32(gain * v_f32_from_i32(v_odd_u16((v_u16)sum_2)), 255.0f);
+            ttlgen_put(dst, v_saturate4_u8(value, value_2, value_3, value_4), stream);
+        }
     }
-    if (stream) TTLGEN_END_STREAM();
+}
+
+/* Computes 8 rows at once, and then the rest one by one. */
+V_FUNCTION void V_NAME(edges_pass_dst)(const edges_args *restrict args, ttlgen_address src_rows, long src_stride,
+    ttlgen_address dst_rows, long dst_stride, long count, int rows, int stream)
+{
+    for (int r = 0; r < rows - 7; r += 8)
+        V_NAME(edges_pass_dst_rows)(args, src_rows + r * src_stride, src_stride, dst_rows + r * dst_stride, dst_stride,
+            count, 8, stream);
+    for (int r = rows - rows % 8; r < rows; r++)
+        V_NAME(edges_pass_dst_rows)(args, src_rows + r * src_stride, src_stride, dst_rows + r * dst_stride, dst_stride,
+            count, 1, stream);
+}
+
+V_FUNCTION void V_NAME(edges_share)(const edges_args *given, long batches, edges_scratch *scratch, long worker,
+    long workers)
+{
+    const edges_args copy = *given;
+    const edges_args *const args = &copy;
+    const long columns = args->width;
+    const int joins = ttlgen_are_short(columns, args->height, 127);
+    ttlgen_join join = ttlgen_start_join(columns, 1, 2, 256, 8);
+    ttlgen_clear(&scratch->edges, sizeof(scratch->edges));
+    if (joins) ttlgen_clear(&scratch->joined, sizeof(scratch->joined));
+    const int stream = ttlgen_should_stream(columns, args->height, batches);
+    ttlgen_walk walk = ttlgen_start_walk(columns, args->height, 1, batches, edges_strip, joins ? 16 * join.segments
+        : 240, worker, workers);
+    while (ttlgen_next_region(&walk)) {
+        const long batch = walk.batch;
+        ttlgen_region region = walk.region;
+        ttlgen_view src = ttlgen_view_of((ttlgen_address)&args->src.data[batch * args->src.batch_stride], 1,
+            args->width, args->height, args->src.row_stride, TTLGEN_CLAMP_BORDER);
+        ttlgen_view dst = ttlgen_view_of((ttlgen_address)&args->dst.data[batch * args->dst.batch_stride], 1,
+            args->width, args->height, args->dst.row_stride, TTLGEN_NO_BORDER);
+        const ttlgen_view whole_dst = dst;
+        if (joins) {
+            region = ttlgen_join_region(&join, region, V_BYTES);
+            ttlgen_join_input(&src, &join, scratch->joined.src, 384, 1, 1, 1, 1);
+            ttlgen_join_view(&dst, &join, scratch->joined.dst, 256, 0, 0, 0);
+        }
+        int rows;
+        for (long y = region.top; y < region.bottom; y += rows) {
+            rows = (int)ttlgen_min(region.bottom - y, (y > 1 && y + 33 < args->height) ? 32 : 8);
+            ttlgen_span span = ttlgen_start_span(region.left, region.right, V_BYTES);
+            span.may_overlap = !stream;
+            ttlgen_port src_in = ttlgen_open(&span, &src, y - 1, rows + 2, 0, 1, 1, scratch->edges.src,
+                sizeof(scratch->edges.src));
+            ttlgen_port dst_out = ttlgen_open(&span, &dst, y, rows, 0, 0, 0, scratch->edges.dst,
+                sizeof(scratch->edges.dst));
+            ttlgen_align_span(&span, &dst_out, 1);
+            while (ttlgen_next_span(&span)) {
+                ttlgen_read_span_in_vectors(&src_in, &span);
+                ttlgen_place_span(&dst_out, &span);
+                V_NAME(edges_pass_dst)(args, src_in.first, src_in.stride, dst_out.first, dst_out.stride, span.length,
+                    rows, stream && ttlgen_can_stream(&dst_out, &span));
+                ttlgen_write_span(&dst_out, &span);
+            }
+        }
+        if (joins) ttlgen_split_output(&whole_dst, &dst, &join);
+    }
+    if (stream) v_end_stream();
 }
 
 __kernel void edges_cpu(
@@ -900,7 +1288,153 @@ long total_width, long total_height, long batches,
         {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
         value_gain,
     };
-    ttlgen_scratch memory __attribute__((aligned(64))), *const scratch = &memory;
-    ttlgen_share(&args, batches, scratch, get_global_id(0), get_global_size(0));
+    edges_scratch memory __attribute__((aligned(64))), *const scratch = &memory;
+    edges_share(&args, batches, scratch, get_global_id(0), get_global_size(0));
 }
+#else
+/* Copies `length` elements from `first` on, of the rows from y on, with the border where they lie outside. */
+TTLGEN_INLINE void ttlgen_copy_rows(char *to, long pitch, const ttlgen_view *view, long y, int count, long first, int length)
+{
+    const long stride = view->row_times * view->row_bytes;
+    const int begin = (int)ttlgen_min(ttlgen_max(-first, 0), length);
+    const int end = (int)ttlgen_min(ttlgen_max(view->width - first, begin), length);
+    for (int run; count > 0; count -= run, y += run, to += run * pitch) {
+        const ttlgen_address from = ttlgen_row_at(view, y);
+        for (run = view->row_over == 1 && ttlgen_has_rows(view, y, 1) ? count : 1; run > 1 && !ttlgen_has_rows(view, y, run);) run--;
+        if (view->border == TTLGEN_CONSTANT_BORDER && !from) {
+            ttlgen_fill_border(to, 0, from, 0, 1, view, first, 0, length);
+            continue;
+        }
+        for (int k = 0; k < run && begin < end; k++)
+            ttlgen_move(to + k * pitch + begin * view->size, TTLGEN_IN_TENSOR(from + k * stride + (first + begin) * view->size), (end - begin) * view->size);
+        if (view->border == TTLGEN_NO_BORDER) continue;
+        ttlgen_fill_border(to, pitch, from, stride, run, view, first, 0, begin);
+        ttlgen_fill_border(to, pitch, from, stride, run, view, first, end, length);
+    }
+}
+
+/* Readies an input for a span. */
+TTLGEN_INLINE void ttlgen_read_span(ttlgen_port *port, const ttlgen_span *span)
+{
+    const ttlgen_view *const view = port->view;
+    if (span->is_whole && span->x >= port->begin && span->x + span->count <= port->end) {
+        ttlgen_point_at_rows(port, span);
+        return;
+    }
+    const long first = ttlgen_element_at(view, span->x) - port->before;
+    const long end = ttlgen_element_at(view, span->x + span->count - 1) + view->cell + port->after;
+    ttlgen_copy_rows((char *)port->spare, port->pitch, view, port->y, port->count, first, (int)(end - first));
+    ttlgen_point_at_spare(port);
+}
+
+enum { edges_strip = 4096 };
+
+typedef struct {
+    struct { uchar src[3 * 256]; } edges; /* copies of the ends of rows */
+    struct { short smooth[4098]; short slope[4098]; } buffers; /* line buffers */
+} edges_scratch;
+
+static void edges_pass_smooth(const ttlgen_address *src_rows, const ttlgen_address *smooth_rows,
+    const ttlgen_address *slope_rows, long count)
+{
+    const uchar *const src_above = (const uchar *)src_rows[0];
+    const uchar *const src = (const uchar *)src_rows[1];
+    const uchar *const src_below = (const uchar *)src_rows[2];
+    short *const smooth = (short *)smooth_rows[0];
+    short *const slope = (short *)slope_rows[0];
+    for (long i = 0; i < count; i++) {
+        /* Down the columns first, and then along the rows. */
+        const short new_smooth = (short)(src_above[i] + 2 * src[i] + src_below[i]);
+        const short new_slope = (short)(src_below[i] - src_above[i]);
+        smooth[i] = new_smooth;
+        slope[i] = new_slope;
+    }
+}
+
+static void edges_pass_dst(const edges_args *restrict args, const ttlgen_address *smooth_rows,
+    const ttlgen_address *slope_rows, const ttlgen_address *dst_rows, long count)
+{
+    const short *const smooth = (const short *)smooth_rows[0];
+    const short *const slope = (const short *)slope_rows[0];
+    __global uchar *const dst = (__global uchar *)dst_rows[0];
+    for (long i = 0; i < count; i++) {
+        const short gx = (short)(smooth[i + 1] - smooth[i - 1]);
+        const short gy = (short)(slope[i - 1] + 2 * slope[i] + slope[i + 1]);
+        dst[i] = ttlgen_saturate_uchar_from_float(args->gain
+            * (float)(short)(ttlgen_abs_short(gx) + ttlgen_abs_short(gy)));
+    }
+}
+
+static void edges_share(const edges_args *given, long batches, edges_scratch *scratch, long worker, long workers)
+{
+    const edges_args copy = *given;
+    const edges_args *const args = &copy;
+    const long columns = args->width;
+    const long pitch = ttlgen_min(columns, edges_strip) + 2;
+    ttlgen_walk walk = ttlgen_start_walk(columns, args->height, 1, batches, edges_strip, 1, worker, workers);
+    while (ttlgen_next_region(&walk)) {
+        const long batch = walk.batch;
+        ttlgen_region region = walk.region;
+        ttlgen_view src = ttlgen_view_of((ttlgen_address)&args->src.data[batch * args->src.batch_stride], 1,
+            args->width, args->height, args->src.row_stride, TTLGEN_CLAMP_BORDER);
+        ttlgen_view dst = ttlgen_view_of((ttlgen_address)&args->dst.data[batch * args->dst.batch_stride], 1,
+            args->width, args->height, args->dst.row_stride, TTLGEN_NO_BORDER);
+        const ttlgen_view smooth = ttlgen_ring_of((ttlgen_address)scratch->buffers.smooth, 2, pitch, 1, region.left
+            - 1, region.top);
+        const ttlgen_view slope = ttlgen_ring_of((ttlgen_address)scratch->buffers.slope, 2, pitch, 1, region.left - 1,
+            region.top);
+        for (long y = region.top; y < region.bottom; y++) {
+            {
+                const int rows = 1;
+                ttlgen_span span = ttlgen_start_span(region.left - 1, region.right + 1, 1);
+                ttlgen_address src_rows[3];
+                ttlgen_port src_in = ttlgen_open(&span, &src, y - 1, rows + 2, src_rows, 0, 0, scratch->edges.src,
+                    sizeof(scratch->edges.src));
+                ttlgen_address smooth_rows[1];
+                ttlgen_port smooth_out = ttlgen_open(&span, &smooth, y, rows, smooth_rows, 0, 0, 0, 0);
+                ttlgen_address slope_rows[1];
+                ttlgen_port slope_out = ttlgen_open(&span, &slope, y, rows, slope_rows, 0, 0, 0, 0);
+                while (ttlgen_next_span(&span)) {
+                    ttlgen_read_span(&src_in, &span);
+                    ttlgen_point_at_rows(&smooth_out, &span);
+                    ttlgen_point_at_rows(&slope_out, &span);
+                    edges_pass_smooth(src_in.list, smooth_out.list, slope_out.list, span.count);
+                }
+            }
+            {
+                const int rows = 1;
+                ttlgen_span span = ttlgen_start_span(region.left, region.right, 1);
+                ttlgen_address smooth_rows[1];
+                ttlgen_port smooth_in = ttlgen_open(&span, &smooth, y, rows, smooth_rows, 1, 1, 0, 0);
+                ttlgen_address slope_rows[1];
+                ttlgen_port slope_in = ttlgen_open(&span, &slope, y, rows, slope_rows, 1, 1, 0, 0);
+                ttlgen_address dst_rows[1];
+                ttlgen_port dst_out = ttlgen_open(&span, &dst, y, rows, dst_rows, 0, 0, 0, 0);
+                while (ttlgen_next_span(&span)) {
+                    ttlgen_point_at_rows(&smooth_in, &span);
+                    ttlgen_point_at_rows(&slope_in, &span);
+                    ttlgen_point_at_rows(&dst_out, &span);
+                    edges_pass_dst(args, smooth_in.list, slope_in.list, dst_out.list, span.count);
+                }
+            }
+        }
+    }
+}
+
+__kernel void edges_cpu(
+long total_width, long total_height, long batches,
+    const __global uchar *buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
+    __global uchar *buffer_dst, long offset_dst, long row_stride_dst, long batch_stride_dst,
+    float value_gain)
+{
+    const edges_args args = {
+        total_width, total_height,
+        {buffer_src + offset_src, row_stride_src, batch_stride_src},
+        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
+        value_gain,
+    };
+    edges_scratch memory __attribute__((aligned(64))), *const scratch = &memory;
+    edges_share(&args, batches, scratch, get_global_id(0), get_global_size(0));
+}
+#endif
 #endif

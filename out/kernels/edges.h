@@ -20,7 +20,7 @@ enum {
     TTLGEN_OK,
     TTLGEN_ERROR_POINTER, /**< A pointer or buffer is null, or not aligned for its type. */
     TTLGEN_ERROR_SIZE,    /**< A size or stride is out of range, or an input is empty while the output is not. */
-    TTLGEN_ERROR_OVERLAP, /**< An output overlaps itself, or its span of memory meets another tensor's. */
+    TTLGEN_ERROR_OVERLAP, /**< An output overlaps itself, or a tensor that it may not replace in place. */
     TTLGEN_ERROR_MEMORY,  /**< There is too little scratch or local memory. */
     TTLGEN_ERROR_BOUNDS,  /**< A tensor does not lie inside its buffer. */
     TTLGEN_ERROR_DEVICE   /**< The OpenCL device cannot run this kernel. */
@@ -28,7 +28,7 @@ enum {
 #endif
 
 /** The bytes of scratch memory that each thread uses. */
-#define EDGES_SCRATCH_BYTES 29184
+#define EDGES_SCRATCH_BYTES 17472
 
 /** Sizes and strides count elements. An input with a stride of 0 repeats along that axis. */
 typedef struct edges_args {

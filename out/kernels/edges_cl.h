@@ -6,19 +6,7 @@
 #ifndef TTLGEN_CL_H_edges
 #define TTLGEN_CL_H_edges
 
-#include <stddef.h>
-#include <stdint.h>
-
-#ifndef TTLGEN_RULE_ONLY
-#ifndef CL_TARGET_OPENCL_VERSION
-#define CL_TARGET_OPENCL_VERSION 120
-#endif
-#ifdef __APPLE__
-#include <OpenCL/cl.h>
-#else
-#include <CL/cl.h>
-#endif
-#endif
+#include "ttlgen/launch.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -31,34 +19,11 @@ enum {
     TTLGEN_OK,
     TTLGEN_ERROR_POINTER, /**< A pointer or buffer is null, or not aligned for its type. */
     TTLGEN_ERROR_SIZE,    /**< A size or stride is out of range, or an input is empty while the output is not. */
-    TTLGEN_ERROR_OVERLAP, /**< An output overlaps itself, or its span of memory meets another tensor's. */
+    TTLGEN_ERROR_OVERLAP, /**< An output overlaps itself, or a tensor that it may not replace in place. */
     TTLGEN_ERROR_MEMORY,  /**< There is too little scratch or local memory. */
     TTLGEN_ERROR_BOUNDS,  /**< A tensor does not lie inside its buffer. */
     TTLGEN_ERROR_DEVICE   /**< The OpenCL device cannot run this kernel. */
 };
-#endif
-
-#ifndef TTLGEN_LAUNCH_TYPES_2 /* numbered, so that headers which disagree do not compile together */
-#define TTLGEN_LAUNCH_TYPES_2
-/** What the launch rule knows of a device. From `nv_capability` on, 0 suits most devices. */
-typedef struct ttlgen_device {
-    int64_t is_gpu;         /**< Whether to use the schedule for little-endian GPUs. */
-    int64_t exact_division; /**< Whether it has CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT. */
-    int64_t compute_units, local_bytes, largest_group;
-    int64_t nv_capability;  /**< An NVIDIA GPU's compute capability, such as 86, or else 0. */
-    int64_t lacks_long;     /**< Whether it has the embedded profile, and not cles_khr_int64. */
-    int64_t argument_bytes; /**< Its CL_DEVICE_MAX_PARAMETER_SIZE. */
-    int64_t rusticl_version; /**< On the platform rusticl, the driver's major version. */
-    int64_t entry_groups[16]; /**< Each entry's CL_KERNEL_WORK_GROUP_SIZE, which may be below `largest_group`. */
-} ttlgen_device;
-
-/** Where a buffer lies: `bytes` long, from `origin` in `memory`, which is the buffer or its parent.
- * With CL_MEM_USE_HOST_PTR, `memory` is TTLGEN_HOST_MEMORY and `origin` is the address, which may be unaligned. */
-#define TTLGEN_HOST_MEMORY ((const void *)1)
-typedef struct ttlgen_buffer { const void *memory; int64_t origin, bytes; } ttlgen_buffer;
-
-/** Which of the program's kernels to run, on what. A global size of 0 means that there is nothing to do. */
-typedef struct ttlgen_launch { int64_t entry, batches, global_size[3], local_size[3]; } ttlgen_launch;
 #endif
 
 /** Sizes, offsets and strides count elements. An input with a stride of 0 repeats along that axis. */
@@ -80,7 +45,14 @@ const char *edges_cl_refusal(const ttlgen_device *device, const char *options);
 /** The bytes of local memory that the kernel needs on a device. With less, building and launching are refused. */
 int64_t edges_cl_local_bytes(const ttlgen_device *device);
 
+/** The name of one of the program's kernels, or NULL after the last. A build has only those for its class of device. */
+const char *edges_cl_entry(int64_t entry);
+
 /** The launch rule. It checks `args`, and may rewrite them to do the same work faster. `buffers` is in their order. */
+int edges_cl_full_plan(edges_cl_args *args, int64_t batches, const ttlgen_device *device,
+    const ttlgen_buffer *buffers, ttlgen_plan *plan);
+
+/** The same for a host that makes just one launch, and has no workspace. Some shapes are then much slower. */
 int edges_cl_plan(edges_cl_args *args, int64_t batches, const ttlgen_device *device, const ttlgen_buffer *buffers,
     ttlgen_launch *launch);
 
@@ -88,9 +60,8 @@ int edges_cl_plan(edges_cl_args *args, int64_t batches, const ttlgen_device *dev
 /** The kernel, built for one device. Several threads may launch it. */
 typedef struct edges_cl {
     cl_program program; /**< Also after a failed build, for its log. */
-    cl_kernel entries[4];
     ttlgen_device device;
-    char is_launching;
+    ttlgen_launcher launcher;
 } edges_cl;
 
 /* These return TTLGEN_OK, one of our errors, or one of OpenCL's, which are negative. */
@@ -111,7 +82,7 @@ int edges_cl_from_program(edges_cl *kernel, cl_program program, cl_device_id dev
  *     int gy = slope(-1,0) + 2 * slope + slope(1,0);
  *     dst = saturate(gain * (abs(gx) + abs(gy)));
  *
- * The last three arguments are those of clEnqueueNDRangeKernel.
+ * The last three arguments are those of clEnqueueNDRangeKernel. `done` is the event of the plan's last launch.
  */
 int edges_cl_launch(edges_cl *kernel, cl_command_queue queue, const edges_cl_args *args,
     cl_uint wait_count, const cl_event *wait_for, cl_event *done);

@@ -41,18 +41,41 @@
 #else
 #define TTLGEN_INLINE static inline __attribute__((always_inline, unused))
 #endif
-#define TTLGEN_DIRECT __global
 
 typedef struct {
     long width, height;
     /** Input of float. */
     struct { const __global float *data; long row_stride, batch_stride; } src;
-    /** Output of float. */
+    /** Output of float; may be the same tensor as src. */
     struct { __global float *data; long row_stride, batch_stride; } dst;
 } softmax_args;
 
-/* `best` is never NaN. */
-TTLGEN_INLINE float ttlgen_greatest_float(float value, float best) { return TTLGEN_GPU ? fmax(value, best) : value > best ? value : best; }
+#if TTLGEN_GPU
+#define TTLGEN_FOR(k, count) _Pragma("unroll") for (int k = 0; k < (count); k++)
+#define TTLGEN_UNROLLED _Pragma("unroll")
+#define TTLGEN_ROLLED _Pragma("unroll 1")
+
+TTLGEN_INLINE const __global uint *ttlgen_back(const __global void *from, uint bytes)
+{
+    return (const __global uint *)((const __global uchar *)from - bytes);
+}
+
+/* The word that starts `bytes` into two words. */
+TTLGEN_INLINE uint ttlgen_shifted(uint low, uint high, uint bytes) { return (uint)(upsample(high, low) >> 8 * bytes); }
+
+TTLGEN_INLINE long ttlgen_min(long a, long b) { return a < b ? a : b; }
+TTLGEN_INLINE long ttlgen_max(long a, long b) { return a > b ? a : b; }
+TTLGEN_INLINE long ttlgen_floor(long a, int b) { return (a < 0 ? a - (b - 1) : a) / b; }
+TTLGEN_INLINE long ttlgen_ceil(long a, long b) { return (a + b - 1) / b; }
+
+/* Where a worker's part of `total` starts. */
+TTLGEN_INLINE long ttlgen_part(long total, long worker, long workers)
+{
+    return total / workers * worker + ttlgen_min(worker, total % workers);
+}
+
+/* `b` is never NaN. */
+TTLGEN_INLINE float ttlgen_max_float(float a, float b) { return TTLGEN_GPU ? fmax(a, b) : a > b ? a : b; }
 
 TTLGEN_INLINE float ttlgen_sum_float(float a, float b) { return a + b; }
 
@@ -60,97 +83,34 @@ typedef union { float value; uint bits; } ttlgen_float;
 TTLGEN_INLINE uint ttlgen_bits_float(float value) { const ttlgen_float both = {.value = value}; return both.bits; }
 TTLGEN_INLINE float ttlgen_as_float(uint bits) { const ttlgen_float both = {.bits = bits}; return both.value; }
 
+/* `b` is never NaN. */
+TTLGEN_INLINE float ttlgen_min_float(float a, float b) { return TTLGEN_GPU ? fmin(a, b) : a < b ? a : b; }
+
 /* e^value = 2^n * e^r, with r no larger than ln(2) / 2. */
 TTLGEN_INLINE float ttlgen_exp_float(float value)
 {
     if (TTLGEN_GPU) return exp(value);
-#define TTLGEN_MAD mad
-    /* Clamped as bits, which gcc does far better than as floats. */
-    const uint bits = ttlgen_bits_float(value), lowest = ttlgen_bits_float(-104.0f);
-    const int raised = (int)(bits < lowest ? bits : lowest), highest = (int)ttlgen_bits_float(89.0f);
-    const float tame = ttlgen_as_float((uint)(raised < highest ? raised : highest));
-    const float bias = 0x1.8p23f + 2 * 127, biased = TTLGEN_MAD(tame, 1.442695f, bias), n = biased - bias;
-    const float r = TTLGEN_MAD(n, 2.1219444e-4f, TTLGEN_MAD(n, -0.693359375f, tame));
-    const float high = TTLGEN_MAD(TTLGEN_MAD(0.00831252337f, r, 0.0418901495f), r, 0.166671146f);
-    const float power = TTLGEN_MAD(TTLGEN_MAD(TTLGEN_MAD(high, r, 0.499992315f), r, 1.0f), r, 1.0f);
-    /* In two factors, as 2^n alone may be out of range. The second is NaN if the value is. */
+    const float tame = ttlgen_min_float(ttlgen_max_float(value, -104.0f), 89.0f);
+    const float bias = 0x1.8p23f + 2 * 127, biased = tame * 1.442695f + bias, n = biased - bias;
+    const float r = n * 2.1219444e-4f + (tame - n * 0.693359375f);
+    const float high = (0.00831252337f * r + 0.0418901495f) * r + 0.166671146f;
+    const float power = ((high * r + 0.499992315f) * r + 1.0f) * r + 1.0f;
+    /* In two factors, as 2^n alone may be out of range. */
     const uint first = ttlgen_bits_float(biased) << 22 & 0x7F800000, second = (ttlgen_bits_float(biased) << 23) - first;
-    return power * ttlgen_as_float(first) * ttlgen_as_float(second | -(uint)(value != value));
+    const float result = power * ttlgen_as_float(first) * ttlgen_as_float(second);
+    return value == value ? result : value;
 }
 
-TTLGEN_INLINE void ttlgen_compute_max_terms(const TTLGEN_DIRECT float *src, float *row_max, long i)
-{
-    *row_max = ttlgen_greatest_float(src[i], *row_max);
-}
 
-TTLGEN_INLINE void ttlgen_compute_sum_terms(const TTLGEN_DIRECT float *src, float *e, const float row_max,
-    float *row_sum, long i)
-{
-    const float e_2 = ttlgen_exp_float(src[i] - row_max);
-    e[i] = e_2;
-    *row_sum = ttlgen_sum_float(e_2, *row_sum);
-}
-
-TTLGEN_INLINE void ttlgen_compute_dst(const float *e, float *dst, const float row_sum, long i)
-{
-    dst[i] = e[i] * (1.0f / row_sum);
-}
-
-TTLGEN_INLINE long ttlgen_least(long a, long b) { return a < b ? a : b; }
-TTLGEN_INLINE long ttlgen_most(long a, long b) { return a > b ? a : b; }
-TTLGEN_INLINE long ttlgen_floor(long a, int b) { return (a < 0 ? a - (b - 1) : a) / b; }
-TTLGEN_INLINE long ttlgen_ceil(long a, long b) { return (a + b - 1) / b; }
-
-/* Where a worker's part of `total` starts. */
-TTLGEN_INLINE long ttlgen_part(long total, long worker, long workers)
-{
-    return total / workers * worker + ttlgen_least(worker, total % workers);
-}
-
-/* The row of src for output row `y`. */
-TTLGEN_INLINE const __global float *ttlgen_row_of_src(const softmax_args *args, long batch, long z, long y, int channel, int dz, int dy)
-{
-    (void)z, (void)dz;
-    y = y + dy;
-    return args->src.data + (batch * args->src.batch_stride + y * args->src.row_stride + channel);
-}
-
-/* The element of a row that stands for element `at`; -1 for the border. */
-TTLGEN_INLINE long ttlgen_column_of_src(long at, long width)
-{
-    return at >= 0 && at < width ? at : -1;
-}
-
-TTLGEN_INLINE float ttlgen_element_of_src(const __global float *row, long at) { return row && at >= 0 ? row[at] : 0.0f; }
-
-/* The row of dst for output row `y`. */
-TTLGEN_INLINE __global float *ttlgen_row_of_dst(const softmax_args *args, long batch, long z, long y, int channel, int dz, int dy)
-{
-    (void)z, (void)dz;
-    y = y + dy;
-    return args->dst.data + (batch * args->dst.batch_stride + y * args->dst.row_stride + channel);
-}
-
-#if TTLGEN_GPU
-#define TTLGEN_FOR(k, count) _Pragma("unroll") for (int k = 0; k < (count); k++)
-#define TTLGEN_ALONG_ROW(first, end, step) _Pragma("unroll") for (int i = (first); i < (end); i++) step
-
-enum { TTLGEN_COLUMNS = 4, TTLGEN_CHUNKS = 8 };
+/* Each work-item computes a register tile, which is this wide. */
+enum { TTLGEN_COLUMNS = 4 };
 
 /* Each kind of rows has a kernel of its own. Aligned ones start on a boundary of their widest loads and stores.
- * Short ones are no more than a block for each work-item. */
+ * Short ones are no more than a tile for each work-item. */
 typedef enum { TTLGEN_UNALIGNED, TTLGEN_ALIGNED, TTLGEN_SHORT } ttlgen_kind;
 
-/* Whether a row can end inside a block. */
+/* Whether a row can end inside a tile. */
 TTLGEN_INLINE bool ttlgen_may_be_ragged(ttlgen_kind kind) { return kind == TTLGEN_SHORT; }
-
-/* Where a row's last block starts. It goes back over the one before, so as to end with the row. */
-TTLGEN_INLINE long ttlgen_last_block(const softmax_args *args)
-{
-    const long x = ttlgen_most(args->width - TTLGEN_COLUMNS, 0);
-    (void)args;
-    return x;
-}
 
 /* Each hexadecimal digit of `order` picks one of the eight bytes. */
 TTLGEN_INLINE uint ttlgen_permuted(uint low, uint high, uint order)
@@ -164,29 +124,8 @@ TTLGEN_INLINE uint ttlgen_permuted(uint low, uint high, uint order)
     return word;
 }
 
-/* Four of the eight bytes, from the given one on. */
-TTLGEN_INLINE uint ttlgen_shifted(uint low, uint high, uint first) { return (uint)(upsample(high, low) >> 8 * first); }
-
 TTLGEN_INLINE float ttlgen_get_float(const uint *words, int k) { return as_float(words[k]); }
 TTLGEN_INLINE void ttlgen_put_float(uint *words, int k, float value) { words[k] = as_uint(value); }
-
-TTLGEN_INLINE void ttlgen_compute_max_terms_on_gpu(const float *src, float *row_max, long i)
-{
-    *row_max = ttlgen_greatest_float(src[i], *row_max);
-}
-
-TTLGEN_INLINE void ttlgen_compute_sum_terms_on_gpu(const float *src, float *e, const float row_max, float *row_sum,
-    long i)
-{
-    const float e_2 = ttlgen_exp_float(src[i] - row_max);
-    e[i] = e_2;
-    *row_sum = ttlgen_sum_float(e_2, *row_sum);
-}
-
-TTLGEN_INLINE void ttlgen_compute_dst_on_gpu(const float *e, float *dst, const float row_sum, long i)
-{
-    dst[i] = e[i] * (1.0f / row_sum);
-}
 
 #ifdef __NV_CL_C_VERSION
 /* All the lanes that have not ended call this together. */
@@ -196,105 +135,11 @@ TTLGEN_INLINE uint ttlgen_from_lane(uint word, int lane)
     __asm__ volatile("shfl.sync.idx.b32 %0, %1, %2, 31, -1;" : "=r"(other) : "r"(word), "r"(lane));
     return other;
 }
-
 #endif
 
-/* How many rows further on to ask for: about 2 MiB, or none if the input is small or ends before that. */
-TTLGEN_INLINE long ttlgen_rows_ahead(const softmax_args *args, long y)
+TTLGEN_INLINE void ttlgen_store_4_float(__global float *to, const uint *words, bool is_aligned)
 {
-    const long bytes = (long)args->width * 4, ahead = (2 << 20) >> clamp(63 - (int)clz(bytes + bytes / 2), 0, 31);
-    (void)args;
-    return 8 * ahead < args->height && y + ahead + 1 <= args->height ? ahead : 0;
-}
-
-TTLGEN_INLINE void ttlgen_prefetch(const __global void *address)
-{
-#ifdef __NV_CL_C_VERSION
-    __asm__ volatile("prefetch.global.L2 [%0];" : : "l"(address));
-#endif
-    (void)address;
-}
-
-/* The words of src that a block needs. Each row's begin `skews` bytes early. */
-typedef struct {
-    uint words[1][4], skews[1];
-    bool is_ragged, at_start, at_end; /* whether the row ends inside the block, or too near it for whole words */
-} ttlgen_loaded_src;
-
-TTLGEN_INLINE void ttlgen_find_src(const __global float **rows, const softmax_args *args, long batch, long z, long y)
-{
-    TTLGEN_FOR(r, 1) rows[r] = ttlgen_row_of_src(args, batch, z, y + r, 0, 0, 0);
-}
-
-/* Starts to load the words that lie inside the rows, and waits for none. */
-TTLGEN_INLINE void ttlgen_load_src(ttlgen_loaded_src *to, const softmax_args *args, long batch, long z, long y, long x, ttlgen_kind kind)
-{
-    const long first = x, length = args->width;
-    const __global float *rows[1];
-    const __global uint *from[1];
-    ttlgen_find_src(rows, args, batch, z, y);
-    TTLGEN_FOR(r, 1) to->skews[r] = 0;
-    TTLGEN_FOR(r, 1) TTLGEN_FOR(k, 4) to->words[r][k] = 0u;
-    to->is_ragged = ttlgen_may_be_ragged(kind) && first + 4 > length;
-    to->at_start = false;
-    to->at_end = false;
-    if (to->is_ragged) return;
-
-    TTLGEN_FOR(r, 1) {
-        from[r] = (const __global uint *)((const __global uchar *)(rows[r] + first) - to->skews[r]);
-    }
-    if (kind == TTLGEN_ALIGNED) {
-        TTLGEN_FOR(r, 1) TTLGEN_FOR(k, 1) vstore4(((const __global uint4 *)from[r])[k], k, to->words[r]);
-    } else {
-        TTLGEN_FOR(r, 1) TTLGEN_FOR(k, 4) to->words[r][k] = from[r][k];
-    }
-}
-
-/* Fetches what the load left out, an element at a time. */
-TTLGEN_INLINE void ttlgen_mend_src(ttlgen_loaded_src *to, const softmax_args *args, long batch, long z, long y, long x, ttlgen_kind kind)
-{
-    if (!(to->is_ragged || to->at_start || to->at_end)) return;
-    const long first = x;
-    const __global float *rows[1];
-    ttlgen_find_src(rows, args, batch, z, y);
-    if (to->is_ragged) {
-        /* The words come last first, and each pushes the others along. */
-        const int inside = (int)ttlgen_least(args->width - x, TTLGEN_COLUMNS), needed = inside;
-        _Pragma("unroll 1") for (int turn = (min(needed, 4) - 1) / 1; turn >= 0; turn--) {
-            TTLGEN_FOR(r, 1) TTLGEN_FOR(k, 3) to->words[r][3 - k] = to->words[r][2 - k];
-            const long start = first + turn;
-            TTLGEN_FOR(k, 1) {
-                const long at = ttlgen_column_of_src(start + k, args->width);
-                TTLGEN_FOR(r, 1) ttlgen_put_float(to->words[r], k, ttlgen_element_of_src(rows[r], at));
-            }
-        }
-        return;
-    }
-    (void)kind;
-}
-
-/* Gives each element of one row a register. */
-TTLGEN_INLINE void ttlgen_spread_src(float *values, const ttlgen_loaded_src *from, int r)
-{
-    const uint *const words = from->words[r];
-    TTLGEN_FOR(k, 4) values[k] = ttlgen_get_float(words, k);
-}
-
-/* Writes one row of a block of dst, if it is `wanted`. All of a warp call this together. */
-TTLGEN_INLINE void ttlgen_store_dst(const float *values, const softmax_args *args, long batch, long z, long y, long x, bool wanted, ttlgen_kind kind)
-{
-    uint words[4];
-    TTLGEN_FOR(k, 4) ttlgen_put_float(words, k, values[k]);
-    __global float *const to = ttlgen_row_of_dst(args, batch, z, y, 0, 0, 0) + x;
-    if (!wanted) return;
-
-    if (ttlgen_may_be_ragged(kind) && x + TTLGEN_COLUMNS > args->width) {
-        const int inside = (int)(args->width - x);
-        _Pragma("unroll 1") for (int at = 0; at < inside; at++) {
-            to[at] = ttlgen_get_float(words, 0);
-            TTLGEN_FOR(k, 3) words[k] = words[k + 1];
-        }
-    } else if (kind == TTLGEN_ALIGNED) {
+    if (is_aligned) {
         TTLGEN_FOR(k, 1) ((__global uint4 *)to)[k] = vload4(k, words);
     } else if ((uintptr_t)to % 8 == 0) {
         TTLGEN_FOR(k, 2) ((__global uint2 *)to)[k] = vload2(k, words);
@@ -305,38 +150,99 @@ TTLGEN_INLINE void ttlgen_store_dst(const float *values, const softmax_args *arg
     }
 }
 
-TTLGEN_INLINE float ttlgen_greatest_float_of_run(const __local float *values, int count)
+/* Only the elements from `first` up to `end`. Registers have no run-time index, so the words move down instead. */
+TTLGEN_INLINE void ttlgen_store_part_of_4_float(__global float *to, uint *words, int first, int end)
+{
+    TTLGEN_ROLLED for (uint at = 0; at < (uint)end; at++) {
+        if (at >= (uint)first) to[at] = ttlgen_get_float(words, 0);
+        TTLGEN_FOR(k, 3) words[k] = words[k + 1];
+    }
+}
+
+/* How many rows further on to ask for: about 2 MiB, or none if the input is small or ends before that. */
+TTLGEN_INLINE long ttlgen_rows_ahead(long row_bytes, long end, long height)
+{
+    const long ahead = (2 << 20) >> clamp(63 - (int)clz(row_bytes + row_bytes / 2), 0, 31);
+    return 8 * ahead < height && end + ahead <= height ? ahead : 0;
+}
+
+TTLGEN_INLINE void ttlgen_prefetch(const __global void *address)
+{
+#ifdef __NV_CL_C_VERSION
+    __asm__ volatile("prefetch.global.L2 [%0];" : : "l"(address));
+#endif
+    (void)address;
+}
+
+/* The row's work-items call this together. */
+TTLGEN_INLINE void ttlgen_prefetch_row(const __global void *row, int bytes)
+{
+    TTLGEN_ROLLED for (int at = 32 * get_local_id(0); row && at < bytes; at += 32 * (int)get_local_size(0))
+        ttlgen_prefetch((const __global uchar *)row + at);
+}
+
+/* A tile starts at x. Other tiles have its first `repeated` columns too, and the row has its first `inside`. */
+typedef struct { long x; int repeated, inside; } ttlgen_columns;
+
+/* A work-item's tiles are one chunk of the row apart. Those beyond the row repeat its last tile. */
+TTLGEN_INLINE ttlgen_columns ttlgen_chunk(long start, int chunk, long last_start, long columns)
+{
+    const int last = (int)ttlgen_min(last_start - start, INT_MAX);
+    const int own = (chunk * (int)get_local_size(0) + (int)get_local_id(0)) * TTLGEN_COLUMNS, at = min(own, last);
+    return (ttlgen_columns){start + at, own - at, (int)ttlgen_min(columns - start - at, TTLGEN_COLUMNS)};
+}
+
+/* If rows are split into parts, a launch does just one round of reductions, or after the last of them the outputs. */
+typedef struct { bool is_split; int round; long part, parts; __global ulong *workspace; } ttlgen_split;
+
+TTLGEN_INLINE bool ttlgen_is_now(ttlgen_split split, int round) { return !split.is_split || split.round == round; }
+
+TTLGEN_INLINE float ttlgen_max_float_of_run(const __local float *values, int count)
 {
     float value = values[0];
-    for (int k = 1; k < count; k++) value = ttlgen_greatest_float(values[k], value);
+    for (int k = 1; k < count; k++) value = ttlgen_max_float(values[k], value);
     return value;
 }
 
-/* Joins the values of a row's work-items: within warps or sixteens, and then those. */
-TTLGEN_INLINE float ttlgen_greatest_float_of_row(float value, __local ulong *partial)
+/* Joins the values of a row's work-items in this group: within warps or sixteens, and then those. */
+TTLGEN_INLINE float ttlgen_max_float_of_group(float value, __local ulong *shared)
 {
     const int lane = get_local_id(0), lanes = get_local_size(0), first = get_local_id(1) * lanes;
-    __local float *const singles = (__local float *)partial + first;
+    __local float *const singles = (__local float *)shared + first;
 #ifdef __NV_CL_C_VERSION
     TTLGEN_FOR(step, 5) if (1 << step < lanes) {
         const int other = (first + lane) % 32 ^ 1 << step;
-        value = ttlgen_greatest_float(as_float(ttlgen_from_lane(as_uint(value), other)), value);
+        value = ttlgen_max_float(as_float(ttlgen_from_lane(as_uint(value), other)), value);
     }
     if (lanes <= 32) return value;
     if (lane % 32 == 0) singles[lane / 32] = value;
     barrier(CLK_LOCAL_MEM_FENCE);
     value = singles[0];
-    TTLGEN_FOR(warp, 7) if (32 * warp + 32 < lanes) value = ttlgen_greatest_float(singles[warp + 1], value);
+    TTLGEN_FOR(warp, 7) if (32 * warp + 32 < lanes) value = ttlgen_max_float(singles[warp + 1], value);
     barrier(CLK_LOCAL_MEM_FENCE);
     return value;
 #else
-    __local float *const sixteens = (__local float *)(partial + 256) + first;
+    __local float *const sixteens = (__local float *)(shared + 256) + first;
     singles[lane] = value;
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); /* in place, the row is read before it is written */
+    if (lane * 16 < lanes) sixteens[lane] = ttlgen_max_float_of_run(singles + lane * 16, min(lanes, 16));
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (lane * 16 < lanes) sixteens[lane] = ttlgen_greatest_float_of_run(singles + lane * 16, min(lanes, 16));
-    barrier(CLK_LOCAL_MEM_FENCE);
-    return ttlgen_greatest_float_of_run(sixteens, (lanes + 15) / 16);
+    return ttlgen_max_float_of_run(sixteens, (lanes + 15) / 16);
 #endif
+}
+
+/* A row's total, once its `round` has come. The parts of a split row have their own only until the next launch.
+ * A launch passes the barriers of later rounds too, since PoCL cannot compile a return from between them. */
+TTLGEN_INLINE float ttlgen_max_float_of_row(float value, __local ulong *shared, ttlgen_split split, int round, int slot)
+{
+    if (!split.is_split) return ttlgen_max_float_of_group(value, shared);
+    const long row = (slot * get_global_size(2) + get_global_id(2)) * get_global_size(1) + get_global_id(1);
+    __global float *const totals = (__global float *)(split.workspace + row * split.parts);
+    const int written = round < split.round ? split.parts : 0;
+    for (int k = get_local_id(0); k < written; k += get_local_size(0)) value = ttlgen_max_float(totals[k], value);
+    value = ttlgen_max_float_of_group(value, shared);
+    if (round == split.round && get_local_id(0) == 0) totals[split.part] = value;
+    return value;
 }
 
 TTLGEN_INLINE float ttlgen_sum_float_of_run(const __local float *values, int count)
@@ -346,11 +252,11 @@ TTLGEN_INLINE float ttlgen_sum_float_of_run(const __local float *values, int cou
     return value;
 }
 
-/* Joins the values of a row's work-items: within warps or sixteens, and then those. */
-TTLGEN_INLINE float ttlgen_sum_float_of_row(float value, __local ulong *partial)
+/* Joins the values of a row's work-items in this group: within warps or sixteens, and then those. */
+TTLGEN_INLINE float ttlgen_sum_float_of_group(float value, __local ulong *shared)
 {
     const int lane = get_local_id(0), lanes = get_local_size(0), first = get_local_id(1) * lanes;
-    __local float *const singles = (__local float *)partial + first;
+    __local float *const singles = (__local float *)shared + first;
 #ifdef __NV_CL_C_VERSION
     TTLGEN_FOR(step, 5) if (1 << step < lanes) {
         const int other = (first + lane) % 32 ^ 1 << step;
@@ -364,133 +270,257 @@ TTLGEN_INLINE float ttlgen_sum_float_of_row(float value, __local ulong *partial)
     barrier(CLK_LOCAL_MEM_FENCE);
     return value;
 #else
-    __local float *const sixteens = (__local float *)(partial + 256) + first;
+    __local float *const sixteens = (__local float *)(shared + 256) + first;
     singles[lane] = value;
-    barrier(CLK_LOCAL_MEM_FENCE);
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE); /* in place, the row is read before it is written */
     if (lane * 16 < lanes) sixteens[lane] = ttlgen_sum_float_of_run(singles + lane * 16, min(lanes, 16));
     barrier(CLK_LOCAL_MEM_FENCE);
     return ttlgen_sum_float_of_run(sixteens, (lanes + 15) / 16);
 #endif
 }
 
-/* A block starts at x. Other blocks have its first `repeated` columns too, and the row has its first `inside`. */
-typedef struct { long x; int repeated, inside; } ttlgen_columns;
-
-/* A work-item's blocks are one chunk of the row apart. Those beyond the row repeat its last block. */
-TTLGEN_INLINE ttlgen_columns ttlgen_chunk(const softmax_args *args, long start, int chunk)
+/* A row's total, once its `round` has come. The parts of a split row have their own only until the next launch.
+ * A launch passes the barriers of later rounds too, since PoCL cannot compile a return from between them. */
+TTLGEN_INLINE float ttlgen_sum_float_of_row(float value, __local ulong *shared, ttlgen_split split, int round, int slot)
 {
-    const int last = (int)ttlgen_least(ttlgen_last_block(args) - start, INT_MAX);
-    const int own = (chunk * (int)get_local_size(0) + (int)get_local_id(0)) * TTLGEN_COLUMNS, at = min(own, last);
-    return (ttlgen_columns){start + at, own - at, (int)ttlgen_least(args->width - start - at, TTLGEN_COLUMNS)};
+    if (!split.is_split) return ttlgen_sum_float_of_group(value, shared);
+    const long row = (slot * get_global_size(2) + get_global_id(2)) * get_global_size(1) + get_global_id(1);
+    __global float *const totals = (__global float *)(split.workspace + row * split.parts);
+    const int written = round < split.round ? split.parts : 0;
+    for (int k = get_local_id(0); k < written; k += get_local_size(0)) value = ttlgen_sum_float(totals[k], value);
+    value = ttlgen_sum_float_of_group(value, shared);
+    if (round == split.round && get_local_id(0) == 0) totals[split.part] = value;
+    return value;
 }
 
-TTLGEN_INLINE bool ttlgen_is_inside(ttlgen_columns block, int i, ttlgen_kind kind) { return !ttlgen_may_be_ragged(kind) || i < block.inside; }
-
-#define TTLGEN_EACH_CHUNK TTLGEN_FOR(chunk, TTLGEN_CHUNKS) if (chunk == 0 || kind != TTLGEN_SHORT)
-
-/* Sweeps a row once for each round of reductions. If it `fits` in its work-items' registers, it is read only once.
- * Several groups may share a longer one: they all find its totals, and each writes a part. */
-TTLGEN_INLINE void ttlgen_block(const softmax_args *args, __local ulong *partial, bool fits, ttlgen_kind kind)
+TTLGEN_INLINE const __global float *ttlgen_softmax_row_of_src(const softmax_args *args, long batch, long y,
+    int channel, int dy)
 {
-    const long z = 0, batch = get_global_id(2);
-    const long y = get_global_id(1), row = ttlgen_least(y, args->height - 1);
-    const int lanes = get_local_size(0), chunks = lanes * TTLGEN_COLUMNS * TTLGEN_CHUNKS;
-    long start = 0;
-    (void)batch, (void)z, (void)partial, (void)fits, (void)kind, (void)chunks, (void)start;
-    ttlgen_loaded_src ttlgen_words_src[TTLGEN_CHUNKS];
-    float ttlgen_rows_src[TTLGEN_CHUNKS][4];
-    float ttlgen_rows_e[TTLGEN_CHUNKS][4];
-    float ttlgen_rows_dst[TTLGEN_CHUNKS][4];
+    const long own_y = y + dy;
+    const long start = batch * args->src.batch_stride + channel + own_y * args->src.row_stride;
+    return args->src.data + start;
+}
 
-    const long ahead = kind == TTLGEN_SHORT || !fits ? 0 : ttlgen_rows_ahead(args, row);
-    if (ahead) {
-        const __global uchar *const later = (const __global uchar *)ttlgen_row_of_src(args, batch, z, row + ahead, 0, 0, 0);
-        const int bytes = (int)(args->width * 4);
-        _Pragma("unroll 1") for (int at = 32 * get_local_id(0); later && at < bytes; at += 32 * lanes) ttlgen_prefetch(later + at);
+TTLGEN_INLINE __global float *ttlgen_softmax_row_of_dst(const softmax_args *args, long batch, long y, int channel,
+    int dy)
+{
+    const long own_y = y + dy;
+    const long start = batch * args->dst.batch_stride + channel + own_y * args->dst.row_stride;
+    return args->dst.data + start;
+}
+
+/* A tile's words of src, and whether a row ends inside them, or too near for whole words. */
+typedef struct {
+    uint words[1][4];
+    bool is_ragged;
+    bool at_start;
+    bool at_end;
+} ttlgen_softmax_words_of_src;
+
+TTLGEN_INLINE void ttlgen_softmax_find_src(const __global float **rows, const softmax_args *args, long batch, long y)
+{
+    rows[0] = ttlgen_softmax_row_of_src(args, batch, y, 0, 0);
+}
+
+/* Starts to load the words that lie inside the rows, and waits for none. */
+TTLGEN_INLINE void ttlgen_softmax_load_src(ttlgen_softmax_words_of_src *loaded, const softmax_args *args, long batch,
+    long y, long x, ttlgen_kind kind)
+{
+    const long offset = x;
+    const __global float *rows[1];
+    ttlgen_softmax_find_src(rows, args, batch, y);
+    TTLGEN_UNROLLED for (int k = 0; k < 4; k++) loaded->words[0][k] = 0u;
+    loaded->is_ragged = ttlgen_may_be_ragged(kind) && offset + 4 > args->width;
+    loaded->at_start = false;
+    loaded->at_end = false;
+    if (loaded->is_ragged) return;
+    if (kind == TTLGEN_ALIGNED) {
+        const __global uint *from[1];
+        from[0] = (const __global uint *)(rows[0] + offset);
+        vstore4(((const __global uint4 *)from[0])[0], 0, loaded->words[0]);
+    } else {
+        const __global uint *from[1];
+        from[0] = (const __global uint *)(rows[0] + offset);
+        TTLGEN_UNROLLED for (int k = 0; k < 4; k++) loaded->words[0][k] = from[0][k];
     }
+}
+
+/* Fetches what the load left out, an element at a time. */
+TTLGEN_INLINE void ttlgen_softmax_fix_edges_of_src(ttlgen_softmax_words_of_src *loaded, const softmax_args *args,
+    long batch, long y, long x, ttlgen_kind kind)
+{
+    (void)kind;
+    if (!(loaded->is_ragged || loaded->at_start || loaded->at_end)) return;
+    const long offset = x;
+    const __global float *rows[1];
+    ttlgen_softmax_find_src(rows, args, batch, y);
+    if (loaded->is_ragged) {
+        /* The words come last first, and each pushes the others along. */
+        const int inside = (int)ttlgen_min(args->width - x, 4);
+        const int count = min(inside, 4);
+        TTLGEN_ROLLED for (int n = 0; n < count; n++) {
+            const int start = count - n - 1;
+            TTLGEN_UNROLLED for (int k = 0; k < 3; k++) loaded->words[0][3 - k] = loaded->words[0][2 - k];
+            {
+                const long at = offset + start;
+                ttlgen_put_float(loaded->words[0], 0, rows[0][at]);
+            }
+        }
+        return;
+    }
+}
+
+/* Gives each element of one row a register. */
+TTLGEN_INLINE void ttlgen_softmax_unpack_src(float *values, const ttlgen_softmax_words_of_src *loaded, int r)
+{
+    const uint *const words = loaded->words[r];
+    TTLGEN_UNROLLED for (int k = 0; k < 4; k++) values[k] = ttlgen_get_float(words, k);
+}
+
+/* Writes one row of a tile of dst, if it is wanted. All of a warp call this together. */
+TTLGEN_INLINE void ttlgen_softmax_store_dst(const float *values, const softmax_args *args, long batch, long y, long x,
+    bool is_wanted, int skipped, ttlgen_kind kind)
+{
+    uint words[4];
+    TTLGEN_UNROLLED for (int k = 0; k < 4; k++) ttlgen_put_float(words, k, values[k]);
+    __global float *const to = ttlgen_softmax_row_of_dst(args, batch, y, 0, 0) + x;
+    if (!is_wanted) return;
+    if (skipped || (ttlgen_may_be_ragged(kind) && x + 4 > args->width)) {
+        ttlgen_store_part_of_4_float(to, words, skipped, (int)ttlgen_min(args->width - x, 4));
+    } else {
+        ttlgen_store_4_float(to, words, kind == TTLGEN_ALIGNED);
+    }
+}
+
+/* If the row `fits` in its work-items' registers, it is read only once. */
+TTLGEN_INLINE void ttlgen_softmax_work_item(const softmax_args *args, __local ulong *shared, bool fits,
+    ttlgen_split split, ttlgen_kind kind)
+{
+    const long batch = get_global_id(2);
+    const long y = get_global_id(1);
+    const long row = ttlgen_min(y, args->height - 1);
+    const int lanes = get_local_size(0);
+    const int step = 32 * lanes;
+    ttlgen_softmax_words_of_src src_words[8];
+    float src[8][4];
+    float e[8][4];
+    float dst[8][4];
+    const long ahead = (fits && kind != TTLGEN_SHORT) ? ttlgen_rows_ahead(4 * args->width, row + 1, args->height) : 0;
+    if (ahead)
+        ttlgen_prefetch_row(ttlgen_softmax_row_of_src(args, batch, row + ahead, 0, 0), (int)(4 * args->width));
 
     float row_max = -INFINITY;
-    start = 0;
-    do {
-        { TTLGEN_EACH_CHUNK ttlgen_load_src(&ttlgen_words_src[chunk], args, batch, z, row, ttlgen_chunk(args, start, chunk).x, kind); }
-        { TTLGEN_EACH_CHUNK ttlgen_mend_src(&ttlgen_words_src[chunk], args, batch, z, row, ttlgen_chunk(args, start, chunk).x, kind); }
-        TTLGEN_EACH_CHUNK {
-            const ttlgen_columns block = ttlgen_chunk(args, start, chunk);
-            const long x = block.x;
-            (void)x;
-            {
-                ttlgen_spread_src(ttlgen_rows_src[chunk], &ttlgen_words_src[chunk], 0);
-                const float *const src = ttlgen_rows_src[chunk];
-                float ttlgen_so_far_row_max = row_max;
-                TTLGEN_FOR(i, TTLGEN_COLUMNS) {
-                    float ttlgen_next_row_max = ttlgen_so_far_row_max;
-                    ttlgen_compute_max_terms_on_gpu(src, &ttlgen_next_row_max, i);
-                    if (ttlgen_is_inside(block, i, kind)) ttlgen_so_far_row_max = ttlgen_next_row_max;
-                }
-                row_max = ttlgen_so_far_row_max;
+    if (ttlgen_is_now(split, 0)) {
+        long start = fits ? 0 : step * split.part;
+        do {
+            TTLGEN_UNROLLED for (int chunk = 0; chunk < 8; chunk++) {
+                if (chunk == 0 || kind != TTLGEN_SHORT)
+                    ttlgen_softmax_load_src(&src_words[chunk], args, batch, row,
+                        ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width).x, kind);
             }
-        }
-    } while (!fits && (start += chunks) < args->width);
-    row_max = ttlgen_greatest_float_of_row(row_max, partial);
+            TTLGEN_UNROLLED for (int chunk = 0; chunk < 8; chunk++) {
+                if (chunk == 0 || kind != TTLGEN_SHORT)
+                    ttlgen_softmax_fix_edges_of_src(&src_words[chunk], args, batch, row,
+                        ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width).x, kind);
+            }
+            TTLGEN_UNROLLED for (int chunk = 0; chunk < 8; chunk++) {
+                if (chunk == 0 || kind != TTLGEN_SHORT) {
+                    const ttlgen_columns tile = ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width);
+                    ttlgen_softmax_unpack_src(src[chunk], &src_words[chunk], 0);
+                    TTLGEN_UNROLLED for (int i = 0; i < 4; i++) {
+                        const float next_row_max = ttlgen_max_float(src[chunk][i], row_max);
+                        if (!ttlgen_may_be_ragged(kind) || i < tile.inside) row_max = next_row_max;
+                    }
+                }
+            }
+            start += step * split.parts;
+        } while (!fits && args->width > start);
+    }
+    row_max = ttlgen_max_float_of_row(row_max, shared, split, 0, 0);
 
     float row_sum = 0.0f;
-    start = 0;
-    do {
-        if (!fits) { TTLGEN_EACH_CHUNK ttlgen_load_src(&ttlgen_words_src[chunk], args, batch, z, row, ttlgen_chunk(args, start, chunk).x, kind); }
-        if (!fits) { TTLGEN_EACH_CHUNK ttlgen_mend_src(&ttlgen_words_src[chunk], args, batch, z, row, ttlgen_chunk(args, start, chunk).x, kind); }
-        TTLGEN_EACH_CHUNK {
-            const ttlgen_columns block = ttlgen_chunk(args, start, chunk);
-            const long x = block.x;
-            (void)x;
-            {
-                ttlgen_spread_src(ttlgen_rows_src[chunk], &ttlgen_words_src[chunk], 0);
-                const float *const src = ttlgen_rows_src[chunk];
-                float *const e = ttlgen_rows_e[chunk];
-                float ttlgen_so_far_row_sum = row_sum;
-                TTLGEN_FOR(i, TTLGEN_COLUMNS) {
-                    float ttlgen_next_row_sum = ttlgen_so_far_row_sum;
-                    ttlgen_compute_sum_terms_on_gpu(src, e, row_max, &ttlgen_next_row_sum, i);
-                    if (ttlgen_is_inside(block, i, kind) && (kind == TTLGEN_ALIGNED || i >= block.repeated)) ttlgen_so_far_row_sum = ttlgen_next_row_sum;
-                }
-                if (kind != TTLGEN_ALIGNED || !block.repeated) row_sum = ttlgen_so_far_row_sum;
-            }
-        }
-    } while (!fits && (start += chunks) < args->width);
-    row_sum = ttlgen_sum_float_of_row(row_sum, partial);
-
-    start = fits ? 0 : get_group_id(0) * chunks;
-    do {
-        if (!fits) { TTLGEN_EACH_CHUNK ttlgen_load_src(&ttlgen_words_src[chunk], args, batch, z, row, ttlgen_chunk(args, start, chunk).x, kind); }
-        if (!fits) { TTLGEN_EACH_CHUNK ttlgen_mend_src(&ttlgen_words_src[chunk], args, batch, z, row, ttlgen_chunk(args, start, chunk).x, kind); }
-        TTLGEN_EACH_CHUNK {
-            const ttlgen_columns block = ttlgen_chunk(args, start, chunk);
-            const long x = block.x;
-            (void)x;
+    if (ttlgen_is_now(split, 1)) {
+        long start = fits ? 0 : step * split.part;
+        do {
             if (!fits) {
-                ttlgen_spread_src(ttlgen_rows_src[chunk], &ttlgen_words_src[chunk], 0);
-                const float *const src = ttlgen_rows_src[chunk];
-                float *const e = ttlgen_rows_e[chunk];
-                float ttlgen_so_far_row_sum = row_sum;
-                TTLGEN_FOR(i, TTLGEN_COLUMNS) {
-                    float ttlgen_next_row_sum = ttlgen_so_far_row_sum;
-                    ttlgen_compute_sum_terms_on_gpu(src, e, row_max, &ttlgen_next_row_sum, i);
-                    if (ttlgen_is_inside(block, i, kind) && (kind == TTLGEN_ALIGNED || i >= block.repeated)) ttlgen_so_far_row_sum = ttlgen_next_row_sum;
+                TTLGEN_UNROLLED for (int chunk = 0; chunk < 8; chunk++) {
+                    if (chunk == 0 || kind != TTLGEN_SHORT)
+                        ttlgen_softmax_load_src(&src_words[chunk], args, batch, row,
+                            ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width).x, kind);
                 }
             }
-            {
-                const float *const e = ttlgen_rows_e[chunk];
-                float *const dst = ttlgen_rows_dst[chunk];
-                TTLGEN_ALONG_ROW(0, TTLGEN_COLUMNS, ttlgen_compute_dst_on_gpu(e, dst, row_sum, i));
+            if (!fits) {
+                TTLGEN_UNROLLED for (int chunk = 0; chunk < 8; chunk++) {
+                    if (chunk == 0 || kind != TTLGEN_SHORT)
+                        ttlgen_softmax_fix_edges_of_src(&src_words[chunk], args, batch, row,
+                            ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width).x, kind);
+                }
             }
-            const bool ttlgen_wanted = (block.repeated < TTLGEN_COLUMNS) & ttlgen_is_inside(block, block.repeated, kind) & (y == row);
-            ttlgen_store_dst(ttlgen_rows_dst[chunk], args, batch, z, row, x, ttlgen_wanted, kind);
-        }
-    } while (!fits && (start += get_num_groups(0) * chunks) < args->width);
+            TTLGEN_UNROLLED for (int chunk = 0; chunk < 8; chunk++) {
+                if (chunk == 0 || kind != TTLGEN_SHORT) {
+                    const ttlgen_columns tile = ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width);
+                    {
+                        ttlgen_softmax_unpack_src(src[chunk], &src_words[chunk], 0);
+                        float row_sum_so_far = row_sum;
+                        TTLGEN_UNROLLED for (int i = 0; i < 4; i++) {
+                            const float e_2 = ttlgen_exp_float(src[chunk][i] - row_max);
+                            e[chunk][i] = e_2;
+                            const float next_row_sum = ttlgen_sum_float(e_2, row_sum_so_far);
+                            if ((!ttlgen_may_be_ragged(kind) || i < tile.inside)
+                                && (kind == TTLGEN_ALIGNED || i >= tile.repeated))
+                                row_sum_so_far = next_row_sum;
+                        }
+                        if (kind != TTLGEN_ALIGNED || !tile.repeated) row_sum = row_sum_so_far;
+                    }
+                }
+            }
+            start += step * split.parts;
+        } while (!fits && args->width > start);
+    }
+    row_sum = ttlgen_sum_float_of_row(row_sum, shared, split, 1, 1);
+
+    if (ttlgen_is_now(split, 2)) {
+        long start = fits ? 0 : step * get_group_id(0);
+        do {
+            if (!fits) {
+                TTLGEN_UNROLLED for (int chunk = 0; chunk < 8; chunk++) {
+                    if (chunk == 0 || kind != TTLGEN_SHORT)
+                        ttlgen_softmax_load_src(&src_words[chunk], args, batch, row,
+                            ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width).x, kind);
+                }
+            }
+            if (!fits) {
+                TTLGEN_UNROLLED for (int chunk = 0; chunk < 8; chunk++) {
+                    if (chunk == 0 || kind != TTLGEN_SHORT)
+                        ttlgen_softmax_fix_edges_of_src(&src_words[chunk], args, batch, row,
+                            ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width).x, kind);
+                }
+            }
+            TTLGEN_UNROLLED for (int chunk = 0; chunk < 8; chunk++) {
+                if (chunk == 0 || kind != TTLGEN_SHORT) {
+                    const ttlgen_columns tile = ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width);
+                    const long x = tile.x;
+                    if (!fits) {
+                        ttlgen_softmax_unpack_src(src[chunk], &src_words[chunk], 0);
+                        TTLGEN_UNROLLED for (int i = 0; i < 4; i++) e[chunk][i] = ttlgen_exp_float(src[chunk][i]
+                            - row_max);
+                    }
+                    TTLGEN_UNROLLED for (int i = 0; i < 4; i++) dst[chunk][i] = e[chunk][i] * (1.0f / row_sum);
+                    const bool is_wanted = (tile.repeated < 4)
+                        & (!ttlgen_may_be_ragged(kind) || tile.repeated < tile.inside) & (y == row);
+                    ttlgen_softmax_store_dst(dst[chunk], args, batch, row, x, is_wanted,
+                        (kind != TTLGEN_ALIGNED && (uintptr_t)args->dst.data == (uintptr_t)args->src.data)
+                        ? (fits ? 0 : tile.repeated) : 0, kind);
+                }
+            }
+            start += step * get_num_groups(0);
+        } while (!fits && args->width > start);
+    }
 }
 
 __kernel void softmax_gpu(
 long total_width, long total_height, long batches,
-    const __global float *restrict buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
+    const __global float *buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
     __global float *buffer_dst, long offset_dst, long row_stride_dst, long batch_stride_dst)
 {
     const softmax_args args = {
@@ -499,13 +529,14 @@ long total_width, long total_height, long batches,
         {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
     };
     (void)batches;
-    __local ulong partial[512] __attribute__((aligned(16)));
-    ttlgen_block(&args, partial, true, TTLGEN_UNALIGNED);
+    __local ulong shared[512] __attribute__((aligned(16)));
+    const ttlgen_split split = {.parts = 1};
+    ttlgen_softmax_work_item(&args, shared, true, split, TTLGEN_UNALIGNED);
 }
 
 __kernel void softmax_gpu_aligned(
 long total_width, long total_height, long batches,
-    const __global float *restrict buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
+    const __global float *buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
     __global float *buffer_dst, long offset_dst, long row_stride_dst, long batch_stride_dst)
 {
     const softmax_args args = {
@@ -514,13 +545,14 @@ long total_width, long total_height, long batches,
         {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
     };
     (void)batches;
-    __local ulong partial[512] __attribute__((aligned(16)));
-    ttlgen_block(&args, partial, true, TTLGEN_ALIGNED);
+    __local ulong shared[512] __attribute__((aligned(16)));
+    const ttlgen_split split = {.parts = 1};
+    ttlgen_softmax_work_item(&args, shared, true, split, TTLGEN_ALIGNED);
 }
 
 __kernel void softmax_gpu_short(
 long total_width, long total_height, long batches,
-    const __global float *restrict buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
+    const __global float *buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
     __global float *buffer_dst, long offset_dst, long row_stride_dst, long batch_stride_dst)
 {
     const softmax_args args = {
@@ -529,13 +561,14 @@ long total_width, long total_height, long batches,
         {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
     };
     (void)batches;
-    __local ulong partial[512] __attribute__((aligned(16)));
-    ttlgen_block(&args, partial, true, TTLGEN_SHORT);
+    __local ulong shared[512] __attribute__((aligned(16)));
+    const ttlgen_split split = {.parts = 1};
+    ttlgen_softmax_work_item(&args, shared, true, split, TTLGEN_SHORT);
 }
 
 __kernel void softmax_gpu_long(
 long total_width, long total_height, long batches,
-    const __global float *restrict buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
+    const __global float *buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
     __global float *buffer_dst, long offset_dst, long row_stride_dst, long batch_stride_dst)
 {
     const softmax_args args = {
@@ -544,13 +577,14 @@ long total_width, long total_height, long batches,
         {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
     };
     (void)batches;
-    __local ulong partial[512] __attribute__((aligned(16)));
-    ttlgen_block(&args, partial, false, TTLGEN_UNALIGNED);
+    __local ulong shared[512] __attribute__((aligned(16)));
+    const ttlgen_split split = {.parts = 1};
+    ttlgen_softmax_work_item(&args, shared, false, split, TTLGEN_UNALIGNED);
 }
 
 __kernel void softmax_gpu_long_aligned(
 long total_width, long total_height, long batches,
-    const __global float *restrict buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
+    const __global float *buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
     __global float *buffer_dst, long offset_dst, long row_stride_dst, long batch_stride_dst)
 {
     const softmax_args args = {
@@ -559,258 +593,934 @@ long total_width, long total_height, long batches,
         {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
     };
     (void)batches;
-    __local ulong partial[512] __attribute__((aligned(16)));
-    ttlgen_block(&args, partial, false, TTLGEN_ALIGNED);
+    __local ulong shared[512] __attribute__((aligned(16)));
+    const ttlgen_split split = {.parts = 1};
+    ttlgen_softmax_work_item(&args, shared, false, split, TTLGEN_ALIGNED);
 }
-#else
-#if defined(__clang__)
-#define TTLGEN_VECTORISE _Pragma("clang loop vectorize(assume_safety) interleave_count(4) unroll(disable)")
-#define TTLGEN_FEW _Pragma("clang loop vectorize(disable) unroll(disable)")
-#elif defined(__GNUC__) && !defined(__OPENCL_VERSION__)
-#define TTLGEN_VECTORISE _Pragma("GCC ivdep")
-#define TTLGEN_FEW
-#else
-#define TTLGEN_VECTORISE
-#define TTLGEN_FEW
-#endif
-#define TTLGEN_LOOP(head, step) TTLGEN_VECTORISE for (head) step
 
-/* Asks for memory that may lie outside any tensor, which is harmless. */
-TTLGEN_INLINE void ttlgen_prefetch(uintptr_t address, long bytes)
+__kernel void softmax_gpu_part(
+long total_width, long total_height, long batches,
+    const __global float *buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
+    __global float *buffer_dst, long offset_dst, long row_stride_dst, long batch_stride_dst,
+    __global void *workspace, long parts, long step)
 {
-#if TTLGEN_CLANG_CPU
-    for (long at = 0; at < bytes; at += 64) __builtin_prefetch((const void *)(address + (uintptr_t)at));
-#else
-    (void)address, (void)bytes;
-#endif
+    const softmax_args args = {
+        total_width, total_height,
+        {buffer_src + offset_src, row_stride_src, batch_stride_src},
+        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
+    };
+    (void)batches;
+    __local ulong shared[512] __attribute__((aligned(16)));
+    const ttlgen_split split = {true, step, get_group_id(0), parts, workspace};
+    ttlgen_softmax_work_item(&args, shared, false, split, TTLGEN_UNALIGNED);
 }
 
-/* Runs `step` for each i from `first` up to `end`, in whole vectors: a last block goes back over the one before. */
-#define TTLGEN_BLOCK 32
-#define TTLGEN_ALONG_ROW(first, end, step) do { \
-        const long end_ = (end); \
-        long start_ = (first), stop_ = end_ - start_ < TTLGEN_BLOCK ? end_ : end_ - (end_ - start_) % TTLGEN_BLOCK; \
-        for (;; start_ = end_ - TTLGEN_BLOCK, stop_ = end_) { \
-            TTLGEN_LOOP(long i = start_; i < stop_; i++, step); \
-            if (stop_ == end_) break; \
-        } \
-    } while (0)
+__kernel void softmax_gpu_part_aligned(
+long total_width, long total_height, long batches,
+    const __global float *buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
+    __global float *buffer_dst, long offset_dst, long row_stride_dst, long batch_stride_dst,
+    __global void *workspace, long parts, long step)
+{
+    const softmax_args args = {
+        total_width, total_height,
+        {buffer_src + offset_src, row_stride_src, batch_stride_src},
+        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
+    };
+    (void)batches;
+    __local ulong shared[512] __attribute__((aligned(16)));
+    const ttlgen_split split = {true, step, get_group_id(0), parts, workspace};
+    ttlgen_softmax_work_item(&args, shared, false, split, TTLGEN_ALIGNED);
+}
+#else
+TTLGEN_INLINE long ttlgen_min(long a, long b) { return a < b ? a : b; }
+TTLGEN_INLINE long ttlgen_max(long a, long b) { return a > b ? a : b; }
+TTLGEN_INLINE long ttlgen_floor(long a, int b) { return (a < 0 ? a - (b - 1) : a) / b; }
+TTLGEN_INLINE long ttlgen_ceil(long a, long b) { return (a + b - 1) / b; }
+
+/* Where a worker's part of `total` starts. */
+TTLGEN_INLINE long ttlgen_part(long total, long worker, long workers)
+{
+    return total / workers * worker + ttlgen_min(worker, total % workers);
+}
+
+/* `b` is never NaN. */
+TTLGEN_INLINE float ttlgen_max_float(float a, float b) { return TTLGEN_GPU ? fmax(a, b) : a > b ? a : b; }
+
+TTLGEN_INLINE float ttlgen_sum_float(float a, float b) { return a + b; }
+
+typedef union { float value; uint bits; } ttlgen_float;
+TTLGEN_INLINE uint ttlgen_bits_float(float value) { const ttlgen_float both = {.value = value}; return both.bits; }
+TTLGEN_INLINE float ttlgen_as_float(uint bits) { const ttlgen_float both = {.bits = bits}; return both.value; }
+
+/* `b` is never NaN. */
+TTLGEN_INLINE float ttlgen_min_float(float a, float b) { return TTLGEN_GPU ? fmin(a, b) : a < b ? a : b; }
+
+/* e^value = 2^n * e^r, with r no larger than ln(2) / 2. */
+TTLGEN_INLINE float ttlgen_exp_float(float value)
+{
+    if (TTLGEN_GPU) return exp(value);
+    const float tame = ttlgen_min_float(ttlgen_max_float(value, -104.0f), 89.0f);
+    const float bias = 0x1.8p23f + 2 * 127, biased = tame * 1.442695f + bias, n = biased - bias;
+    const float r = n * 2.1219444e-4f + (tame - n * 0.693359375f);
+    const float high = (0.00831252337f * r + 0.0418901495f) * r + 0.166671146f;
+    const float power = ((high * r + 0.499992315f) * r + 1.0f) * r + 1.0f;
+    /* In two factors, as 2^n alone may be out of range. */
+    const uint first = ttlgen_bits_float(biased) << 22 & 0x7F800000, second = (ttlgen_bits_float(biased) << 23) - first;
+    const float result = power * ttlgen_as_float(first) * ttlgen_as_float(second);
+    return value == value ? result : value;
+}
+
+
+/* The position inside an axis that stands for `at`. */
+TTLGEN_INLINE long ttlgen_inside_clamp(long at, long size)
+{
+    const long lowered = at < size - 1 ? at : size - 1;
+    return lowered > 0 ? lowered : 0;
+}
+
+typedef struct {
+    long left, right, top, bottom;
+} ttlgen_region;
+
+/* Goes through one worker's part of the output: some of the rows, or of the strips if there are more of those. */
+typedef struct {
+    ttlgen_region region;
+    long batch, z;
+    long height, depth, strip, band, first_column, last_column, rows_left;
+} ttlgen_walk;
+
+TTLGEN_INLINE ttlgen_walk ttlgen_start_walk(long columns, long height, long depth, long batches,
+    long strip, long band, long worker, long workers)
+{
+    const long rows = batches * depth * height;
+    ttlgen_walk walk = { {columns, columns, 0, 0}, 0, 0, height, depth, strip, band, 0, columns, rows };
+    if (workers == 1) return walk;
+    const long strips = ttlgen_ceil(columns, strip);
+    if (rows >= strips) {
+        const long row = ttlgen_part(rows, worker, workers);
+        walk.rows_left = ttlgen_part(rows, worker + 1, workers) - row;
+        walk.region.bottom = row % height;
+        walk.z = row / height % depth;
+        walk.batch = row / height / depth;
+    } else {
+        walk.first_column = ttlgen_part(strips, worker, workers) * strip;
+        walk.last_column = ttlgen_min(ttlgen_part(strips, worker + 1, workers) * strip, columns);
+        if (walk.first_column >= walk.last_column) walk.rows_left = 0;
+    }
+    return walk;
+}
+
+/* The next strip of this band, or else the first strip of the next band. */
+TTLGEN_INLINE int ttlgen_next_region(ttlgen_walk *walk)
+{
+    ttlgen_region *const region = &walk->region;
+    region->left = region->right;
+    if (region->left >= walk->last_column) {
+        if (walk->rows_left == 0) return 0;
+        region->top = region->bottom;
+        if (region->top == walk->height) {
+            region->top = 0;
+            if (++walk->z == walk->depth) walk->z = 0, walk->batch++;
+        }
+        region->bottom = region->top + ttlgen_min(ttlgen_min(walk->band, walk->height - region->top), walk->rows_left);
+        walk->rows_left -= region->bottom - region->top;
+        region->left = walk->first_column;
+    }
+    region->right = region->left + ttlgen_min(walk->strip, walk->last_column - region->left);
+    return 1;
+}
+
+typedef uintptr_t ttlgen_address; /* since it may be in any address space */
+
+enum { TTLGEN_NO_BORDER, TTLGEN_CONSTANT_BORDER, TTLGEN_CLAMP_BORDER, TTLGEN_MIRROR_BORDER, TTLGEN_WRAP_BORDER, TTLGEN_RING_OF_ROWS };
+
+/* The rows of one plane of a tensor, of a tile or of a line buffer. The compiler knows all that is an int. */
+typedef struct {
+    ttlgen_address data; /* of element `left` in row `top` */
+    long left, top, width, height, row_bytes;
+    int size; /* of an element, in bytes */
+    int border, pixel; /* a border repeats whole pixels, of this many elements */
+    int cell, every; /* it has `cell` elements for each `every` columns of the output */
+    int row_times, row_offset, row_over; /* and its row (y * row_times + row_offset) / row_over for the output's y */
+    const void *fill; /* the element of a constant border */
+} ttlgen_view;
+
+TTLGEN_INLINE ttlgen_view ttlgen_view_of(ttlgen_address data, int size, long width, long height, long row_stride, int border)
+{
+    const ttlgen_view view = {data, 0, 0, width, height, height > 1 ? row_stride * size : 0, size, border, 1, 1, 1, 1, 0, 1, 0};
+    return view;
+}
+
+/* A line buffer, in which each new row replaces the oldest. */
+TTLGEN_INLINE ttlgen_view ttlgen_ring_of(ttlgen_address data, int size, long pitch, int rows, long left, long top)
+{
+    ttlgen_view view = ttlgen_view_of(data, size, pitch, rows, pitch, TTLGEN_RING_OF_ROWS);
+    view.left = left, view.top = top;
+    return view;
+}
+
+TTLGEN_INLINE long ttlgen_inside_view(const ttlgen_view *view, long at, long size)
+{
+    return view->border == TTLGEN_RING_OF_ROWS ? at % size : ttlgen_inside_clamp(at, size);
+}
+
+TTLGEN_INLINE long ttlgen_row_number(const ttlgen_view *view, long y)
+{
+    return ttlgen_floor(y * view->row_times + view->row_offset, view->row_over) - view->top;
+}
+
+/* Whether the rows for the output's rows from y on all lie inside. */
+TTLGEN_INLINE int ttlgen_has_rows(const ttlgen_view *view, long y, int count)
+{
+    return view->border == TTLGEN_NO_BORDER || (ttlgen_row_number(view, y) >= 0 && ttlgen_row_number(view, y + count - 1) < view->height);
+}
+
+/* The row for the output's row y, or null if it is all constant border. */
+TTLGEN_INLINE ttlgen_address ttlgen_row_at(const ttlgen_view *view, long y)
+{
+    const long row = ttlgen_row_number(view, y);
+    if (ttlgen_has_rows(view, y, 1)) return view->data + row * view->row_bytes;
+    return view->border == TTLGEN_CONSTANT_BORDER ? 0 : view->data + ttlgen_inside_view(view, row, view->height) * view->row_bytes;
+}
+
+/* The index in a row of the first element for column x. */
+TTLGEN_INLINE long ttlgen_element_at(const ttlgen_view *view, long x)
+{
+    return ttlgen_floor(x, view->every) * view->cell - view->left;
+}
+
+/* The columns of one call of a pass: whole iterations inside every view, or else a few that it takes from copies. */
+typedef struct {
+    long x, count;
+    long length; /* for a pass in vectors: `count`, or whole iterations if the last would not overlap */
+    int is_inside, is_whole;
+    long right, begin, end; /* all that they need lies inside from `begin` to `end` */
+    long longest, longest_copy;
+    long head; /* the first span may be short, to align the others */
+    int step; /* the columns of an iteration */
+    int joint; /* so few columns are copied as one span, unless they are all inside */
+    int may_overlap; /* whether a last iteration may go back over the one before */
+} ttlgen_span;
+
+TTLGEN_INLINE ttlgen_span ttlgen_start_span(long left, long right, int step)
+{
+    const ttlgen_span span = {left, 0, 0, 0, 0, right, left, right, right - left + step, right - left + step, 0, step, step, 0};
+    return span;
+}
+
+TTLGEN_INLINE int ttlgen_next_span(ttlgen_span *span)
+{
+    const long x = span->x += span->count, rest = span->right - x, step = span->step;
+    if (rest <= 0) return 0;
+    const long before_edge = rest - ttlgen_ceil(span->right - span->end, step) * step;
+    const long whole = ttlgen_min(span->end - x, span->longest) / step * step;
+    const long inside = x < span->begin ? 0 : span->may_overlap && before_edge >= step ? before_edge : whole;
+    const long copied = x < span->begin && rest > span->joint ? ttlgen_ceil(span->begin - x, step) * step : rest;
+    span->is_inside = !span->head && inside > 0 && (inside == rest || rest > span->joint);
+    if (span->is_inside)
+        span->count = inside;
+    else
+        span->count = ttlgen_min(ttlgen_min(span->head ? span->head : copied, rest), ttlgen_min(span->longest, span->longest_copy) / step * step);
+    span->is_whole = span->is_inside || span->count % step == 0;
+    span->length = span->is_whole ? span->count : ttlgen_ceil(span->count, step) * step;
+    span->head = 0;
+    return 1;
+}
+
+/* Some rows of a view, as a pass reads or writes them. */
+typedef struct {
+    const ttlgen_view *view;
+    long y;
+    int count;
+    int before, after; /* the elements that it reads beyond its columns */
+    void *spare; /* for copies, if it can need any */
+    int pitch; /* of those, in bytes */
+    long begin, end; /* the columns that need no copy */
+    ttlgen_address first; /* where the pass finds the span in the first row */
+    long stride;
+    ttlgen_address *list; /* and in each row, if it does not go by the stride */
+} ttlgen_port;
+
+/* Keeps the span's inside within the view, and its copies within the spare memory. */
+TTLGEN_INLINE ttlgen_port ttlgen_open(ttlgen_span *span, const ttlgen_view *view, long y, int count, ttlgen_address *list,
+    int before, int after, void *spare, int spare_bytes)
+{
+    const int unit = span->step > 1 ? 64 : view->size, pitch = (int)((unsigned)(spare_bytes / unit) / (unsigned)count) * unit;
+    ttlgen_port port = {view, y, count, before, after, spare, pitch, 0, 0, 0, 0, list};
+    if (!spare_bytes) return port;
+    const int cells = (pitch / view->size - before - after) / view->cell - (span->step % view->every != 0);
+    const int has_rows = (list && view->border != TTLGEN_CONSTANT_BORDER) || ttlgen_has_rows(view, y, count);
+    /* With other compilers, a pass cannot read both global and private memory. */
+    port.begin = has_rows && TTLGEN_CLANG_CPU ? -ttlgen_floor(-view->left - before, view->cell) * view->every : span->right;
+    port.end = ttlgen_floor(view->left + view->width - after, view->cell) * view->every;
+    span->begin = ttlgen_max(span->begin, port.begin), span->end = ttlgen_min(span->end, port.end);
+    span->longest_copy = ttlgen_min(span->longest_copy, cells * view->every);
+    return port;
+}
+
+/* Has the pass use the rows where they lie. */
+TTLGEN_INLINE void ttlgen_point_at_rows(ttlgen_port *port, const ttlgen_span *span)
+{
+    const ttlgen_view *const view = port->view;
+    const long offset = ttlgen_element_at(view, span->x) * view->size;
+    int k = 0;
+    port->first = ttlgen_row_at(view, port->y) + offset, port->stride = view->row_times * view->row_bytes;
+    if (!port->list) return;
+    do port->list[k] = ttlgen_row_at(view, port->y + k) + offset;
+    while (++k < port->count);
+}
+
+/* Has it use the spare rows. */
+TTLGEN_INLINE void ttlgen_point_at_spare(ttlgen_port *port)
+{
+    int k = 0;
+    port->first = (ttlgen_address)port->spare + port->before * port->view->size, port->stride = port->pitch;
+    if (!port->list) return;
+    do port->list[k] = port->first + k * port->stride;
+    while (++k < port->count);
+}
+
+#define ttlgen_move_between(space, to, from, bytes) for (int k_ = 0; k_ < (bytes); k_++) ((char *)(to))[k_] = ((const space char *)(from))[k_]
+#if TTLGEN_CLANG_CPU
+#define ttlgen_move(to, from, bytes) __builtin_memcpy(to, from, (size_t)(bytes))
+#define ttlgen_move_private ttlgen_move
+#define TTLGEN_IN_TENSOR(address) (const void *)(address)
+#else
+#define ttlgen_move(to, from, bytes) ttlgen_move_between(__global, to, from, bytes)
+#define ttlgen_move_private(to, from, bytes) ttlgen_move_between(__private, to, from, bytes)
+#define TTLGEN_IN_TENSOR(address) (address)
+#endif
+
+/* Writes the border's elements from `begin` up to `end`, in a copy of rows that starts at their element `first`. */
+TTLGEN_INLINE void ttlgen_fill_border(char *to, long pitch, ttlgen_address from, long stride, int count,
+    const ttlgen_view *view, long first, int begin, int end)
+{
+    for (int i = begin; i < end; i++) {
+        const long pixel = ttlgen_floor(first + i, view->pixel);
+        if (view->border == TTLGEN_CONSTANT_BORDER) {
+            for (int k = 0; k < count; k++) ttlgen_move_private(to + k * pitch + i * view->size, view->fill, view->size);
+        } else {
+            const long at = first + i + view->pixel * (ttlgen_inside_view(view, pixel, view->width / view->pixel) - pixel);
+            for (int k = 0; k < count; k++)
+                ttlgen_move(to + k * pitch + i * view->size, TTLGEN_IN_TENSOR(from + k * stride + at * view->size), view->size);
+        }
+    }
+}
 
 #if TTLGEN_CLANG_CPU
-#define TTLGEN_MOVE(to, from, bytes) __builtin_memcpy(to, from, (size_t)(bytes))
+#if defined(__AVX512BW__)
+#define V_BYTES 64
+#define V_X86(name) __builtin_ia32_##name##512
+#elif defined(__AVX2__)
+#define V_BYTES 32
+#define V_X86(name) __builtin_ia32_##name##256
 #else
-#define TTLGEN_MOVE(to, from, bytes) for (int k_ = 0; k_ < (bytes); k_++) (to)[k_] = (from)[k_]
+#define V_BYTES 16
 #endif
+#if defined(__AVX512BW__) || defined(__aarch64__)
+#define V_REGISTERS 32
+#else
+#define V_REGISTERS 16
+#endif
+#if defined(__SSE2__) && TTLGEN_HAS_BUILTIN(__builtin_ia32_sfence)
+#define V_STREAMS 1
+#else
+#define V_STREAMS 0
+#endif
+#define V_MAX_BYTES V_BYTES
+#define V_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
+#define V_NAME(name) name
+#define V_INLINE TTLGEN_INLINE
+#define V_FUNCTION static __attribute__((noinline, unused))
+#define V_UNROLL _Pragma("clang loop unroll(full)")
+#define V_ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
+
+typedef uchar v_u8 __attribute__((vector_size(V_BYTES)));
+typedef uint v_u32 __attribute__((vector_size(V_BYTES)));
+typedef char v_i8 __attribute__((vector_size(V_BYTES)));
+typedef int v_i32 __attribute__((vector_size(V_BYTES)));
+typedef float v_f32 __attribute__((vector_size(V_BYTES)));
+
+V_INLINE v_u8 v_load_u8(const void *p) { v_u8 v; __builtin_memcpy(&v, p, sizeof v); return v; }
+V_INLINE v_f32 v_load_f32(const void *p) { v_f32 v; __builtin_memcpy(&v, p, sizeof v); return v; }
+V_INLINE void v_store_u8(void *p, v_u8 v) { __builtin_memcpy(p, &v, sizeof v); }
+V_INLINE void v_store_f32(void *p, v_f32 v) { __builtin_memcpy(p, &v, sizeof v); }
+V_INLINE v_i8 v_splat_i8(char x) { return x - (v_i8){}; }
+V_INLINE v_i32 v_splat_i32(int x) { return x - (v_i32){}; }
+V_INLINE v_f32 v_splat_f32(float x) { return x - (v_f32){}; }
+V_INLINE v_u32 v_iota_u32(void)
+{
+    v_u32 result = {};
+    V_UNROLL for (int i = 0; i < V_BYTES / 4; i++) result[i] = i;
+    return result;
+}
+V_INLINE v_i32 v_iota_i32(void)
+{
+    v_i32 result = {};
+    V_UNROLL for (int i = 0; i < V_BYTES / 4; i++) result[i] = i;
+    return result;
+}
+V_INLINE v_u32 v_select_u32(v_i32 mask, v_u32 a, v_u32 b) { return (v_u32)((mask & (v_i32)a) | (~mask & (v_i32)b)); }
+V_INLINE v_f32 v_select_f32(v_i32 mask, v_f32 a, v_f32 b) { return (v_f32)((mask & (v_i32)a) | (~mask & (v_i32)b)); }
+V_INLINE v_f32 v_min_f32(v_f32 a, v_f32 b) { return v_select_f32((v_i32)(a < b), a, b); }
+V_INLINE v_f32 v_max_f32(v_f32 a, v_f32 b) { return v_select_f32((v_i32)(a > b), a, b); }
+V_INLINE void v_copy(void *to, const void *from, long bytes)
+{
+    char *const out = (char *)to;
+    const char *const in = (const char *)from;
+    if (bytes >= V_BYTES) {
+        V_ROLLED for (long i = 0; i < bytes - V_BYTES; i += V_BYTES) v_store_u8(out + i, v_load_u8(in + i));
+        v_store_u8(out + bytes - V_BYTES, v_load_u8(in + bytes - V_BYTES));
+    } else if (bytes >= 32) {
+        __builtin_memcpy(out, in, 32);
+        __builtin_memcpy(out + bytes - 32, in + bytes - 32, 32);
+    } else if (bytes >= 16) {
+        __builtin_memcpy(out, in, 16);
+        __builtin_memcpy(out + bytes - 16, in + bytes - 16, 16);
+    } else if (bytes >= 8) {
+        __builtin_memcpy(out, in, 8);
+        __builtin_memcpy(out + bytes - 8, in + bytes - 8, 8);
+    } else if (bytes >= 4) {
+        __builtin_memcpy(out, in, 4);
+        __builtin_memcpy(out + bytes - 4, in + bytes - 4, 4);
+    } else if (bytes >= 2) {
+        __builtin_memcpy(out, in, 2);
+        __builtin_memcpy(out + bytes - 2, in + bytes - 2, 2);
+    } else if (bytes > 0) {
+        *out = *in;
+    }
+}
+V_INLINE v_u8 v_load_part(const void *p, long bytes)
+{
+#if V_BYTES == 64 && TTLGEN_HAS_BUILTIN(__builtin_ia32_loaddquqi512_mask)
+    typedef ulong part __attribute__((vector_size(32), aligned(1), may_alias));
+    if (bytes == 32) return (v_u8)__builtin_shufflevector(*(const part *)p, (part){}, 0, 1, 2, 3, 4, 5, 6, 7);
+    return (v_u8)__builtin_ia32_loaddquqi512_mask((const v_i8 *)p, v_splat_i8(0), bytes < 64 ? (1UL << bytes) - 1 : ~0UL);
+#else
+    v_u8 v = {};
+    V_UNROLL for (int size = V_BYTES; size > 0; size /= 2) {
+        const int at = (int)bytes & (V_BYTES - 1) & -2 * size;
+        if (bytes & size) __builtin_memcpy((char *)&v + at, (const char *)p + at, (size_t)size);
+    }
+return v;
+#endif
+}
+V_INLINE void v_store_part(void *p, v_u8 v, long bytes)
+{
+#if V_BYTES == 64 && TTLGEN_HAS_BUILTIN(__builtin_ia32_storedquqi512_mask)
+    if (bytes == 32) __builtin_memcpy(p, &v, 32);
+    else __builtin_ia32_storedquqi512_mask((v_i8 *)p, (v_i8)v, bytes < 64 ? (1UL << bytes) - 1 : ~0UL);
+#else
+        V_UNROLL for (int size = V_BYTES; size > 0; size /= 2) {
+        const int at = (int)bytes & (V_BYTES - 1) & -2 * size;
+        if (bytes & size) __builtin_memcpy((char *)p + at, (const char *)&v + at, (size_t)size);
+    }
+
+#endif
+}
+V_INLINE void v_stream_u8(void *p, v_u8 v)
+{
+    if (V_STREAMS) __builtin_nontemporal_store(v, (v_u8 *)p);
+    else v_store_u8(p, v);
+}
+V_INLINE void v_end_stream(void)
+{
+#if V_STREAMS
+    __builtin_ia32_sfence();
+#endif
+}
+V_INLINE void v_prefetch(const void *p) { __builtin_prefetch(p); }
+V_INLINE v_u32 v_permute_u32(v_u32 v, v_u32 index)
+{
+#ifdef __clang__
+    v_u32 result = {};
+    V_UNROLL for (int i = 0; i < V_BYTES / 4; i++) result[i] = v[index[i] % (V_BYTES / 4)];
+    return result;
+#else
+    return __builtin_shuffle(v, index);
+#endif
+}
+V_INLINE v_u32 v_permute2_u32(v_u32 a, v_u32 b, v_u32 index)
+{
+#ifdef __clang__
+    return v_select_u32((v_i32)((index & (V_BYTES / 4)) == 0), v_permute_u32(a, index), v_permute_u32(b, index));
+#else
+    return __builtin_shuffle(a, b, index);
+#endif
+}
+V_INLINE void v_transpose_u32(v_u32 *rows)
+{
+    enum { N = V_BYTES / 4, PART = 4 };
+    const v_u32 i = v_iota_u32(), zip = (i & (uint)-PART) + ((i & (PART - 1)) >> 1) + (i & 1) * (uint)N;
+    /* Zips transpose each square of 16 bytes. */
+    V_UNROLL for (int round = 0; round < PART / 2; round++) {
+        v_u32 zipped[N];
+        V_UNROLL for (int r = 0; r < N; r++) {
+            const int first = r / PART * PART + r % PART / 2;
+            zipped[r] = v_permute2_u32(rows[first], rows[first + PART / 2], zip + (uint)(r % 2 * PART / 2));
+        }
+        V_UNROLL for (int r = 0; r < N; r++) rows[r] = zipped[r];
+    }
+    /* Ever larger squares then swap across the diagonal. */
+    V_UNROLL for (int level = 0; level < V_BYTES / 32; level++) {
+        const uint size = (uint)PART << level;
+        const v_u32 lower = i + ((v_u32)((i & size) != 0) & (N - size));
+        V_UNROLL for (int r = 0; r < N; r++) {
+            if (r & (int)size) continue;
+            const v_u32 a = rows[r], b = rows[r + (int)size];
+            rows[r] = v_permute2_u32(a, b, lower), rows[r + (int)size] = v_permute2_u32(a, b, lower + size);
+        }
+    }
+}
+V_INLINE v_f32 v_fmax_f32(v_f32 a, v_f32 b) { return v_select_f32((v_i32)(b == b), v_max_f32(a, b), a); }
+V_INLINE v_f32 v_mad_f32(v_f32 a, v_f32 b, v_f32 c)
+{
+#pragma OPENCL FP_CONTRACT ON
+    return a * b + c;
+}
+V_INLINE v_f32 v_exp_f32(v_f32 v)
+{
+    const v_f32 tame = v_min_f32(v_splat_f32(89.0f), v_max_f32(v_splat_f32(-104.0f), v));
+    /* e^v = 2^n * e^r, with r no larger than ln(2) / 2. */
+    const v_f32 bias = v_splat_f32(0x1.8p23f + 2 * 127), biased = v_mad_f32(tame, v_splat_f32(1.442695f), bias), n = biased - bias;
+    const v_f32 r = v_mad_f32(n, v_splat_f32(2.1219444e-4f), v_mad_f32(n, v_splat_f32(-0.693359375f), tame));
+    v_f32 sum = v_splat_f32(0.00831252337f);
+    sum = v_mad_f32(sum, r, v_splat_f32(0.0418901495f));
+    sum = v_mad_f32(sum, r, v_splat_f32(0.166671146f));
+    sum = v_mad_f32(sum, r, v_splat_f32(0.499992315f));
+    sum = v_mad_f32(sum, r, v_splat_f32(1.0f));
+    sum = v_mad_f32(sum, r, v_splat_f32(1.0f));
+    /* In two factors, as 2^n alone may be out of range. */
+    const v_u32 first = (v_u32)biased << 22 & 0x7F800000, second = ((v_u32)biased << 23) - first;
+    return sum * (v_f32)first * (v_f32)second;
+}
+V_INLINE float v_reduce_sum_f32(v_f32 v)
+{
+    V_UNROLL for (int distance = (V_BYTES / 4) / 2; distance > 0; distance /= 2) {
+        const v_f32 other = (v_f32)v_permute_u32((v_u32)v, v_iota_u32() ^ (uint)distance);
+        v = v + other;
+    }
+    return v[0];
+}
+V_INLINE float v_reduce_max_f32(v_f32 v)
+{
+    V_UNROLL for (int distance = (V_BYTES / 4) / 2; distance > 0; distance /= 2) {
+        const v_f32 other = (v_f32)v_permute_u32((v_u32)v, v_iota_u32() ^ (uint)distance);
+        v = v_fmax_f32(v, other);
+    }
+    return v[0];
+}
+
+#define TTLGEN_ALIGNED __attribute__((aligned(64)))
+#define TTLGEN_RARELY(test) __builtin_expect(test, 0)
+#define ttlgen_clear(memory, bytes) __builtin_memset(memory, 0, (size_t)(bytes))
 
 /* An output that would not stay in the cache beside its input is written around it, which saves reading it first. */
 #ifndef TTLGEN_STREAM_BYTES
 #define TTLGEN_STREAM_BYTES (48 << 20)
 #endif
-#if defined(__SSE2__) && TTLGEN_HAS_BUILTIN(__builtin_ia32_sfence)
-#if defined(__AVX2__)
-#define TTLGEN_VECTOR_BYTES 32
-#else
-#define TTLGEN_VECTOR_BYTES 16
-#endif
-typedef long ttlgen_streamed __attribute__((vector_size(TTLGEN_VECTOR_BYTES), may_alias));
-#define TTLGEN_STREAM(to, value) __builtin_nontemporal_store(value, to)
-#define TTLGEN_END_STREAM() __builtin_ia32_sfence()
-/* Only whole cache lines: a line that also gets ordinary stores goes to memory and back. */
-#define TTLGEN_STREAM_LINE(to, from) for (int k_ = 0; k_ < 64; k_ += TTLGEN_VECTOR_BYTES) { \
-        ttlgen_streamed value_; \
-        __builtin_memcpy(&value_, (from) + k_, sizeof value_); \
-        TTLGEN_STREAM((ttlgen_streamed *)(uintptr_t)((to) + k_), value_); \
-    }
-#define TTLGEN_STREAMS_IF(is_large) (is_large)
-#else
-#define TTLGEN_STREAMS_IF(is_large) 0
-#define TTLGEN_STREAM_LINE(to, from) TTLGEN_MOVE(to, from, 64)
-#define TTLGEN_END_STREAM() (void)0
-#endif
 
-enum { TTLGEN_PIECE = 256 }; /* turns of the loop, few enough that their stores overlap the next arithmetic */
-#define TTLGEN_HOLDS(stream) (TTLGEN_CLANG_CPU ? (stream) : 1) /* elsewhere, a pass cannot write global memory */
-
-/* A piece is the whole strip, or is small and ends on a cache line if it can. */
-TTLGEN_INLINE long ttlgen_end_of_piece(long start, long count, int is_small, uintptr_t row, long turn_bytes)
+/* Readies an output for a span. A partial iteration goes to the spare rows, and ttlgen_write_span takes it from there. */
+TTLGEN_INLINE void ttlgen_place_span(ttlgen_port *port, const ttlgen_span *span)
 {
-    long end = start + TTLGEN_PIECE;
-    if (is_small && start == 0)
-        while (end > TTLGEN_PIECE - 64 && (row + (uintptr_t)(end * turn_bytes)) % 64) end--;
-    end = TTLGEN_HOLDS(is_small) ? ttlgen_least(end, count) : count;
-    return end;
+    if (span->is_whole)
+        ttlgen_point_at_rows(port, span);
+    else
+        ttlgen_point_at_spare(port);
 }
 
-TTLGEN_INLINE void ttlgen_put(__global void *target, const void *source, long bytes, int stream)
+TTLGEN_INLINE int ttlgen_are_short(long columns, long height, int widest) { return columns > 0 && columns <= widest && height > 1; }
+
+/* The span's part of the rows from y on, to ask the cache for. If they would only crowd it, it gives the `present` ones. */
+TTLGEN_INLINE ttlgen_address ttlgen_next_rows(const ttlgen_view *view, long y, const ttlgen_span *span, int is_streamed, ttlgen_address present)
 {
-    __global uchar *const to = target;
-    const uchar *const from = source;
-    long at = 0;
-    if (stream) {
-        at = ttlgen_least((long)((0 - (uintptr_t)to) % 64), bytes);
-        if (at) TTLGEN_MOVE(to, from, at);
-        for (; at + 64 <= bytes; at += 64) TTLGEN_STREAM_LINE(to + at, from + at);
-        /* Then later pieces end inside a line too, and ordinary stores must wait for theirs. */
-        if (at < bytes) ttlgen_prefetch((uintptr_t)(to + at) + 2 * (uintptr_t)bytes, 1);
+    if (is_streamed || view->width * view->size > 64 << 10 || ttlgen_row_number(view, y) >= view->height) return present;
+    return view->data + ttlgen_max(ttlgen_row_number(view, y), 0) * view->row_bytes + ttlgen_element_at(view, span->x) * view->size;
+}
+
+/* Copies `length` elements from `first` on, of the rows from y on, with the border where they lie outside. */
+V_INLINE void ttlgen_copy_rows_in_vectors(char *to, long pitch, const ttlgen_view *view, long y, int count, long first, int length)
+{
+    const long stride = view->row_times * view->row_bytes;
+    const int begin = (int)ttlgen_min(ttlgen_max(-first, 0), length);
+    const int end = (int)ttlgen_min(ttlgen_max(view->width - first, begin), length);
+    for (int run; count > 0; count -= run, y += run, to += run * pitch) {
+        const ttlgen_address from = ttlgen_row_at(view, y);
+        for (run = view->row_over == 1 && ttlgen_has_rows(view, y, 1) ? count : 1; run > 1 && !ttlgen_has_rows(view, y, run);) run--;
+        if (view->border == TTLGEN_CONSTANT_BORDER && !from) {
+            ttlgen_fill_border(to, 0, from, 0, 1, view, first, 0, length);
+            continue;
+        }
+        for (int k = 0; k < run && begin < end; k++)
+            v_copy(to + k * pitch + begin * view->size, TTLGEN_IN_TENSOR(from + k * stride + (first + begin) * view->size), (end - begin) * view->size);
+        if (view->border == TTLGEN_NO_BORDER) continue;
+        ttlgen_fill_border(to, pitch, from, stride, run, view, first, 0, begin);
+        ttlgen_fill_border(to, pitch, from, stride, run, view, first, end, length);
     }
-    if (at < bytes) TTLGEN_MOVE(to + at, from + at, bytes - at);
+}
+
+/* Readies an input for a span. */
+V_INLINE void ttlgen_read_span_in_vectors(ttlgen_port *port, const ttlgen_span *span)
+{
+    const ttlgen_view *const view = port->view;
+    if (span->is_whole && span->x >= port->begin && span->x + span->count <= port->end) {
+        ttlgen_point_at_rows(port, span);
+        return;
+    }
+    const long first = ttlgen_element_at(view, span->x) - port->before;
+    const long end = ttlgen_element_at(view, span->x + span->count - 1) + view->cell + port->after;
+    ttlgen_copy_rows_in_vectors((char *)port->spare, port->pitch, view, port->y, port->count, first, (int)(end - first));
+    ttlgen_point_at_spare(port);
+}
+
+V_INLINE void ttlgen_write_span(const ttlgen_port *port, const ttlgen_span *span)
+{
+    const ttlgen_view *const view = port->view;
+    if (span->is_whole) return;
+    const ttlgen_address to = ttlgen_row_at(view, port->y) + ttlgen_element_at(view, span->x) * view->size;
+    for (int k = 0; k < port->count; k++)
+        v_copy((void *)(to + k * view->row_bytes), (const void *)(port->first + k * port->stride), span->count * view->cell * view->size);
+}
+
+V_INLINE int ttlgen_should_stream(long row_bytes, long height, long planes)
+{
+    return V_STREAMS && row_bytes >= 256 && (long)row_bytes * height * planes > TTLGEN_STREAM_BYTES;
+}
+
+/* In long rows, a short first span makes the stores of the others aligned. Spans start at multiples of `period`. */
+V_INLINE void ttlgen_align_span(ttlgen_span *span, const ttlgen_port *output, int period)
+{
+    const ttlgen_view *const view = output->view;
+    const unsigned bytes = (unsigned)(view->cell * view->size), power = bytes & -bytes, odd = bytes / power;
+    const unsigned gap = (unsigned)(0 - (uintptr_t)(ttlgen_row_at(view, output->y) + ttlgen_element_at(view, span->x) * view->size)) % V_BYTES;
+    if (!gap || gap % power || span->right - span->x < 24 * span->step || (output->count > 1 && view->row_bytes % V_BYTES)) return;
+    const int head = (int)(gap / power * odd * (2 - odd * odd) % (V_BYTES / power)); /* odd * (2 - odd * odd) is 1 / odd, modulo 64 */
+    if (head % period == 0) span->head = head;
+}
+
+V_INLINE int ttlgen_can_stream(const ttlgen_port *output, const ttlgen_span *span)
+{
+    return span->is_whole && (uintptr_t)output->first % V_BYTES == 0 && (output->count == 1 || output->stride % V_BYTES == 0);
+}
+
+V_INLINE void ttlgen_put(void *to, v_u8 value, int stream)
+{
+    typedef v_u8 unaligned __attribute__((aligned(1), may_alias));
+    if (V_STREAMS && stream)
+        v_stream_u8(to, value);
+    else if (V_STREAMS)
+        *(volatile unaligned *)to = value; /* clang would merge a plain store with the other, into one that does not stream */
+    else
+        v_store_u8(to, value);
+}
+
+/* Asks for cache lines that a later iteration needs. They may lie outside any tensor, which is harmless. */
+V_INLINE void ttlgen_look_ahead(const void *now, int lines)
+{
+    for (int k = 0; k < (lines * V_BYTES + 63) / 64; k++) v_prefetch((const char *)now + 256 + 64 * k);
+}
+
+/* Element i of row k goes to element k of row i. */
+V_INLINE void ttlgen_transpose_elements(char *to, long to_stride, const char *from, long from_stride, int rows, int length, int size)
+{
+    enum { N = V_BYTES / 4 };
+    if (size != 4 || rows < 4 || length < 4) {
+        for (int i = 0; i < length && rows > length; i++)
+            for (int k = 0; k < rows; k++) __builtin_memcpy(to + i * to_stride + k * size, from + k * from_stride + i * size, (size_t)size);
+        for (int k = 0; k < rows && rows <= length; k++)
+            for (int i = 0; i < length; i++) __builtin_memcpy(to + i * to_stride + k * size, from + k * from_stride + i * size, (size_t)size);
+        return;
+    }
+    for (int top = 0; top < rows; top += N)
+        for (int left = 0; left < length; left += N) {
+            const int height = (int)ttlgen_min(rows - top, N), width = (int)ttlgen_min(length - left, N);
+            v_u32 square[N];
+            V_UNROLL for (int k = 0; k < N; k++)
+                square[k] = (v_u32)v_load_part(from + (top + (k < height ? k : 0)) * from_stride + 4 * left, 4 * width);
+            v_transpose_u32(square);
+            V_UNROLL for (int i = 0; i < N; i++)
+                if (i < width) v_store_part(to + (left + i) * to_stride + 4 * top, (v_u8)square[i], 4 * height);
+        }
+}
+
+/* The rows from y on become the columns of an array, whose rows have `lanes` elements. */
+V_INLINE void ttlgen_transpose_input(const ttlgen_view *view, long y, int rows, void *array, long lanes)
+{
+    ttlgen_transpose_elements((char *)array, lanes * view->size, (const char *)ttlgen_row_at(view, y), view->row_bytes, rows, (int)view->width, view->size);
+}
+
+V_INLINE void ttlgen_transpose_output(const ttlgen_view *view, long y, int rows, const void *array, long lanes)
+{
+    ttlgen_transpose_elements((char *)ttlgen_row_at(view, y), view->row_bytes, (const char *)array, lanes * view->size, (int)view->width, rows, view->size);
 }
 
 /* A thread's stack may be small. So scratch memory is local where the launch rule finds room, and otherwise shrinks. */
-#if TTLGEN_CLANG_CPU && TTLGEN_LOCAL_BYTES >= 65536
+#if TTLGEN_CLANG_CPU && TTLGEN_LOCAL_BYTES >= 83520
 #define TTLGEN_LOCAL_SCRATCH
-enum { TTLGEN_STRIP = 16384, TTLGEN_BAND = 256 };
+enum { softmax_strip = 16384 };
 
 typedef struct {
-    float e[1][16384];
-} ttlgen_scratch;
-
+    struct { float src[8 * 64]; float dst[8 * 64]; } edges; /* copies of the ends of rows */
+    struct { float src[1024]; float e[1024]; float dst[1024];
+             float old_row_max[128]; float old_row_sum[128]; float common[128]; } transposed; /* short rows, as columns */
+    struct { float e[16400]; } buffers; /* line buffers */
+} softmax_scratch;
 #else
-enum { TTLGEN_STRIP = 8192, TTLGEN_BAND = 256 };
+enum { softmax_strip = 4096 };
 
 typedef struct {
-    float e[1][8192];
-} ttlgen_scratch;
-
-#endif
-#if defined(__GNUC__) && !defined(__clang__) /* which would unroll a short loop before it could vectorise it */
-#define TTLGEN_ROLLED _Pragma("GCC unroll 1")
-#else
-#define TTLGEN_ROLLED
+    struct { float src[8 * 64]; float dst[8 * 64]; } edges; /* copies of the ends of rows */
+    struct { float src[1024]; float e[1024]; float dst[1024];
+             float old_row_max[128]; float old_row_sum[128]; float common[128]; } transposed; /* short rows, as columns */
+    struct { float e[4112]; } buffers; /* line buffers */
+} softmax_scratch;
 #endif
 
-/* Runs `step` once for each i. Each lane of a block keeps a total of its own, so the loop vectorises. */
-#define TTLGEN_BY_LANES(count, step, meanwhile) do { \
-        long start_ = 0; \
-        for (; start_ + TTLGEN_BLOCK <= (count); start_ += TTLGEN_BLOCK) { \
-            meanwhile; \
-            TTLGEN_LOOP(int lane = 0; lane < TTLGEN_BLOCK; lane++, { const long i = start_ + lane; step; }); \
-        } \
-        const int rest_ = (int)((count) - start_) % TTLGEN_BLOCK; \
-        TTLGEN_VECTORISE for (int lane = 0; lane < rest_; lane++) { const long i = start_ + lane; step; } \
-    } while (0)
-#define TTLGEN_HALVE(combine, lanes, count) TTLGEN_ROLLED for (int lane = 0; lane < count; lane++) lanes[lane] = combine(lanes[lane], lanes[lane + count])
-#define TTLGEN_FOLD(combine, lanes, join, total) do { \
-        TTLGEN_HALVE(combine, lanes, 16); TTLGEN_HALVE(combine, lanes, 8); TTLGEN_HALVE(combine, lanes, 4); \
-        total = join(combine(combine(lanes[0], lanes[2]), combine(lanes[1], lanes[3])), total); \
-    } while (0)
-
-/* Sweeps a row once for each round of reductions. A row of one strip finds its earlier values still in place. */
-TTLGEN_INLINE void ttlgen_row(const softmax_args *args, ttlgen_scratch *scratch, long batch, long z, long row, int stream)
+V_FUNCTION void V_NAME(softmax_pass_row_max)(const ttlgen_address *src_rows, float *row_max, long count, int rows)
 {
-    const uintptr_t ttlgen_next_src = (uintptr_t)ttlgen_row_of_src(args, batch, z, ttlgen_least(row + 1, args->height - 1), 0, 0, 0);
-    const uintptr_t ttlgen_next_dst = (uintptr_t)ttlgen_row_of_dst(args, batch, z, row, 0, 0, 0);
-    float row_max = -INFINITY;
-    for (long x = 0; x < args->width; x += TTLGEN_STRIP) {
-        const long count = ttlgen_least(TTLGEN_STRIP, args->width - x);
-        {
-            const TTLGEN_DIRECT float *const src = ttlgen_row_of_src(args, batch, z, row, 0, 0, 0) + x;
-            float ttlgen_lanes_row_max[TTLGEN_BLOCK];
-            for (int lane = 0; lane < TTLGEN_BLOCK; lane++) ttlgen_lanes_row_max[lane] = -INFINITY;
-            TTLGEN_BY_LANES(count, ttlgen_compute_max_terms(src, &ttlgen_lanes_row_max[lane], i), (void)0);
-            TTLGEN_FOLD(ttlgen_greatest_float, ttlgen_lanes_row_max, ttlgen_greatest_float, row_max);
+    for (int r = 0; r < rows; r++) {
+        const float *const src = (const float *)src_rows[r];
+        v_f32 row_max_lanes = v_splat_f32(-INFINITY);
+        v_f32 row_max_lanes_2 = v_splat_f32(-INFINITY);
+        V_ROLLED for (long i = 0; i < count; i += V_BYTES / 4) {
+            v_f32 term = v_load_f32(src + i);
+            if (TTLGEN_RARELY(count - i < V_BYTES / 4))
+                term = v_select_f32((v_i32)(v_iota_i32() < v_splat_i32((int)(count - i))), term,
+                    v_splat_f32(-INFINITY));
+            const v_f32 latest = v_max_f32(term, row_max_lanes);
+            row_max_lanes = row_max_lanes_2;
+            row_max_lanes_2 = latest;
         }
+        row_max[r] = ttlgen_max_float(v_reduce_max_f32(v_max_f32(row_max_lanes, row_max_lanes_2)), row_max[r]);
     }
-    float row_sum = 0.0f;
-    for (long x = 0; x < args->width; x += TTLGEN_STRIP) {
-        const long count = ttlgen_least(TTLGEN_STRIP, args->width - x);
-        {
-            const TTLGEN_DIRECT float *const src = ttlgen_row_of_src(args, batch, z, row, 0, 0, 0) + x;
-            float *const e = scratch->e[0];
-            float ttlgen_lanes_row_sum[TTLGEN_BLOCK];
-            for (int lane = 0; lane < TTLGEN_BLOCK; lane++) ttlgen_lanes_row_sum[lane] = 0.0f;
-            TTLGEN_BY_LANES(count, ttlgen_compute_sum_terms(src, e, row_max, &ttlgen_lanes_row_sum[lane], i),
-                ttlgen_prefetch(ttlgen_next_src + (uintptr_t)(x + start_) * 4, TTLGEN_BLOCK * 4);
-                if (!stream) ttlgen_prefetch(ttlgen_next_dst + (uintptr_t)(x + start_) * 4, TTLGEN_BLOCK * 4));
-            TTLGEN_FOLD(ttlgen_sum_float, ttlgen_lanes_row_sum, ttlgen_sum_float, row_sum);
+}
+
+V_FUNCTION void V_NAME(softmax_pass_row_sum)(const ttlgen_address *src_rows, const ttlgen_address *e_rows,
+    ttlgen_address src_next, ttlgen_address dst_next, long src_stride, long dst_stride, const float *row_max,
+    float *row_sum, long count, int rows)
+{
+    for (int r = 0; r < rows; r++) {
+        const float *const src = (const float *)src_rows[r];
+        float *const e = (float *)e_rows[r];
+        const float row_max_2 = row_max[r];
+        v_f32 row_sum_lanes = v_splat_f32(0.0f);
+        v_f32 row_sum_lanes_2 = v_splat_f32(0.0f);
+        V_ROLLED for (long i = 0; i < count; i += V_BYTES / 4) {
+            ttlgen_look_ahead((const float *)(dst_next + r * dst_stride) + i, 1);
+            ttlgen_look_ahead((const float *)(src_next + r * src_stride) + i, 1);
+            const v_f32 e_2 = v_exp_f32(v_load_f32(src + i) - v_splat_f32(row_max_2));
+            v_store_f32(e + i, e_2);
+            v_f32 term = e_2;
+            if (TTLGEN_RARELY(count - i < V_BYTES / 4))
+                term = v_select_f32((v_i32)(v_iota_i32() < v_splat_i32((int)(count - i))), term, v_splat_f32(0.0f));
+            const v_f32 latest = row_sum_lanes + term;
+            row_sum_lanes = row_sum_lanes_2;
+            row_sum_lanes_2 = latest;
         }
+        row_sum[r] = ttlgen_sum_float(v_reduce_sum_f32(row_sum_lanes_2 + row_sum_lanes), row_sum[r]);
     }
-    for (long x = 0; x < args->width; x += TTLGEN_STRIP) {
-        const long count = ttlgen_least(TTLGEN_STRIP, args->width - x);
-        if (args->width > TTLGEN_STRIP) {
-            {
-                const TTLGEN_DIRECT float *const src = ttlgen_row_of_src(args, batch, z, row, 0, 0, 0) + x;
-                float *const e = scratch->e[0];
-                float ttlgen_lanes_row_sum[TTLGEN_BLOCK];
-                for (int lane = 0; lane < TTLGEN_BLOCK; lane++) ttlgen_lanes_row_sum[lane] = 0.0f;
-                TTLGEN_BY_LANES(count, ttlgen_compute_sum_terms(src, e, row_max, &ttlgen_lanes_row_sum[lane], i), (void)0);
-            }
-        }
-        {
-            const float *const e = scratch->e[0];
-            __global float *const ttlgen_to_dst = ttlgen_row_of_dst(args, batch, z, row, 0, 0, 0) + x;
-            for (long start = 0, end; start < count; start = end) {
-                end = ttlgen_end_of_piece(start, count, stream, (uintptr_t)ttlgen_to_dst, 4);
-                float ttlgen_held_dst[TTLGEN_PIECE];
-                float *const dst = TTLGEN_HOLDS(stream) ? ttlgen_held_dst : (float *)(uintptr_t)ttlgen_to_dst + start;
-                TTLGEN_ALONG_ROW(0, end - start, ttlgen_compute_dst(e + start, dst, row_sum, i));
-                if (TTLGEN_HOLDS(stream))
-                    ttlgen_put(ttlgen_to_dst + start, ttlgen_held_dst, (end - start) * 4, stream);
-            }
+}
+
+V_FUNCTION void V_NAME(softmax_pass_dst)(const ttlgen_address *e_rows, const ttlgen_address *dst_rows,
+    const float *row_sum, long count, int rows, int stream)
+{
+    for (int r = 0; r < rows; r++) {
+        const float *const e = (const float *)e_rows[r];
+        float *const dst = (float *)dst_rows[r];
+        const float common_2 = 1.0f / row_sum[r];
+        V_ROLLED for (long i = 0; i < count; i += V_BYTES / 4)
+            ttlgen_put(dst + i, (v_u8)(v_load_f32(e + i) * v_splat_f32(common_2)), stream);
+    }
+}
+
+V_FUNCTION void V_NAME(softmax_pass_row_max_transposed)(ttlgen_address src_rows, long src_stride,
+    ttlgen_address old_row_max_rows, long old_row_max_stride, ttlgen_address new_row_max_rows, long new_row_max_stride,
+    long count, int rows)
+{
+    for (int r = 0; r < rows; r++) {
+        const float *const src = (const float *)(src_rows + r * src_stride);
+        const float *const old_row_max = (const float *)(old_row_max_rows + r * old_row_max_stride);
+        float *const new_row_max = (float *)(new_row_max_rows + r * new_row_max_stride);
+        V_ROLLED for (long i = 0; i < count; i += V_BYTES / 4)
+            v_store_f32(new_row_max + i, v_fmax_f32(v_load_f32(src + i), v_load_f32(old_row_max + i)));
+    }
+}
+
+V_FUNCTION void V_NAME(softmax_pass_row_sum_transposed)(ttlgen_address src_rows, long src_stride,
+    ttlgen_address old_row_max_rows, long old_row_max_stride, ttlgen_address old_row_sum_rows, long old_row_sum_stride,
+    ttlgen_address e_rows, long e_stride, ttlgen_address new_row_sum_rows, long new_row_sum_stride, long count,
+    int rows)
+{
+    for (int r = 0; r < rows; r++) {
+        const float *const src = (const float *)(src_rows + r * src_stride);
+        const float *const old_row_max = (const float *)(old_row_max_rows + r * old_row_max_stride);
+        const float *const old_row_sum = (const float *)(old_row_sum_rows + r * old_row_sum_stride);
+        float *const e = (float *)(e_rows + r * e_stride);
+        float *const new_row_sum = (float *)(new_row_sum_rows + r * new_row_sum_stride);
+        V_ROLLED for (long i = 0; i < count; i += V_BYTES / 4) {
+            const v_f32 e_2 = v_exp_f32(v_load_f32(src + i) - v_load_f32(old_row_max + i));
+            const v_f32 sum = e_2 + v_load_f32(old_row_sum + i);
+            v_store_f32(e + i, e_2);
+            v_store_f32(new_row_sum + i, sum);
         }
     }
 }
 
-#if TTLGEN_CLANG_CPU
-/* Computes some rows from `top` on, and says how many. Each takes one lane of every vector. */
-TTLGEN_INLINE long ttlgen_short_rows(const softmax_args *args, long batch, long z, long top, long bottom)
+V_FUNCTION void V_NAME(softmax_pass_dst_common)(ttlgen_address old_row_sum_rows, long old_row_sum_stride,
+    ttlgen_address common_rows, long common_stride, long count, int rows)
 {
-    const long count = args->width, rows = ttlgen_least(bottom - top, TTLGEN_BLOCK);
-    const long first = ttlgen_least(top, args->height - TTLGEN_BLOCK); /* a last block goes back over the one before */
-    float ttlgen_block_src[992];
-    float ttlgen_block_e[992];
-    float ttlgen_block_dst[992];
-    for (long x = 0; x < count; x++)
-        for (int lane = 0; lane < TTLGEN_BLOCK; lane++) {
-            const __global float *const from = ttlgen_row_of_src(args, batch, z, first + lane, 0, 0, 0);
-            ttlgen_block_src[x * TTLGEN_BLOCK + lane] = from[x];
-        }
-    float row_max[TTLGEN_BLOCK];
-    for (int lane = 0; lane < TTLGEN_BLOCK; lane++) row_max[lane] = -INFINITY;
-    for (long x = 0; x < count; x++) {
-        const TTLGEN_DIRECT float *const src = (const TTLGEN_DIRECT float *)(uintptr_t)ttlgen_block_src + x * TTLGEN_BLOCK;
-        TTLGEN_LOOP(long i = 0; i < TTLGEN_BLOCK; i++, ttlgen_compute_max_terms(src, &row_max[i], i));
+    for (int r = 0; r < rows; r++) {
+        const float *const old_row_sum = (const float *)(old_row_sum_rows + r * old_row_sum_stride);
+        float *const common = (float *)(common_rows + r * common_stride);
+        V_ROLLED for (long i = 0; i < count; i += V_BYTES / 4)
+            v_store_f32(common + i, 1.0f / v_load_f32(old_row_sum + i));
     }
-    float row_sum[TTLGEN_BLOCK];
-    for (int lane = 0; lane < TTLGEN_BLOCK; lane++) row_sum[lane] = 0.0f;
-    for (long x = 0; x < count; x++) {
-        const TTLGEN_DIRECT float *const src = (const TTLGEN_DIRECT float *)(uintptr_t)ttlgen_block_src + x * TTLGEN_BLOCK;
-        float *const e = ttlgen_block_e + x * TTLGEN_BLOCK;
-        TTLGEN_LOOP(long i = 0; i < TTLGEN_BLOCK; i++, ttlgen_compute_sum_terms(src, e, row_max[i], &row_sum[i], i));
-    }
-    for (long x = 0; x < count; x++) {
-        const float *const e = ttlgen_block_e + x * TTLGEN_BLOCK;
-        float *const dst = ttlgen_block_dst + x * TTLGEN_BLOCK;
-        TTLGEN_LOOP(long i = 0; i < TTLGEN_BLOCK; i++, ttlgen_compute_dst(e, dst, row_sum[i], i));
-    }
-    for (long x = 0; x < count; x++)
-        for (long row = top; row < top + rows; row++) ttlgen_row_of_dst(args, batch, z, row, 0, 0, 0)[x] = ttlgen_block_dst[x * TTLGEN_BLOCK + row - first];
-    return rows;
 }
-#endif
 
-/* One worker's part of the output: some of the rows. */
-static void ttlgen_share(const softmax_args *given, long batches, ttlgen_scratch *scratch, long worker, long workers)
+V_FUNCTION void V_NAME(softmax_pass_dst_transposed)(ttlgen_address e_rows, long e_stride, ttlgen_address common_rows,
+    long common_stride, ttlgen_address dst_rows, long dst_stride, long count, int rows)
 {
-    const softmax_args copy = *given, *const args = &copy; /* which no store can change */
-    const long height = args->height, rows = batches * height;
-#if TTLGEN_CLANG_CPU
-    if (args->width <= 31 && height >= 32) {
-        for (long row = ttlgen_part(rows, worker, workers), last = ttlgen_part(rows, worker + 1, workers); row < last;) {
-            const long batch = row / height, z = 0, top = row % height;
-            row += ttlgen_short_rows(args, batch, z, top, ttlgen_least(top + last - row, height));
+    for (int r = 0; r < rows; r++) {
+        const float *const e = (const float *)(e_rows + r * e_stride);
+        const float *const common = (const float *)(common_rows + r * common_stride);
+        float *const dst = (float *)(dst_rows + r * dst_stride);
+        V_ROLLED for (long i = 0; i < count; i += V_BYTES / 4)
+            v_store_f32(dst + i, v_load_f32(e + i) * v_load_f32(common + i));
+    }
+}
+
+V_FUNCTION void V_NAME(softmax_share)(const softmax_args *given, long batches, softmax_scratch *scratch, long worker,
+    long workers)
+{
+    const softmax_args copy = *given;
+    const softmax_args *const args = &copy;
+    const long columns = args->width;
+    const int transposes = ttlgen_are_short(columns, args->height, 16);
+    const long pitch = 16 * ttlgen_ceil(ttlgen_min(columns, softmax_strip) + 16, 16);
+    const long group = ttlgen_max(ttlgen_min(ttlgen_min(softmax_strip, 2048) / pitch, 8), 1);
+    ttlgen_clear(&scratch->edges, sizeof(scratch->edges));
+    if (transposes) ttlgen_clear(&scratch->transposed, sizeof(scratch->transposed));
+    ttlgen_clear(scratch->buffers.e, 4 * group * pitch);
+    const int stream = ttlgen_should_stream(4 * columns, args->height, batches);
+    ttlgen_walk walk = ttlgen_start_walk(columns, args->height, 1, batches, ttlgen_max(columns, 1), transposes
+        ? args->height : 240, worker, workers);
+    while (ttlgen_next_region(&walk)) {
+        const long batch = walk.batch;
+        ttlgen_region region = walk.region;
+        ttlgen_view src = ttlgen_view_of((ttlgen_address)&args->src.data[batch * args->src.batch_stride], 4,
+            args->width, args->height, args->src.row_stride, TTLGEN_NO_BORDER);
+        ttlgen_view dst = ttlgen_view_of((ttlgen_address)&args->dst.data[batch * args->dst.batch_stride], 4,
+            args->width, args->height, args->dst.row_stride, TTLGEN_NO_BORDER);
+        if (transposes) {
+            /* Each short row takes one lane. */
+            const long lanes = ttlgen_min(16 * (1024 / columns / 16), 128);
+            for (long y = region.top; y < region.bottom; y += lanes) {
+                const int rows = (int)ttlgen_min(lanes, region.bottom - y);
+                ttlgen_transpose_input(&src, y, rows, scratch->transposed.src, lanes);
+                float *const row_max = scratch->transposed.old_row_max;
+                for (int r = 0; r < 16 * ttlgen_ceil(rows, 16); r++) row_max[r] = -INFINITY;
+                float *const row_sum = scratch->transposed.old_row_sum;
+                for (int r = 0; r < 16 * ttlgen_ceil(rows, 16); r++) row_sum[r] = 0.0f;
+                V_NAME(softmax_pass_row_max_transposed)((ttlgen_address)scratch->transposed.src, 4 * lanes,
+                    (ttlgen_address)scratch->transposed.old_row_max, 0,
+                    (ttlgen_address)scratch->transposed.old_row_max, 0, rows, (int)columns);
+                V_NAME(softmax_pass_row_sum_transposed)((ttlgen_address)scratch->transposed.src, 4 * lanes,
+                    (ttlgen_address)scratch->transposed.old_row_max, 0,
+                    (ttlgen_address)scratch->transposed.old_row_sum, 0, (ttlgen_address)scratch->transposed.e, 4
+                    * lanes, (ttlgen_address)scratch->transposed.old_row_sum, 0, rows, (int)columns);
+                V_NAME(softmax_pass_dst_common)((ttlgen_address)scratch->transposed.old_row_sum, 0,
+                    (ttlgen_address)scratch->transposed.common, 0, rows, 1);
+                V_NAME(softmax_pass_dst_transposed)((ttlgen_address)scratch->transposed.e, 4 * lanes,
+                    (ttlgen_address)scratch->transposed.common, 0, (ttlgen_address)scratch->transposed.dst, 4 * lanes,
+                    rows, (int)columns);
+                ttlgen_transpose_output(&dst, y, rows, scratch->transposed.dst, lanes);
+            }
+        } else {
+            for (long y = region.top; y < region.bottom; y += group) {
+                const int rows = (int)ttlgen_min(group, region.bottom - y);
+                float row_max[8];
+                for (int r = 0; r < 8; r++) row_max[r] = -INFINITY;
+                {
+                    ttlgen_span span = ttlgen_start_span(0, columns, V_BYTES / 4);
+                    span.joint = 4 * (V_BYTES / 4);
+                    span.longest = 256 * (V_BYTES / 4);
+                    ttlgen_address src_rows[8];
+                    ttlgen_port src_in = ttlgen_open(&span, &src, y, rows, src_rows, 0, 0, scratch->edges.src,
+                        sizeof(scratch->edges.src));
+                    while (ttlgen_next_span(&span)) {
+                        ttlgen_read_span_in_vectors(&src_in, &span);
+                        V_NAME(softmax_pass_row_max)(src_in.list, row_max, span.count, rows);
+                    }
+                }
+                float row_sum[8];
+                for (int r = 0; r < 8; r++) row_sum[r] = 0.0f;
+                for (long left = 0; left < columns; left += softmax_strip) {
+                    const long right = ttlgen_min(left + softmax_strip, columns);
+                    const ttlgen_view e = ttlgen_ring_of((ttlgen_address)scratch->buffers.e, 4, pitch, 8, left, y);
+                    {
+                        ttlgen_span span = ttlgen_start_span(left, right, V_BYTES / 4);
+                        span.joint = 4 * (V_BYTES / 4);
+                        span.longest = 256 * (V_BYTES / 4);
+                        ttlgen_address src_rows[8];
+                        ttlgen_port src_in = ttlgen_open(&span, &src, y, rows, src_rows, 0, 0, scratch->edges.src,
+                            sizeof(scratch->edges.src));
+                        ttlgen_address e_rows[8];
+                        ttlgen_port e_out = ttlgen_open(&span, &e, y, rows, e_rows, 0, 0, 0, 0);
+                        while (ttlgen_next_span(&span)) {
+                            ttlgen_read_span_in_vectors(&src_in, &span);
+                            ttlgen_point_at_rows(&e_out, &span);
+                            V_NAME(softmax_pass_row_sum)(src_in.list, e_out.list,
+                                ttlgen_next_rows(&src, y + rows, &span, 0, src_in.first),
+                                ttlgen_next_rows(&dst, y, &span, stream, src_in.first), src.row_bytes, dst.row_bytes,
+                                row_max, row_sum, span.count, rows);
+                        }
+                    }
+                }
+                for (long left = 0; left < columns; left += softmax_strip) {
+                    const long right = ttlgen_min(left + softmax_strip, columns);
+                    const ttlgen_view e = ttlgen_ring_of((ttlgen_address)scratch->buffers.e, 4, pitch, 8, left, y);
+                    if (softmax_strip < columns) {
+                        /* A row of several strips needs the line buffers again, but not the totals. */
+                        float row_sum[8] = {0};
+                        ttlgen_span span = ttlgen_start_span(left, right, V_BYTES / 4);
+                        span.joint = 4 * (V_BYTES / 4);
+                        span.longest = 256 * (V_BYTES / 4);
+                        ttlgen_address src_rows[8];
+                        ttlgen_port src_in = ttlgen_open(&span, &src, y, rows, src_rows, 0, 0, scratch->edges.src,
+                            sizeof(scratch->edges.src));
+                        ttlgen_address e_rows[8];
+                        ttlgen_port e_out = ttlgen_open(&span, &e, y, rows, e_rows, 0, 0, 0, 0);
+                        while (ttlgen_next_span(&span)) {
+                            ttlgen_read_span_in_vectors(&src_in, &span);
+                            ttlgen_point_at_rows(&e_out, &span);
+                            V_NAME(softmax_pass_row_sum)(src_in.list, e_out.list,
+                                ttlgen_next_rows(&src, y + rows, &span, 0, src_in.first),
+                                ttlgen_next_rows(&dst, y, &span, stream, src_in.first), src.row_bytes, dst.row_bytes,
+                                row_max, row_sum, span.count, rows);
+                        }
+                    }
+                    {
+                        ttlgen_span span = ttlgen_start_span(left, right, V_BYTES / 4);
+                        span.joint = 4 * (V_BYTES / 4);
+                        ttlgen_address e_rows[8];
+                        ttlgen_port e_in = ttlgen_open(&span, &e, y, rows, e_rows, 0, 0, 0, 0);
+                        ttlgen_address dst_rows[8];
+                        ttlgen_port dst_out = ttlgen_open(&span, &dst, y, rows, dst_rows, 0, 0, scratch->edges.dst,
+                            sizeof(scratch->edges.dst));
+                        ttlgen_align_span(&span, &dst_out, 1);
+                        while (ttlgen_next_span(&span)) {
+                            ttlgen_point_at_rows(&e_in, &span);
+                            ttlgen_place_span(&dst_out, &span);
+                            V_NAME(softmax_pass_dst)(e_in.list, dst_out.list, row_sum, span.count, rows, stream
+                                && ttlgen_can_stream(&dst_out, &span));
+                            ttlgen_write_span(&dst_out, &span);
+                        }
+                    }
+                }
+            }
         }
-        return;
     }
-#endif
-    const int stream = TTLGEN_STREAMS_IF(args->width >= TTLGEN_PIECE && rows * args->width > TTLGEN_STREAM_BYTES / 4);
-    for (long row = ttlgen_part(rows, worker, workers), last = ttlgen_part(rows, worker + 1, workers); row < last;) {
-        const long batch = row / height, z = 0, top = row % height;
-        const long bottom = ttlgen_least(top + ttlgen_least(TTLGEN_BAND, last - row), height);
-        row += bottom - top;
-        for (long y = top; y < bottom; y++) ttlgen_row(args, scratch, batch, z, y, stream);
-    }
-    if (stream) TTLGEN_END_STREAM();
+    if (stream) v_end_stream();
 }
 
 __kernel void softmax_cpu(
@@ -824,12 +1534,187 @@ long total_width, long total_height, long batches,
         {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
     };
 #ifdef TTLGEN_LOCAL_SCRATCH
-    __local ttlgen_scratch memory __attribute__((aligned(64)));
+    __local softmax_scratch memory __attribute__((aligned(64)));
     const volatile uintptr_t address = (uintptr_t)&memory; /* PoCL crashes if it reaches other functions as a constant */
-    ttlgen_scratch *const scratch = (ttlgen_scratch *)address; /* these CPUs have one address space */
+    softmax_scratch *const scratch = (softmax_scratch *)address; /* these CPUs have one address space */
 #else
-    ttlgen_scratch memory __attribute__((aligned(64))), *const scratch = &memory;
+    softmax_scratch memory __attribute__((aligned(64))), *const scratch = &memory;
 #endif
-    ttlgen_share(&args, batches, scratch, get_global_id(0), get_global_size(0));
+    softmax_share(&args, batches, scratch, get_global_id(0), get_global_size(0));
 }
+#else
+/* Copies `length` elements from `first` on, of the rows from y on, with the border where they lie outside. */
+TTLGEN_INLINE void ttlgen_copy_rows(char *to, long pitch, const ttlgen_view *view, long y, int count, long first, int length)
+{
+    const long stride = view->row_times * view->row_bytes;
+    const int begin = (int)ttlgen_min(ttlgen_max(-first, 0), length);
+    const int end = (int)ttlgen_min(ttlgen_max(view->width - first, begin), length);
+    for (int run; count > 0; count -= run, y += run, to += run * pitch) {
+        const ttlgen_address from = ttlgen_row_at(view, y);
+        for (run = view->row_over == 1 && ttlgen_has_rows(view, y, 1) ? count : 1; run > 1 && !ttlgen_has_rows(view, y, run);) run--;
+        if (view->border == TTLGEN_CONSTANT_BORDER && !from) {
+            ttlgen_fill_border(to, 0, from, 0, 1, view, first, 0, length);
+            continue;
+        }
+        for (int k = 0; k < run && begin < end; k++)
+            ttlgen_move(to + k * pitch + begin * view->size, TTLGEN_IN_TENSOR(from + k * stride + (first + begin) * view->size), (end - begin) * view->size);
+        if (view->border == TTLGEN_NO_BORDER) continue;
+        ttlgen_fill_border(to, pitch, from, stride, run, view, first, 0, begin);
+        ttlgen_fill_border(to, pitch, from, stride, run, view, first, end, length);
+    }
+}
+
+/* Readies an input for a span. */
+TTLGEN_INLINE void ttlgen_read_span(ttlgen_port *port, const ttlgen_span *span)
+{
+    const ttlgen_view *const view = port->view;
+    if (span->is_whole && span->x >= port->begin && span->x + span->count <= port->end) {
+        ttlgen_point_at_rows(port, span);
+        return;
+    }
+    const long first = ttlgen_element_at(view, span->x) - port->before;
+    const long end = ttlgen_element_at(view, span->x + span->count - 1) + view->cell + port->after;
+    ttlgen_copy_rows((char *)port->spare, port->pitch, view, port->y, port->count, first, (int)(end - first));
+    ttlgen_point_at_spare(port);
+}
+
+enum { softmax_strip = 8192 };
+
+typedef struct {
+    struct { float e[8192]; } buffers; /* line buffers */
+} softmax_scratch;
+
+static void softmax_pass_row_max(const ttlgen_address *src_rows, float *row_max, long count)
+{
+    const __global float *const src = (const __global float *)src_rows[0];
+    float row_max_part = row_max[0];
+    for (long i = 0; i < count; i++) row_max_part = ttlgen_max_float(src[i], row_max_part);
+    row_max[0] = row_max_part;
+}
+
+static void softmax_pass_row_sum(const ttlgen_address *src_rows, const ttlgen_address *e_rows, const float *row_max,
+    float *row_sum, long count)
+{
+    const int r = 0;
+    const __global float *const src = (const __global float *)src_rows[0];
+    float *const e = (float *)e_rows[0];
+    const float row_max_2 = row_max[r];
+    float row_sum_part[16] = {0};
+    for (long i = 0; i < count; i++) {
+        const float e_2 = ttlgen_exp_float(src[i] - row_max_2);
+        e[i] = e_2;
+        row_sum_part[i % 16] += e_2;
+    }
+    for (int i = 1; i < 16; i++) row_sum_part[0] += row_sum_part[i];
+    row_sum[0] += row_sum_part[0];
+}
+
+static void softmax_pass_dst(const ttlgen_address *e_rows, const ttlgen_address *dst_rows, const float *row_sum,
+    long count)
+{
+    const int r = 0;
+    const float *const e = (const float *)e_rows[0];
+    __global float *const dst = (__global float *)dst_rows[0];
+    const float common = 1.0f / row_sum[r];
+    for (long i = 0; i < count; i++) dst[i] = e[i] * common;
+}
+
+static void softmax_share(const softmax_args *given, long batches, softmax_scratch *scratch, long worker, long workers)
+{
+    const softmax_args copy = *given;
+    const softmax_args *const args = &copy;
+    const long columns = args->width;
+    const long pitch = ttlgen_min(columns, softmax_strip);
+    const long group = 1;
+    ttlgen_walk walk = ttlgen_start_walk(columns, args->height, 1, batches, ttlgen_max(columns, 1), 240, worker,
+        workers);
+    while (ttlgen_next_region(&walk)) {
+        const long batch = walk.batch;
+        ttlgen_region region = walk.region;
+        ttlgen_view src = ttlgen_view_of((ttlgen_address)&args->src.data[batch * args->src.batch_stride], 4,
+            args->width, args->height, args->src.row_stride, TTLGEN_NO_BORDER);
+        ttlgen_view dst = ttlgen_view_of((ttlgen_address)&args->dst.data[batch * args->dst.batch_stride], 4,
+            args->width, args->height, args->dst.row_stride, TTLGEN_NO_BORDER);
+        for (long y = region.top; y < region.bottom; y += group) {
+            const int rows = (int)ttlgen_min(group, region.bottom - y);
+            float row_max[1];
+            for (int r = 0; r < 1; r++) row_max[r] = -INFINITY;
+            {
+                ttlgen_span span = ttlgen_start_span(0, columns, 1);
+                span.longest = 4096;
+                ttlgen_address src_rows[1];
+                ttlgen_port src_in = ttlgen_open(&span, &src, y, rows, src_rows, 0, 0, 0, 0);
+                while (ttlgen_next_span(&span)) {
+                    ttlgen_point_at_rows(&src_in, &span);
+                    softmax_pass_row_max(src_in.list, row_max, span.count);
+                }
+            }
+            float row_sum[1];
+            for (int r = 0; r < 1; r++) row_sum[r] = 0.0f;
+            for (long left = 0; left < columns; left += softmax_strip) {
+                const long right = ttlgen_min(left + softmax_strip, columns);
+                const ttlgen_view e = ttlgen_ring_of((ttlgen_address)scratch->buffers.e, 4, pitch, 1, left, y);
+                {
+                    ttlgen_span span = ttlgen_start_span(left, right, 1);
+                    span.longest = 4096;
+                    ttlgen_address src_rows[1];
+                    ttlgen_port src_in = ttlgen_open(&span, &src, y, rows, src_rows, 0, 0, 0, 0);
+                    ttlgen_address e_rows[1];
+                    ttlgen_port e_out = ttlgen_open(&span, &e, y, rows, e_rows, 0, 0, 0, 0);
+                    while (ttlgen_next_span(&span)) {
+                        ttlgen_point_at_rows(&src_in, &span);
+                        ttlgen_point_at_rows(&e_out, &span);
+                        softmax_pass_row_sum(src_in.list, e_out.list, row_max, row_sum, span.count);
+                    }
+                }
+            }
+            for (long left = 0; left < columns; left += softmax_strip) {
+                const long right = ttlgen_min(left + softmax_strip, columns);
+                const ttlgen_view e = ttlgen_ring_of((ttlgen_address)scratch->buffers.e, 4, pitch, 1, left, y);
+                if (softmax_strip < columns) {
+                    /* A row of several strips needs the line buffers again, but not the totals. */
+                    float row_sum[1] = {0};
+                    ttlgen_span span = ttlgen_start_span(left, right, 1);
+                    span.longest = 4096;
+                    ttlgen_address src_rows[1];
+                    ttlgen_port src_in = ttlgen_open(&span, &src, y, rows, src_rows, 0, 0, 0, 0);
+                    ttlgen_address e_rows[1];
+                    ttlgen_port e_out = ttlgen_open(&span, &e, y, rows, e_rows, 0, 0, 0, 0);
+                    while (ttlgen_next_span(&span)) {
+                        ttlgen_point_at_rows(&src_in, &span);
+                        ttlgen_point_at_rows(&e_out, &span);
+                        softmax_pass_row_sum(src_in.list, e_out.list, row_max, row_sum, span.count);
+                    }
+                }
+                {
+                    ttlgen_span span = ttlgen_start_span(left, right, 1);
+                    ttlgen_address e_rows[1];
+                    ttlgen_port e_in = ttlgen_open(&span, &e, y, rows, e_rows, 0, 0, 0, 0);
+                    ttlgen_address dst_rows[1];
+                    ttlgen_port dst_out = ttlgen_open(&span, &dst, y, rows, dst_rows, 0, 0, 0, 0);
+                    while (ttlgen_next_span(&span)) {
+                        ttlgen_point_at_rows(&e_in, &span);
+                        ttlgen_point_at_rows(&dst_out, &span);
+                        softmax_pass_dst(e_in.list, dst_out.list, row_sum, span.count);
+                    }
+                }
+            }
+        }
+    }
+}
+
+__kernel void softmax_cpu(
+long total_width, long total_height, long batches,
+    const __global float *buffer_src, long offset_src, long row_stride_src, long batch_stride_src,
+    __global float *buffer_dst, long offset_dst, long row_stride_dst, long batch_stride_dst)
+{
+    const softmax_args args = {
+        total_width, total_height,
+        {buffer_src + offset_src, row_stride_src, batch_stride_src},
+        {buffer_dst + offset_dst, row_stride_dst, batch_stride_dst},
+    };
+    softmax_scratch memory __attribute__((aligned(64))), *const scratch = &memory;
+    softmax_share(&args, batches, scratch, get_global_id(0), get_global_size(0));
+}
+#endif
 #endif

@@ -20,7 +20,7 @@ enum {
     TTLGEN_OK,
     TTLGEN_ERROR_POINTER, /**< A pointer or buffer is null, or not aligned for its type. */
     TTLGEN_ERROR_SIZE,    /**< A size or stride is out of range, or an input is empty while the output is not. */
-    TTLGEN_ERROR_OVERLAP, /**< An output overlaps itself, or its span of memory meets another tensor's. */
+    TTLGEN_ERROR_OVERLAP, /**< An output overlaps itself, or a tensor that it may not replace in place. */
     TTLGEN_ERROR_MEMORY,  /**< There is too little scratch or local memory. */
     TTLGEN_ERROR_BOUNDS,  /**< A tensor does not lie inside its buffer. */
     TTLGEN_ERROR_DEVICE   /**< The OpenCL device cannot run this kernel. */
@@ -28,14 +28,14 @@ enum {
 #endif
 
 /** The bytes of scratch memory that each thread uses. */
-#define SOFTMAX_SCRATCH_BYTES 65600
+#define SOFTMAX_SCRATCH_BYTES 83584
 
 /** Sizes and strides count elements. An input with a stride of 0 repeats along that axis. */
 typedef struct softmax_args {
     ptrdiff_t width, height;
     /** Input of float. */
     struct { const float *data; ptrdiff_t row_stride, batch_stride; } src;
-    /** Output of float. */
+    /** Output of float; may be the same tensor as src. */
     struct { float *data; ptrdiff_t row_stride, batch_stride; } dst;
     /** Leave this zero to use the heap. Otherwise, as many threads run as it has room for. */
     struct { void *data; size_t bytes; } scratch;

@@ -131,7 +131,12 @@ class RegisterCode:
         terms = 1 + sum(self._terms.get(ref.register, 1) for ref in register.refs)
         is_delayed = register.varies and self._timing.delay[register] > 0
         is_wanted = is_delayed or register in self._held or register in self._indexed
-        is_worthy = self._uses[register] > 1 or register.name or terms > (3 if register in self._joined else _MOST_TERMS) or register in self._hoisted
+        is_worthy = (
+            self._uses[register] > 1
+            or register.name
+            or terms > (3 if register in self._joined else _MOST_TERMS)
+            or register in self._hoisted
+        )
         if not (is_wanted or (is_worthy and register.refs)):
             self.values[register], self._terms[register] = value, terms
             return []
