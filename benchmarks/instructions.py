@@ -53,9 +53,20 @@ def counts(kernel, folder):
         if "clang" in os.environ.get("CC", "")
         else ["aarch64-linux-gnu-gcc"]
     )
-    flags = "-O3 -ffp-contract=off -fno-math-errno -DTTL_NO_ENGINE -static main.c kernels/subject.c -lm -o main".split()
+    flags = [
+        "-O3",
+        "-ffp-contract=off",
+        "-fno-math-errno",
+        "-DTTL_NO_ENGINE",
+        "-static",
+        "main.c",
+        "kernels/subject.c",
+        "-lm",
+        "-o",
+        "main",
+    ]
     subprocess.run([*compiler, *flags], cwd=folder, check=True)
-    subprocess.run("qemu-aarch64 -singlestep -d exec,nochain -D log ./main".split(), cwd=folder, check=True)
+    subprocess.run(["qemu-aarch64", "-singlestep", "-d", "exec,nochain", "-D", "log", "./main"], cwd=folder, check=True)
     functions = [line.split()[-1] for line in (folder / "log").read_text().splitlines()]
     return Counter(functions[functions.index("main") : -functions[::-1].index("main")])
 
