@@ -54,6 +54,11 @@ def census(a, b):
     return sum((a(i, j) < b()).astype(np.int64) << 48 - n for n, (i, j) in enumerate(window(3)))
 
 
+def reduced_window(a, b):
+    total = sum((i + 2 * j + 20) * a(i, j) for i, j in window(6))
+    return total - total.max(1, keepdims=True) + (b(1, -1) * b(0, 2) + y_of(a)).sum(1, keepdims=True) + a(0, 1)
+
+
 def x_of(a):
     return np.indices(a().shape)[1]
 
@@ -122,6 +127,22 @@ KERNELS = {
         "t": lambda a, b: sum(abs(a(i, j) - b(i + 2, j)) for i, j in window(5)),
         "bits": census,
     }),
+    "unequal_windows": ("int", "int s = 0, t = 0, u = 0; for (int i = -16; i < 17; i++) for (int j = 0; j < 2; j++)"
+        "s += a(i, j) * (i * 20 + 322);"
+        + loops("t += a(i, j) * (i + 26 + 7 * j); u += (x & 1) * ((x + 1) & 1) ? a(i, j) : b(i, j);", 3), {
+        "s": lambda a, b: sum(a(i, j) * (i * 20 + 322) for i in range(-16, 17) for j in range(2)),
+        "t": lambda a, b: sum(a(i, j) * (i + 26 + 7 * j) for i, j in window(3)),
+        "u": lambda a, b: binomial(b, [1] * 7, [1] * 7),
+    }),
+    "reduced_window": ("int", "int s = 0;" + loops("s += (i + 2 * j + 20) * a(i, j);", 6), {
+        "s - row_max(s) + row_sum(b(1,-1) * b(0,2) + y) + a(0,1)": reduced_window,
+    }),
+    "narrowed": ("int", "int m = min(a * 16843009u + b, 255u), q = a >> 3, s = 0;" + loops("s += q(i, j);", 1), {
+        "min(min(m, m(1,0)), min(m(0,1), m(1,1)))": lambda a, b: np.min(
+            [np.minimum((a(i, j) * 16843009 + b(i, j)) % 2**32, 255) for i in (0, 1) for j in (0, 1)], axis=0
+        ),
+        "(s - q) >> 8": lambda a, b: 0 * a(),
+    }),
     "tall_box": ("ushort", "int s = 0;" + loops("s += a(i, j);", 15), {
         "s / 5": lambda a, b: binomial(a, [1] * 31, [1] * 31) // 5,
     }),
@@ -164,6 +185,40 @@ def test_results_are_exact(tmp_path, name, how):
         results = results if isinstance(results, tuple) else (results,)
         for result, (text, meaning) in zip(results, KERNELS[name][2].items(), strict=True):
             assert np.array_equal(result, meaning(reader(a), reader(b))), f"{text}, at {width} x {height}"
+
+
+def test_a_large_window_takes_rows_in_steps(kernel):
+    text = "float s = 0;" + loops("s += (i + 0.5f * j + 0.25f) * src(i, j);", 6) + "dst = s;"
+    subject = kernel(text, inputs={"src": {"type": "uchar", "step": [2, 2]}}, outputs={"dst": "float"}, border="mirror")
+    image = np.random.default_rng(0).integers(0, 256, (40, 300), np.uint8)
+    wanted = float_sum(reader(image), window(6), lambda i, j: np.float32(i + 0.5 * j + 0.25))
+    assert np.array_equal(subject(src=image), wanted[::2, ::2])
+
+
+def test_a_network_of_floats_keeps_its_order(kernel):
+    """min and max both drop a NaN, so sorting the rows first would give other results."""
+    image = np.random.default_rng(0).random((20, 70), np.float32)
+    image[image < 0.2] = np.nan
+    columns = [np.roll(np.pad(image, 1, "reflect"), dy, 0) for dy in (1, 0, -1)]
+
+    def middle(p, m, q):
+        return np.fmax(np.fmin(p, m), np.fmin(np.fmax(p, m), q))
+
+    def across(stage):
+        return [np.roll(stage, dx, 1) for dx in (1, 0, -1)]
+
+    low, high = np.fmax.reduce(across(np.fmin.reduce(columns))), np.fmin.reduce(across(np.fmax.reduce(columns)))
+    wanted = middle(low, middle(*across(middle(*columns))), high)[1:-1, 1:-1]
+    text = SORTED.replace("uchar", "float") + "dst = max(min(p, m), min(max(p, m), q));"
+    subject = kernel(text, inputs={"a": "float"}, outputs={"dst": "float"}, border="mirror")
+    np.testing.assert_array_equal(subject(a=image), wanted)
+
+
+def test_a_long_step_of_a_window_is_split_into_statements(write_spec, tmp_path):
+    step = "float v = src(i); for (int k = 0; k < 97; k++) v = sqrt(fabs(-floor(v))); s += v;"
+    spec = write_spec(f"float s = 0; for (int i = 0; i < 38; i++) {{ {step} }} dst = s;", outputs={"dst": "float"})
+    spec.write_text("targets: [c]\n" + spec.read_text())
+    assert main(["generate", str(spec), "-o", str(tmp_path)]) == 0
 
 
 @pytest.mark.parametrize("plain", [False, True])

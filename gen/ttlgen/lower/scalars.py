@@ -94,7 +94,8 @@ class Scalars:
                 continue
             self._values[node] = self._lowered(node)
             self._comments[node] = [*(c for each in node.operands for c in self._comments.pop(each, ())), *node.comment]
-            terms[node] = sum(terms.get(operand, 1) for operand in node.operands)
+            is_unary = len(node.operands) == 1 and not _is_implicit(node)
+            terms[node] = is_unary + sum(terms.get(operand, 1) for operand in node.operands)
             if node.is_constant or _is_implicit(node):
                 continue
             deserves_name = node not in roots and (node.name is not None or terms[node] > _MAX_TERMS)

@@ -38,10 +38,19 @@ class Round(NamedTuple):
 
 
 class Pipeline:
-    """`buffered` has the stages that get a line buffer. Strips start at multiples of `period`, or of more."""
+    """`buffered` has the stages that get a line buffer. Strips start at multiples of `period`, or of more.
+
+    Rows that are near each other share a view. With reductions each has its own, unless it `has_windows` to roll up.
+    """
 
     def __init__(
-        self, program: Program, results: Results, columns_per_pixel: int, buffered: Container[Expr], period: int = 1
+        self,
+        program: Program,
+        results: Results,
+        columns_per_pixel: int,
+        buffered: Container[Expr],
+        period: int = 1,
+        has_windows: bool = False,
     ) -> None:
         self.program, self.kernel, self.columns_per_pixel = program, program.kernel, columns_per_pixel
         self.results, self.has_rounds = results, is_swept(program)
@@ -53,7 +62,7 @@ class Pipeline:
         self.passes: list[Pass] = []
         self.nodes = in_order(results.values())
         self._known: dict[Expr, Expr] = {}  # what stands for a load, a reduction or a stage in later passes
-        self._add_inputs()
+        self._add_inputs(_LARGEST_GAP if has_windows or not self.has_rounds else 0)
         self._add_passes(results, buffered)
         self.row_outputs = self._pass("", self._outputs(results, has_x=False), [])
         self.period = math.lcm(period, *(view.every for view in self.inputs))
@@ -90,8 +99,7 @@ class Pipeline:
         if max(map(max, reaches)) > MAX_REACH:
             raise Error(self.kernel.text.location, f"all stages together may reach at most {MAX_REACH} elements")
 
-    def _add_inputs(self) -> None:
-        """Rows that are near each other share a view. With reductions, each row has its own."""
+    def _add_inputs(self, largest_gap: int) -> None:
         loads: defaultdict[tuple[Tensor, int, int, int], dict[Expr, int]] = defaultdict(dict)
         for node in self.nodes:
             if node.op == "load" and node.detail.tensor.has("x"):
@@ -105,7 +113,7 @@ class Pipeline:
                 sorted((r for r in rows.values() if r < 0), key=abs),
             ):
                 for last, row in itertools.pairwise([0, *side]):
-                    starts[row] = starts[last] if abs(row - last) <= _LARGEST_GAP * (not self.has_rounds) else row
+                    starts[row] = starts[last] if abs(row - last) <= largest_gap else row
             views = {
                 start: self._view(tensor, plane, start * tensor.step[1].numerator + rest, dz)
                 for start in sorted({starts[row] for row in rows.values()})
@@ -148,11 +156,11 @@ class Pipeline:
         depths: dict[Expr, int] = {}
         levels: defaultdict[int, list[Expr]] = defaultdict(list)
         for node in self.nodes:
-            waits = node.op == "reduce" or (node.op == "tap" and node.operands[0] in buffered)
+            waits = (node.op == "reduce") + (node.op in ("tap", "reduce") and node.operands[0] in buffered)
             depths[node] = max((depths[operand] for operand in node.operands), default=0) + waits
             if node.op == "reduce" or node in buffered:
                 levels[depths[node] - (node.op == "reduce")].append(node)
-        if self.has_rounds and len(levels) > MAX_ROUNDS:
+        if len({depths[node] for node in self.nodes if node.op == "reduce"}) > MAX_ROUNDS:
             raise Error(self.kernel.text.location, f"at most {MAX_ROUNDS} row reductions may depend on each other")
         groups, outputs = [levels[depth] for depth in sorted(levels)], self._outputs(results, has_x=True)
         for index, group in enumerate(groups):

@@ -54,6 +54,14 @@ class _Windows:
             self._new[node] = labelled(copy, node.name, node.comment)
         self.rewritten = [self._new[root] for root in roots]
 
+    def _is_exact(self, node: Expr, root: Expr) -> bool:
+        """Whether the node can be computed in the root's type."""
+        if node.type is root.type:
+            return True
+        if _kind(root) == "+" or node.type.kind == "float":
+            return not self._ranges.wraps(node)
+        return all(self._ranges[operand].fits(root.type) for operand in node.operands)
+
     def _terms(self, root: Expr) -> tuple[Counter[_Term], set[Expr]] | None:
         """The terms of a sum, a minimum or a maximum with their factors, and the nodes that were taken apart."""
         terms, opened, pending = Counter[_Term](), set[Expr](), [(root, 0, 0, 1)]
@@ -62,12 +70,11 @@ class _Windows:
                 return terms, opened
             node, dx, dy, factor = pending.pop()
             is_own = node is root or self._uses[node] == 1 or node in self._stages
-            is_exact = node.type is root.type or not self._ranges.wraps(node)
             if node.op == "tap":
                 pending.append((node.operands[0], dx + node.detail[0], dy + node.detail[1], factor))
             elif keeps_value(node, self._ranges):
                 pending.append((node.operands[0], dx, dy, factor))
-            elif _kind(node) == _kind(root) and node in self._varying and is_own and is_exact:
+            elif _kind(node) == _kind(root) and node in self._varying and is_own and self._is_exact(node, root):
                 opened.add(node)
                 parts = multiples(node) or [(operand, 1) for operand in node.operands]
                 pending += [(part, dx, dy, factor * times) for part, times in reversed(parts)]

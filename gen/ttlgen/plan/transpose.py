@@ -6,6 +6,7 @@ Two such networks are the same function if they agree on all inputs of zeros and
 import functools
 from collections.abc import Sequence
 
+from ttlgen.language.arithmetic import is_float
 from ttlgen.language.graph import Expr, Graph, in_order
 from ttlgen.language.ranges import Ranges
 from ttlgen.language.sums import keeps_value
@@ -39,6 +40,7 @@ def _is_small_network(root: Expr, ranges: Ranges, columns_per_pixel: int) -> boo
     taps, loads = ([node.detail for node in nodes if node.op == op] for op in ("tap", "load"))
     return (
         len(nodes) <= _MOST_NODES
+        and not is_float(root.type)  # min and max both drop a NaN, which a truth table cannot show
         and all(node.op in ("min", "max", "tap", "load") or keeps_value(node, ranges) for node in nodes)
         and bool(taps)
         and not any(dy for _, dy, _ in taps)

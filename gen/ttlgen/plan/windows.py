@@ -1,7 +1,7 @@
 """Finds the loops over large windows that the front end unrolled, so that they can be loops again.
 
 Such a loop leaves a chain of steps that differ only in their constants, and in where they read. In a rolled loop,
-`carried` is the result so far, and `step` is the window's column or row.
+`carried` is the result so far, and `step` is the window's column or row, with its name and count.
 """
 
 import itertools
@@ -19,6 +19,7 @@ from ttlgen.plan.passes import Halo, Place, View, halos
 
 WINDOW_X, WINDOW_Y = "window_x", "window_y"
 _FEWEST_STEPS = 37
+LONG_CHAIN, _FEWEST_IN_LONG_CHAIN = 128, 8  # steps; its rows may be in different views, and are then rolled one by one
 _LARGEST_STEP, _LARGEST_OPENED = 400, 24  # nodes: of a step, and of a value that all the steps share
 
 
@@ -85,12 +86,14 @@ class _Chains:
 
     def runs(self) -> Iterator[tuple[Expr, tuple[list[Expr], list[_Step]]]]:
         """For the last link of each long run of equal steps: the links from the one before it on, and the steps."""
-        done: set[Expr] = set()
+        done, in_long_chain = set[Expr](), set[Expr]()
         for end in reversed(self._halos):
-            if end in done or self._lengths[end] < _FEWEST_STEPS or self._halos[end] != Halo():
+            is_long = end in in_long_chain or self._lengths[end] >= LONG_CHAIN
+            fewest = _FEWEST_IN_LONG_CHAIN if is_long else _FEWEST_STEPS
+            if end in done or self._lengths[end] < fewest or self._halos[end] != Halo():
                 continue
             links, steps = [end], list[_Step]()
-            while self._has_previous(links) and (step := self._step(links[-1])):
+            while self._find_previous(links) and (step := self._step(links[-1])):
                 if steps and step.shape != steps[0].shape:
                     break
                 steps.append(step)
@@ -99,10 +102,11 @@ class _Chains:
                 in_order(links[:-1], {links[-1], *filter(self._is_shared, self._uses)} if len(steps) > 1 else links)
             )
             done.discard(links[-1])
-            if len(steps) >= _FEWEST_STEPS:
+            if len(steps) >= fewest:
+                in_long_chain.update(links[-1:] if is_long else ())
                 yield end, (links[::-1], steps[::-1])
 
-    def _has_previous(self, links: list[Expr]) -> bool:
+    def _find_previous(self, links: list[Expr]) -> bool:
         """The first steps of a chain follow something of another kind, or the simplifier has dropped their start."""
         link = links[-1]
         if link not in self._previous and len(links) > 2 and link.operands:
@@ -176,7 +180,7 @@ class _Folder:
         step = self._built(iter(self._shape), (self._leaf(each, window) for each in self._leaves), carried)
         has_holes = len(window.places) < window.width * window.height
         is_visited = (
-            self._table("is_visited", [graph.constant(1, UCHAR)] * len(window.places), window) if has_holes else None
+            self._table("is_visited", [graph.constant(1, UCHAR)] * len(window.places), window, 0) if has_holes else None
         )
         return Fold(carried, start, step, window, is_visited, {b: a for a, b in self._views.items()})
 
@@ -197,7 +201,7 @@ class _Folder:
         if len(set(nodes)) == 1:
             return first
         if first.is_constant:
-            return self._linear(nodes, window) or self._table("weights", nodes, window)
+            return self._linear(nodes, window) or self._table("weights", nodes, window, first.detail)
         (view, dx, dy, channel), (x, y) = first.detail, window.places[0]
         corner = Place(self._views.setdefault(view, replace(view)), dx - x * window.spacing, dy - y, channel)
         read = self._graph.node("read", first.type, detail=corner)
@@ -207,7 +211,7 @@ class _Folder:
         graph, total = self._graph, None
         for name, size, factor in (WINDOW_Y, window.height, down), (WINDOW_X, window.width, across):
             if factor and size > 1:
-                term = self._ranges.assume(graph.node("step", INT, detail=name), Range(0, size - 1))
+                term = self._ranges.assume(graph.node("step", INT, detail=(name, size)), Range(0, size - 1))
                 term = graph.node("*", INT, graph.constant(factor), term) if factor != 1 else term
                 total = graph.node("+", INT, total, term) if total else term
         assert total
@@ -226,9 +230,8 @@ class _Folder:
         is_small = max(map(abs, (across, down, *offsets))) < 1 << 20
         return self._position(window, across, down, *offsets) if len(offsets) == 1 and is_small else None
 
-    def _table(self, name: str, nodes: Sequence[Expr], window: Window) -> Expr:
+    def _table(self, name: str, nodes: Sequence[Expr], window: Window, hole: int | float) -> Expr:
         values = {place: node.detail for place, node in zip(window.places, nodes, strict=True)}
-        hole = 0 if name == "is_visited" else nodes[0].detail
         table = Table(name, tuple(values.get((x, y), hole) for y in range(window.height) for x in range(window.width)))
         return self._graph.node("lookup", nodes[0].type, self._position(window, 1, window.width), detail=table)
 

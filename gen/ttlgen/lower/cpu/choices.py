@@ -1,10 +1,11 @@
 """Chooses a CPU's schedule: vectors or scalars, which stages get line buffers, and the size of strips and bands."""
 
 import math
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from ttlgen.errors import TooLittleMemory
-from ttlgen.language.graph import Graph, in_order
+from ttlgen.language.graph import Expr, Graph, in_order
 from ttlgen.language.ranges import Ranges
 from ttlgen.lower.cpu import short_rows
 from ttlgen.lower.cpu.loops import Loop
@@ -20,6 +21,7 @@ from ttlgen.plan.passes import View
 from ttlgen.plan.pipeline import Pipeline
 from ttlgen.plan.separate import separated
 from ttlgen.plan.transpose import transposed
+from ttlgen.plan.windows import LONG_CHAIN
 from ttlgen.spec.schema import Choices
 
 _MOST_FOR_EDGES = 40 << 10
@@ -35,16 +37,16 @@ def direct(general: Pipeline, choices: Choices, in_vectors: bool, scalar_edge: i
     """For the direct scheme. It is scalar if vectors do not suit the kernel, or need too much memory."""
     written = general.kernel.written
     limit = min(written.local_memory or MAX_SCRATCH, MAX_SCRATCH)
-    plain = _fitted(replace(scalar(general), scalar_edge=scalar_edge), choices, limit)
+    in_scalars = _fitted(replace(scalar(general), scalar_edge=scalar_edge), choices, limit)
     if in_vectors and (found := vector(general, choices.word)):
-        room = math.inf if plain.bytes else STACK - found.size  # it must run where there is no heap, if scalars can
+        room = math.inf if in_scalars.bytes else STACK - found.size  # it must need no heap, if scalars need none
         for candidate in short_rows.added(found, choices, room), found, replace(found, rows=1):
             fitted = _fitted(candidate, choices, limit)
-            if not fitted.bytes or (plain.bytes and fitted.bytes + CACHE_LINE <= limit):
+            if not fitted.bytes or (in_scalars.bytes and fitted.bytes + CACHE_LINE <= limit):
                 return fitted
-    if plain.bytes and (needed := plain.bytes + CACHE_LINE) > limit:
+    if in_scalars.bytes and (needed := in_scalars.bytes + CACHE_LINE) > limit:
         raise TooLittleMemory(written.at("local_memory"), "this kernel's rows need", needed, limit)
-    return plain
+    return in_scalars
 
 
 def scalar(general: Pipeline) -> Schedule:
@@ -65,7 +67,8 @@ def vector(general: Pipeline, lane: int | None, tile_width: int = 0) -> Schedule
         roots = with_stages(graph, separated(graph, transposed(graph, roots, ranges, factor), ranges))
     looks_left = any(node.op == "tap" for node in in_order(roots))
     results, buffered = dict(zip(general.results, roots, strict=True)), costs.worth_buffering(roots, ranges)
-    pipeline = Pipeline(general.program, results, factor, buffered, Periods(roots, looks_left, tile_width).period)
+    terms, period = _window_terms(roots), Periods(roots, looks_left, tile_width).period
+    pipeline = Pipeline(general.program, results, factor, {*buffered, *terms}, period, _is_large_window(roots))
     if pipeline.period > _LONGEST_PERIOD:
         return None
     try:
@@ -81,6 +84,16 @@ def vector(general: Pipeline, lane: int | None, tile_width: int = 0) -> Schedule
         if sum(array.bytes for array in schedule.edges) <= (_MOST_FOR_EDGES if wanted or rows == 1 else STACK // 3):
             return schedule
     return None
+
+
+def _window_terms(roots: list[Expr]) -> list[Expr]:
+    """What is reduced, if it is a large window. Only a pass with no reduction can roll that up."""
+    reductions = {node for node in in_order(roots) if node.op == "reduce"}
+    return [node.operands[0] for node in reductions if _is_large_window(node.operands, reductions)]
+
+
+def _is_large_window(roots: Sequence[Expr], leaves: Container[Expr] = ()) -> bool:
+    return sum(node.op == "load" for node in in_order(roots, leaves)) >= LONG_CHAIN
 
 
 def _look_ahead(pipeline: Pipeline, loops: list[Loop]) -> None:

@@ -44,7 +44,7 @@ class _Body:
         outer = [node for node in in_order(everything, fixed) if node in fixed]
         self._uniforms = Uniforms(context, namer, [(node, 0) for node in outer], set(filter(_is_work, outer)))
         self._given = {node: self._uniforms.value(node) for node in outer} | {
-            node: ir.Name(node.detail) for node in steps
+            node: ir.Name(node.detail[0]) for node in steps
         }
         self._given |= {node: ir.Cast(ir.Type(node.type), X + COLUMN) for node in varying if node.is_x}
         self._pointers: dict[tuple[View, int], ir.Let] = {}

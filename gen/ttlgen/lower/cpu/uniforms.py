@@ -64,7 +64,6 @@ class Uniforms:
         self._context = context
         self.statements: list[list[ir.Statement]] = [[], [], []]  # for each level
         self.levels = _levels(node for node, _ in requests)
-        self.alternates = any(row_parity(node) is not None for node in self.levels)
         self._values: dict[tuple[Expr, int], tuple[ir.Value, ElementType]] = {}
         wanted: defaultdict[tuple[int, int], dict[Expr, bool]] = defaultdict(dict)
         for node, row in requests:
@@ -111,7 +110,7 @@ class Uniforms:
             case "start":
                 return ir.Cast(long, X + COLUMN)
             case "step":
-                return ir.Name(node.detail)
+                return ir.Name(node.detail[0])
             case "total":
                 return ir.Name(node.detail.name)[R]
             case "load":

@@ -8,7 +8,7 @@ from ttlgen.ir.shorthand import Statements, constant, do
 from ttlgen.language.namer import Namer
 from ttlgen.lower.cpu.loops import ADDRESS, COUNT, ROWS, Loop, next_rows_of, row_name, stride_of
 from ttlgen.lower.cpu.memory import WIDEST_VECTOR, Address, Unfit
-from ttlgen.lower.cpu.registers import Register, lanes, vector
+from ttlgen.lower.cpu.registers import Ref, Register, flattened, lanes, vector
 from ttlgen.lower.cpu.statements import RegisterCode
 from ttlgen.lower.cpu.timing import Timing
 from ttlgen.lower.cpu.totals import Total
@@ -45,8 +45,13 @@ class VectorLoop(Loop):
         self.columns, self.most_columns = self.shape.columns, self.shape.most_columns
         self._stores = [store for view in step.outputs for store in vectors.stores(view, step.writes)]
         self._totals = [Total(vectors, reduction, term) for reduction, term in step.reductions.items()]
-        self._terms = [term for total in self._totals for term in total.terms]
-        self._timing = timing = Timing.shared([*self._stores, *self._terms], self.inputs)
+        is_flat = bool(self._totals) and any(halo.rows for halo in self.inputs.values())  # it goes along one row
+        if is_flat:
+            copies = iter(flattened([*self._stores, *self._terms]))
+            for refs in self._stores, *(total.terms for total in self._totals):
+                refs[:] = [next(copies) for _ in refs]
+        roots = [*self._stores, *self._terms]
+        self._timing = timing = Timing.flat(roots) if is_flat else Timing.shared(roots, self.inputs)
         kept = sum(delay for register, delay in timing.delay.items() if register.varies)
         if timing.lead_in > _TALLEST or kept > _MOST_KEPT:
             raise Unfit
@@ -56,6 +61,10 @@ class VectorLoop(Loop):
         self.is_unrolled = timing.lead_in > 0 or (not self._totals and 4 * _work_on_columns(timing.order) > work)
         self.most_rows = next((rows for limit, rows in _ROWS_FOR_SIZE if size <= limit), 1) * self.is_unrolled
         self.can_stream = all(ref.register.op == "put" for ref in self._stores) and all(v.tensor for v in step.outputs)
+
+    @property
+    def _terms(self) -> list[Ref]:
+        return [term for total in self._totals for term in total.terms]
 
     def is_strided(self, view: View) -> bool:
         """Loading a pointer in each iteration would halve the rate at which some processors load vectors."""

@@ -168,7 +168,7 @@ class Vectors:
             return self.size(*patterns.averaged(self, node))
         if patterns.saturated_sum(self, node):
             return self.size(node)
-        return self.lane(node, *operands[: 1 if node.op == ">>" else 2], least=1 + (node.op in "/%")).size
+        return self.lane(node, *operands[: 1 if node.op == ">>" else 2], least=1 + (node.op in ("/", "%"))).size
 
     def _resized(self, node: Expr, own: int, size: int, column: int) -> Ref:
         if own < size:
@@ -314,6 +314,8 @@ class Vectors:
             return registers.call("average", integer(size, False), *(self.value(each, size, column) for each in pair))
         lane = self.lane(value, least=size) if node.op == ">>" else integer(size, False)
         shifted = self.value(value, size, column).seen_as(lane)
+        if count.is_constant and count.detail % bits >= 8 * size and lane is integer(size, False):
+            return registers.splat(0, lane)
         if count.is_constant:
             return registers.make(node.op, lane, shifted, constant(min(count.detail % bits, 8 * size - 1)))
         counts = registers.operator("&", lane, self.value(count, size, column), registers.splat(bits - 1, lane))

@@ -55,7 +55,7 @@ class WindowLoop(Loop):
         reaches = [(0, 0), self._memory.reaches.get(view, (0, 0))]
         for fold in self._folds:
             for moving in (moving for moving, shown in fold.views.items() if shown is view):
-                before, beyond = self._memory.reaches[moving]
+                before, beyond = self._memory.reaches.get(moving, (0, 0))
                 reaches.append((before, beyond + (fold.window.width - 1) * fold.window.spacing * view.pixel))
         before, beyond = map(max, zip(*reaches, strict=True))
         return before, beyond

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ttlgen import ir
+from ttlgen.ir.shorthand import Statements, constant, do, pointer
 from ttlgen.language.arithmetic import INT
 from ttlgen.language.graph import in_order
 from ttlgen.language.namer import Namer
 from ttlgen.lower.gpu import code
-from ttlgen.lower.gpu.code import BATCH, COLUMN, ROW, UINT, Statements, X, Z, constant, do, pointer, when
+from ttlgen.lower.gpu.code import BATCH, COLUMN, ROW, UINT, X, Z, when
 from ttlgen.lower.gpu.columns import Columns
 from ttlgen.lower.gpu.passes import Array, Element, Pass, Passes
 from ttlgen.lower.gpu.tensors import stepped

@@ -3,12 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from ttlgen import ir
-from ttlgen.ir.shorthand import Statements as Statements
-from ttlgen.ir.shorthand import after as after
-from ttlgen.ir.shorthand import constant as constant
-from ttlgen.ir.shorthand import do as do
-from ttlgen.ir.shorthand import function as function
-from ttlgen.ir.shorthand import pointer as pointer
+from ttlgen.ir.shorthand import Statements
 
 BATCH, X, Y, Z, ROW, COLUMN = map(ir.Name, ("batch", "x", "y", "z", "row", "i"))
 UINT = ir.Type("uint")

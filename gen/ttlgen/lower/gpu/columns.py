@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from ttlgen import ir
+from ttlgen.ir.shorthand import Statements, constant
 from ttlgen.language.arithmetic import FLOAT, INT, LONG
 from ttlgen.language.graph import Expr, in_order
 from ttlgen.language.namer import Namer
 from ttlgen.language.ranges import Ranges
-from ttlgen.lower.gpu.code import COLUMN, ROW, Statements, X, Z, constant
+from ttlgen.lower.gpu.code import COLUMN, ROW, X, Z
 from ttlgen.lower.gpu.passes import Element, Pass, Passes
 from ttlgen.lower.gpu.tensors import Tensors
 from ttlgen.lower.scalars import Needs, Scalars, argument, arrays_in

@@ -3,9 +3,9 @@
 from itertools import chain
 from typing import NamedTuple
 
+from ttlgen.ir.shorthand import Statements
 from ttlgen.language.program import Program
 from ttlgen.lower.gpu import stencils, tiling
-from ttlgen.lower.gpu.code import Statements
 from ttlgen.lower.gpu.columns import Columns
 from ttlgen.lower.gpu.loads import Input
 from ttlgen.lower.gpu.reductions import Reductions, Total

@@ -3,6 +3,7 @@
 import struct
 
 from ttlgen import ir
+from ttlgen.ir.shorthand import Statements, constant, do, function, pointer
 from ttlgen.language import arithmetic
 from ttlgen.lower.gpu import pairs
 from ttlgen.lower.gpu.code import (
@@ -12,14 +13,9 @@ from ttlgen.lower.gpu.code import (
     MAY_BE_RAGGED,
     ROLLED,
     UINT,
-    Statements,
     X,
     Y,
-    constant,
-    do,
-    function,
     negated,
-    pointer,
     unrolled,
     when,
 )

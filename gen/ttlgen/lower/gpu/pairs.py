@@ -8,9 +8,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ttlgen import ir
+from ttlgen.ir.shorthand import Statements, constant
 from ttlgen.language.arithmetic import FLOAT, INT, UINT, is_float
 from ttlgen.language.graph import Expr, in_order
-from ttlgen.lower.gpu.code import COLUMN, UNROLLED, Statements, constant, unrolled
+from ttlgen.lower.gpu.code import COLUMN, UNROLLED, unrolled
 from ttlgen.lower.gpu.passes import Array, Element, Pass, Passes
 from ttlgen.spec.types import SCALARS
 

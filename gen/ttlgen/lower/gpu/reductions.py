@@ -12,11 +12,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ttlgen import ir
+from ttlgen.ir.shorthand import Statements, constant
 from ttlgen.language.arithmetic import INT, is_float, limits
 from ttlgen.language.graph import Expr
 from ttlgen.language.ranges import Range
 from ttlgen.lower.gpu import code
-from ttlgen.lower.gpu.code import COLUMN, IS_ALIGNED, ROW, Statements, X, Y, constant, negated, when
+from ttlgen.lower.gpu.code import COLUMN, IS_ALIGNED, ROW, X, Y, negated, when
 from ttlgen.lower.gpu.columns import Columns
 from ttlgen.lower.gpu.loads import Input
 from ttlgen.lower.gpu.passes import Array, Element, Pass

@@ -1,8 +1,9 @@
 """The direct scheme for maps and stencils: each work-item computes one register tile, a row at a time."""
 
 from ttlgen import ir
+from ttlgen.ir.shorthand import Statements, constant
 from ttlgen.lower.gpu import code, pairs
-from ttlgen.lower.gpu.code import BATCH, COLUMN, ROW, UINT, UNROLLED, Statements, X, Y, Z, constant, when
+from ttlgen.lower.gpu.code import BATCH, COLUMN, ROW, UINT, UNROLLED, X, Y, Z, when
 from ttlgen.lower.gpu.columns import Columns
 from ttlgen.lower.gpu.loads import Input
 from ttlgen.lower.gpu.passes import Element, Halo, Pass

@@ -1,8 +1,9 @@
 """How a work-item writes one row of an output's register tile: it packs the elements into words, and stores those."""
 
 from ttlgen import ir
+from ttlgen.ir.shorthand import Statements, constant, do, pointer
 from ttlgen.lower.gpu import code, pairs, registers
-from ttlgen.lower.gpu.code import IS_ALIGNED, KIND, UINT, Statements, X, Y, constant, do, negated, pointer, unrolled
+from ttlgen.lower.gpu.code import IS_ALIGNED, KIND, UINT, X, Y, negated, unrolled
 from ttlgen.lower.gpu.passes import Array
 from ttlgen.lower.gpu.tensors import Tensors
 from ttlgen.lower.gpu.tiling import RegisterTile

@@ -1,8 +1,9 @@
 """Finds the rows and elements of tensors in global memory."""
 
 from ttlgen import ir
+from ttlgen.ir.shorthand import Statements, constant, function, pointer
 from ttlgen.language.graph import Access
-from ttlgen.lower.gpu.code import BATCH, Statements, Y, Z, constant, function, pointer
+from ttlgen.lower.gpu.code import BATCH, Y, Z
 from ttlgen.lower.gpu.passes import Array, Passes
 from ttlgen.lower.scalars import ARGS
 from ttlgen.operators.compute.signature import SIZES, STRIDES, Signature

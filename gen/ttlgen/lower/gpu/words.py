@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ttlgen import ir
-from ttlgen.lower.gpu.code import UINT, Statements, address_of, do, negated, pointer, unrolled, when
+from ttlgen.ir.shorthand import Statements, do, pointer
+from ttlgen.lower.gpu.code import UINT, address_of, negated, unrolled, when
 from ttlgen.spec.types import ElementType
 
 WORD = 4
