@@ -585,23 +585,18 @@ TTLGEN_INLINE long ttlgen_part(long total, long worker, long workers)
 #define rintf rint
 TTLGEN_INLINE short ttlgen_abs_short(short a) { return (short)(a < 0 ? 0 - (ushort)a : (ushort)a); }
 
-typedef union { float value; uint bits; } ttlgen_float;
-TTLGEN_INLINE uint ttlgen_bits_float(float value) { const ttlgen_float both = {.value = value}; return both.bits; }
-TTLGEN_INLINE float ttlgen_as_float(uint bits) { const ttlgen_float both = {.bits = bits}; return both.value; }
-
 /* `b` is never NaN. */
 TTLGEN_INLINE float ttlgen_max_float(float a, float b) { return TTLGEN_GPU ? fmax(a, b) : a > b ? a : b; }
 
 /* `b` is never NaN. */
 TTLGEN_INLINE float ttlgen_min_float(float a, float b) { return TTLGEN_GPU ? fmin(a, b) : a < b ? a : b; }
 
-/* Rounds to nearest, ties to even, clamps, and takes NaN to 0. */
-TTLGEN_INLINE uchar ttlgen_saturate_uchar_from_float(float value)
+/* Truncates, clamps, and takes NaN to 0. */
+TTLGEN_INLINE uchar ttlgen_truncate_uchar_from_float(float value)
 {
     value = ttlgen_max_float(value, 0.0f);
     value = ttlgen_min_float(value, 255.0f);
-    /* The last place of this sum is worth 1, so its low bits are the rounded value. */
-    return (uchar)ttlgen_bits_float(value + 0x1.8p23f);
+    return (uchar)value;
 }
 
 
@@ -1360,8 +1355,8 @@ static void edges_pass_dst(const edges_args *restrict args, const ttlgen_address
     for (long i = 0; i < count; i++) {
         const short gx = (short)(smooth[i + 1] - smooth[i - 1]);
         const short gy = (short)(slope[i - 1] + 2 * slope[i] + slope[i + 1]);
-        dst[i] = ttlgen_saturate_uchar_from_float(args->gain
-            * (float)(short)(ttlgen_abs_short(gx) + ttlgen_abs_short(gy)));
+        const float value = rintf(args->gain * (float)(short)(ttlgen_abs_short(gx) + ttlgen_abs_short(gy)));
+        dst[i] = ttlgen_truncate_uchar_from_float(value);
     }
 }
 

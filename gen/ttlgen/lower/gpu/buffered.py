@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ttlgen import ir
-from ttlgen.ir.shorthand import Statements, constant, do, pointer
+from ttlgen.ir.shorthand import Statements, after, constant, do, function, pointer
 from ttlgen.language.arithmetic import INT
 from ttlgen.language.graph import in_order
 from ttlgen.language.namer import Namer
@@ -100,7 +100,7 @@ class _WorkGroup:
             ir.Let(ir.Type("TTL_tile_t"), _TILE),
             ir.Let(pointer("TTL_int_sub_tensor_t", is_const=True), _HELD),
         ]
-        return code.function("ttlgen_compute", parameters, body)
+        return function("ttlgen_compute", parameters, body)
 
     def _pass(self, step: Pass) -> ir.Statement:
         rows: dict[tuple[Array, int], list[Element]] = {}
@@ -122,7 +122,7 @@ class _WorkGroup:
             constant(_START, width * (number_in_row + first), ir.INT),
             constant(_END, _WIDTH + halo.right, ir.INT),
             ir.If(is_outside, [ir.Jump("continue")]),
-            *code.after(place, self._register_tile(step, rows, width)),
+            *after(place, self._register_tile(step, rows, width)),
         ]
         items = across * (_TILE.dot("shape").dot("height") + halo.rows)
         return ir.For(UINT, round_, 0, items, body, ir.Cast(UINT, ir.call("get_local_size", 0)))

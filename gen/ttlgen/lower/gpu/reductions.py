@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ttlgen import ir
-from ttlgen.ir.shorthand import Statements, constant
+from ttlgen.ir.shorthand import Statements, after, constant, do, function, pointer
 from ttlgen.language.arithmetic import INT, is_float, limits
 from ttlgen.language.graph import Expr
 from ttlgen.language.ranges import Range
@@ -64,12 +64,12 @@ class Reductions:
             *(ir.Let(each.type, each.words, sizes=(tile.chunks,)) for each in self._inputs),
             *(tile.declaration(array, tile.chunks) for array in self._passes.arrays),
         ]
-        shared, fits = ir.Let(code.pointer("ulong", "local"), SHARED), ir.Let(ir.BOOL, _FITS)
+        shared, fits = ir.Let(pointer("ulong", "local"), SHARED), ir.Let(ir.BOOL, _FITS)
         parameters = tensors.args, shared, fits, ir.Let(ir.Type("ttlgen_split"), _SPLIT), code.KIND_PARAMETER
-        body = code.after(declarations, [*body, *self._row_outputs()])
+        body = after(declarations, [*body, *self._row_outputs()])
         return [
             ir.Comment("If the row `fits` in its work-items' registers, it is read only once."),
-            code.function(tensors.name("work", "item"), parameters, body),
+            function(tensors.name("work", "item"), parameters, body),
         ]
 
     def _total(self, node: Expr) -> Total:
@@ -113,7 +113,7 @@ class Reductions:
             *([] if step.reductions else self._stores([each.array for each in inputs if each.array not in done])),
         ]
         place = constant(_TILE, self._place(_CHUNK), ir.Type("ttlgen_columns")), constant(X, _TILE.dot("x"))
-        body += self._each_chunk(code.after(place, chunk))
+        body += self._each_chunk(after(place, chunk))
         done.update([*arrays, *earlier, step])
 
         shared_out = ir.call("get_group_id", 0), ir.call("get_num_groups", 0)
@@ -185,7 +185,7 @@ class Reductions:
         for array in self._passes.inputs:
             if array.tensor and array.has_rows:
                 size = array.tensor.pixel * array.stored.size * tensors.size("x", array.tensor)
-                rows.append(code.do("ttlgen_prefetch_row", tensors.row(array, ROW + ahead), ir.Cast(ir.INT, size)))
+                rows.append(do("ttlgen_prefetch_row", tensors.row(array, ROW + ahead), ir.Cast(ir.INT, size)))
         pays = ir.all_of(_FITS, negated(code.IS_SHORT))
         return [constant(ahead, ir.Select(pays, self._tile.rows_ahead(tensors, ROW), ir.value(0))), ir.If(ahead, rows)]
 

@@ -1,7 +1,7 @@
 """The direct scheme for maps and stencils: each work-item computes one register tile, a row at a time."""
 
 from ttlgen import ir
-from ttlgen.ir.shorthand import Statements, constant
+from ttlgen.ir.shorthand import Statements, after, constant, function, pointer
 from ttlgen.lower.gpu import code, pairs
 from ttlgen.lower.gpu.code import BATCH, COLUMN, ROW, UINT, UNROLLED, X, Y, Z, when
 from ttlgen.lower.gpu.columns import Columns
@@ -39,8 +39,8 @@ def work_item(tile: RegisterTile, columns: Columns, inputs: list[Input], outputs
         *(tile.declaration(array, tile.rows + array.halo.rows) for array in arrays),
         ir.For(ir.INT, _R, -passes.lead_in, tile.rows, [*iteration, *once_needed(Halo(), stores)], hint=UNROLLED),
     ]
-    shared = [ir.Let(code.pointer("uint4", "local"), SHARED)] * bool(tile.coalesced)
-    return [code.function(tensors.name("work", "item"), [tensors.args, *shared, code.KIND_PARAMETER], body)]
+    shared = [ir.Let(pointer("uint4", "local"), SHARED)] * bool(tile.coalesced)
+    return [function(tensors.name("work", "item"), [tensors.args, *shared, code.KIND_PARAMETER], body)]
 
 
 def _place(tile: RegisterTile, tensors: Tensors) -> Statements:
@@ -81,4 +81,4 @@ def _row(tile: RegisterTile, columns: Columns, step: Pass) -> Statements:
     body = [*before, pairs.loop(first, end, scalars.statements) if paired else singly]
     for array, twin in paired:
         body += [] if array.tensor else pairs.unpaired(array, twin, row_of(Element(array)), tile.columns)
-    return code.after([constant(ROW, tile.row_inside(columns.tensors, Y + _R + step.halo.bottom))], body)
+    return after([constant(ROW, tile.row_inside(columns.tensors, Y + _R + step.halo.bottom))], body)

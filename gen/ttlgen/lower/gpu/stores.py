@@ -1,7 +1,7 @@
 """How a work-item writes one row of an output's register tile: it packs the elements into words, and stores those."""
 
 from ttlgen import ir
-from ttlgen.ir.shorthand import Statements, constant, do, pointer
+from ttlgen.ir.shorthand import Statements, constant, do, function, pointer
 from ttlgen.lower.gpu import code, pairs, registers
 from ttlgen.lower.gpu.code import IS_ALIGNED, KIND, UINT, X, Y, negated, unrolled
 from ttlgen.lower.gpu.passes import Array
@@ -40,7 +40,7 @@ class Output:
         ]
         body = [ir.Let(UINT, _WORDS, sizes=(self._span.body.words,)), *self._pack(), *self._store()]
         comment = f"Writes one row of a tile of {self.array.name}, if it is wanted. All of a warp call this together."
-        return [ir.Comment(comment), code.function(self._name, parameters, body)]
+        return [ir.Comment(comment), function(self._name, parameters, body)]
 
     def _pack(self) -> Statements:
         span = self._span
