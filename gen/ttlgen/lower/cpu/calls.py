@@ -13,6 +13,8 @@ from ttlgen.lower.cpu.uniforms import ODD_ROW, Context, R, X, Y
 from ttlgen.plan.passes import View
 
 SCRATCH, _SPAN = ir.Name("scratch"), ir.Name("span")
+_PORT = ir.Type("ttlgen_port")
+_MOST_INLINED = 4
 
 
 def in_scratch(group: str, view: View) -> ir.Value:
@@ -76,26 +78,30 @@ class Calls:
             view: ir.Name(namer.fresh(f"{view.name}_{'in' if view in loop.inputs else 'out'}")) for view in loop.views
         }
         code = self._span(loop, left - loop.step.halo.left, right + loop.step.halo.right)
-        before, finish = Statements(), Statements()
         for view, port in ports.items():
             code += self._opened(loop, view, port, y)
-            if not self._schedule.may_be_copied(view):
-                before.append(do("ttlgen_point_at_rows", port.address, span))
-            elif view in loop.inputs:
-                before.append(
-                    do(
-                        "ttlgen_read_span_in_vectors" if self._schedule.is_vector else "ttlgen_read_span",
-                        port.address,
-                        span,
-                    )
-                )
-            else:
-                before.append(do("ttlgen_place_span", port.address, span))
-                finish.append(do("ttlgen_write_span", port.address, span))
+        copied = [view for view in ports if self._schedule.may_be_copied(view)]
+        inputs, outputs = ([ports[view] for view in copied if (view in loop.inputs) == side] for side in (True, False))
+        read = "ttlgen_read_span_in_vectors" if self._schedule.is_vector else "ttlgen_read_span"
+        before = [
+            *self._for_each("ttlgen_point_at_rows", [ports[view] for view in ports if view not in copied], namer),
+            *self._for_each(read, inputs, namer),
+            *self._for_each("ttlgen_place_span", outputs, namer),
+        ]
+        finish = self._for_each("ttlgen_write_span", outputs, namer)
         if loop is self.streamed and (self._pipeline.has_rounds or not self._pipeline.buffers):
             code.append(do("ttlgen_align_span", span, ports[loop.step.outputs[0]].address, self._pipeline.period))
         call = self.call(loop, self._arguments(loop, ports, y))
         return [*code, ir.While(ir.call("ttlgen_next_span", span), [*before, call, *finish])]
+
+    def _for_each(self, function: str, ports: list[ir.Name], namer: Namer) -> Statements:
+        """Each call is inlined, so many would take long to compile."""
+        if len(ports) <= _MOST_INLINED:
+            return [do(function, port.address, _SPAN.address) for port in ports]
+        name, index = ir.Name(namer.fresh("ports")), ir.Name(namer.fresh("port"))
+        listed = ir.Let(_PORT.pointer, name, ir.braces(*(port.address for port in ports)), (len(ports),))
+        body, hint = [do(function, name[index], _SPAN.address)], "V_ROLLED" * self._schedule.is_vector
+        return [listed, ir.For(ir.INT, index, 0, len(ports), body, hint=hint)]
 
     def _span(self, loop: Loop, left: ir.Value, right: ir.Value) -> Statements:
         schedule, members = self._schedule, dict[str, ir.Operand]()
@@ -120,7 +126,7 @@ class Calls:
         copies = (spare, ir.call("sizeof", spare)) if self._schedule.may_be_copied(view) else (0, 0)
         opened = ir.call("ttlgen_open", _SPAN.address, ir.Name(view.name).address, *rows, *reach, *copies)
         listed = ir.Let(ADDRESS, rows_of(view), sizes=(self._schedule.group + extra,))
-        return [*[listed] * is_listed, ir.Let(ir.Type("ttlgen_port"), port, opened)]
+        return [*[listed] * is_listed, ir.Let(_PORT, port, opened)]
 
     def _arguments(self, loop: Loop, ports: Mapping[View, ir.Name], y: ir.Value) -> dict[ir.Name, ir.Operand]:
         span, count = _SPAN.address, _SPAN.dot("length" if loop.is_unrolled else "count")
