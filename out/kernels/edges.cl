@@ -1390,9 +1390,9 @@ static void edges_share(const edges_args *given, long batches, edges_scratch *sc
                 ttlgen_address slope_rows[1];
                 ttlgen_port slope_out = ttlgen_open(&span, &slope, y, rows, slope_rows, 0, 0, 0, 0);
                 while (ttlgen_next_span(&span)) {
-                    ttlgen_read_span(&src_in, &span);
                     ttlgen_point_at_rows(&smooth_out, &span);
                     ttlgen_point_at_rows(&slope_out, &span);
+                    ttlgen_read_span(&src_in, &span);
                     edges_pass_smooth(src_in.list, smooth_out.list, slope_out.list, span.count);
                 }
             }

@@ -1467,8 +1467,8 @@ V_FUNCTION void V_NAME(softmax_share)(const softmax_args *given, long batches, s
                         ttlgen_address e_rows[8];
                         ttlgen_port e_out = ttlgen_open(&span, &e, y, rows, e_rows, 0, 0, 0, 0);
                         while (ttlgen_next_span(&span)) {
-                            ttlgen_read_span_in_vectors(&src_in, &span);
                             ttlgen_point_at_rows(&e_out, &span);
+                            ttlgen_read_span_in_vectors(&src_in, &span);
                             V_NAME(softmax_pass_row_sum)(src_in.list, e_out.list,
                                 ttlgen_next_rows(&src, y + rows, &span, 0, src_in.first),
                                 ttlgen_next_rows(&dst, y, &span, stream, src_in.first), src.row_bytes, dst.row_bytes,
@@ -1491,8 +1491,8 @@ V_FUNCTION void V_NAME(softmax_share)(const softmax_args *given, long batches, s
                         ttlgen_address e_rows[8];
                         ttlgen_port e_out = ttlgen_open(&span, &e, y, rows, e_rows, 0, 0, 0, 0);
                         while (ttlgen_next_span(&span)) {
-                            ttlgen_read_span_in_vectors(&src_in, &span);
                             ttlgen_point_at_rows(&e_out, &span);
+                            ttlgen_read_span_in_vectors(&src_in, &span);
                             V_NAME(softmax_pass_row_sum)(src_in.list, e_out.list,
                                 ttlgen_next_rows(&src, y + rows, &span, 0, src_in.first),
                                 ttlgen_next_rows(&dst, y, &span, stream, src_in.first), src.row_bytes, dst.row_bytes,
