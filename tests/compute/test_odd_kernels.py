@@ -62,6 +62,11 @@ def test_a_choice_without_branches_upsets_no_other_device(write_spec, tmp_path):
     run("clang", "-xcl", "--target=spir64", *WARNINGS, "-fsyntax-only", tmp_path / "kernels/subject.cl")
 
 
+def test_a_round_that_reads_no_rows_asks_the_cache_for_none(write_spec):
+    spec = write_spec("dst = row_min(row_sum(row_max(src)));", outputs={"dst": {"type": "int", "axes": ["y"]}})
+    assert builds.build(spec, "subject", "gcc-ubsan")(src=SRC.repeat(4, 1)[::-1]).tolist() == [79 * 160, 39 * 160]
+
+
 def test_a_map_to_halves_upsets_no_compiler(write_spec):
     """Its outputs never stream, which left a parameter unused."""
     subject = builds.build(write_spec("dst = src / 4.0f;", outputs={"dst": "half"}), "subject", "gcc")

@@ -139,7 +139,7 @@ class Calls:
             given[stride_of(view)] = port.dot("stride")
         for view, is_next in loop.looks_ahead.items():
             name, is_streamed = ir.Name(view.name), STREAM if self.streamed and view in self._pipeline.outputs else 0
-            present = ports[loop.views[0]].dot("first") if ports else 0
+            present = ports[loop.views[0]].dot("first")
             given[next_rows_of(view)] = ir.call(
                 "ttlgen_next_rows", name.address, y + is_next * ROWS, span, is_streamed, present
             )

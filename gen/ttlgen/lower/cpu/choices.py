@@ -98,7 +98,7 @@ def _is_large_window(roots: Sequence[Expr], leaves: Container[Expr] = ()) -> boo
 
 def _look_ahead(pipeline: Pipeline, loops: list[Loop]) -> None:
     """Memory would be idle in the middle passes, so they fetch the outputs, and the next inputs."""
-    middle = [loop for loop in loops[1:-1] if isinstance(loop, VectorLoop) and not loop.is_unrolled]
+    middle = [loop for loop in loops[1:-1] if isinstance(loop, VectorLoop) and loop.views and not loop.is_unrolled]
     inputs = [view for view in pipeline.inputs if view.tensor and view.tensor.has("y")]
     if middle:
         middle[0].looks_ahead |= dict.fromkeys(inputs, True)
