@@ -119,7 +119,7 @@ class _Sections:
         code = self._code(stores, held={ref.register for store in stores for ref in store.register.refs})
         last = {ref.register for ref in stores}
         body = self._computed(code, sorted(in_order(stores), key=last.__contains__))
-        return [self._down([ir.If(R >= ROWS, [ir.Jump("break")]), *self._across(body)])]
+        return [self._down([ir.If(R < ROWS, self._across(body))])]
 
     def visit(self, folds: list[Fold], sums: list[Ref], steps: list[Ref]) -> Statements:
         """One place of the input."""
