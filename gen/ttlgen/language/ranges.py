@@ -25,6 +25,10 @@ class Range(NamedTuple):
     def holds(self, value: int) -> bool:
         return self.least <= value <= self.most
 
+    @property
+    def is_like_position(self) -> bool:
+        return max(self.most, -self.least) <= MAX_SIZE + _MARGIN
+
     def fits(self, element: ElementType) -> bool:
         least, most = limits(element)
         return least <= self.least and self.most <= most
