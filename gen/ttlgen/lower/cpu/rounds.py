@@ -8,7 +8,7 @@ from ttlgen.lower.cpu.calls import Calls, in_scratch, is_odd
 from ttlgen.lower.cpu.loops import ADDRESS, COUNT, ROWS, rows_of, stride_of
 from ttlgen.lower.cpu.schedule import Schedule, Transposed
 from ttlgen.lower.cpu.tensors import Z
-from ttlgen.lower.cpu.totals import MOST_COLUMNS, identity
+from ttlgen.lower.cpu.totals import identity
 from ttlgen.lower.cpu.uniforms import ODD_ROW, PASS, ROW, Context, R, Uniforms, Y
 from ttlgen.lower.scalars import ARGS
 from ttlgen.plan.passes import Reduction
@@ -17,6 +17,7 @@ from ttlgen.plan.pipeline import Round
 COLUMNS, PITCH, GROUP, TRANSPOSES = map(ir.Name, ("columns", "pitch", "group", "transposes"))
 _LEFT, _RIGHT = ir.Name("left"), ir.Name("right")
 _IN_CACHE = 2048  # the columns of all the rows that several passes go over
+_IN_ORDER = 8000  # those of one pass; longer rows take several spans each, and memory prefers them one at a time
 
 
 class Rounds:
@@ -28,7 +29,7 @@ class Rounds:
         """The rows that are taken together: many if they are short."""
         if self._schedule.rows == 1:
             return ir.value(1)
-        room = ir.call("ttlgen_min", self._strip, _IN_CACHE if len(self._pipeline.passes) > 1 else MOST_COLUMNS)
+        room = ir.call("ttlgen_min", self._strip, _IN_CACHE if len(self._pipeline.passes) > 1 else _IN_ORDER)
         fitting = ir.Binary("/", room, PITCH if self._pipeline.buffers else ir.call("ttlgen_max", COLUMNS, 1))
         return ir.call("ttlgen_max", ir.call("ttlgen_min", fitting, self._schedule.rows), 1)
 

@@ -17,6 +17,7 @@ from ttlgen.lower.cpu.vectors import Vectors
 from ttlgen.plan.passes import Pass, View
 
 _NEXT = ir.Name("first")
+_FAR_AHEAD = 2048  # bytes, for a pass that only reads
 _TALLEST = 56  # rows that are unrolled before the first result
 _MOST_KEPT = 512  # vectors that wait for later rows
 _SPARE_REGISTERS = 20  # for those, before they spill
@@ -135,9 +136,10 @@ class VectorLoop(Loop):
         for total in self._totals:
             for part, more in zip((before, within, finish), total.statements(code, namer, context.needs), strict=True):
                 part += more
-        for view in self.looks_ahead:
+        for view, is_next in self.looks_ahead.items():
             row = ir.Cast(ir.Type(view.element, True).pointer, next_rows_of(view) + R * stride_of(view))
-            within.insert(0, self._prefetch(view, row))
+            is_read_now = view in self.inputs and not is_next
+            within.insert(0, self._prefetch(view, row + _FAR_AHEAD // view.element.size * is_read_now))
         return [*pointers, *before, ir.For(ir.INDEX, COLUMN, 0, COUNT, within, self.columns, "V_ROLLED"), *finish]
 
     def _prefetch(self, view: View, row: ir.Value) -> ir.Statement:
