@@ -23,45 +23,37 @@
   work: dense_quantised, .*
   cause: In OpenCL, ttlgen does not use the processor's 8-bit dot product. It also packs the weights on every call.
 
-- builds: pocl
-  work: gemm_float, \d\d+x\d\d+x.*
-  cause: PoCL's compiler splits most of the register tile's 512-bit vectors in two.
-
 - builds: (?!gpu).*
   work: .*, 1x262144
   cause: ttlgen copies each row of one element by itself. Halide knows the width, and compiles away the work along a row.
 
 - builds: (?!gpu).*
   work: (\w*softmax|layer_norm|row_\w+), (16|24|48|63)x\d+
-  cause: A reduction's fixed cost for each row exceeds that of the row's few elements. Halide knows the width.
+  cause: Each short row is copied into a lane, or has its lanes folded, which costs more than its few elements. Halide knows the width.
 
 - builds: (?!gpu).*
   work: (sobel3|gaussian3\w*|median3|filter9), (16|24|48|63)x\d+
-  cause: A stencil copies each short row and its border to a buffer, which takes longer than the arithmetic.
+  cause: A stencil copies short rows side by side, and back, which takes longer than the arithmetic.
 
 - builds: gcc|threads
   work: .*, 64x64
   cause: The row takes a few microseconds, so checking the arguments and starting each row show. Halide knows the sizes, and checks nothing.
 
 - builds: (?!gpu).*
-  work: (sobel3|gaussian3\w*|median3), 1048576x2
-  cause: A stencil copies its input rows to line buffers, and the border doubles the rows.
+  work: (sobel3|gaussian3\w*|median3|filter9), 1048576x2
+  cause: With two rows, those that a stencil computes together share little, or lie outside the picture.
 
 - builds: (?!gpu).*
-  work: filter(9|11|15)(, .*)?
-  cause: Each multiply-add has its own unaligned load. Halide computes several output rows at once, which share their loads.
-
-- builds: gcc|portable|threads
-  work: camera
-  cause: gcc does not vectorise a loop that ends in a lookup in a table of bytes, so the whole pipeline is scalar.
-
-- builds: gcc|portable|threads
-  work: rgb_to_bgra
-  cause: Because one channel is a constant, gcc stores each byte by itself.
+  work: blend_rgb
+  cause: The kernel's text blends in floats, and libyuv in 16-bit integers.
 
 - builds: (?!gpu).*
-  work: quantised_softmax
-  cause: Many of its exponentials are subnormal, which ttlgen keeps and Halide flushes to 0.
+  work: quantise
+  cause: ttlgen divides exactly, and the peers multiply by a constant.
+
+- builds: (?!gpu).*
+  work: gelu
+  cause: ttlgen's `tanh` stays exact near 0, which takes more operations than the peers' approximations.
 
 - builds: .*
   work: dense_quantised, (1|49)x.*
@@ -77,7 +69,7 @@
 
 - builds: (?!gpu).*
   work: softmax, 1048576x2
-  cause: A row that is too long to keep has its exponentials computed twice. PoCL also has 256-bit vectors, and gains nothing from a second core here.
+  cause: A row that is too long to keep has its exponentials computed twice.
 
 - builds: pocl
   work: .*
