@@ -37,7 +37,7 @@
 
 - builds: gcc|threads
   work: .*, 64x64
-  cause: The row takes a few microseconds, so checking the arguments and starting each row show. Halide knows the sizes, and checks nothing.
+  cause: The row takes about a microsecond, so checking the arguments and starting each row show. Halide knows the sizes, and checks nothing.
 
 - builds: (?!gpu).*
   work: (sobel3|gaussian3\w*|median3|filter9), 1048576x2
