@@ -1,5 +1,6 @@
 # make            set up .venv, generate, and run the example in C and OpenCL
-# make test       run the tests; those that need a tool which .ci/run installs are skipped without it
+# make test       run most tests; those that need a tool which .ci/run installs are skipped without it
+# make test-slow  run the other tests, which build a great deal: build systems, sanitizers and other processors
 # make opencl     install PoCL into .venv, unless an OpenCL device works already
 # make lint       check the style, the types, and that out/ is up to date
 # make hooks      check out/ before each commit
@@ -9,7 +10,7 @@ PYTHON ?= python3
 CFLAGS ?= -O2 -Wall -Wextra
 BIN := .venv/bin
 
-.PHONY: example generate opencl test lint hooks reference
+.PHONY: example generate opencl test test-slow lint hooks reference
 .NOTPARALLEL: # two pips must not install at once
 
 example: generate opencl
@@ -25,7 +26,10 @@ opencl: .venv/with-opencl
 	$(BIN)/ttlgen install-opencl .venv/pocl
 
 test: .venv/with-test opencl
-	$(BIN)/pytest -n auto -ra
+	$(BIN)/pytest -n auto -ra -m "not slow"
+
+test-slow: .venv/with-test opencl
+	$(BIN)/pytest -n auto -ra -m slow
 
 lint: .venv/with-test .venv/with-lint
 	$(BIN)/ruff check

@@ -125,6 +125,7 @@ def ulps(got, exact):
 @pytest.mark.parametrize(
     ("how", "is_folded"), [("gcc-ubsan", False), ("clang", False), ("opencl", False), ("gcc", True)]
 )
+@pytest.mark.slow
 def test_defined_results(write_spec, how, is_folded):
     require(builds.COMPILERS.get(how, ["gcc"])[0])
     lines = ["const int table[] = {1, 20, 300}, grid[2][2] = {{1, 2}, {3, 4}};"]

@@ -67,6 +67,7 @@ def shipped(tmp_path_factory):
 
 
 @pytest.mark.parametrize("command", ["gcc", "gcc -fopenmp", "clang", "clang -fopenmp", "g++ -xc++"])
+@pytest.mark.slow
 def test_compilers_are_silent(shipped, command):
     sources = shipped.glob("*.h" if "++" in command else "*.c")
     run(*command.split(), *WARNINGS, "-DTTLGEN_RULE_ONLY", "-fsyntax-only", *sources)

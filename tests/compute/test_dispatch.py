@@ -7,6 +7,8 @@ import pytest
 from toolchain import ROOT, require
 from ttlgen.cli import main
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 builds choose as they run")
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])

@@ -84,6 +84,7 @@ def test_the_macros_of_every_header_are_reserved(write_spec, render):
     ("first", "use", "scheme"),
     [("src * {}", "{}(1,0)", "direct"), ("src * {}", "{}(1,0)", "simplex"), ("row_sum(src * {})", "{}", "direct")],
 )
+@pytest.mark.slow
 def test_a_local_may_take_any_name_in_the_generated_code(write_spec, render, monkeypatch, first, use, scheme):
     def spec_with(words):
         lines = [f"int {word} = {first.format(n + 2)};" for n, word in enumerate(words)]

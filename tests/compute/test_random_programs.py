@@ -14,6 +14,7 @@ from toolchain import missing, require, run
 
 
 @pytest.mark.parametrize(("seed", "compilers"), [(0, ["gcc", "clang-ubsan"]), (1, ["clang", "gcc-ubsan"])])
+@pytest.mark.slow
 def test_random_kernels(seed, compilers):
     require("clang")
     options = f"{seed} 1 --programs 4 --cases 30 --shrink 0 --builds opencl".split()

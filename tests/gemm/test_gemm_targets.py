@@ -14,6 +14,8 @@ from products import DTYPES, OUTPUTS, assert_product, random
 
 from toolchain import WARNINGS, generate, require, run
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 SHAPES = [(1, 1, 1), (5, 3, 0), (7, 9, 3), (4, 16, 8), (13, 47, 22), (50, 70, 9), (8, 261, 5), (9, 35, 1101)]
 SHAPES += [(1, 131, 67), (8, 133, 75), (134, 2, 70), (2, 3, 9001), (16, 2100, 65)]  # thin

@@ -9,6 +9,8 @@ import pytest
 from toolchain import WARNINGS, generate, run
 from ttlgen.spec import names
 
+pytestmark = pytest.mark.slow
+
 STANDARD = "assert ctype errno fenv float inttypes limits locale math setjmp signal stdarg stdbool stddef stdint stdio"
 STANDARD += " stdlib string time wchar wctype pthread sched unistd fcntl sys/types sys/wait"
 KERNELS = ["features", "math", "stddef", "stdint", "string", "endian", "sibling"]

@@ -8,6 +8,8 @@ from consumers import Project
 import ttlgen
 from toolchain import ROOT, require, require_system_opencl
 
+pytestmark = pytest.mark.slow
+
 NOTHING = (set(), [])
 CMAKE_BUILD = ["cmake", "--build", "build", "-j", "4"]
 

@@ -9,6 +9,8 @@ from consumers import BIN, Project, environment, git, repository_of_sources
 
 from toolchain import ROOT, run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def sources(tmp_path_factory):

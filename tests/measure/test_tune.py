@@ -9,6 +9,8 @@ from ttlgen.cli import main
 from ttlgen.measure import remote, tune
 from ttlgen.spec.schema import Choices
 
+pytestmark = pytest.mark.slow
+
 KERNEL = """
 kernels:
   blur:

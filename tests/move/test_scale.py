@@ -100,6 +100,7 @@ def test_nearest_takes_exact_indices(target, keys):
 
 @pytest.mark.parametrize("target", TARGETS[::2])
 @pytest.mark.parametrize("keys", [{"type": "uchar"}, {"type": "ushort", "channels": 3}, {"type": "float"}])
+@pytest.mark.slow
 def test_area_is_the_weighted_mean(target, keys):
     for image, result in results(target, {"interpolation": "area", **keys}):
         mean = image.astype(float)

@@ -17,6 +17,8 @@ from ttlgen.measure.workload import workload
 from ttlgen.runtime.kernels import recipes
 from ttlgen.spec.model import load_all
 
+pytestmark = pytest.mark.slow
+
 SPECS = load_all([Path(os.environ.get("SPECS", HERE / "kernels.yaml"))])
 DESIGNS = {str(recipe.design.interface.name): recipe.design for spec in SPECS for recipe in recipes(spec)}
 THREAD_CHECK = "clang -O1 -fopenmp -fsanitize=thread"

@@ -6,6 +6,8 @@ import pytest
 
 from toolchain import require_opencl_cpu, run
 
+pytestmark = pytest.mark.slow
+
 SPEC = """
 kernels:
   product: {op: gemm, type: float}

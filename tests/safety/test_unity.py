@@ -15,6 +15,8 @@ from ttlgen.measure.verify import first_problem, trials_of
 from ttlgen.runtime.kernels import recipes
 from ttlgen.spec.model import load, load_all
 
+pytestmark = pytest.mark.slow
+
 PORT = ROOT / "examples/thread_dma"
 BYTES = {"inputs": {"src": "uchar"}, "outputs": {"dst": "uchar"}}
 STENCIL = BYTES | {"compute": "const int w[] = {3, 1, 4}; dst = src(-1,-1) + w[src(1,1)];"}

@@ -60,6 +60,7 @@ def test_opencl():
         "-DEXTENDED -DTTL_COPIES=work_items",
     ],
 )
+@pytest.mark.slow
 def test_clean_under_oclgrind(tmp_path, options):
     log = tmp_path / "log"
     checks = ["--data-races", "--uniform-writes", "--log", log]
