@@ -14,6 +14,7 @@ from ttlgen.lower.gpu.passes import Passes
 from ttlgen.operators.compute.signature import Signature
 from ttlgen.plan.passes import View
 from ttlgen.plan.pipeline import Pipeline
+from ttlgen.sizes import rounded_up
 from ttlgen.spec import schema
 from ttlgen.spec.kernel import Tensor
 
@@ -252,4 +253,4 @@ def _reaches(tensor: Tensor, views: list[View], alignment: int) -> tuple[Reach |
 
 
 def _aligned(size: int, alignment: int = WIDEST_WORD) -> int:
-    return -(-size // alignment) * alignment
+    return rounded_up(size, alignment)

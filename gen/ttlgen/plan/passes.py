@@ -29,8 +29,8 @@ class Halo(NamedTuple):
     def moved(self, dx: int, dy: int) -> "Halo":
         return Halo(self.left - dx, self.right + dx, self.top - dy, self.bottom + dy)
 
-    def joined(self, other: "Halo") -> "Halo":
-        return Halo(*map(max, self, other))
+    def joined(self, *others: "Halo") -> "Halo":
+        return Halo(*map(max, zip(self, *others, strict=True)))
 
     def grown(self, other: "Halo") -> "Halo":
         return Halo(*(a + b for a, b in zip(self, other, strict=True)))

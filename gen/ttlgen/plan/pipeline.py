@@ -16,6 +16,7 @@ from ttlgen.language.vocabulary import LIBRARY_CALLS
 from ttlgen.plan.costs import is_costly
 from ttlgen.plan.normalise import is_swept
 from ttlgen.plan.passes import Halo, Pass, Place, Reduction, View
+from ttlgen.sizes import rounded_up
 from ttlgen.spec.kernel import Tensor
 
 MAX_REACH = 256  # of all stages together
@@ -70,7 +71,7 @@ class Pipeline:
 
     @property
     def reach(self) -> Halo:
-        return Halo(*map(max, zip(Halo(), Halo(), *(view.halo for view in (*self.inputs, *self.buffers)), strict=True)))
+        return Halo().joined(*(view.halo for view in (*self.inputs, *self.buffers)))
 
     @property
     def lead_in(self) -> int:
@@ -214,7 +215,7 @@ class Pipeline:
         for step in reversed(self.passes):
             for view in step.outputs:
                 step.halo = step.halo.joined(view.halo)
-            step.halo = step.halo._replace(left=-(-step.halo.left // self.period) * self.period)
+            step.halo = step.halo._replace(left=rounded_up(step.halo.left, self.period))
             for view in step.outputs:
                 view.halo = step.halo
                 view.history = step.halo.bottom - oldest.get(view, step.halo.bottom)

@@ -19,6 +19,7 @@ from ttlgen.lower.cpu.short_rows import WIDEST_JOINED
 from ttlgen.lower.cpu.tensors import BATCH, Tensors, Z
 from ttlgen.lower.cpu.uniforms import Context, Y
 from ttlgen.lower.scalars import ARGS, Needs
+from ttlgen.sizes import rounded_up
 from ttlgen.spec.kernel import Tensor
 
 _REGION, _JOIN, _JOINS, _WALK = map(ir.Name, ("region", "join", "joins", "walk"))
@@ -165,7 +166,7 @@ class Driver:
             )
             body = [ir.Assign(ROWS, ir.Cast(ir.INT, count)), *self._calls.spans(loops[0], Y, _LEFT, _RIGHT)]
             return [ir.Let(ir.INT, ROWS), ir.For(ir.INDEX, Y, _TOP, _BOTTOM, body, ROWS)]
-        lead_in = -(-self._pipeline.lead_in // schedule.rows) * schedule.rows
+        lead_in = rounded_up(self._pipeline.lead_in, schedule.rows)
         passes = [self._pass(loop) for loop in loops]
         body = [ir.Block(each) for each in passes] if len(passes) > 1 else passes[0]
         buffers = [

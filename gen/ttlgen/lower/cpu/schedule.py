@@ -10,6 +10,7 @@ from ttlgen.lower.cpu.loops import Loop
 from ttlgen.lower.cpu.memory import WIDEST_VECTOR
 from ttlgen.plan.passes import Pass, Reduction, View
 from ttlgen.plan.pipeline import Pipeline
+from ttlgen.sizes import rounded_up
 
 CACHE_LINE = 64
 MAX_SCRATCH = 1 << 20  # OpenCL on a CPU keeps it in local memory
@@ -78,7 +79,7 @@ class Schedule:
         return math.lcm(self.pipeline.period, *(loop.most_columns for loop in self.loops.values()))
 
     def with_strip(self, strip: int) -> "Schedule":
-        return replace(self, strip=_rounded_up(strip, self.unit))
+        return replace(self, strip=rounded_up(strip, self.unit))
 
     def shrinking(self) -> Iterator["Schedule"]:
         """With ever narrower strips, which need no other code."""
@@ -137,7 +138,7 @@ class Schedule:
     @property
     def buffers(self) -> list[Array]:
         """With reductions, the rows of a group share one strip's worth."""
-        length = _rounded_up(self.strip + self.margin, self.pitch_unit) if self.pipeline.buffers else 0
+        length = rounded_up(self.strip + self.margin, self.pitch_unit) if self.pipeline.buffers else 0
         has_rounds = self.pipeline.has_rounds
         return [Array(view, 1 if has_rounds else self.rows + view.history, length) for view in self.pipeline.buffers]
 
@@ -145,7 +146,7 @@ class Schedule:
 
     @property
     def joined_columns(self) -> int:
-        return _rounded_up(_JOINED_COLUMNS, self.unit)
+        return rounded_up(_JOINED_COLUMNS, self.unit)
 
     @property
     def joined(self) -> list[Array]:
@@ -166,7 +167,7 @@ class Schedule:
 
     @functools.cached_property
     def size(self) -> int:
-        return sum(_rounded_up(array.bytes, 8) for arrays in self.arrays.values() for array in arrays)
+        return sum(rounded_up(array.bytes, 8) for arrays in self.arrays.values() for array in arrays)
 
     @property
     def is_on_stack(self) -> bool:
@@ -178,8 +179,4 @@ class Schedule:
         return 0 if self.is_on_stack else self.size
 
     def _aligned(self, view: View, length: int) -> int:
-        return _rounded_up(length, CACHE_LINE // view.element.size if self.is_vector else 1)
-
-
-def _rounded_up(size: int, unit: int) -> int:
-    return -(-size // unit) * unit
+        return rounded_up(length, CACHE_LINE // view.element.size if self.is_vector else 1)

@@ -21,6 +21,7 @@ from ttlgen.lower.gpu.passes import Array, Element, Pass, Passes
 from ttlgen.lower.gpu.tensors import stepped
 from ttlgen.lower.gpu.words import WIDEST_ACCESS, WORD
 from ttlgen.lower.scalars import Needs
+from ttlgen.sizes import rounded_up
 from ttlgen.spec.kernel import Tensor
 from ttlgen.spec.types import ElementType
 
@@ -48,10 +49,10 @@ class LocalTile:
 
     def lead(self, stage: Array) -> int:
         """The elements in a stage's row before the tile's first column."""
-        return _rounded_up(stage.before, max(self.alignment // stage.element.size, 1))
+        return rounded_up(stage.before, max(self.alignment // stage.element.size, 1))
 
     def pitch(self, stage: Array) -> int:
-        return _rounded_up(self.lead(stage) + self.width + stage.after, _WIDEST // stage.element.size)
+        return rounded_up(self.lead(stage) + self.width + stage.after, _WIDEST // stage.element.size)
 
 
 class Schedule(NamedTuple):
@@ -107,7 +108,7 @@ class _WorkGroup:
         for element in (*step.reads.values(), *(to for to, _ in step.writes)):
             rows.setdefault((element.array, element.dy), []).append(element)
         period = math.lcm(WORD, *(array.every for array, _ in rows))  # whole words, even of bytes
-        width = _rounded_up(_WIDEST // max(array.element.size for array, _ in rows), period)
+        width = rounded_up(_WIDEST // max(array.element.size for array, _ in rows), period)
         first, halo = -step.halo.left // width, step.halo
         across = -(-(self._tile.width + halo.right) // width) - first
 
@@ -179,7 +180,7 @@ class _WorkGroup:
         lowest = min(index(element, first) for element in elements)
         widest = math.gcd(cell * width, _WIDEST // size) if self._tile.alignment == _WIDEST and every == 1 else 1
         narrowest = min(max(WORD // size, 1), widest)
-        at, stop = min(used) // narrowest * narrowest, _rounded_up(max(used) + 1, narrowest)
+        at, stop = min(used) // narrowest * narrowest, rounded_up(max(used) + 1, narrowest)
         accesses = []
         while at < stop:
             count = max(n for n in (1, 2, 4, 8, 16) if n <= min(widest, stop - at) and at % n == 0)
@@ -200,7 +201,3 @@ class _WorkGroup:
             return ir.Assign(to[at], source[start])
         self.accesses[element.opencl, count] = element, count
         return do(f"ttlgen_{'store' if is_store else 'load'}_{count}_{element.opencl}", to + at, source + start)
-
-
-def _rounded_up(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple

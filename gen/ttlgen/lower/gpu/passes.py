@@ -12,32 +12,15 @@ from ttlgen.language.graph import Expr, in_order, varying_along_row
 from ttlgen.language.namer import Namer
 from ttlgen.language.program import Program, Results
 from ttlgen.language.ranges import Ranges
+from ttlgen.plan.costs import is_costly
 from ttlgen.plan.normalise import normalised
+from ttlgen.plan.passes import Halo
 from ttlgen.spec.kernel import Tensor
 from ttlgen.spec.types import ElementType
 
 # The variables and functions of the loops around the passes.
 _OWN_NAMES = """ahead args at barrier batch chunk columns down end fits held i is_wanted item kind lanes later left
     min pair r repeated round_start row shared split stages start step tile x y z"""
-
-
-class Halo(NamedTuple):
-    """How far a region reaches beyond the output's, in output positions."""
-
-    left: int = 0
-    right: int = 0
-    top: int = 0
-    bottom: int = 0
-
-    @property
-    def rows(self) -> int:
-        return self.top + self.bottom
-
-    def moved(self, dx: int, dy: int) -> "Halo":
-        return Halo(self.left - dx, self.right + dx, self.top - dy, self.bottom + dy)
-
-    def joined(self, *others: "Halo") -> "Halo":
-        return Halo(*map(max, zip(self, *others, strict=True)))
 
 
 @dataclass(eq=False)
@@ -229,7 +212,7 @@ class Passes:
         """What a later pass would compute again at some cost is kept for it."""
         leaves = self._leaves()
         varying = varying_along_row(each.roots) - leaves
-        costly = {node for node in in_order(each.roots, leaves) if node in varying and _is_costly(node)}
+        costly = {node for node in in_order(each.roots, leaves) if node in varying and is_costly(node)}
         for node in in_order((root for other in later for root in other.roots), leaves | costly):
             if node in costly:
                 self._keep(node, each)
@@ -259,7 +242,3 @@ class Passes:
 
 def _is_row_load(node: Expr) -> bool:
     return node.op == "load" and node.detail.tensor.has("x")
-
-
-def _is_costly(node: Expr) -> bool:
-    return node.op == "/" or (node.op in vocabulary.MATHS and vocabulary.MATHS[node.op].ulps > 0)

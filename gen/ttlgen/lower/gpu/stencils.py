@@ -6,10 +6,11 @@ from ttlgen.lower.gpu import code, pairs
 from ttlgen.lower.gpu.code import BATCH, COLUMN, ROW, UINT, UNROLLED, X, Y, Z, when
 from ttlgen.lower.gpu.columns import Columns
 from ttlgen.lower.gpu.loads import Input
-from ttlgen.lower.gpu.passes import Element, Halo, Pass
+from ttlgen.lower.gpu.passes import Element, Pass
 from ttlgen.lower.gpu.stores import SHARED, Output
 from ttlgen.lower.gpu.tensors import Tensors
 from ttlgen.lower.gpu.tiling import RegisterTile
+from ttlgen.plan.passes import Halo
 
 _R, _START = ir.Name("r"), ir.Name("start")
 

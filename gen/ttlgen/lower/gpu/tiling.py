@@ -12,6 +12,7 @@ from ttlgen.lower.gpu.pairs import Twin
 from ttlgen.lower.gpu.passes import Array, Passes
 from ttlgen.lower.gpu.tensors import Tensors
 from ttlgen.lower.gpu.words import WIDEST_ACCESS, WORD, Span
+from ttlgen.sizes import rounded_up
 from ttlgen.spec.kernel import Tensor
 from ttlgen.spec.schema import Choices
 from ttlgen.spec.types import SCALARS, ElementType
@@ -170,7 +171,7 @@ def choose(program: Program, choices: Choices) -> RegisterTile | None:
     twins = pairs.pair_up(passes)
     multiple = math.lcm(2 if twins else 1, *(_filling(array, WORD) for array in (*passes.inputs, *passes.outputs)))
     usual = _usual(passes, twins, multiple)
-    columns = -(-(choices.columns or usual.columns) // multiple) * multiple
+    columns = rounded_up(choices.columns or usual.columns, multiple)
     if passes.reduces:
         chunks = choices.chunks or _chunks(passes, columns)
         tile = replace(usual, columns=columns, chunks=chunks, group=choices.group or 256)

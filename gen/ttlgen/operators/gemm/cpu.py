@@ -11,6 +11,7 @@ from ttlgen.errors import Error
 from ttlgen.operators import scratch
 from ttlgen.operators.gemm.product import Product
 from ttlgen.operators.gemm.tile import Tile
+from ttlgen.sizes import rounded_up
 from ttlgen.spec.schema import Choices
 from ttlgen.targets.dialect import Dialect
 from ttlgen.targets.instruction_sets import INSTRUCTION_SETS, InstructionSet
@@ -57,13 +58,13 @@ class Blocks:
 
     @property
     def strip_pitch(self) -> int:
-        return _rounded_up(self.depth, _CACHE_LINE // self.lane_bytes)
+        return rounded_up(self.depth, _CACHE_LINE // self.lane_bytes)
 
     @property
     def bytes(self) -> int:
         wide = self.depth * self.columns, self.strip_pitch * self.strip_rows, (self.kept_rows + 1) * self.columns
         thin = (self.thin.few, self.thin.sums) if self.thin else ()
-        return max(sum(_rounded_up(lanes * self.lane_bytes, _CACHE_LINE) for lanes in parts) for parts in (wide, thin))
+        return max(sum(rounded_up(lanes * self.lane_bytes, _CACHE_LINE) for lanes in parts) for parts in (wide, thin))
 
     @property
     def heap_bytes(self) -> int:
@@ -91,7 +92,7 @@ def blocks(product: Product, dialect: Dialect, choices: Choices) -> Blocks:
     max_columns, max_rows = product.chosen_tile(choices) or usual
 
     def at_most(size: str, limit: int, unit: int) -> int:
-        return _rounded_up(min(fixed.get(size, limit), limit), unit)
+        return rounded_up(min(fixed.get(size, limit), limit), unit)
 
     rows, depth = at_most("m", max_rows, row_unit), at_most("k", choices.depth or 256, 1)
     wide = Blocks(
@@ -164,7 +165,3 @@ def _thin(product: Product, wide: Blocks) -> Thin | None:
     # The few lines stay in the first-level cache. More sums let longer runs of the many be read, but not on a stack.
     few_bytes, sums_bytes = 16 << 10, (128 if wide.heap_bytes else 16) << 10
     return Thin(few_bytes // wide.lane_bytes, sums_bytes // wide.lane_bytes)
-
-
-def _rounded_up(value: int, unit: int) -> int:
-    return -(-value // unit) * unit
