@@ -1,11 +1,12 @@
-"""Each operation of each instruction set, against NumPy."""
+"""Each operation of each instruction set, against scalar C."""
 
+import ctypes
 import subprocess
 from pathlib import Path
 
-import meanings
 import numpy as np
 import pytest
+from cases import ROOM, TRIAL, cases_for
 
 from toolchain import WARNINGS, require, require_opencl_cpu, run, write_kernels
 from ttlgen import default_queue
@@ -16,6 +17,7 @@ from ttlgen.targets.dialect import OPENCL, C
 from ttlgen.targets.instruction_sets import INSTRUCTION_SETS
 
 HERE = Path(__file__).parent
+UNTOUCHED = 0xA5
 _NO_LIBRARY = "-mbig-endian -ffreestanding -nostdlib"
 # The instruction set, the compiler, and the emulator or else the features that this processor must have.
 BUILDS = {
@@ -44,9 +46,18 @@ def headers(renderer, tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="module")
+def scalar_c(renderer, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("scalar")
+    (folder / "cases.h").write_text(source(renderer, cases_for(C, 16), C))
+    flags = "-std=c11", "-fwrapv", "-ffp-contract=off", "-shared", "-fPIC", f"-I{folder}", *WARNINGS
+    run("gcc", *flags, HERE / "scalar.c", "-lm", "-o", folder / "scalar.so")
+    return ctypes.CDLL(folder / "scalar.so")
+
+
 def source(renderer, cases, dialect, frame="{}"):
     text = frame.replace("{}", (HERE / "cases.j2").read_text())
-    return renderer.environment.from_string(text).render(cases=cases, dialect=dialect, room=meanings.ROOM)
+    return renderer.environment.from_string(text).render(cases=cases, dialect=dialect, room=ROOM)
 
 
 def as_bytes(array, order):
@@ -54,46 +65,56 @@ def as_bytes(array, order):
 
 
 def trials_of(cases, order):
-    parts = []
-    for number, case in enumerate(cases):
-        trials = np.zeros(len(case.wanted), meanings.TRIAL.newbyteorder(order))
-        trials["number"], trials["to"], trials["to_bytes"] = number, meanings.UNTOUCHED, case.wanted[0].nbytes
+    trials = np.zeros(sum(case.trials for case in cases), TRIAL.newbyteorder(order))
+    trials["to"] = UNTOUCHED
+    for number, (case, own) in enumerate(zip(cases, by_case(cases, trials), strict=True)):
+        element, count = case.written
+        own["number"], own["argument"], own["to_bytes"] = number, case.argument, element.itemsize * count
         # Memory starts after a page that may not be touched, or ends before one, or is not aligned.
-        trials["gap"] = np.resize([0, -1] if case.macro == "stream" else [0, -1, 1], len(trials))
+        own["gap"] = np.resize([0, -1] if case.macro == "stream" else [0, -1, 1], len(own))
         for slot, vector in enumerate(case.vectors):
-            trials["vectors"][:, slot, : vector[0].nbytes] = as_bytes(vector, order)
+            own["vectors"][:, slot, : vector[0].nbytes] = as_bytes(vector, order)
         if case.memory is not None:
-            trials["from_bytes"] = size = case.memory[0].nbytes
-            trials["from"][:, :size] = as_bytes(case.memory, order)
+            own["from_bytes"] = size = case.memory[0].nbytes
+            own["from"][:, :size] = as_bytes(case.memory, order)
         if case.lengths is not None:
-            trials["from_bytes"] = trials["to_bytes"] = case.lengths
-        parts.append(trials)
-    return np.frombuffer(bytearray().join(part.tobytes() for part in parts), parts[0].dtype)
+            own["from_bytes"] = own["to_bytes"] = case.lengths
+    return trials
 
 
-def complaints(cases, trials, order):
-    start = 0
-    for case in cases:
-        wanted, written = case.wanted, trials["to"][start : start + len(case.wanted)]
-        start += len(wanted)
-        got = written[:, : wanted[0].nbytes].copy().view(wanted.dtype.newbyteorder(order)).astype(wanted.dtype)
+def by_case(cases, trials):
+    return np.split(trials, np.cumsum([case.trials for case in cases])[:-1])
+
+
+def results(case, trials, order):
+    element, count = case.written
+    return trials["to"][:, : element.itemsize * count].copy().view(element.newbyteorder(order)).astype(element)
+
+
+def complaints(scalar_c, width, cases, trials, order):
+    answers = trials_of(cases, "=")
+    scalar_c.run_all(ctypes.c_void_p(answers.ctypes.data), len(answers), width)
+    for case, own, answer in zip(cases, by_case(cases, trials), by_case(cases, answers), strict=True):
+        if own["is_skipped"].all():
+            continue
+        got, wanted = results(case, own, order), results(case, answer, "=")
         got_bits, wanted_bits = (each.view(f"i{each.itemsize}").astype("i8") for each in (got, wanted))
-        is_near = abs(got_bits - wanted_bits) <= meanings.ULPS[case.macro] if case.macro in meanings.ULPS else False
-        is_right = (got_bits == wanted_bits) | is_near | (np.isnan(got) & np.isnan(wanted))
-        for trial, lane in np.argwhere(~is_right)[:1]:
+        is_near = abs(got_bits - wanted_bits) <= case.ulps if case.ulps else got_bits == wanted_bits
+        for trial, lane in np.argwhere(~(is_near | (np.isnan(got) & np.isnan(wanted))))[:1]:
             given = [vector[trial] for vector in case.vectors]
             yield f"{case.call}[{lane}] is {got[trial, lane]!r}, not {wanted[trial, lane]!r}, for {given}"
-        if (written[:, wanted[0].nbytes :] != meanings.UNTOUCHED).any():
+        if (own["to"][:, wanted[0].nbytes :] != UNTOUCHED).any():
             yield f"{case.call} writes too much"
 
 
 @pytest.mark.parametrize("build", BUILDS)
-def test_c(renderer, headers, tmp_path, build):
+def test_c(renderer, headers, scalar_c, tmp_path, build):
     name, compiler, needs = BUILDS[build]
     emulator = [require(needs)] if needs.startswith("qemu") else []
     if not emulator and not set(needs.split()) <= set(Path("/proc/cpuinfo").read_text().split()):
         pytest.skip(f"this processor lacks {needs}")
-    cases = meanings.cases(C, next(each.bytes for each in INSTRUCTION_SETS if each.name == name))
+    width = next(each.bytes for each in INSTRUCTION_SETS if each.name == name)
+    cases = cases_for(C, width)
     order = ">" if build == "big-endian" else "<"
     (tmp_path / "cases.h").write_text(source(renderer, cases, C))
     flags = f"-DTTLGEN_USE_{name.upper()}", "-fno-math-errno", f"-I{headers}", f"-I{tmp_path}", *WARNINGS
@@ -103,7 +124,7 @@ def test_c(renderer, headers, tmp_path, build):
     trials.tofile(tmp_path / "given")
     with (tmp_path / "given").open() as given, (tmp_path / "got").open("w") as got:
         subprocess.run([*emulator, tmp_path / "driver"], stdin=given, stdout=got, check=True)
-    assert "\n".join(complaints(cases, np.fromfile(tmp_path / "got", trials.dtype), order)) == ""
+    assert "\n".join(complaints(scalar_c, width, cases, np.fromfile(tmp_path / "got", trials.dtype), order)) == ""
 
 
 _OPENCL_FRAME = """\
@@ -117,7 +138,7 @@ _OPENCL_FRAME = """\
 """
 
 
-def test_opencl(renderer):
+def test_opencl(renderer, scalar_c):
     require_opencl_cpu()
     import pyopencl as cl
     import pyopencl.array
@@ -132,5 +153,6 @@ def test_opencl(renderer):
         getattr(program, kernel)(queue, array.shape, (1,), on_device.data)
         return on_device.get().view(array.dtype)
 
-    cases = meanings.cases(OPENCL, int(launch([], "width", np.zeros(1, "i4"))[0]))
-    assert "\n".join(complaints(cases, launch(cases, "run_all", trials_of(cases, "<")), "<")) == ""
+    width = int(launch([], "width", np.zeros(1, "i4"))[0])
+    cases = cases_for(OPENCL, width)
+    assert "\n".join(complaints(scalar_c, width, cases, launch(cases, "run_all", trials_of(cases, "<")), "<")) == ""
