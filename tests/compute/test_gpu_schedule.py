@@ -116,6 +116,12 @@ def test_rows_of_every_length_are_reduced(write_spec):
     assert not problems(spec, ROW_CASES)
 
 
+@pytest.mark.parametrize("scheme", ["direct", "double"])
+def test_rows_that_are_far_apart(write_spec, scheme):
+    spec = write_spec("dst = src(0,-12) - src(1,-11) + src(0,14);", border="mirror", scheme=scheme)
+    assert not problems(spec, (Case((5, 3, 1)), Case((37, 45, 1), start=1)))
+
+
 def test_a_buffered_tile_with_an_odd_step(write_spec):
     spec = write_spec(
         "uchar mixed = src(-1,0) ^ coarse(-2,0); dst = mixed(2,1) + coarse(3,0);",

@@ -1,6 +1,6 @@
 """Typed expressions. Equal expressions are one object, so a kernel's values form a graph with no repeats."""
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -109,6 +109,15 @@ class Graph:
         for old in in_order(roots):
             operands = (new[operand] for operand in old.operands)
             new[old] = labelled(rule(self.node(old.op, old.type, *operands, detail=old.detail)), old.name, old.comment)
+        return [new[root] for root in roots]
+
+    def replaced(self, roots: Sequence[Expr], given: Mapping[Expr, Expr]) -> list[Expr]:
+        """The roots with other nodes in the place of some."""
+        new = dict(given)
+        for old in in_order(roots, given):
+            if old not in new:
+                copy = self.node(old.op, old.type, *(new[operand] for operand in old.operands), detail=old.detail)
+                new[old] = labelled(copy, old.name, old.comment)
         return [new[root] for root in roots]
 
 

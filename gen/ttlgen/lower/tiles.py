@@ -10,7 +10,6 @@ from ttlgen.errors import Error, TooLittleMemory
 from ttlgen.lower.cpu import choices as cpu
 from ttlgen.lower.cpu.schedule import CACHE_LINE, Schedule
 from ttlgen.lower.gpu.buffered import LocalTile
-from ttlgen.lower.gpu.passes import Passes
 from ttlgen.operators.compute.signature import Signature
 from ttlgen.plan.passes import View
 from ttlgen.plan.pipeline import Pipeline
@@ -94,18 +93,14 @@ class Tiles:
     outputs: list[Stream]
     size: Size
     buffering: schema.Scheme
-    gpu_passes: Passes | None
+    on_gpu: bool
     cpu: Sequence[Schedule]  # the best, and then a scalar one for the OpenCL compilers that need it
     group: ClassVar[int] = 128  # work-items, on a GPU
     groups_per_unit: ClassVar[int] = 28  # many, since tiles at an edge take longer
 
     @property
-    def on_gpu(self) -> bool:
-        return self.gpu_passes is not None
-
-    @property
     def local_tile(self) -> LocalTile | None:
-        return LocalTile(self.gpu_passes, *self.size[:2], self.alignment) if self.gpu_passes else None
+        return LocalTile(self.pipeline, *self.size[:2], self.alignment) if self.on_gpu else None
 
     @property
     def scheme(self) -> str:
@@ -181,7 +176,7 @@ def schedule(pipeline: Pipeline, choices: schema.Choices, kind: schema.Kind) -> 
     if pipeline.has_rounds:
         raise Error(written.at("scheme"), "row reductions, and outputs with no x axis, need the direct scheme")
     budget = min(written.local_memory or (MAX_LOCAL_BYTES if written.tile else DEFAULT_LOCAL_BYTES), MAX_LOCAL_BYTES)
-    sizes, gpu_passes = _sizes(pipeline, written, on_gpu), Passes(pipeline.program) if on_gpu else None
+    sizes = _sizes(pipeline, written, on_gpu)
     scalar, given_width = cpu.scalar(pipeline), sizes[0][0] if written.tile else 0
     vector = None if on_gpu or (kind == "c" and written.plain) else cpu.vector(pipeline, choices.word, given_width)
     # A GPU moves whole aligned words much faster, and a CPU wants vectors, so they take those if there is room.
@@ -193,7 +188,7 @@ def schedule(pipeline: Pipeline, choices: schema.Choices, kind: schema.Kind) -> 
         period = on_cpu[0].pipeline.period if on_cpu else 1
         strips = {width: [each.with_strip(width) for each in on_cpu] for width, _, _ in sizes if width % period == 0}
         candidates = [
-            Tiles(pipeline, inputs, outputs, size, scheme, gpu_passes, strips[size[0]])
+            Tiles(pipeline, inputs, outputs, size, scheme, on_gpu, strips[size[0]])
             for size in sizes
             if size[0] in strips
         ]

@@ -1,13 +1,16 @@
 """The parts of a pipeline: passes over rows, and the tensors and line buffers that they read and write."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from ttlgen.language.graph import Expr, in_order
+from ttlgen import ir
+from ttlgen.language.graph import Expr, Graph, in_order
 from ttlgen.spec.kernel import Tensor
 from ttlgen.spec.types import ElementType
+
+Column = TypeVar("Column", int, ir.Value)
 
 
 class Halo(NamedTuple):
@@ -48,7 +51,7 @@ class View:
     y_offset: int = 0  # as in an Access: what remains of it, beyond whole output rows
     z_offset: int = 0
     halo: Halo = field(default_factory=Halo)
-    history: int = 0  # the earlier rows that a line buffer keeps
+    history: int = 0  # the earlier rows that are still needed when a new one comes
 
     @property
     def step(self) -> Fraction:
@@ -63,8 +66,16 @@ class View:
     def every(self) -> int:
         return self.step.denominator
 
+    @property
+    def has_rows(self) -> bool:
+        return self.tensor is not None and self.tensor.has("y")
+
     def elements(self, columns: int) -> int:
         return -(-columns // self.every) * self.cell
+
+    def length(self, columns: int) -> int:
+        """The elements for some columns and the halo."""
+        return self.elements(self.halo.left) + self.elements(columns) + self.elements(self.halo.right)
 
 
 class Place(NamedTuple):
@@ -79,7 +90,7 @@ class Place(NamedTuple):
     def columns(self) -> int:
         return self.dx // self.view.step.numerator
 
-    def element(self, column: int) -> int:
+    def element(self, column: Column) -> Column:
         """Its index in a row, for a column."""
         return (column * self.view.step.numerator + self.dx) // self.view.every * self.view.pixel + self.channel
 
@@ -120,6 +131,11 @@ class Pass:
                 place = node.detail
                 found[place.view] = found.get(place.view, Halo()).joined(halo.moved(place.columns, place.dy))
         return found
+
+    def replaced(self, graph: Graph, given: Mapping[Expr, Expr]) -> "Pass":
+        roots = iter(graph.replaced(self.roots, given))
+        writes = {place: next(roots) for place in self.writes}
+        return replace(self, writes=writes, reductions={reduction: next(roots) for reduction in self.reductions})
 
 
 def halos(roots: Iterable[Expr]) -> dict[Expr, Halo]:

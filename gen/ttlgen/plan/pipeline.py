@@ -26,7 +26,8 @@ _LARGEST_GAP = 8  # between the rows of one view
 # The variables that are used around the kernel's own.
 _RESERVED = """args scratch given batch batches x y z i r row rows count lane walk region span stream held tile pitch
     worker workers memory odd_row join joins columns copy first lanes transposes vector part k rows_of_part
-    window_x window_y window_x_from_end window_y_from_end part_from_end k_from_end group left right"""
+    window_x window_y window_x_from_end window_y_from_end part_from_end k_from_end group left right ahead barrier
+    chunk end fits is_wanted item kind pair round_start shared split stages start step tile_row tiles_down"""
 _OWN = "args held_view rows scratch strip"  # these follow the kernel's name
 
 
@@ -218,10 +219,11 @@ class Pipeline:
             step.halo = step.halo._replace(left=rounded_up(step.halo.left, self.period))
             for view in step.outputs:
                 view.halo = step.halo
-                view.history = step.halo.bottom - oldest.get(view, step.halo.bottom)
             for view, halo in step.inputs.items():
                 view.halo = view.halo.joined(step.halo.grown(halo))
                 oldest[view] = min(oldest.get(view, MAX_REACH), step.halo.bottom - halo.top)
+        for view, row in oldest.items():
+            view.history = view.halo.bottom - row
 
 
 def _place_of(read: Expr) -> Place:

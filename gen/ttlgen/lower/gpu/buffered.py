@@ -17,42 +17,43 @@ from ttlgen.language.namer import Namer
 from ttlgen.lower.gpu import code
 from ttlgen.lower.gpu.code import BATCH, COLUMN, ROW, UINT, X, Z, when
 from ttlgen.lower.gpu.columns import Columns
-from ttlgen.lower.gpu.passes import Array, Element, Pass, Passes
-from ttlgen.lower.gpu.tensors import stepped
+from ttlgen.lower.gpu.tensors import Tensors, stepped
 from ttlgen.lower.gpu.words import WIDEST_ACCESS, WORD
 from ttlgen.lower.scalars import Needs
+from ttlgen.plan.passes import Pass, Place, View
+from ttlgen.plan.pipeline import Pipeline
 from ttlgen.sizes import rounded_up
 from ttlgen.spec.kernel import Tensor
 from ttlgen.spec.types import ElementType
 
 _WIDEST = WIDEST_ACCESS * WORD
 _TILE, _HELD, _STAGES = map(ir.Name, ("tile", "held", "stages"))
-_DOWN, _START, _END = map(ir.Name, ("down", "start", "end"))  # from the tile's corner
+_DOWN, _START, _END = map(ir.Name, ("tile_row", "start", "end"))  # from the tile's corner
 _WIDTH, _HEIGHT, _DEPTH = (ir.Cast(ir.INT, _TILE.dot("shape").dot(size)) for size in ("width", "height", "depth"))
 _CORNER = _TILE.dot("offset")
 
 
 @dataclass(frozen=True)
 class LocalTile:
-    """The buffer of each of `passes.inputs` must hold that array's halo."""
+    """The buffer of each of `pipeline.inputs` must hold that view's halo."""
 
-    passes: Passes
+    pipeline: Pipeline
     width: int
     height: int
     alignment: int  # in bytes: of each row of a buffer, and of the tile's first column in it
 
     @property
-    def stage_bytes(self) -> dict[Array, int]:
+    def stage_bytes(self) -> dict[View, int]:
         """Multiples of 16. The caller provides their sum, aligned likewise."""
-        stages = self.passes.stages
+        stages = self.pipeline.buffers
         return {stage: (self.height + stage.halo.rows) * self.pitch(stage) * stage.element.size for stage in stages}
 
-    def lead(self, stage: Array) -> int:
+    def lead(self, stage: View) -> int:
         """The elements in a stage's row before the tile's first column."""
-        return rounded_up(stage.before, max(self.alignment // stage.element.size, 1))
+        return rounded_up(stage.halo.left, max(self.alignment // stage.element.size, 1))
 
-    def pitch(self, stage: Array) -> int:
-        return rounded_up(self.lead(stage) + self.width + stage.after, _WIDEST // stage.element.size)
+    def pitch(self, stage: View) -> int:
+        return rounded_up(self.lead(stage) + self.width + stage.halo.right, _WIDEST // stage.element.size)
 
 
 class Schedule(NamedTuple):
@@ -64,11 +65,9 @@ class Schedule(NamedTuple):
 def schedule(tile: LocalTile, planes: Sequence[tuple[Tensor, int]]) -> Schedule:
     """`planes` has the tensor and the plane in each of the buffers that the function is given as `held`."""
     work_group = _WorkGroup(tile, planes)
-    function, columns = work_group.function(), work_group.columns
-    comment = ir.Comment("All the work-items of a group call this together.")
-    return Schedule(
-        columns.needs, list(work_group.accesses.values()), [*columns.tensors.functions(), comment, function]
-    )
+    compute, comment = work_group.function(), ir.Comment("All the work-items of a group call this together.")
+    functions = [*work_group.tensors.functions(), comment, compute]
+    return Schedule(work_group.columns.needs, list(work_group.accesses.values()), functions)
 
 
 class _Access(NamedTuple):
@@ -81,7 +80,8 @@ class _Access(NamedTuple):
 
 class _WorkGroup:
     def __init__(self, tile: LocalTile, planes: Sequence[tuple[Tensor, int]]) -> None:
-        self._tile, self._planes, self.columns = tile, planes, Columns(tile.passes, INT)
+        self._tile, self._planes, self.tensors = tile, planes, Tensors(tile.pipeline)
+        self.columns = Columns(tile.pipeline, self.tensors, INT, lambda view: view.element)
         self.accesses: dict[tuple[str, int], tuple[ElementType, int]] = {}
 
     def function(self) -> ir.Function:
@@ -92,10 +92,10 @@ class _WorkGroup:
             body.append(constant(ir.Name(stage.name), ir.Cast(type_, _STAGES + offset), type_))
             offset += size
         barrier = do("barrier", ir.Name("CLK_LOCAL_MEM_FENCE"))
-        passes = [statement for step in self._tile.passes.all for statement in (self._pass(step), barrier)]
+        passes = [statement for step in self._tile.pipeline.passes for statement in (self._pass(step), barrier)]
         body.append(ir.For(ir.INT, Z, _CORNER.dot("z"), _CORNER.dot("z") + _DEPTH, passes))
         parameters = [
-            self.columns.tensors.args,
+            self.tensors.args,
             ir.Let(pointer("char", "local"), _STAGES),
             ir.Let(ir.INDEX, BATCH),
             ir.Let(ir.Type("TTL_tile_t"), _TILE),
@@ -104,11 +104,11 @@ class _WorkGroup:
         return function("ttlgen_compute", parameters, body)
 
     def _pass(self, step: Pass) -> ir.Statement:
-        rows: dict[tuple[Array, int], list[Element]] = {}
-        for element in (*step.reads.values(), *(to for to, _ in step.writes)):
-            rows.setdefault((element.array, element.dy), []).append(element)
-        period = math.lcm(WORD, *(array.every for array, _ in rows))  # whole words, even of bytes
-        width = rounded_up(_WIDEST // max(array.element.size for array, _ in rows), period)
+        rows: dict[tuple[View, int], list[Place]] = {}
+        for place in (*(node.detail for node in in_order(step.roots) if node.op == "read"), *step.writes):
+            rows.setdefault((place.view, place.dy), []).append(place)
+        period = math.lcm(WORD, *(view.every for view, _ in rows))  # whole words, even of bytes
+        width = rounded_up(_WIDEST // max(view.element.size for view, _ in rows), period)
         first, halo = -step.halo.left // width, step.halo
         across = -(-(self._tile.width + halo.right) // width) - first
 
@@ -128,56 +128,52 @@ class _WorkGroup:
         items = across * (_TILE.dot("shape").dot("height") + halo.rows)
         return ir.For(UINT, round_, 0, items, body, ir.Cast(UINT, ir.call("get_local_size", 0)))
 
-    def _register_tile(self, step: Pass, rows: dict[tuple[Array, int], list[Element]], width: int) -> Statements:
+    def _register_tile(self, step: Pass, rows: dict[tuple[View, int], list[Place]], width: int) -> Statements:
         """It may overhang its row, but no access does."""
         loads: Statements = []
         stores: Statements = []
-        namer = Namer(self._tile.passes.namer.taken)
-        registers: dict[tuple[Array, int], tuple[ir.Name, int]] = {}
-        for (array, dy), elements in rows.items():
-            is_written, accesses = array in step.arrays_written, self._accesses(elements, width, -step.halo.left)
-            name = array.name + ("_below" if dy > 0 else "_above") * (dy != 0) + str(abs(dy)) * (abs(dy) > 1)
+        namer = Namer(self._tile.pipeline.namer.taken)
+        registers: dict[tuple[View, int], tuple[ir.Name, int]] = {}
+        for (view, dy), places in rows.items():
+            is_written, accesses = view in step.outputs, self._accesses(places, width, -step.halo.left)
+            name = view.name + ("_below" if dy > 0 else "_above") * (dy != 0) + str(abs(dy)) * (abs(dy) > 1)
             held, own = (ir.Name(namer.fresh(name + end)) for end in ("_row", "_own"))
-            lead, type_ = -accesses[0].start, pointer(array.element, "local", is_const=not is_written)
+            lead, type_ = -accesses[0].start, pointer(view.element, "local", is_const=not is_written)
             length = lead + accesses[-1].start + accesses[-1].elements
-            loads.append(constant(held, self._address(array, dy, type_), type_))
-            loads.append(ir.Let(ir.Type(array.element), own, ir.braces(0), (length,)))
+            loads.append(constant(held, self._address(view, dy, type_), type_))
+            loads.append(ir.Let(ir.Type(view.element), own, ir.braces(0), (length,)))
             for at, count, is_needed in accesses:
-                move = self._move(array.element, count, (held, at), (own, at + lead), is_written)
+                move = self._move(view.element, count, (held, at), (own, at + lead), is_written)
                 (stores if is_written else loads).extend(when(is_needed, [move]))
-            registers[array, dy] = own, lead - array.before
+            registers[view, dy] = own, lead - view.elements(view.halo.left)
 
-        def place(element: Element) -> ir.Value:
-            own, lead = registers[element.array, element.dy]
-            return own[element.at(COLUMN) + lead]
+        def register(place: Place) -> ir.Value:
+            own, lead = registers[place.view, place.dy]
+            return own[code.index_of(place) + lead]
 
-        before, scalars = self.columns.lower(step, place, taken=namer.taken)
+        before, scalars = self.columns.lower(step, register, namer)
         # A column outside the row could do harm with what happens to be in its registers.
-        is_guarded = any(node.op in ("lookup", "/", "%") for node in in_order(step.roots, step.reads))
+        is_guarded = any(node.op in ("lookup", "/", "%") for node in in_order(step.roots))
         is_inside = ir.all_of(-step.halo.left <= _START + COLUMN, _START + COLUMN < _END)
         column = when(is_inside, scalars.statements) if is_guarded else scalars.statements
         return [*loads, *before, ir.For(ir.INT, COLUMN, 0, width, column, hint=code.UNROLLED), *stores]
 
-    def _address(self, array: Array, dy: int, type_: ir.Type) -> ir.Value:
+    def _address(self, view: View, dy: int, type_: ir.Type) -> ir.Value:
         """Of the register tile's first column, in a row."""
-        if not (tensor := array.tensor):
-            row = _DOWN + dy + array.halo.top
-            return ir.Name(array.name) + self._tile.pitch(array) * row + _START + self._tile.lead(array)
-        y = stepped(tensor, "y", ROW + dy, array.y_offset) if tensor.has("y") else 0
-        z = stepped(tensor, "z", Z, array.z_offset) if tensor.has("z") else 0
-        buffer = _HELD[self._planes.index((tensor, array.plane))]
-        return ir.Cast(type_, ir.call("ttlgen_held_at", buffer, array.start(X), y, z))
+        if not (tensor := view.tensor):
+            row = _DOWN + dy + view.halo.top
+            return ir.Name(view.name) + self._tile.pitch(view) * row + _START + self._tile.lead(view)
+        y = stepped(tensor, "y", ROW + dy, view.y_offset) if tensor.has("y") else 0
+        z = stepped(tensor, "z", Z, view.z_offset) if tensor.has("z") else 0
+        buffer = _HELD[self._planes.index((tensor, view.plane))]
+        return ir.Cast(type_, ir.call("ttlgen_held_at", buffer, Place(view).element(X), y, z))
 
-    def _accesses(self, elements: list[Element], width: int, first: int) -> list[_Access]:
-        """For some elements of one row, in a pass that starts at the column `first`."""
-        array = elements[0].array
-        cell, every, size = array.cell, array.every, array.element.size
-
-        def index(element: Element, column: int) -> int:
-            return (column + element.dx) // every * cell + element.part
-
-        used = {index(element, column) for element in elements for column in range(width)}
-        lowest = min(index(element, first) for element in elements)
+    def _accesses(self, places: list[Place], width: int, first: int) -> list[_Access]:
+        """For some places in one row, in a pass that starts at the column `first`."""
+        view = places[0].view
+        cell, every, size = view.cell, view.every, view.element.size
+        used = {place.element(column) for place in places for column in range(width)}
+        lowest = min(place.element(first) for place in places)
         widest = math.gcd(cell * width, _WIDEST // size) if self._tile.alignment == _WIDEST and every == 1 else 1
         narrowest = min(max(WORD // size, 1), widest)
         at, stop = min(used) // narrowest * narrowest, rounded_up(max(used) + 1, narrowest)
@@ -186,7 +182,7 @@ class _WorkGroup:
             count = max(n for n in (1, 2, 4, 8, 16) if n <= min(widest, stop - at) and at % n == 0)
             # An access that holds an element which the row needs lies inside its buffer.
             since = -((at + count - 1 - lowest) // cell) * every
-            margin = min(-((element.part - at) // cell) * every - element.dx for element in elements)
+            margin = min(_first_column(place, at) for place in places)
             tests = [since <= _START] * (since > first // width * width) + [_END - margin > _START] * (margin > 0)
             if not used.isdisjoint(range(at, at + count)):
                 accesses.append(_Access(at, count, ir.all_of(*tests) if tests else None))
@@ -201,3 +197,10 @@ class _WorkGroup:
             return ir.Assign(to[at], source[start])
         self.accesses[element.opencl, count] = element, count
         return do(f"ttlgen_{'store' if is_store else 'load'}_{count}_{element.opencl}", to + at, source + start)
+
+
+def _first_column(place: Place, element: int) -> int:
+    """The first column for which the place is this element or a later one."""
+    view = place.view
+    position = -((place.channel - element) // view.pixel)
+    return -((place.dx - position * view.every) // view.step.numerator)

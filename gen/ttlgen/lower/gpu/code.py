@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 
 from ttlgen import ir
 from ttlgen.ir.shorthand import Statements
+from ttlgen.plan.passes import Place
+from ttlgen.sizes import rounded_up
 
 BATCH, X, Y, Z, ROW, COLUMN = map(ir.Name, ("batch", "x", "y", "z", "row", "i"))
 UINT = ir.Type("uint")
@@ -14,6 +16,11 @@ KIND = ir.Name("kind")
 KIND_PARAMETER = ir.Let(ir.Type("ttlgen_kind"), KIND)
 IS_ALIGNED, IS_UNALIGNED, IS_SHORT = (KIND.equals(ir.Name(f"TTLGEN_{k}")) for k in ("ALIGNED", "UNALIGNED", "SHORT"))
 MAY_BE_RAGGED = ir.call("ttlgen_may_be_ragged", KIND)
+
+
+def index_of(place: Place) -> ir.Value:
+    """For the column `i`, in a row of registers that starts with its halo."""
+    return place.element(COLUMN + rounded_up(place.view.halo.left, place.view.every))
 
 
 def unrolled(counter: str, count: int, body: Callable[[ir.Value], Sequence[ir.Statement]]) -> Statements:

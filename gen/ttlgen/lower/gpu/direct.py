@@ -4,7 +4,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from ttlgen.ir.shorthand import Statements
-from ttlgen.language.program import Program
+from ttlgen.language.arithmetic import LONG
 from ttlgen.lower.gpu import stencils, tiling
 from ttlgen.lower.gpu.columns import Columns
 from ttlgen.lower.gpu.loads import Input
@@ -12,6 +12,7 @@ from ttlgen.lower.gpu.reductions import Reductions, Total
 from ttlgen.lower.gpu.stores import Output
 from ttlgen.lower.gpu.tiling import RegisterTile
 from ttlgen.lower.scalars import Needs
+from ttlgen.plan.pipeline import Pipeline
 from ttlgen.spec.schema import Choices
 
 NV_CAPABILITY = 90  # has instructions for packing, and for the minimum and maximum of pairs
@@ -24,17 +25,17 @@ class Schedule(NamedTuple):
     functions: Statements  # the last is what each work-item runs
 
 
-def schedule(program: Program, choices: Choices) -> Schedule | None:
+def schedule(pipeline: Pipeline, choices: Choices) -> Schedule | None:
     """None if the kernel is too large to unroll into registers."""
-    if not (tile := tiling.choose(program, choices)):
+    if not (tile := tiling.choose(pipeline, choices)):
         return None
-    columns = Columns(tile.passes)
-    inputs = [Input(tile, columns.tensors, array) for array in tile.passes.inputs]
-    outputs = [Output(tile, columns.tensors, array) for array in tile.passes.outputs]
+    columns = Columns(pipeline, tile.tensors, LONG, tile.type_of)
+    inputs = [Input(tile, view) for view in pipeline.inputs]
+    outputs = [Output(tile, view) for view in pipeline.outputs]
     moves = [*chain(*map(Input.definitions, inputs), *map(Output.definitions, outputs))]
-    if tile.passes.reduces:
+    if pipeline.has_rounds:
         reductions = Reductions(tile, columns, inputs, outputs)
         totals, work_item = list(reductions.totals.values()), reductions.work_item()
     else:
         totals, work_item = [], stencils.work_item(tile, columns, inputs, outputs)
-    return Schedule(tile, columns.needs, totals, [*columns.tensors.functions(), *moves, *work_item])
+    return Schedule(tile, columns.needs, totals, [*tile.tensors.functions(), *moves, *work_item])

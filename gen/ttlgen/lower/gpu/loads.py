@@ -19,26 +19,25 @@ from ttlgen.lower.gpu.code import (
     unrolled,
     when,
 )
-from ttlgen.lower.gpu.passes import Array
-from ttlgen.lower.gpu.tensors import Tensors
 from ttlgen.lower.gpu.tiling import RegisterTile
 from ttlgen.lower.gpu.words import Loader
 from ttlgen.lower.scalars import ARGS
+from ttlgen.plan.passes import Place, View
 
 _LOADED, _ROWS, _OFFSET = map(ir.Name, ("loaded", "rows", "offset"))
 _IS_RAGGED, _AT_START, _AT_END = map(_LOADED.arrow, ("is_ragged", "at_start", "at_end"))
 
 
 class Input:
-    def __init__(self, tile: RegisterTile, tensors: Tensors, array: Array) -> None:
-        assert array.tensor
-        self.array, self._tensor, self._tile = array, array.tensor, tile
-        self._tensors = tensors
-        self._span, self._rows, self._twin = tile.span(array), tile.rows + array.halo.rows, tile.twins.get(array)
+    def __init__(self, tile: RegisterTile, view: View) -> None:
+        assert view.tensor
+        self.view, self._tensor, self._tile = view, view.tensor, tile
+        self._tensors = tile.tensors
+        self._span, self._rows, self._twin = tile.span(view), tile.rows + view.halo.rows, tile.twins.get(view)
         exists = (lambda r: _ROWS[r]) if self._tensors.has_null_rows else lambda _: None
         self._loader = Loader(self._span, self._rows, _LOADED.arrow("words"), _LOADED.arrow("skews"), exists)
         self.type = ir.Type(self._name("words_of"))
-        self.words = ir.Name(tile.passes.namer.fresh(f"{array.name}_words"))  # the caller's variable of that type
+        self.words = ir.Name(tile.namer.fresh(f"{view.name}_words"))  # the caller's variable of that type
 
     def load(self, words: ir.Value, y: ir.Value, x: ir.Value) -> ir.Statement:
         return do(self._name("load"), words.address, *self._tensors.arguments(y), x, KIND)
@@ -47,11 +46,11 @@ class Input:
         return do(self._name("fix_edges_of"), words.address, *self._tensors.arguments(y), x, KIND)
 
     def unpack(self, words: ir.Value, row: ir.Operand, to_row: ir.Operand) -> ir.Statement:
-        arrays = [self.array, self._twin.array] if self._twin else [self.array]
-        return do(self._name("unpack"), *(ir.Name(array.name)[to_row] for array in arrays), words.address, row)
+        views = [self.view, self._twin.view] if self._twin else [self.view]
+        return do(self._name("unpack"), *(ir.Name(view.name)[to_row] for view in views), words.address, row)
 
     def definitions(self) -> Statements:
-        span, name = self._span, self.array.name
+        span, name = self._span, self.view.name
         members = [
             ir.Let(UINT, ir.Name("words"), sizes=(self._rows, span.words + span.is_narrow)),
             *[ir.Let(UINT, ir.Name("skews"), sizes=(self._rows,))] * span.is_narrow,
@@ -72,11 +71,11 @@ class Input:
         ]
 
     def _name(self, action: str) -> str:
-        return self._tensors.name(action, self.array.name)
+        return self._tensors.name(action, self.view.name)
 
     @property
     def _row_type(self) -> ir.Type:
-        return pointer(self.array.stored, "global", is_const=True)
+        return pointer(self.view.element, "global", is_const=True)
 
     @property
     def _length(self) -> ir.Value:
@@ -86,17 +85,17 @@ class Input:
     def _row_step(self) -> int:
         """How many of the tensor's rows lie between two of the tile's; 0 if they are not evenly spaced."""
         step = self._tensor.step[1]
-        return step.numerator if self.array.has_rows and step.denominator == 1 else 0
+        return step.numerator if self.view.has_rows and step.denominator == 1 else 0
 
     @property
     def _stride(self) -> ir.Value:
         return self._row_step * ARGS.arrow(self._tensor.name).dot("row_stride")
 
     def _find(self) -> Statements:
-        tensors, top = self._tensors, self.array.halo.top
+        tensors, top = self._tensors, self.view.halo.top
 
         def find(r: ir.Value) -> Statements:
-            return [ir.Assign(_ROWS[r], tensors.row(self.array, self._tile.row_inside(tensors, Y + r - top)))]
+            return [ir.Assign(_ROWS[r], tensors.row(self.view, self._tile.row_inside(Y + r - top)))]
 
         def follow(r: ir.Value) -> Statements:
             may_be_null = tensors.has_null_rows and "z" in tensors.bordered
@@ -105,13 +104,14 @@ class Input:
 
         if self._rows == 1 or not self._row_step:
             return unrolled("r", self._rows, find)
-        is_inside = ir.all_of(top <= Y, self._row_step * (Y + self._rows - top) <= tensors.size("y", self._tensor))
-        inner = [ir.Assign(_ROWS[0], tensors.row(self.array, Y - top)), *unrolled("r", self._rows - 1, follow)]
+        above = top - self.view.y_offset // self._row_step
+        is_inside = ir.all_of(above <= Y, self._row_step * (Y + self._rows - above) <= tensors.size("y", self._tensor))
+        inner = [ir.Assign(_ROWS[0], tensors.row(self.view, Y - top)), *unrolled("r", self._rows - 1, follow)]
         return [ir.If(is_inside, inner, unrolled("r", self._rows, find))]
 
     def _start(self) -> Statements:
         return [
-            constant(_OFFSET, self.array.start(X)),
+            constant(_OFFSET, Place(self.view).element(X)),
             ir.Let(self._row_type, _ROWS, sizes=(self._rows,)),
             do(self._name("find"), _ROWS, *self._tensors.arguments(Y)),
         ]
@@ -138,28 +138,30 @@ class Input:
             ir.Assign(_AT_END, at_end),
             ir.If(_IS_RAGGED, [ir.Jump("return")]),
             ir.If(IS_ALIGNED, *loads),
-            *(self._prefetch() if self._tile.prefetches and self._row_step and not self._tile.passes.reduces else ()),
+            *self._prefetch(),
         ]
 
     def _fill(self, k: ir.Value) -> ir.Value:
         """Word `k` of a row that is all border."""
-        stored, fill = self.array.stored, self._tile.passes.program.fills[self._tensor]
+        stored, fill = self.view.element, self._tile.pipeline.program.fills[self._tensor]
         low, high = struct.unpack("<II", arithmetic.stored_bytes(fill, stored) * (8 // stored.size))
         even, odd = ir.Literal(low, arithmetic.UINT), ir.Literal(high, arithmetic.UINT)
         return even if low == high else ir.Select(k % 2, odd, even)
 
     def _prefetch(self) -> Statements:
-        ahead, top = ir.Name("ahead"), self.array.halo.top
+        if not (self._tile.prefetches and self._row_step) or self._tile.pipeline.has_rounds:
+            return []
+        ahead, top = ir.Name("ahead"), self.view.halo.top
 
         def prefetch(r: ir.Value) -> Statements:
             address = _ROWS[r + top] + _OFFSET + ahead * self._stride
             return when(self._loader.exists(r + top), [do("ttlgen_prefetch", address)])
 
         rows = unrolled("r", self._tile.rows, prefetch)
-        return [constant(ahead, self._tile.rows_ahead(self._tensors, Y)), ir.If(ahead, rows)]
+        return [constant(ahead, self._tile.rows_ahead(Y)), ir.If(ahead, rows)]
 
     def _put(self, r: ir.Value, index: ir.Value, element: ir.Value) -> ir.Statement:
-        return do(f"ttlgen_put_{self.array.stored.opencl}", self._loader.words[r], index, element)
+        return do(f"ttlgen_put_{self.view.element.opencl}", self._loader.words[r], index, element)
 
     def _fetch(self, count: int, index: int, start: ir.Value) -> Statements:
         """Some elements of every row, which may lie outside it."""
@@ -184,7 +186,7 @@ class Input:
     def _fix_edges(self) -> Statements:
         span, loader = self._span, self._loader
         is_whole = negated(ir.any_of(_IS_RAGGED, _AT_START, _AT_END))
-        may_be_empty = self._tile.passes.row_outputs.writes and ir.constant_of(self._tensors.columns) is None
+        may_be_empty = self._tile.pipeline.row_outputs.writes and ir.constant_of(self._tensors.columns) is None
 
         def end_word(r: ir.Value, first: int) -> Statements:
             return unrolled(
@@ -213,7 +215,7 @@ class Input:
     def _ragged(self) -> Statements:
         span, words = self._span, self._loader.words
         inside, count, n, start = map(ir.Name, ("inside", "count", "n", "start"))
-        needed = ir.call("min", self.array.cell * inside + span.lead + span.after, span.lead + span.end)
+        needed = ir.call("min", self.view.cell * inside + span.lead + span.after, span.lead + span.end)
         last, by = span.words - 1, span.per_element
 
         def push(r: ir.Value) -> Statements:
@@ -224,29 +226,28 @@ class Input:
         pushes = unrolled("r", self._rows, push) if span.words > by else []
         return [
             ir.Comment("The words come last first, and each pushes the others along."),
-            constant(inside, self._tile.columns_inside(self._tensors, X), ir.INT),
+            constant(inside, self._tile.columns_inside(X), ir.INT),
             constant(count, (needed + span.per_word - 1) // span.per_word, ir.INT),
             ir.For(ir.INT, n, 0, count, [word, *pushes, *fetch], hint=ROLLED),
         ]
 
     def _unpack(self) -> ir.Function:
-        array, span, twin = self.array, self._span, self._twin
+        view, span, twin = self.view, self._span, self._twin
         values, paired, words, r = map(ir.Name, ("values", "pairs", "words", "r"))
-        first, length = span.lead - span.before, array.length(self._tile.columns)
+        first, length = span.lead - span.before, view.length(self._tile.columns)
         body: Statements = [constant(words, self._loader.words[r], pointer("uint", is_const=True))]
         if span.is_narrow:
             body = [ir.Let(UINT, words, sizes=(span.words,)), *self._loader.shift(r, words)]
         body += unrolled("k", length, lambda k: [ir.Assign(values[k], self._element(words, k + first))])
-        parameters = [ir.Let(pointer(array.element), values)]
+        parameters = [ir.Let(pointer(self._tile.type_of(view)), values)]
         if twin:
             parameters.append(ir.Let(UINT.pointer, paired))
-            count = length - array.cell
-            body += unrolled("k", count, lambda k: [ir.Assign(paired[k], pairs.loaded(array, twin, words, k + first))])
+            count = length - view.cell
+            body += unrolled("k", count, lambda k: [ir.Assign(paired[k], pairs.loaded(view, twin, words, k + first))])
         parameters += ir.Let(self.type.const.pointer, _LOADED), ir.Let(ir.INT, r)
         return function(self._name("unpack"), parameters, body)
 
     def _element(self, words: ir.Value, k: ir.Value) -> ir.Value:
-        array, stored = self.array, self.array.stored
-        if self._tile.is_made_float(array):
-            return ir.call(f"ttlgen_float_of_{stored.name}", words, k, 0)
-        return ir.call(f"ttlgen_get_{stored.opencl}", words, k)
+        if self._tile.is_made_float(self.view):
+            return ir.call(f"ttlgen_float_of_{self.view.element.name}", words, k, 0)
+        return ir.call(f"ttlgen_get_{self.view.element.opencl}", words, k)

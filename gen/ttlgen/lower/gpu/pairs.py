@@ -1,7 +1,7 @@
 """Rewrites passes so that a GPU computes two neighbouring columns at once, wherever values fit in 16 bits.
 
 A pair is the 32-bit sum `left + 65536 * right`. Sums, differences and multiples of pairs are pairs, whatever their
-signs. Other operations, and arrays, need both halves to be at least 0, so a bias is added first.
+signs. Other operations, and views, need both halves to be at least 0, so a bias is added first.
 """
 
 from dataclasses import replace
@@ -10,9 +10,11 @@ from typing import NamedTuple
 from ttlgen import ir
 from ttlgen.ir.shorthand import Statements, constant
 from ttlgen.language.arithmetic import FLOAT, INT, UINT, is_float
-from ttlgen.language.graph import Expr, in_order
+from ttlgen.language.graph import Expr, in_order, labelled
+from ttlgen.language.namer import Namer
 from ttlgen.lower.gpu.code import COLUMN, UNROLLED, unrolled
-from ttlgen.lower.gpu.passes import Array, Element, Pass, Passes
+from ttlgen.plan.passes import Pass, Place, View
+from ttlgen.plan.pipeline import Pipeline
 from ttlgen.spec.types import SCALARS
 
 _SHORT, _USHORT = SCALARS["short"], SCALARS["ushort"]
@@ -20,20 +22,19 @@ _BIAS = 0x8000
 
 
 class Twin(NamedTuple):
-    """For each element of another array, it holds that element and the one in the next column."""
+    """For each element of another view, it holds that element and the one in the next column."""
 
-    array: Array
+    view: View
     bias: int
 
 
-def pair_up(passes: Passes) -> dict[Array, Twin]:
-    """Changes the passes, unless pairs would save nothing, and returns the twins of their arrays."""
-    rewriter = _Rewriter(passes)
-    if passes.reduces or rewriter.saved <= 0:
-        return {}
-    passes.stages += rewriter.stages
-    passes.all = rewriter.passes
-    return rewriter.twins
+def paired(passes: list[Pass], pipeline: Pipeline, namer: Namer) -> tuple[list[Pass], dict[View, Twin]]:
+    """New passes and the twins of their views, unless pairs would save nothing."""
+    if pipeline.has_rounds:
+        return passes, {}
+    rewriter = _Rewriter(pipeline, namer)
+    rewritten = [part for step in passes for part in rewriter.split(step)]
+    return (rewritten, rewriter.twins) if rewriter.saved > 0 else (passes, {})
 
 
 def loop(first: int, end: int, body: Statements) -> ir.Statement:
@@ -45,25 +46,23 @@ def loop(first: int, end: int, body: Statements) -> ir.Statement:
     return ir.For(ir.INT, pair, first, end, [column, *body], 2, UNROLLED)
 
 
-def loaded(array: Array, twin: Twin, words: ir.Value, k: ir.Value) -> ir.Value:
+def loaded(view: View, twin: Twin, words: ir.Value, k: ir.Value) -> ir.Value:
     """The pair that starts with element `k` of an input's words."""
-    pair = ir.call(
-        "ttlgen_pair_of_bytes" if array.stored.size == 1 else "ttlgen_pair_of_shorts", words, k, k + array.cell
-    )
+    pair = ir.call(f"ttlgen_pair_of_{'bytes' if view.element.size == 1 else 'shorts'}", words, k, k + view.cell)
     return ir.Binary("^", pair, ir.call("ttlgen_twice", twin.bias)) if twin.bias else pair
 
 
-def packed(array: Array, twin: Twin, pairs: ir.Value, k: ir.Value) -> ir.Value:
+def packed(view: View, twin: Twin, pairs: ir.Value, k: ir.Value) -> ir.Value:
     """Word `k` of an output."""
-    has_bytes = array.stored.size == 1
+    has_bytes = view.element.size == 1
     word = ir.call("ttlgen_bytes_of_pairs", pairs[4 * k], pairs[4 * k + 2]) if has_bytes else pairs[2 * k]
     signs = ir.call("ttlgen_twice", 0x8080 if has_bytes else _BIAS)
     return ir.Binary("^", word, signs) if twin.bias else word
 
 
-def unpaired(stage: Array, twin: Twin, row: ir.Value, columns: int) -> Statements:
+def unpaired(stage: View, twin: Twin, row: ir.Value, columns: int) -> Statements:
     """Makes the pairs that `loop` skips, and the single values. The compiler drops those that are not used."""
-    values, pairs, length = ir.Name(stage.name)[row], ir.Name(twin.array.name)[row], stage.length(columns)
+    values, pairs, length = ir.Name(stage.name)[row], ir.Name(twin.view.name)[row], stage.length(columns)
 
     def between(i: ir.Value) -> Statements:
         return [ir.Assign(pairs[2 * i + 1], ir.call("ttlgen_pair_between", pairs[2 * i], pairs[2 * i + 2]))]
@@ -77,37 +76,28 @@ def unpaired(stage: Array, twin: Twin, row: ir.Value, columns: int) -> Statement
 
 
 class _Rewriter:
-    def __init__(self, passes: Passes) -> None:
-        self.ranges, self.namer = passes.ranges, passes.namer
-        self.passes: list[Pass] = []
-        self.stages: list[Array] = []
-        self.twins: dict[Array, Twin] = {}
+    def __init__(self, pipeline: Pipeline, namer: Namer) -> None:
+        self.graph, self.ranges, self.namer = pipeline.graph, pipeline.ranges, namer
+        self.twins: dict[View, Twin] = {}
         self.saved = 0  # instructions for two columns, roughly
-        for step in passes.all:
-            self._add(step)
 
-    def _add(self, step: Pass) -> None:
+    def split(self, step: Pass) -> list[Pass]:
         """A pass becomes one over pairs, and then one over columns for whatever is left."""
         fitting = self._fitting(step)
-        whole = [(to, value) for to, value in step.writes if value in fitting and self._holds(to.array, value)]
-        others = [write for write in step.writes if write not in whole]
-        rest = replace(step, reads=dict(step.reads), writes=others)
-        writes = whole + self._handed_over(rest, fitting)
-        if writes:
-            self.passes.append(self._in_pairs(step, writes))
-        if rest.writes:
-            rest.reads = {node: rest.reads[node] for node in in_order(rest.roots, rest.reads) if node in rest.reads}
-            self.passes.append(rest)
+        whole = {to: value for to, value in step.writes.items() if value in fitting and self._holds(to.view, value)}
+        rest = replace(step, writes={to: value for to, value in step.writes.items() if to not in whole})
+        handed_over, rest = self._handed_over(rest, fitting)
+        return [part for part in (self._in_pairs(replace(step, writes=whole | handed_over)), rest) if part.writes]
 
     def _fitting(self, step: Pass) -> set[Expr]:
         """The nodes that can be computed in pairs."""
         found: set[Expr] = set()
-        for node in in_order(step.roots, step.reads):
+        for node in in_order(step.roots):
             if is_float(node.type) or not self._fit(node):
                 continue
-            if node in step.reads:
-                array = step.reads[node].array
-                if array in self.twins or (array.tensor and array.stored.size <= 2 and array.every == 1):
+            if node.op == "read":
+                view = node.detail.view
+                if view in self.twins or (view.tensor and view.element.size <= 2 and view.every == 1):
                     found.add(node)
             elif all(o in found or (o.is_constant and not is_float(o.type)) for o in node.operands):
                 found |= {node} if self._has_paired_form(node) else set()
@@ -116,11 +106,9 @@ class _Rewriter:
     def _fit(self, *nodes: Expr) -> bool:
         return any(all(self.ranges[node].fits(narrow) for node in nodes) for narrow in (_SHORT, _USHORT))
 
-    def _holds(self, array: Array, value: Expr) -> bool:
-        """Whether the array can take the value as pairs. An output's are packed without clamping."""
-        return not array.tensor or (
-            array.cell == 1 and array.stored.size <= 2 and self.ranges[value].fits(array.stored)
-        )
+    def _holds(self, view: View, value: Expr) -> bool:
+        """Whether the view can take the value as pairs. An output's are packed without clamping."""
+        return not view.tensor or (view.cell == 1 and view.element.size <= 2 and self.ranges[value].fits(view.element))
 
     def _has_paired_form(self, node: Expr) -> bool:
         is_natural = all(self.ranges[operand].fits(_USHORT) for operand in node.operands)
@@ -143,53 +131,48 @@ class _Rewriter:
                 return self.ranges[node].fits(_SHORT)
         return False
 
-    def _handed_over(self, rest: Pass, fitting: set[Expr]) -> list[tuple[Element, Expr]]:
-        """Gives an array to each paired value that the rest of a pass needs, and makes it read that array."""
-        nodes = in_order(rest.roots, {*fitting, *rest.reads})
-        inner = [node for node in nodes if node not in fitting and node not in rest.reads]
-        writes = []
-        for value in (node for node in nodes if node in fitting and _uncast(node, rest) not in rest.reads):
+    def _handed_over(self, rest: Pass, fitting: set[Expr]) -> tuple[dict[Place, Expr], Pass]:
+        """Makes a stage of each paired value that the rest of a pass needs. Returns their writes, and the new rest."""
+        nodes = in_order(rest.roots, fitting)
+        inner = [node for node in nodes if node not in fitting]
+        writes: dict[Place, Expr] = {}
+        reads: dict[Expr, Expr] = {}
+        for value in (node for node in nodes if node in fitting and _uncast(node).op != "read"):
             users = [node for node in inner if value in node.operands]
             is_real = value not in rest.roots and all(user.op == "cast" and user.type is FLOAT for user in users)
-            name = next((node.name for node in (value, *users) if node.name), "part")
-            array = Array(self.namer.fresh(name), FLOAT if is_real else INT, halo=rest.halo)
-            self.stages.append(array)
-            writes.append((Element(array), value))
-            rest.reads |= dict.fromkeys(users if is_real else [value], Element(array))
+            name = next((node.name for node in (value, *users) if node.name), "paired")
+            place = Place(View(self.namer.fresh(name), FLOAT if is_real else INT, halo=rest.halo))
+            read = labelled(self.graph.node("read", FLOAT if is_real else value.type, detail=place), name)
+            writes[place] = value
+            reads |= dict.fromkeys(users if is_real else [value], self.ranges.assume(read, self.ranges[value]))
             self.saved -= 2
-        return writes
+        return writes, rest.replaced(self.graph, reads) if reads else rest
 
-    def _in_pairs(self, step: Pass, writes: list[tuple[Element, Expr]]) -> Pass:
-        result = Pass(halo=step.halo)
+    def _in_pairs(self, step: Pass) -> Pass:
         pairs: dict[Expr, Expr] = {}
-        for node in in_order((value for _, value in writes), step.reads):
-            if node in step.reads:
-                twin = self._twin(step.reads[node].array, node)
-                entry = Expr("pair", UINT)
-                result.reads[entry] = step.reads[node]._replace(array=twin.array)
-                pairs[node] = _biased(entry, -twin.bias)
+        for node in in_order(step.roots):
+            if node.op == "read":
+                twin = self._twin(node.detail.view, node)
+                pairs[node] = _biased(Expr("read", UINT, detail=node.detail._replace(view=twin.view)), -twin.bias)
             elif node.is_constant:
                 pairs[node] = _twice(node.detail)
             else:
-                pairs[node] = pair = self._paired_form(node, [pairs[operand] for operand in node.operands])
-                if pair.op != "pair":
-                    pair.name, pair.comment = pair.name or node.name, pair.comment or node.comment
+                pair = self._paired_form(node, [pairs[operand] for operand in node.operands])
+                pairs[node] = pair if pair.op == "read" else labelled(pair, node.name, node.comment)
                 self.saved += node.op != "cast"
-        for to, value in writes:
-            twin = self._twin(to.array, value)
-            result.writes.append((to._replace(array=twin.array), _biased(pairs[value], twin.bias)))
-        return result
+        writes = {}
+        for to, value in step.writes.items():
+            twin = self._twin(to.view, value)
+            writes[to._replace(view=twin.view)] = _biased(pairs[value], twin.bias)
+        return replace(step, writes=writes)
 
-    def _twin(self, array: Array, value: Expr) -> Twin:
-        if array not in self.twins:
+    def _twin(self, view: View, value: Expr) -> Twin:
+        if view not in self.twins:
             # A tensor's elements get their bias by flipping their signs.
             is_signed = self.ranges[value].least < 0
-            bias = (1 << 8 * array.stored.size - 1 if array.tensor else _BIAS) * is_signed
-            name = self.namer.fresh(f"{array.name}_pairs")
-            twin = Array(name, UINT, cell=array.cell, halo=array.halo, live_rows=array.live_rows)
-            self.twins[array] = Twin(twin, bias)
-            self.stages.append(twin)
-        return self.twins[array]
+            bias = (1 << 8 * view.element.size - 1 if view.tensor else _BIAS) * is_signed
+            self.twins[view] = Twin(replace(view, name=self.namer.fresh(f"{view.name}_pairs"), element=UINT), bias)
+        return self.twins[view]
 
     def _paired_form(self, node: Expr, pairs: list[Expr]) -> Expr:
         match node.op, node.operands:
@@ -208,8 +191,8 @@ class _Rewriter:
         return _operation(node.op, *pairs)
 
 
-def _uncast(node: Expr, step: Pass) -> Expr:
-    while node.op == "cast" and node not in step.reads:
+def _uncast(node: Expr) -> Expr:
+    while node.op == "cast":
         node = node.operands[0]
     return node
 

@@ -6,48 +6,46 @@ from ttlgen.lower.gpu import code, pairs
 from ttlgen.lower.gpu.code import BATCH, COLUMN, ROW, UINT, UNROLLED, X, Y, Z, when
 from ttlgen.lower.gpu.columns import Columns
 from ttlgen.lower.gpu.loads import Input
-from ttlgen.lower.gpu.passes import Element, Pass
 from ttlgen.lower.gpu.stores import SHARED, Output
-from ttlgen.lower.gpu.tensors import Tensors
 from ttlgen.lower.gpu.tiling import RegisterTile
-from ttlgen.plan.passes import Halo
+from ttlgen.plan.passes import Halo, Pass, Place
 
 _R, _START = ir.Name("r"), ir.Name("start")
 
 
 def work_item(tile: RegisterTile, columns: Columns, inputs: list[Input], outputs: list[Output]) -> Statements:
-    passes, tensors = tile.passes, columns.tensors
+    tensors, lead_in = tile.tensors, tile.lead_in
 
     def once_needed(halo: Halo, body: Statements) -> Statements:
         """A row with a halo is made that many iterations ahead of the output's."""
-        return when(-halo.rows <= _R if halo.rows < passes.lead_in else None, body)
+        return when(-halo.rows <= _R if halo.rows < lead_in else None, body)
 
     iteration: Statements = []
     for each in inputs:
-        row = _R + each.array.halo.rows
-        iteration += once_needed(each.array.halo, [each.unpack(each.words, row, row)])
-    for step in passes.all:
+        row = _R + each.view.halo.rows
+        iteration += once_needed(each.view.halo, [each.unpack(each.words, row, row)])
+    for step in tile.passes:
         iteration += once_needed(step.halo, _row(tile, columns, step))
     stores = [output.store(_R, Y + _R, tensors.size("y") > Y + _R, ir.Cast(ir.INT, _START - X)) for output in outputs]
-    arrays = [array for array in passes.arrays if not (array in passes.outputs and array in tile.twins)]
     body = [
-        *_place(tile, tensors),
+        *_place(tile),
         ir.Comment(""),
         *(ir.Let(each.type, each.words) for each in inputs),
         *(each.load(each.words, Y, X) for each in inputs),
         *(each.fix_edges(each.words, Y, X) for each in inputs),
         ir.Comment(""),
-        *(tile.declaration(array, tile.rows + array.halo.rows) for array in arrays),
-        ir.For(ir.INT, _R, -passes.lead_in, tile.rows, [*iteration, *once_needed(Halo(), stores)], hint=UNROLLED),
+        *(tile.declaration(view, tile.rows + view.halo.rows) for view in tile.views),
+        ir.For(ir.INT, _R, -lead_in, tile.rows, [*iteration, *once_needed(Halo(), stores)], hint=UNROLLED),
     ]
     shared = [ir.Let(pointer("uint4", "local"), SHARED)] * bool(tile.coalesced)
     return [function(tensors.name("work", "item"), [tensors.args, *shared, code.KIND_PARAMETER], body)]
 
 
-def _place(tile: RegisterTile, tensors: Tensors) -> Statements:
+def _place(tile: RegisterTile) -> Statements:
     """Declares the tile's corner, or returns if it has none."""
+    tensors = tile.tensors
     across, second, third = (ir.call("get_global_id", axis) for axis in range(3))
-    height, depth, down = tensors.size("y"), tensors.size("z"), ir.Name("down")
+    height, depth, down = tensors.size("y"), tensors.size("z"), ir.Name("tiles_down")
     outside = [tensors.columns <= _START, height <= Y]
     if "z" in tensors.bordered:
         outside.append(depth <= Z)
@@ -58,7 +56,7 @@ def _place(tile: RegisterTile, tensors: Tensors) -> Statements:
         ]
     else:
         corner = [constant(Y, second * tile.rows), *tensors.plane(third)]
-    moved_back = ir.Select(code.IS_UNALIGNED, ir.call("ttlgen_min", _START, tile.last_start(tensors)), _START)
+    moved_back = ir.Select(code.IS_UNALIGNED, ir.call("ttlgen_min", _START, tile.last_start), _START)
     return [
         *corner,
         constant(_START, across * tile.columns),
@@ -72,14 +70,14 @@ def _place(tile: RegisterTile, tensors: Tensors) -> Statements:
 def _row(tile: RegisterTile, columns: Columns, step: Pass) -> Statements:
     """One row of a pass."""
 
-    def row_of(element: Element) -> ir.Value:
-        return _R + step.halo.bottom + element.dy + element.array.halo.top
+    def row_of(place: Place) -> ir.Value:
+        return _R + step.halo.bottom + place.dy + place.view.halo.top
 
-    before, scalars = columns.lower(step, lambda e: ir.Name(e.array.name)[row_of(e)][e.at(COLUMN)])
+    before, scalars = columns.lower(step, lambda at: ir.Name(at.view.name)[row_of(at)][code.index_of(at)], tile.namer)
     first, end = -step.halo.left, tile.columns + step.halo.right
-    paired = [(array, twin) for array, twin in tile.twins.items() if twin.array in step.arrays_written]
+    paired = [(view, twin) for view, twin in tile.twins.items() if twin.view in step.outputs]
     singly = ir.For(ir.INT, COLUMN, first, end, scalars.statements, hint=UNROLLED)
     body = [*before, pairs.loop(first, end, scalars.statements) if paired else singly]
-    for array, twin in paired:
-        body += [] if array.tensor else pairs.unpaired(array, twin, row_of(Element(array)), tile.columns)
-    return after([constant(ROW, tile.row_inside(columns.tensors, Y + _R + step.halo.bottom))], body)
+    for view, twin in paired:
+        body += [] if view.tensor else pairs.unpaired(view, twin, row_of(Place(view)), tile.columns)
+    return after([constant(ROW, tile.row_inside(Y + _R + step.halo.bottom))], body)

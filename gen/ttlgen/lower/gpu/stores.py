@@ -4,10 +4,9 @@ from ttlgen import ir
 from ttlgen.ir.shorthand import Statements, constant, do, function, pointer
 from ttlgen.lower.gpu import code, pairs, registers
 from ttlgen.lower.gpu.code import IS_ALIGNED, KIND, UINT, X, Y, negated, unrolled
-from ttlgen.lower.gpu.passes import Array
-from ttlgen.lower.gpu.tensors import Tensors
 from ttlgen.lower.gpu.tiling import RegisterTile
 from ttlgen.lower.scalars import ARGS
+from ttlgen.plan.passes import Place, View
 from ttlgen.spec.kernel import Tensor
 
 SHARED = ir.Name("shared")  # a work-group's local memory
@@ -15,11 +14,11 @@ _VALUES, _WORDS, _IS_WANTED, _SKIPPED = map(ir.Name, ("values", "words", "is_wan
 
 
 class Output:
-    def __init__(self, tile: RegisterTile, tensors: Tensors, array: Array) -> None:
-        self.array, self._tile, self._tensors, self._span = array, tile, tensors, tile.span(array)
-        self._twin, self._is_coalesced = tile.twins.get(array), self._span in tile.coalesced
-        self._values = self._twin.array if self._twin else array
-        self._name = tensors.name("store", array.name)
+    def __init__(self, tile: RegisterTile, view: View) -> None:
+        self.view, self._tile, self._tensors, self._span = view, tile, tile.tensors, tile.span(view)
+        self._twin, self._is_coalesced = tile.twins.get(view), self._span in tile.coalesced
+        self._values = self._twin.view if self._twin else view
+        self._name = tile.tensors.name("store", view.name)
 
     def store(self, row: ir.Value, y: ir.Value, is_wanted: ir.Value, repeated: ir.Value) -> ir.Statement:
         """Another tile has this one's first `repeated` columns too. In place, it may have overwritten their inputs."""
@@ -30,7 +29,7 @@ class Output:
 
     def definitions(self) -> Statements:
         parameters = [
-            ir.Let(pointer(self._values.element, is_const=True), _VALUES),
+            ir.Let(pointer(self._tile.type_of(self._values), is_const=True), _VALUES),
             *self._tensors.parameters,
             ir.Let(ir.INDEX, X),
             ir.Let(ir.BOOL, _IS_WANTED),
@@ -39,7 +38,7 @@ class Output:
             code.KIND_PARAMETER,
         ]
         body = [ir.Let(UINT, _WORDS, sizes=(self._span.body.words,)), *self._pack(), *self._store()]
-        comment = f"Writes one row of a tile of {self.array.name}, if it is wanted. All of a warp call this together."
+        comment = f"Writes one row of a tile of {self.view.name}, if it is wanted. All of a warp call this together."
         return [ir.Comment(comment), function(self._name, parameters, body)]
 
     def _pack(self) -> Statements:
@@ -51,14 +50,15 @@ class Output:
 
     def _word(self, k: ir.Value) -> ir.Value:
         if self._twin:
-            return pairs.packed(self.array, self._twin, _VALUES, k)
-        if registers.is_clamped(self.array):
-            return ir.call(f"ttlgen_word_of_{self.array.stored.name}", _VALUES + self._span.per_word * k)
+            return pairs.packed(self.view, self._twin, _VALUES, k)
+        if registers.is_widened(self.view):
+            return ir.call(f"ttlgen_word_of_{self.view.element.name}", _VALUES + self._span.per_word * k)
         return ir.call("upsample", _VALUES[2 * k + 1], _VALUES[2 * k])
 
     def _store(self) -> Statements:
-        array, span, tile, tensors, to = self.array, self._span, self._tile, self._tensors, ir.Name("to")
-        body: Statements = [constant(to, tensors.row(array, Y) + array.start(X), pointer(array.stored, "global"))]
+        view, span, tile, tensors, to = self.view, self._span, self._tile, self._tensors, ir.Name("to")
+        address = tensors.row(view, Y) + Place(view).element(X)
+        body: Statements = [constant(to, address, pointer(view.element, "global"))]
         if span in tile.stored_by_warp:
             lanes, shared = ir.call("ttlgen_lanes_together", X, tensors.columns), [SHARED] * self._is_coalesced
             stored = ir.call(f"ttlgen_warp_store_{span.name}", to, _WORDS, lanes, _IS_WANTED, *shared, KIND)
@@ -66,8 +66,8 @@ class Output:
             body.append(ir.If(ir.all_of(applies, stored), [ir.Jump("return")]))
         is_ragged = ir.all_of(code.MAY_BE_RAGGED, X + tile.columns > tensors.columns)
         is_part, first = (ir.any_of(_SKIPPED, is_ragged), _SKIPPED) if tile.aliases else (is_ragged, ir.value(0))
-        end = tile.columns_inside(tensors, X)
-        part = do(f"ttlgen_store_part_of_{span.name}", to, _WORDS, array.cell * first, array.cell * end)
+        end = tile.columns_inside(X)
+        part = do(f"ttlgen_store_part_of_{span.name}", to, _WORDS, view.cell * first, view.cell * end)
         whole = do(f"ttlgen_store_{span.name}", to, _WORDS, IS_ALIGNED)
         return [*body, ir.If(negated(_IS_WANTED), [ir.Jump("return")]), ir.If(is_part, [part], [whole])]
 

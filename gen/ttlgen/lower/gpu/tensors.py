@@ -4,24 +4,26 @@ from ttlgen import ir
 from ttlgen.ir.shorthand import Statements, constant, function, pointer
 from ttlgen.language.graph import Access
 from ttlgen.lower.gpu.code import BATCH, Y, Z
-from ttlgen.lower.gpu.passes import Array, Passes
 from ttlgen.lower.scalars import ARGS
-from ttlgen.operators.compute.signature import SIZES, STRIDES, Signature
+from ttlgen.operators.compute.signature import STRIDES, Signature
+from ttlgen.plan.passes import View
+from ttlgen.plan.pipeline import Pipeline
 from ttlgen.spec.kernel import AXES, Tensor
 
 _CHANNEL, _DY, _DZ = map(ir.Name, ("channel", "dy", "dz"))
 
 
 class Tensors:
-    def __init__(self, passes: Passes) -> None:
-        self._program, self._signature = passes.program, Signature(passes.program)
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._program, self._signature = pipeline.program, Signature(pipeline.program)
         self._found: dict[Tensor, None] = {}
-        self.bordered = passes.bordered_axes
-        self.has_constant_border = passes.program.kernel.border.mode == "constant"
+        self.size = self._signature.extent
+        self.bordered = _bordered_axes(pipeline)
+        self.has_constant_border = pipeline.kernel.border.mode == "constant"
         self.has_null_rows = self.has_constant_border and bool(self.bordered)  # those that are all border
-        self.has_z = passes.program.rank == 3
-        self.columns = passes.columns_per_pixel * self.size("x")
-        self.args = ir.Let(pointer(f"{passes.program.kernel.name}_args", is_const=True), ARGS)
+        self.has_z = pipeline.program.rank == 3
+        self.columns = pipeline.columns_per_pixel * self.size("x")
+        self.args = ir.Let(pointer(f"{pipeline.kernel.name}_args", is_const=True), ARGS)
         # The parameters that find a row.
         self.parameters = [self.args, *(ir.Let(ir.INDEX, name) for name in (BATCH, *[Z] * self.has_z, Y))]
 
@@ -32,23 +34,16 @@ class Tensors:
         """Of one of the kernel's own functions."""
         return f"ttlgen_{self._program.kernel.name}_{action}_{subject}"
 
-    def size(self, axis: str, tensor: Tensor | None = None) -> ir.Value:
-        """Of the output, or of an input whose step gives it a size of its own."""
-        if tensor and tensor.step[AXES.index(axis)] != 1:
-            return ARGS.arrow(tensor.name).dot(SIZES[axis])
-        members = self._signature.members
-        return ARGS.arrow(members[axis]) if axis in members else ir.value(self._signature.fixed.get(axis, 1))
-
     def plane(self, number: ir.Value) -> list[ir.Let]:
         """Declares the batch and z of a plane, from its number among those of all batches."""
         if not self.has_z:
             return [constant(BATCH, number)]
         return [constant(Z, number % self.size("z")), constant(BATCH, ir.Binary("/", number, self.size("z")))]
 
-    def row(self, array: Array, y: ir.Value) -> ir.Value:
+    def row(self, view: View, y: ir.Value) -> ir.Value:
         """The row that goes with the output's row `y`."""
-        assert array.tensor
-        return self._row(Access(array.tensor, array.plane, (0, array.y_offset, array.z_offset)), y)
+        assert view.tensor
+        return self._row(Access(view.tensor, view.plane, (0, view.y_offset, view.z_offset)), y)
 
     def value(self, access: Access, y: ir.Value) -> ir.Value:
         """Of an input that has no x axis."""
@@ -95,6 +90,13 @@ class Tensors:
         body += [constant(ir.Name("start"), index), ir.Jump("return", view.dot("data") + ir.Name("start"))]
         result = pointer(tensor.element, "global", is_const=is_input)
         return function(self.name("row_of", tensor.name), parameters, body, result)
+
+
+def _bordered_axes(pipeline: Pipeline) -> str:
+    """The axes, other than x, along which an input can be read outside itself."""
+    accesses = [node.detail for node in pipeline.nodes if node.op == "load"]
+    y, z = (any(access.offset[axis] or access.tensor.step[axis] != 1 for access in accesses) for axis in (1, 2))
+    return "y" * (y or pipeline.reach.rows > 0) + "z" * z
 
 
 def stepped(tensor: Tensor, axis: str, position: ir.Value, offset: ir.Operand) -> ir.Value:

@@ -30,7 +30,7 @@ def schedules(pipeline: Pipeline, target: Target) -> Schedules:
     written, is_opencl = pipeline.kernel.written, target == "opencl"
     on_cpu, on_gpu = written.choices("cpu" if is_opencl else "c"), written.choices("gpu")
     if written.scheme == "direct":
-        gpu = direct.schedule(pipeline.program, on_gpu) if is_opencl else None
+        gpu = direct.schedule(pipeline, on_gpu) if is_opencl else None
         narrow = cpu.direct(pipeline, Choices(strip=32), in_vectors=False) if is_opencl and not gpu else None
         return Schedules(pipeline, _direct(pipeline, on_cpu, is_opencl), gpu, narrow)
     if is_opencl:  # one file has one scheme
@@ -81,7 +81,7 @@ def outcome(pipeline: Pipeline, kind: Kind, choices: Choices) -> Hashable:
         tiled = tiles.schedule(pipeline, choices, kind)
         return tiled.buffering, tiled.size
     if kind == "gpu":
-        tile = tiling.choose(pipeline.program, choices)
+        tile = tiling.choose(pipeline, choices)
         return tile and (tile.columns, tile.rows, tile.chunks, tile.group)
     best = _direct(pipeline, choices, is_opencl=kind == "cpu")[0]
     return tuple(loop.most_columns for loop in best.loops.values()), best.rows, best.strip, best.band
