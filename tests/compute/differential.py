@@ -1,6 +1,7 @@
 """Runs random kernels on random shapes, strides and offsets, and compares them with an independent evaluation.
 
-Each seed gives one kernel. One that fails is printed at once, and again when Hypothesis has made it small.
+Each seed gives one kernel: of random expressions if it is even, and of chains of filters if it is odd. One that fails
+is printed at once, and again when Hypothesis has made it small.
 
 A long campaign:       python tests/compute/differential.py 0 250
 On a GPU:              python tests/compute/differential.py 0 50 --builds opencl
@@ -13,6 +14,7 @@ The same, for races:   oclgrind --data-races --build-options -cl-opt-disable \\
 import argparse
 import faulthandler
 import functools
+import itertools
 import math
 import multiprocessing
 import os
@@ -33,10 +35,14 @@ import pyopencl as cl
 from hypothesis import Phase
 from hypothesis import strategies as st
 from pyopencl import array as cl_array
-from random_programs import FLOATS, SCHEMES, kernels, spec_of
+from random_filters import filters
+from random_programs import FLOATS, SCHEMES, any_of, expressions, spec_of
 
 from ttlgen import default_queue
 
+_KINDS = {"expressions": expressions, "filters": filters}
+_MAX_READS = 10**7  # by the evaluation of one case, which gets fewer rows if it needs more
+_TOO_LARGE = "but may have only", "bytes of local memory, and", "may unroll to at most", "times in all"
 _SPECIAL = (0, -0.0, np.inf, -np.inf, np.nan, 0.5, 1.5, -2.5, 254.5, 255.5, 65520, 2**31, -(2**31), 2**63, 3e19, 1e-7)
 
 
@@ -53,14 +59,17 @@ class Case(NamedTuple):
 def cases(widest):
     widths = st.integers(0, 9) | st.integers(10, min(widest, 140)) | st.integers(1, widest)
     heights = st.integers(1, 4) | st.integers(0, 20) | st.integers(30, 40)
-    rest = st.integers(1, 3), st.integers(1, 3), st.integers(0, 9), st.booleans(), st.integers(0, 2**32)
-    return st.builds(Case, widths, heights, *rest) | st.builds(Case, st.integers(0, 50), st.integers(32, 140), *rest)
+    rest = st.integers(1, 3), st.integers(1, 3), any_of(0, 0, 0, 0, *range(10)), st.booleans(), st.integers(0, 2**32)
+    short_rows = st.builds(Case, any_of(*range(1, min(widest, 70) + 1)), st.integers(32, 140), *rest)
+    return st.builds(Case, widths, heights, *rest) | short_rows
 
 
 def _random_values(random, shape, kind):
     is_special = random.random(shape) < random.choice((0, 0.02, 0.3))
     if kind in FLOATS:
-        values = random.standard_normal(shape) * random.choice((1, 100, 1e5))
+        values = (
+            random.standard_normal(shape) * (1, 100, 1e5, 2 ** random.uniform(-150, 128, shape))[random.integers(4)]
+        )
         with np.errstate(all="ignore"):
             return evaluation.cast(np.where(is_special, random.choice(_SPECIAL, shape), values), kind)
     limits = np.iinfo(evaluation.DTYPES[kind])
@@ -100,11 +109,8 @@ class _Placed:
 def _problem(kernel, case):
     """The tensors in memory, with the inputs filled in, and the params."""
     random = np.random.default_rng(case.seed)
-    size = [
-        case.width,
-        case.height if case.width < 2000 else min(case.height, 2),
-        case.depth if kernel.rank == 3 else 1,
-    ]
+    max_rows = _MAX_READS // (case.width * case.batches * kernel.taps + 1) if case.width < 2000 else 0
+    size = [case.width, min(case.height, max(max_rows, 2)), case.depth if kernel.rank == 3 else 1]
     size[: len(kernel.options.get("shape", ()))] = kernel.options.get("shape", ())
     may_reverse = case.is_reversed and "scheme" not in kernel.options
     arguments, placed, params = {}, {}, {}
@@ -201,8 +207,7 @@ def _outcome(kernel, how, seed, options, may_shrink=False):
             spec.write_text(spec_of(kernel) + "plain: true\n" * (how == "plain"))
             return _run_cases(kernel, builds.build(spec, "subject", how), how, seed, options, may_shrink)
     except Exception as error:
-        is_too_large = "but may have only" in str(error) or "bytes of local memory, and" in str(error)
-        return 0 if is_too_large else f"{type(error).__name__}: {error}"
+        return 0 if any(words in str(error) for words in _TOO_LARGE) else f"{type(error).__name__}: {error}"
     finally:
         faulthandler.cancel_dump_traceback_later()
 
@@ -244,8 +249,9 @@ class Failure(Exception):
 
 
 def try_seed(seed, options):
-    """Returns the programs in this seed's kernel and the cases that passed, or raises the least Failure."""
-    outcomes, failures, passed = {}, [], []
+    """Returns the programs in this seed's kernel and the cases that passed, or raises the smallest Failure."""
+    outcomes, failures, passed, attempts = {}, [], [], itertools.count()
+    kernels = _KINDS[options.kinds[seed % len(options.kinds)]]
 
     def outcome(kernel, how):
         key = spec_of(kernel), how  # many attempts to shrink give the same text
@@ -257,7 +263,8 @@ def try_seed(seed, options):
     @_settings(1, may_shrink=options.shrink > 0)
     @hypothesis.given(kernels(options.programs, options.schemes))
     def run(kernel):
-        hypothesis.assume(failures or "'load'" in repr(kernel.body))  # Hypothesis begins with constant kernels
+        # Hypothesis begins with the simplest kernel, whatever the seed.
+        hypothesis.assume(failures or (next(attempts) and "'load'" in repr(kernel.body)))
         for how in [failures[0].args[1]] if failures else options.builds:
             hypothesis.assume(result := outcome(kernel, how))
             if isinstance(result, str):
@@ -280,6 +287,7 @@ def main(arguments=None):
     hows = [*builds.COMPILERS, "opencl"]
     usual = [how for how in hows if how.startswith(("gcc", "clang", "opencl"))]
     parser.add_argument("--builds", nargs="+", choices=[*hows, "gpu", "cpu"], default=usual)
+    parser.add_argument("--kinds", nargs="+", choices=list(_KINDS), default=list(_KINDS), help="seeds take turns")
     parser.add_argument("--schemes", nargs="+", choices=SCHEMES, default=SCHEMES)
     parser.add_argument("--programs", type=int, default=8, help="in each kernel")
     parser.add_argument("--cases", type=int, default=50, help="for each kernel")

@@ -1,5 +1,6 @@
-"""What a tree from random_programs means, by the rules in docs/kernels.md. Nothing here comes from ttlgen."""
+"""What a random kernel means, by the rules in docs/kernels.md. Nothing here comes from ttlgen."""
 
+import itertools
 import operator
 from fractions import Fraction
 
@@ -76,8 +77,20 @@ def _binary(op, a, b):
     return np.where((a < 0) != (b < 0) if op == "/" else a < 0, -size, size)
 
 
+def _fused(a, b, c):
+    """For floats. The sum is first rounded to an odd double, which then rounds as the exact sum would."""
+    product = a.astype("f8") * b
+    total = product + c
+    part = total - product
+    error = (product - (total - part)) + (c - part)
+    is_moved = (abs(error) > 0) & (total.view("i8") % 2 == 0)
+    return np.where(is_moved, np.nextafter(total, error * np.inf), total).astype("f4")
+
+
 def _function(name, operands):
     a, *rest = _balanced(*operands)
+    if name == "fma":
+        return _fused(a, *rest)
     if name in ("min", "max", "clamp"):
         return np.fmin(np.fmax(a, rest[0]), rest[1]) if name == "clamp" else getattr(np, f"f{name}")(a, *rest)
     if name == "abs":
@@ -92,11 +105,11 @@ def _function(name, operands):
 
 def _reduced(name, terms):
     if name == "row_sum":
-        return terms.sum(axis=-1, keepdims=True, dtype="u8" if terms.dtype == "u8" else "i8")
-    least, most = (
+        return terms.sum(axis=-1, keepdims=True, dtype=_balanced(terms, np.int64(0))[0].dtype)
+    lowest, highest = (
         (-np.inf, np.inf) if terms.dtype.kind == "f" else (np.iinfo(terms.dtype).min, np.iinfo(terms.dtype).max)
     )
-    function, start = (np.fmin, most) if name == "row_min" else (np.fmax, least)
+    function, start = (np.fmin, highest) if name == "row_min" else (np.fmax, lowest)
     return function.reduce(terms, axis=-1, keepdims=True, initial=start)
 
 
@@ -126,15 +139,23 @@ class Evaluation:
     def _variable(self, name, at):
         if (name, at) not in self.known:
             kind, first, updates = self.kernel.body[name]
-            value = cast(self._value(first, at, None), kind)
-            for test, count, op, operand in updates:
+            value = cast(self._value(first, at, {}), kind)
+            for test, loops, op, operand, visits in updates:
                 new = value
-                for k in range(-1, (count or 1) - 1):
-                    given = self._value(operand, at, k)
-                    new = cast(_binary(op, new, given) if op else given, kind)
-                value = np.where(self._value(test, at, None) != 0, new, value) if test else new
+                for counts in itertools.product(*dict(loops).values()):
+                    names = {name: new, **dict(zip(dict(loops), np.array(counts, "i4")[:, None], strict=True))}
+                    given = self._value(operand, at, names)
+                    new = self._if(visits, at, names, cast(_binary(op, new, given) if op else given, kind), new)
+                value = self._if(test, at, {}, new, value)
             self.known[name, at] = value
         return self.known[name, at]
+
+    def _if(self, test, at, names, new, old):
+        return np.where(self._value(test, at, names) != 0, new, old) if test else new
+
+    def _offset(self, offset, names):
+        distances = [each if isinstance(each, int) else self._value(each, None, names).item() for each in offset or ()]
+        return (*distances, 0, 0, 0)[:3]
 
     def _positions(self, axis, at):
         return (np.arange(self.size[axis], dtype="i8") + at[axis]).reshape(-1, *[1] * axis)
@@ -151,8 +172,11 @@ class Evaluation:
                     values = np.where((wanted >= 0) & (wanted < length), values, 7 * (border == 7))
         return values
 
-    def _value(self, node, at, k):
+    def _value(self, node, at, names):
+        """`names` holds the counters of the loops, and the variable that they update."""
         match node:
+            case "counter" | "running", name:
+                return names[name]
             case "literal", value, kind:
                 return np.array([value], DTYPES[kind])
             case "param", name:
@@ -164,16 +188,15 @@ class Evaluation:
             case "name", name:
                 return np.array([self.size[("width", "height", "depth").index(name)]], "i8")
             case "local", name, offset:
-                offset = [k if distance == "k" else distance for distance in offset or ()] + [0] * 3
-                return self._variable(name, tuple(map(operator.add, at, offset)))
+                return self._variable(name, tuple(map(operator.add, at, self._offset(offset, names))))
             case "load", name, channel, offset:
-                return self._load(name, channel, [k if distance == "k" else distance for distance in offset], at)
+                return self._load(name, channel, self._offset(offset, names), at)
             case "call", name, terms if name.startswith("row_"):
-                (terms,) = _balanced(self._value(terms, (0, *at[1:]), k))
+                (terms,) = _balanced(self._value(terms, (0, *at[1:]), names))
                 return _reduced(name, np.broadcast_arrays(terms, self._positions(0, at))[0])
-        op, detail, operands = *node[:2], [self._value(operand, at, k) for operand in node[2:]]
+        op, detail, operands = *node[:2], [self._value(operand, at, names) for operand in node[2:]]
         match op:
-            case "index":
+            case "index" | "element":
                 kind, table = self.kernel.tables.get(detail, (None, None))
                 table = np.array(table, DTYPES[kind]) if table else self.arguments[detail]
                 return table[np.clip(*_balanced(*operands), 0, len(table) - 1)]

@@ -7,6 +7,7 @@ That is what lets Hypothesis drop a part, or put an operand in the place of its 
 import functools
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from typing import NamedTuple
 
 from hypothesis import assume
 from hypothesis import strategies as st
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 INTEGERS = ("char", "uchar", "short", "ushort", "int", "uint", "long", "ulong")
 FLOATS = ("half", "bfloat16", "float", "double")
 SCHEMES = ("direct", "double", "simplex", "duplex", "ring")
+BORDERS = ("zero", "clamp", "mirror", "wrap", 7)
 _TYPES = ("uchar", "uchar", "uchar", "int", "short", "float", "float", *INTEGERS, *FLOATS)
 _SMALL_TYPES = ("uchar", "int", "char", "short", "ushort")
 _BYTES = ("uchar", "uchar", "char")
@@ -38,9 +40,19 @@ class Tensor:
     step: tuple = (1, 1, 1)
 
 
+class Update(NamedTuple):
+    """if (test) for (loops) if (visits) variable op= value;"""
+
+    test: tuple | None
+    loops: tuple  # from the outermost: a counter's name, and its range
+    op: str
+    value: tuple
+    visits: tuple | None = None
+
+
 @dataclass(frozen=True)
 class Kernel:
-    """`body` maps each local and output element to a type, a first value, and updates (test, count, op, value)."""
+    """`body` maps each local and output element to a type, a first value, and updates."""
 
     rank: int
     inputs: tuple
@@ -50,6 +62,7 @@ class Kernel:
     body: dict
     border: str | int
     options: dict
+    taps: int = 1  # about how many elements the evaluation reads for each that it gives
 
     @property
     def programs(self):
@@ -67,7 +80,7 @@ class _Scope:
     is_per_channel: bool
     is_plain: bool  # its tensors all have one form
     is_placed: bool  # it may read positions and sizes
-    is_swept: bool
+    has_reductions: bool
     is_in_loop: bool = False
     inputs: list = field(default_factory=list)
     params: dict = field(default_factory=dict)
@@ -76,66 +89,66 @@ class _Scope:
 
 
 @functools.cache
-def _any(*alternatives):
+def any_of(*alternatives):
     return st.sampled_from(alternatives)
 
 
-def _chance(percent):
-    return _any(*[False] * (50 - percent // 2), *[True] * (percent // 2))
+def chance(percent):
+    return any_of(*[False] * (50 - percent // 2), *[True] * (percent // 2))
 
 
 @st.composite
 def _maybe(draw, percent, strategy):
-    return draw(strategy) if draw(_chance(percent)) else None
+    return draw(strategy) if draw(chance(percent)) else None
 
 
 @st.composite
 def _tensor(draw, scope, name, is_input):
-    kind, axes = draw(_any(*scope.types)), "xyz"[: scope.rank]
+    kind, axes = draw(any_of(*scope.types)), "xyz"[: scope.rank]
     if scope.is_plain:
         return Tensor(name, kind, scope.channels if scope.is_per_channel else None)
-    has_channels, is_planar, form = draw(_chance(40)), draw(_chance(30)), draw(_any(*"......ssaa"))
+    has_channels, is_planar, form = draw(chance(40)), draw(chance(30)), draw(any_of(*"......ssaa"))
     channels = scope.channels if has_channels or (scope.is_per_channel and not is_input) else None
     tensor = Tensor(name, kind, channels, bool(channels) and is_planar)
     if form == "a" and is_input:
         return replace(tensor, axes="".join(axis for axis in axes if draw(st.booleans())))
-    if form == "a" and scope.is_swept and not channels:
+    if form == "a" and scope.has_reductions and not channels:
         return replace(tensor, axes=axes[1:])
     if form == "s" and is_input:
-        return replace(tensor, step=(*(draw(_any(*_STEPS)) for _ in axes), 1)[:3])
+        return replace(tensor, step=(*(draw(any_of(*_STEPS)) for _ in axes), 1)[:3])
     return tensor
 
 
 @st.composite
 def _offset(draw, scope):
     distances = sorted(range(-scope.reach, scope.reach + 1), key=abs)
-    dx, dy = (draw(_any(*[0] * len(distances), *distances, *distances[1:])) for _ in "xy")
-    dz = draw(_any(*[0] * 10, 1, -1))
-    return ("k" if scope.is_in_loop and scope.reach else dx, dy, dz)[: scope.rank]
+    dx, dy = (draw(any_of(*[0] * len(distances), *distances, *distances[1:])) for _ in "xy")
+    dz = draw(any_of(*[0] * 10, 1, -1))
+    return (("counter", "k") if scope.is_in_loop and scope.reach else dx, dy, dz)[: scope.rank]
 
 
 def _whole(draw, node, kind, integer):
-    return (draw(_any("cast", "saturate")), draw(_any(*INTEGERS)), node) if integer and kind in FLOATS else node
+    return (draw(any_of("cast", "saturate")), draw(any_of(*INTEGERS)), node) if integer and kind in FLOATS else node
 
 
 def _leaf(draw, scope, integer):
     stages = [name for name, (kind, *_) in scope.body.items() if name[0] == "s" and not (integer and kind in FLOATS)]
-    match draw(_any(*["literal"] * 4, *["load"] * 8, *["local"] * 6, "param", "name", "parity")):
+    match draw(any_of(*["literal"] * 4, *["load"] * 8, *["local"] * 6, "param", "name", "parity")):
         case "local" if stages:
-            name = draw(_any(*stages))
+            name = draw(any_of(*stages))
             return "local", name, None if scope.body[name][2] else draw(_maybe(70, _offset(scope)))
         case "load" | "local":
-            tensor = draw(_any(*scope.inputs))
-            is_own = scope.is_per_channel and (scope.is_plain or not draw(_chance(20)))
-            channel = draw(_any(*range(tensor.channels))) if tensor.channels and not is_own else None
+            tensor = draw(any_of(*scope.inputs))
+            is_own = scope.is_per_channel and (scope.is_plain or not draw(chance(20)))
+            channel = draw(any_of(*range(tensor.channels))) if tensor.channels and not is_own else None
             return _whole(draw, ("load", tensor.name, channel, draw(_offset(scope))), tensor.type, integer)
         case "param" if "p" in scope.params:
             return _whole(draw, ("param", "p"), scope.params["p"][0], integer)
         case "parity" if scope.is_placed:
-            return "binary", "&", ("name", draw(_any(*"xxy"))), ("literal", draw(_any(1, 1, 2, 3)), "int")
+            return "binary", "&", ("name", draw(any_of(*"xxy"))), ("literal", draw(any_of(1, 1, 2, 3)), "int")
         case "name" if scope.is_placed:
             names = *"xyz"[: scope.rank], *("width", "height", "depth")[: scope.rank]
-            return "name", draw(_any(*names, *["channel"] * 2 * scope.is_per_channel))
+            return "name", draw(any_of(*names, *["channel"] * 2 * scope.is_per_channel))
     return "literal", *draw(st.sampled_from(_INTEGER_LITERALS + ([] if integer else _FLOAT_LITERALS)))
 
 
@@ -147,35 +160,39 @@ def _value(draw, scope, depth, integer=False):
         return [draw(_value(scope, depth - 1, integer)) for _ in range(count)]
 
     arrays = {name: kind for name, (kind, size) in (scope.params | scope.tables).items() if size}
-    form = draw(_any(*".......++++++//&&<<?mmcc-rrf[", *"RRR" * scope.is_swept))
+    form = draw(any_of(*".......++++++//&&<<?mmcc-rrf[", *"RRR" * scope.has_reductions))
     match form if depth > 0 else ".":
         case "+":
-            return "binary", draw(_any(*"+-*+")), *operands(2)
+            return "binary", draw(any_of(*"+-*+")), *operands(2)
         case "/" if integer:
-            return "binary", draw(_any(*"/%")), *operands(2)
+            return "binary", draw(any_of(*"/%")), *operands(2)
         case "/":
             return "binary", "/", *operands(1), ("binary", "+", *operands(1), ("literal", 0, "int"))
         case "&":
-            return "binary", draw(_any("&", "|", "^", "<<", ">>", ">>", "%")), *operands(2, True)
+            return "binary", draw(any_of("&", "|", "^", "<<", ">>", ">>", "%")), *operands(2, True)
         case "<":
-            return "binary", draw(_any(*_COMPARISONS)), *operands(2, False)
+            return "binary", draw(any_of(*_COMPARISONS)), *operands(2, False)
         case "?":
             return "select", None, *operands(1, False), *operands(2)
         case "m":
-            name, count = draw(_any(("abs", 1), ("min", 2), ("max", 2), ("clamp", 3)))
+            name, count = draw(any_of(("abs", 1), ("min", 2), ("max", 2), ("clamp", 3)))
             return "call", name, *operands(count)
         case "c":
-            return draw(_any("cast", "saturate")), draw(_any(*(INTEGERS if integer else _TYPES))), *operands(1, False)
+            return (
+                draw(any_of("cast", "saturate")),
+                draw(any_of(*(INTEGERS if integer else _TYPES))),
+                *operands(1, False),
+            )
         case "-":
-            op = draw(_any(*"-~!"))
+            op = draw(any_of(*"-~!"))
             return "unary", op, *operands(1, integer or op == "~")
         case "r":
-            name = draw(_any("floor", "ceil", "trunc", "rint", "round", "sqrt", "fabs"))
+            name = draw(any_of("floor", "ceil", "trunc", "rint", "round", "sqrt", "fabs"))
             return _whole(draw, ("call", name, *operands(1, False)), "float", integer)
         case "f":
-            return "call", draw(_any("isnan", "isinf", "isfinite")), *operands(1, False)
+            return "call", draw(any_of("isnan", "isinf", "isfinite")), *operands(1, False)
         case "[" if arrays:
-            name = draw(_any(*arrays))
+            name = draw(any_of(*arrays))
             return _whole(draw, ("index", name, *operands(1, True)), arrays[name], integer)
         case "R":
             return draw(_reduction(scope, depth, integer))
@@ -184,20 +201,21 @@ def _value(draw, scope, depth, integer=False):
 
 @st.composite
 def _reduction(draw, scope, depth, integer=False):
-    name = draw(_any("row_min", "row_max", "row_sum"))
+    name = draw(any_of("row_min", "row_max", "row_sum"))
     return "call", name, draw(_value(scope, depth - 1, integer or name == "row_sum"))
 
 
 @st.composite
 def _update(draw, scope, kind):
-    test, count = draw(_maybe(60, _value(scope, 1))), draw(_any(None, None, 2, 3))
-    op = draw(_any("", "+", "-", "*", *("^", ">>", "/") * (kind in INTEGERS)))
-    return test, count, op, draw(_value(replace(scope, is_in_loop=bool(count)), 2, op in ("^", ">>", "/")))
+    test, count = draw(_maybe(60, _value(scope, 1))), draw(any_of(None, None, 2, 3))
+    op = draw(any_of("", "+", "-", "*", *("^", ">>", "/") * (kind in INTEGERS)))
+    value = draw(_value(replace(scope, is_in_loop=bool(count)), 2, op in ("^", ">>", "/")))
+    return Update(test, (("k", range(-1, count - 1)),) if count else (), op, value)
 
 
 @st.composite
 def _definition(draw, scope, kind, depth):
-    is_saturated = draw(_chance(24))
+    is_saturated = draw(chance(24))
     updates = [draw(_maybe(percent, _update(scope, kind))) for percent in (18, 6)]
     first = draw(_value(scope, depth))
     return kind, ("saturate", kind, first) if is_saturated else first, tuple(filter(None, updates))
@@ -205,7 +223,7 @@ def _definition(draw, scope, kind, depth):
 
 @st.composite
 def _stage(draw, scope):
-    return draw(_definition(scope, draw(_any("int", "int", "int", *scope.types, "bool")), 2))
+    return draw(_definition(scope, draw(any_of("int", "int", "int", *scope.types, "bool")), 2))
 
 
 @st.composite
@@ -215,54 +233,54 @@ def _output(draw, scope, name):
         return tensor, {name: (tensor.type, draw(_reduction(scope, 3)), ())}
     is_whole = scope.is_per_channel or not tensor.channels
     names = [name] if is_whole else [f"{name}[{channel}]" for channel in range(tensor.channels)]
-    return tensor, {name: draw(_definition(scope, tensor.type, draw(_any(4, 3, 3, 2, 1)))) for name in names}
+    return tensor, {name: draw(_definition(scope, tensor.type, draw(any_of(4, 3, 3, 2, 1)))) for name in names}
 
 
 @st.composite
-def _options(draw, scope, scheme):
-    unit = 6 if any(tensor.step[0] < 1 for tensor in scope.inputs) else 1
-    tiles = st.tuples(_any(*(unit * n for n in (1, 2, 5, 8, 16))), st.integers(1, 6), st.integers(1, 2))
-    shapes = st.tuples(_any(1, 5, 32, 67), _any(*range(1, 10), 33, 40), st.integers(1, 3), st.integers(1, scope.rank))
-    tile, budget, shape = draw(_maybe(60, tiles)), draw(_any(None, None, 20000, 6000)), draw(_maybe(12, shapes))
+def options_for(draw, rank, inputs, scheme):
+    unit = 6 if any(tensor.step[0] < 1 for tensor in inputs) else 1
+    tiles = st.tuples(any_of(*(unit * n for n in (1, 2, 5, 8, 16))), st.integers(1, 6), st.integers(1, 2))
+    shapes = st.tuples(any_of(1, 5, 32, 67), any_of(*range(1, 10), 33, 40), st.integers(1, 3), st.integers(1, rank))
+    tile, budget, shape = draw(_maybe(60, tiles)), draw(any_of(None, None, 20000, 6000)), draw(_maybe(12, shapes))
     options = {"shape": list(shape[: shape[3]])} if shape else {}
     if scheme == "direct":
-        if choices := draw(_any(None, "word: 2", "word: 4", "word: 2, strip: 32", "word: 4, strip: 32, band: 32")):
+        if choices := draw(any_of(None, "word: 2", "word: 4", "word: 2, strip: 32", "word: 4, strip: 32, band: 32")):
             options["schedule"] = f"{{c: {{{choices}}}, cpu: {{{choices}}}}}"
         return options | ({"local_memory": budget} if budget else {})
     options["scheme"] = "{ring: 3}" if scheme == "ring" else scheme
-    return options | ({"tile": list(tile[: scope.rank])} if tile else {})
+    return options | ({"tile": list(tile[:rank])} if tile else {})
 
 
 @st.composite
-def kernels(draw, programs=8, schemes=SCHEMES):
+def expressions(draw, programs=8, schemes=SCHEMES):
     """Kernels that assign up to about so many outputs or channels, each by a program of its own."""
-    scheme = draw(_any(*["direct"] * 6 * ("direct" in schemes), *schemes))
-    channels = draw(_any(None, None, None, 2, 3, 4))
+    scheme = draw(any_of(*["direct"] * 6 * ("direct" in schemes), *schemes))
+    channels = draw(any_of(None, None, None, 2, 3, 4))
     scope = _Scope(
-        rank=draw(_any(2, 2, 2, 3)),
-        reach=draw(_any(0, 1, 1, 2, 2, 3, 5)),
-        types=draw(_any(_TYPES, _TYPES, _SMALL_TYPES, _SMALL_TYPES, _BYTES, _BYTES, _HALVES)),
+        rank=draw(any_of(2, 2, 2, 3)),
+        reach=draw(any_of(0, 1, 1, 2, 2, 3, 5)),
+        types=draw(any_of(_TYPES, _TYPES, _SMALL_TYPES, _SMALL_TYPES, _BYTES, _BYTES, _HALVES)),
         channels=channels,
         is_per_channel=draw(st.booleans()) and bool(channels),
-        is_plain=draw(_chance(36)),
-        is_placed=draw(_chance(40)),
-        is_swept=draw(_chance(30)) and scheme == "direct",
+        is_plain=draw(chance(36)),
+        is_placed=draw(chance(40)),
+        has_reductions=draw(chance(30)) and scheme == "direct",
     )
-    border, types = draw(_any("zero", "clamp", "mirror", "wrap", 7)), _any(*scope.types)
+    border, types = draw(any_of(*BORDERS)), any_of(*scope.types)
     others = [draw(_maybe(50, _tensor(scope, name, is_input=True))) for name in "bc"]
     scope.inputs = [draw(_tensor(scope, "a", is_input=True)), *filter(None, others)]
-    options = draw(_options(scope, scheme))
+    options = draw(options_for(scope.rank, scope.inputs, scheme))
     taps = st.lists(st.integers(0, 99), min_size=6, max_size=6)
     for group, name, strategy in (
         (scope.params, "p", st.tuples(types, st.none())),
-        (scope.params, "lut", st.tuples(types, _any(1, 5, 256))),
-        (scope.tables, "taps", st.tuples(_any("uchar", "char", "int"), taps)),
+        (scope.params, "lut", st.tuples(types, any_of(1, 5, 256))),
+        (scope.tables, "taps", st.tuples(any_of("uchar", "char", "int"), taps)),
         *((scope.body, f"s{index}", _stage(scope)) for index in range(4)),
     ):
         if entry := draw(_maybe(50 if group is scope.body else 90, strategy)):
             group[name] = entry
     count = programs if scope.is_plain or scope.is_per_channel or not channels else (programs + 1) // 2
-    count = draw(_any(count, count, 1, 2))  # a CPU takes words only where a column's outputs are small
+    count = draw(any_of(count, count, 1, 2))  # a CPU takes narrow lanes only where a column's outputs are small
     outputs = list(filter(None, [draw(_maybe(98, _output(scope, f"o{index}"))) for index in range(count)]))
     assume(outputs)
     # A call finds the width in some array.
@@ -276,14 +294,18 @@ def printed(node):
     match node:
         case "literal", value, kind:
             return f"({value!r}{ {'uint': 'u', 'long': 'L', 'ulong': 'UL', 'float': 'f'}.get(kind, '') })"
-        case "name" | "param", name:
+        case int():
+            return str(node)
+        case "name" | "param" | "counter" | "running", name:
             return name
         case "local", name, offset:
-            return name + (f"({', '.join(map(str, offset))})" if offset else "")
+            return name + (f"({', '.join(map(printed, offset))})" if offset and any(offset) else "")
         case "load", name, channel, offset:
-            return printed(("local", name, any(offset) and offset)) + ("" if channel is None else f"[{channel}]")
+            return printed(("local", name, offset)) + ("" if channel is None else f"[{channel}]")
         case "index", name, index:  # with a 0 that is no constant, as only a run-time index may lie outside
             return f"{name}[{printed(index)} + (x < INT_MIN)]"
+        case "element", name, index:
+            return f"{name}[{printed(index)}]"
         case "cast", kind, value:
             return f"({kind}){printed(value)}"
         case "saturate", kind, value:
@@ -305,9 +327,10 @@ def _statements(kernel):
         yield "long has_depth = z;"
     for name, (kind, first, updates) in kernel.body.items():
         yield f"{kind} " * (name[0] == "s") + f"{name} = {printed(first)};"
-        for test, count, op, value in updates:
-            loop = f"for (int k = -1; k < {count - 1}; k++) " if count else ""
-            yield (f"if ({printed(test)}) " if test else "") + f"{loop}{name} {op}= {printed(value)};"
+        for test, loops, op, value, visits in updates:
+            outer, inner = (f"if ({printed(each)}) " if each else "" for each in (test, visits))
+            nest = "".join(f"for (int {k} = {r.start}; {k} != {r.stop}; {k} += {r.step}) " for k, r in loops)
+            yield f"{outer}{nest}{inner}{name} {op}= {printed(value)};"
 
 
 def _declared(tensor, rank):

@@ -1,4 +1,4 @@
-"""A quick, seeded part of the campaign in differential.py, and the least cases of what campaigns found."""
+"""A quick, seeded part of the campaign in differential.py, and the smallest cases of what campaigns found."""
 
 import os
 import sys
@@ -17,7 +17,7 @@ from toolchain import missing, require, run
 @pytest.mark.slow
 def test_random_kernels(seed, compilers):
     require("clang")
-    options = f"{seed} 1 --programs 4 --cases 30 --shrink 0 --builds opencl".split()
+    options = f"{seed} 1 --programs 4 --cases 30 --shrink 0 --kinds expressions --builds opencl".split()
     assert not differential.main([*options, *compilers])
 
 
@@ -27,14 +27,19 @@ def test_random_kernels_for_other_instruction_sets(how):
         pytest.skip("this processor lacks AVX2")
     for tool in ["aarch64-linux-gnu-gcc", "qemu-aarch64"] * (how == "neon"):
         require(tool)
-    assert not differential.main(f"2 1 --programs 3 --cases 15 --shrink 0 --schemes direct --builds {how}".split())
+    options = f"2 1 --programs 3 --cases 15 --shrink 0 --schemes direct --builds {how}"
+    assert not differential.main(options.split())
+
+
+def test_random_filters():
+    assert not differential.main("0 2 --kinds filters --programs 2 --cases 6 --shrink 0 --builds gcc".split())
 
 
 def test_a_cpu_stays_inside_its_own_buffers():
     if not Path(run("gcc", "-print-file-name=libasan.so").strip()).is_absolute():
         missing("gcc has no library for AddressSanitizer")
     options = "10 3 --programs 2 --cases 10 --widest 1200 --shrink 0 --schemes direct --builds gcc-asan"
-    assert not differential.main(options.split())
+    assert not differential.main([*options.split(), "--kinds", "expressions"])
 
 
 def test_a_failure_shrinks(monkeypatch, capsys):
@@ -62,12 +67,14 @@ def test_shipped_gpu_schedules_are_clean_under_oclgrind(tmp_path):
 @pytest.mark.parametrize(("seed", "scheme"), [(0, "simplex"), (1, "double"), (2, "duplex")])
 def test_buffered_gpu_schedules_are_clean_under_oclgrind(tmp_path, seed, scheme):
     options = "--builds", "gpu", "--schemes", scheme, "--programs", 1, "--cases", 1, "--shrink", 0
+    options += "--kinds", "expressions"
     assert "0 failures, 1 kernels" in under_oclgrind(tmp_path, differential.__file__, seed, 1, *options)
 
 
 def test_cpu_schedules_keep_memories_apart_under_oclgrind(tmp_path):
     """Unlike PoCL, it takes the code for any compiler and either order of bytes."""
     options = "--builds", "cpu", "--schemes", "direct", "--programs", 2, "--cases", 1, "--shrink", 0
+    options += "--kinds", "expressions"
     assert "0 failures, 4 kernels" in under_oclgrind(tmp_path, differential.__file__, 3300, 4, *options)
 
 
