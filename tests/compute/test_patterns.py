@@ -59,6 +59,11 @@ def reduced_window(a, b):
     return total - total.max(1, keepdims=True) + (b(1, -1) * b(0, 2) + y_of(a)).sum(1, keepdims=True) + a(0, 1)
 
 
+def stage_of_a_stage(a, b, x, y):
+    left, right = (a(x + dx, y) * 77 // (b(x + dx, y) + 1) % 256 for dx in (-1, 1))
+    return (left // (right | 1) + a(x, y + 1) + a(x, y - 1)) % 256
+
+
 def x_of(a):
     return np.indices(a().shape)[1]
 
@@ -142,6 +147,10 @@ KERNELS = {
             [np.minimum((a(i, j) * 16843009 + b(i, j)) % 2**32, 255) for i in (0, 1) for j in (0, 1)], axis=0
         ),
         "(s - q) >> 8": lambda a, b: 0 * a(),
+    }),
+    # The line buffer of m holds one group of rows, and its first group is short.
+    "stage_of_a_stage": ("uchar", "uchar m = a * 77 / (b + 1), n = m(-1,0) / (m(1,0) | 1) + a(0,1) + a(0,-1);", {
+        "n(0,-2) ^ n(1,1)": lambda a, b: stage_of_a_stage(a, b, 0, -2) ^ stage_of_a_stage(a, b, 1, 1),
     }),
     "tall_box": ("ushort", "int s = 0;" + loops("s += a(i, j);", 15), {
         "s / 5": lambda a, b: binomial(a, [1] * 31, [1] * 31) // 5,

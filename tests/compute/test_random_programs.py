@@ -32,7 +32,8 @@ def test_random_kernels_for_other_instruction_sets(how):
 
 
 def test_random_filters():
-    assert not differential.main("0 2 --kinds filters --programs 2 --cases 6 --shrink 0 --builds gcc".split())
+    options = "0 2 --kinds filters --programs 2 --cases 6 --shrink 0 --builds gcc"
+    assert not differential.main(options.split())
 
 
 def test_a_cpu_stays_inside_its_own_buffers():

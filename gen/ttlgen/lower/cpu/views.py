@@ -7,6 +7,7 @@ from ttlgen.lower.cpu.loops import ADDRESS
 from ttlgen.lower.cpu.tensors import Tensors, Z
 from ttlgen.lower.scalars import ARGS
 from ttlgen.plan.passes import View
+from ttlgen.sizes import rounded_up
 
 VIEW = ir.Type("ttlgen_view")
 
@@ -37,8 +38,11 @@ def of_tile(view: View, tensors: Tensors, held: ir.Value) -> Statements:
 
 
 def of_buffer(view: View, array: ir.Value, pitch: ir.Value, rows: int, left: ir.Value, top: ir.Value) -> ir.Let:
-    """For the region that starts at `left` and `top`."""
-    corner = left - view.halo.left, top - view.halo.top
+    """For the region that starts at `left` and `top`.
+
+    The rows above the region end the ring, so one that holds a single group never wraps inside it, and has a stride.
+    """
+    corner = left - view.halo.left, top + view.halo.bottom - rounded_up(view.halo.rows, rows)
     ring = ir.call("ttlgen_ring_of", ir.Cast(ADDRESS, array), view.element.size, pitch, rows, *corner)
     return constant(ir.Name(view.name), ring, VIEW)
 
