@@ -26,15 +26,14 @@ _HOST_MEMORY = 1  # TTLGEN_HOST_MEMORY
 
 class Launch(NamedTuple):
     entry: Any
-    global_size: Sequence[int]
-    local_size: Sequence[int]
+    global_size: tuple[int, ...]
+    local_size: tuple[int, ...]
+    arguments: Sequence[Any]  # with None for each operand's buffer, and for the workspace
 
 
 class Plan(NamedTuple):
     status: int
     launches: Sequence[Launch] = ()  # none if there is nothing to do
-    arguments: Sequence[Any] = ()  # with 0 for each operand's buffer
-    parts: int = 0
     workspace_bytes: int = 0
 
 
@@ -59,10 +58,12 @@ class Program:
         if interface.has_layout_buffer:
             operands = "B" + operands.replace("q", "")  # that buffer, and then the operands'
         letters = f"{sizes}q{operands}"
-        self._buffers_at = [index for index, letter in enumerate(letters) if letter == "P"]
+        operands_at = [index for index, letter in enumerate(letters) if letter == "P"]
+        self._buffers_at = [*operands_at, len(letters + scalars)]  # the last is the workspace's
         dtypes = [np.int64 if letter == "q" else None for letter in letters] + [*map(np.dtype, scalars)]
         for kernel in kernels:  # only the entries for plans of several launches take the workspace, parts and step
             kernel.set_scalar_arg_dtypes([*dtypes, None, np.int64, np.int64][: kernel.num_args])
+        self._held: dict[Any, Launch] = {}  # whose arguments each entry has
         self._workspaces = Workspaces()
         self._planned = functools.lru_cache(MOST_LAYOUTS)(self._plan)
 
@@ -72,26 +73,32 @@ class Program:
 
     def launch(self, queue: Any, plan: Plan, buffers: list[Any], wait_for: list[Any]) -> list[Any]:
         """Returns each launch's event. Calls must not overlap, since an entry holds its arguments."""
-        arguments = list(plan.arguments)
-        for index, buffer in zip(self._buffers_at, buffers, strict=True):
-            arguments[index] = buffer
         try:
             if len(plan.launches) > 1:
-                return self._launch_steps(queue, plan, arguments, wait_for)
-            entry, global_size, local_size = plan.launches[0]
-            return [entry(queue, global_size, local_size, *arguments, wait_for=wait_for)]
+                return self._launch_steps(queue, plan, buffers, wait_for)
+            return [self._enqueue(queue, plan.launches[0], buffers, wait_for)]
         except cl.Error as error:
             raise Error(self._interface.origin, f"OpenCL could not launch '{self._interface.name}': {error}") from None
 
-    def _launch_steps(self, queue: Any, plan: Plan, arguments: list[Any], wait_for: list[Any]) -> list[Any]:
+    def _launch_steps(self, queue: Any, plan: Plan, buffers: list[Any], wait_for: list[Any]) -> list[Any]:
         workspace, earlier = self._workspaces.take(queue, plan.workspace_bytes)
         is_unordered = bool(queue.properties & OUT_OF_ORDER)  # even a needless wait takes a GPU microseconds
         events: list[Any] = []
-        for step, (entry, *sizes) in enumerate(plan.launches):
+        for launch in plan.launches:
             before = events[-1:] * is_unordered if events else wait_for + earlier * is_unordered
-            events.append(entry(queue, *sizes, *arguments, workspace, plan.parts, step, wait_for=before))
+            events.append(self._enqueue(queue, launch, [*buffers, workspace], before))
         self._workspaces.keep(queue, Workspace(workspace, events[-1]))
         return events
+
+    def _enqueue(self, queue: Any, launch: Launch, buffers: list[Any], wait_for: list[Any]) -> Any:
+        """A call like the one before sets only the buffers."""
+        entry, global_size, local_size, arguments = launch
+        if self._held.pop(entry, None) is not launch:
+            entry.set_args(*arguments)
+        self._held[entry] = launch
+        for index, buffer in zip(self._buffers_at, buffers, strict=False):
+            entry.set_arg(index, buffer)
+        return cl.enqueue_nd_range_kernel(queue, entry, global_size, local_size, None, wait_for)
 
     def _plan(self, members: bytes, batches: int, buffers: bytes) -> Plan:
         args = ctypes.create_string_buffer(members)
@@ -101,19 +108,21 @@ class Program:
         if status or not count:
             return Plan(status)
         numbers = list(_LAUNCH.iter_unpack(plan.raw[_PLAN.size :]))[:count]
-        launches = [Launch(self._entries[each[0]], each[2:5], each[5:]) for each in numbers]
         arguments = self._arguments(self._struct.unpack_from(args), numbers[0][1])  # the rule may have rewritten them
-        return Plan(status, launches, arguments, parts, workspace_bytes)
+        launches = [Launch(self._entries[each[0]], each[2:5], each[5:], arguments) for each in numbers]
+        if count > 1:
+            launches = [each._replace(arguments=[*arguments, None, parts, step]) for step, each in enumerate(launches)]
+        return Plan(status, launches, workspace_bytes)
 
     def _arguments(self, members: Sequence[Any], batches: int) -> list[Any]:
         start = len(self._interface.sizes)
         end = start + len(self._operand_letters)
-        operands = members[start:end]
+        fields = list(zip(members[start:end], self._operand_letters, strict=True))
+        operands = [None if letter == "P" else member for member, letter in fields]
         if self._interface.has_layout_buffer:
-            numbers = [member for member, letter in zip(operands, self._operand_letters, strict=True) if letter == "q"]
-            flags = cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR
-            layout = cl.Buffer(self._context, flags, hostbuf=np.array(numbers, np.int64))
-            operands = [layout, *[0] * len(self._buffers_at)]
+            numbers = np.array([member for member, letter in fields if letter == "q"], np.int64)
+            layout = cl.Buffer(self._context, cl.mem_flags.READ_ONLY | cl.mem_flags.COPY_HOST_PTR, hostbuf=numbers)
+            operands = [layout, *[None] * len(self._interface.operands)]
         return [*members[:start], batches, *operands, *members[end:]]
 
 
