@@ -87,10 +87,7 @@ class Reductions:
         return ir.Assign(total.name, ir.call(f"{total.combine}_of_row", total.name, SHARED, _SPLIT, round_, slot))
 
     def _along_row(self, round_: int, done: set[View]) -> Statements:
-        """The loop for one pass. Unless the row fits, it loads and computes again what earlier loops have `done`.
-
-        The work-groups of a row take turns, except that each reduces all of a row that is not split.
-        """
+        """The loop for one pass. Unless the row fits, it loads and computes again what earlier loops have `done`."""
         passes, pipeline = self._tile.passes, self._pipeline
         step, earlier = passes[round_], [passes[pipeline.passes.index(each)] for each in pipeline.rounds[round_].again]
         views = {view for each in (*earlier, step) for view in each.inputs}
@@ -117,12 +114,21 @@ class Reductions:
         place = constant(_TILE, self._place(_CHUNK), ir.Type("ttlgen_columns")), constant(X, _TILE.dot("x"))
         body += self._each_chunk(after(place, chunk))
         done.update(views)
+        return self._repeated(body, round_)
 
-        shared_out = ir.call("get_group_id", 0), ir.call("get_num_groups", 0)
-        group, groups = (_SPLIT.dot("part"), _SPLIT.dot("parts")) if step.reductions else shared_out
-        first = ir.Select(_FITS, ir.value(0), _STEP * group)
-        has_more = ir.all_of(negated(_FITS), self._tensors.columns > _START)
-        return [ir.Let(ir.INDEX, _START, first), ir.Repeat([*body, ir.Assign(_START, _STEP * groups, "+")], has_more)]
+    def _repeated(self, body: Statements, round_: int) -> Statements:
+        """The work-groups of a row take turns, except that each reduces all of a row that is not split.
+
+        Every other round goes backwards, so that it starts with what the cache still holds.
+        """
+        group, groups = ir.call("get_group_id", 0), ir.call("get_num_groups", 0)
+        if round_ < self._tile.rounds:
+            group, groups = _SPLIT.dot("part"), _SPLIT.dot("parts")
+        first, sign, has_more = group, "+", self._tensors.columns > _START
+        if round_ % 2:
+            first, sign, has_more = ir.Binary("/", self._tensors.columns - 1, _STEP) - group, "-", _START >= 0
+        loop = ir.Repeat([*body, ir.Assign(_START, _STEP * groups, sign)], ir.all_of(negated(_FITS), has_more))
+        return [ir.Let(ir.INDEX, _START, ir.Select(_FITS, ir.value(0), _STEP * first)), loop]
 
     def _place(self, chunk: ir.Operand) -> ir.Value:
         return ir.call("ttlgen_chunk", _START, chunk, self._tile.last_start, self._tensors.columns)
