@@ -128,7 +128,7 @@ class Scalars:
             self._values[node] = _cast(node.type, value)
 
     def _declare(self, node: Expr, name: str | None = None) -> None:
-        element = self.ranges.narrowest(node)
+        element = self._stored_as.get(node) or self.ranges.narrowest(node)
         variable = ir.Name(self.namer.fresh(name or node.name or ("test" if node.is_condition else "value")))
         self.emit(ir.Let(ir.Type(element).const, variable, self.stored(node, element)), node)
         self._remember(node, variable, element)
