@@ -2,6 +2,7 @@
 
 import os
 import sys
+from unittest import mock
 
 import builds
 import numpy as np
@@ -14,6 +15,7 @@ from ttlgen import default_queue
 from ttlgen.measure.operators.compute import Case, trials
 from ttlgen.runtime.kernels import recipes
 from ttlgen.runtime.opencl import OpenClKernel
+from ttlgen.runtime.program import Program
 from ttlgen.spec import model
 
 # Rows that are short, aligned, a tile and a bit, and odd over several warps, which start at every byte of an access.
@@ -129,7 +131,10 @@ def test_a_buffered_tile_with_an_odd_step(write_spec):
         scheme="double",
         tile=[48, 4],
     )
-    assert not problems(spec, (Case((5, 2, 1)), Case((101, 6, 1), start=1)))
+    with mock.patch.object(Program, "launch", autospec=True, side_effect=Program.launch) as spy:
+        assert not problems(spec, (Case((5, 2, 1)), Case((101, 6, 1), start=1)))
+    (launch,) = spy.call_args.args[2].launches
+    assert launch.global_size[0] // launch.local_size[0] == 6  # a group for each tile, however little it holds
 
 
 IN_PLACE = {

@@ -2,25 +2,25 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
+from ttlgen import ir
 from ttlgen.errors import Error, TooLittleMemory
 from ttlgen.lower.cpu import choices as cpu
 from ttlgen.lower.cpu.schedule import CACHE_LINE, Schedule
 from ttlgen.lower.gpu.buffered import LocalTile
-from ttlgen.operators.compute.signature import Signature
+from ttlgen.lower.gpu.words import ACCESS_BYTES
 from ttlgen.plan.passes import View
 from ttlgen.plan.pipeline import Pipeline
 from ttlgen.sizes import rounded_up
 from ttlgen.spec import schema
-from ttlgen.spec.kernel import Tensor
+from ttlgen.spec.kernel import AXES, Tensor
 
 DEFAULT_LOCAL_BYTES = 32 << 10  # what every OpenCL device has
 MAX_LOCAL_BYTES = 1 << 30
 CP_ASYNC_CAPABILITY = 80  # NVIDIA's GPUs have it from 8.0 on
-WIDEST_WORD = 16
 _WIDEST_ON_GPU = 256
 _ROW_COST = 192  # starting to move a row takes about as long as moving this many bytes
 _GPU_ROW_COST = 32
@@ -45,7 +45,7 @@ class Reach(NamedTuple):
             return self.times * first - self.before, self.times * end + self.after
         return (first - self.before) // self.over * self.times, ((end + self.after - 1) // self.over + 1) * self.times
 
-    def most(self, positions: int) -> int:
+    def longest_run(self, positions: int) -> int:
         if self.over == 1:
             return self.times * positions + self.before + self.after
         return self.times * ((positions + self.before + self.after + self.over - 2) // self.over + 1)
@@ -62,24 +62,24 @@ class Stream:
     alignment: int  # of its rows in a buffer, in bytes
 
     def shape(self, tile: Size) -> list[int]:
-        return [reach.most(size) if reach else 1 for reach, size in zip(self.reaches, tile, strict=True)]
+        return [reach.longest_run(size) if reach else 1 for reach, size in zip(self.reaches, tile, strict=True)]
 
     def bytes(self, tile: Size) -> int:
         width, height, depth = self.shape(tile)
-        return _aligned(_aligned(width * self.tensor.element.size, self.alignment) * height * depth)
+        return rounded_up(rounded_up(width * self.tensor.element.size, self.alignment) * height * depth, ACCESS_BYTES)
 
 
 class Channel(NamedTuple):
     """One of TTL's schemes, with its input, its output and the size of each buffer."""
 
     kind: str  # as the functions of TTL's core are named
-    source: Stream | None
-    sink: Stream | None
+    imported: Stream | None
+    exported: Stream | None
     bytes: tuple[int, ...]
 
     @property
     def name(self) -> str:
-        return " and ".join(stream.name for stream in (self.source, self.sink) if stream)
+        return " and ".join(stream.name for stream in (self.imported, self.exported) if stream)
 
     @property
     def starts(self) -> list[int]:
@@ -93,10 +93,12 @@ class Tiles:
     outputs: list[Stream]
     size: Size
     buffering: schema.Scheme
-    on_gpu: bool
     cpu: Sequence[Schedule]  # the best, and then a scalar one for the OpenCL compilers that need it
     group: ClassVar[int] = 128  # work-items, on a GPU
-    groups_per_unit: ClassVar[int] = 28  # many, since tiles at an edge take longer
+
+    @property
+    def on_gpu(self) -> bool:
+        return not self.cpu
 
     @property
     def local_tile(self) -> LocalTile | None:
@@ -129,12 +131,12 @@ class Tiles:
     def channels(self) -> list[Channel]:
         if self.is_paired:
             return [self._channel(self.scheme, *pair) for pair in itertools.zip_longest(self.inputs, self.outputs)]
-        imports = [self._channel(f"import_{self.scheme}", source, None) for source in self.inputs]
-        return imports + [self._channel(f"export_{self.scheme}", None, sink) for sink in self.outputs]
+        imports = [self._channel(f"import_{self.scheme}", imported, None) for imported in self.inputs]
+        return imports + [self._channel(f"export_{self.scheme}", None, exported) for exported in self.outputs]
 
-    def _channel(self, kind: str, source: Stream | None, sink: Stream | None) -> Channel:
-        sizes = tuple(stream.bytes(self.size) if stream else 0 for stream in (source, sink))
-        return Channel(kind, source, sink, sizes if kind == "duplex" else (max(sizes),) * self.depth)
+    def _channel(self, kind: str, imported: Stream | None, exported: Stream | None) -> Channel:
+        sizes = tuple(stream.bytes(self.size) if stream else 0 for stream in (imported, exported))
+        return Channel(kind, imported, exported, sizes if kind == "duplex" else (max(sizes),) * self.depth)
 
     @property
     def bytes(self) -> int:
@@ -151,47 +153,32 @@ class Tiles:
     def stage_bytes(self) -> dict[str, int]:
         if self.local_tile:
             return {stage.name: size for stage, size in self.local_tile.stage_bytes.items()}
-        return {"rows": _aligned(most)} if (most := max(each.bytes for each in self.cpu)) else {}
+        size = max(each.bytes for each in self.cpu)
+        return {"rows": rounded_up(size, ACCESS_BYTES)} if size else {}
 
     @property
     def planes(self) -> list[tuple[Tensor, int]]:
         return [(stream.tensor, stream.plane) for stream in self.streams]
 
-    def limited_sizes(self, signature: Signature) -> list[str]:
-        """C for every size that TTL has to hold."""
+    def limited_sizes(self, extent: Callable[[str, Tensor | None], ir.Value]) -> list[ir.Value]:
+        """Every size that TTL has to hold. `extent` gives that of a tensor, or of the output, along an axis."""
         sizes = []
-        for tensor in dict.fromkeys(stream.tensor for stream in self.streams):
-            for axis, step in zip(signature.axes, tensor.step, strict=False):
+        for tensor in (stream.tensor for stream in self.streams):
+            for axis, step in zip(AXES[: self.pipeline.program.rank], tensor.step, strict=False):
                 pixel = tensor.pixel if axis == "x" else 1
-                sizes += [(signature.size(axis, tensor), pixel), (signature.size(axis), pixel * step.numerator)]
-        return [size + f" * {factor}" * (factor > 1) for size, factor in dict.fromkeys(sizes)]
+                sizes += [(pixel, extent(axis, tensor)), (pixel * step.numerator, extent(axis, None))]
+        return [factor * ir.Cast(ir.Type("int64_t"), size) for factor, size in dict.fromkeys(sizes)]
 
 
 def schedule(pipeline: Pipeline, choices: schema.Choices, kind: schema.Kind) -> Tiles:
-    written, on_gpu = pipeline.kernel.written, kind == "gpu"
-    scheme = choices.scheme or written.scheme
-    assert scheme != "direct"
+    """The tile that moves the fewest bytes, among those that fit."""
+    written = pipeline.kernel.written
     if choices.tile:  # it keeps to the budget that the default had
         written = written.changed(tile=choices.tile, local_memory=written.local_memory or DEFAULT_LOCAL_BYTES)
     if pipeline.has_rounds:
         raise Error(written.at("scheme"), "row reductions, and outputs with no x axis, need the direct scheme")
     budget = min(written.local_memory or (MAX_LOCAL_BYTES if written.tile else DEFAULT_LOCAL_BYTES), MAX_LOCAL_BYTES)
-    sizes = _sizes(pipeline, written, on_gpu)
-    scalar, given_width = cpu.scalar(pipeline), sizes[0][0] if written.tile else 0
-    vector = None if on_gpu or (kind == "c" and written.plain) else cpu.vector(pipeline, choices.word, given_width)
-    # A GPU moves whole aligned words much faster, and a CPU wants vectors, so they take those if there is room.
-    attempts: list[tuple[int, list[Schedule]]] = [(WIDEST_WORD, []), (1, [])] if on_gpu else [(1, [scalar])]
-    if vector:
-        attempts.insert(0, (1, [vector, *[scalar] * (kind == "cpu")]))
-    for alignment, on_cpu in attempts:
-        inputs, outputs = streams(pipeline.inputs, alignment), streams(pipeline.outputs, alignment)
-        period = on_cpu[0].pipeline.period if on_cpu else 1
-        strips = {width: [each.with_strip(width) for each in on_cpu] for width, _, _ in sizes if width % period == 0}
-        candidates = [
-            Tiles(pipeline, inputs, outputs, size, scheme, on_gpu, strips[size[0]])
-            for size in sizes
-            if size[0] in strips
-        ]
+    for candidates in _attempts(pipeline, written, choices, kind):
         if fitting := [tiles for tiles in candidates if tiles.bytes + CACHE_LINE <= budget]:
             return min(fitting, key=lambda tiles: tiles.traffic)
     smallest = min(candidates, key=lambda tiles: tiles.bytes)
@@ -200,6 +187,30 @@ def schedule(pipeline: Pipeline, choices: schema.Choices, kind: schema.Kind) -> 
         where = written.at("local_memory" if written.local_memory else "tile")
         raise TooLittleMemory(where, f"{which} needs", smallest.bytes + CACHE_LINE, budget)
     return smallest
+
+
+def _attempts(
+    pipeline: Pipeline, written: schema.Compute, choices: schema.Choices, kind: schema.Kind
+) -> Iterator[list[Tiles]]:
+    """A GPU moves whole aligned words much faster, and a CPU wants vectors, so the tiles that have those come first."""
+    scheme, on_gpu = choices.scheme or written.scheme, kind == "gpu"
+    assert scheme != "direct"
+    sizes = _sizes(pipeline, written, on_gpu)
+
+    def of_each_size(alignment: int, *on_cpu: Schedule) -> list[Tiles]:
+        inputs, outputs = streams(pipeline.inputs, alignment), streams(pipeline.outputs, alignment)
+        period = on_cpu[0].pipeline.period if on_cpu else 1
+        allowed = [size for size in sizes if size[0] % period == 0]
+        strips = {width: [each.with_strip(width) for each in on_cpu] for width in {size[0] for size in allowed}}
+        return [Tiles(pipeline, inputs, outputs, size, scheme, strips[size[0]]) for size in allowed]
+
+    if on_gpu:
+        yield from map(of_each_size, (ACCESS_BYTES, 1))
+        return
+    scalar, given_width = cpu.scalar(pipeline), sizes[0][0] if written.tile else 0
+    if not (kind == "c" and written.plain) and (vector := cpu.vector(pipeline, choices.word, given_width)):
+        yield of_each_size(1, vector, scalar) if kind == "cpu" else of_each_size(1, vector)
+    yield of_each_size(1, scalar)
 
 
 def _sizes(pipeline: Pipeline, written: schema.Compute, on_gpu: bool) -> list[Size]:
@@ -212,7 +223,9 @@ def _sizes(pipeline: Pipeline, written: schema.Compute, on_gpu: bool) -> list[Si
             )
         return [(width * pipeline.columns_per_pixel, height, depth)]
     depths = (1, 2, 4, 8) if any(view.z_offset for view in pipeline.inputs) else (1,)
-    heights = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128) if pipeline.reach.rows else (1, 2, 4, 8, 16)
+    heights: Sequence[int] = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
+    if not pipeline.reach.rows:  # of those that move as much, the first is taken; a GPU has work-items to keep busy
+        heights = (8, 16, 4, 2, 1) if on_gpu else (1, 2, 4, 8, 16)
     widths = [unit << power for power in range(13) if not on_gpu or unit << power < 2 * max(_WIDEST_ON_GPU, unit)]
     return list(itertools.product(widths, heights, depths))
 
@@ -243,9 +256,5 @@ def _reaches(tensor: Tensor, views: list[View], alignment: int) -> tuple[Reach |
         for (axis, span), step in zip(spans.items(), tensor.step[1:], strict=True)
     )
     if every == 1:
-        left, right = (_aligned(cell * side, max(alignment // tensor.element.size, 1)) for side in (left, right))
+        left, right = (rounded_up(cell * side, max(alignment // tensor.element.size, 1)) for side in (left, right))
     return Reach(cell, every, left, right), *others
-
-
-def _aligned(size: int, alignment: int = WIDEST_WORD) -> int:
-    return rounded_up(size, alignment)

@@ -135,10 +135,10 @@ def _plan(name: Text, written: schema.Compute, asked: tuple[int, ...], device: s
 def _tile_buffers(tiled: tiles.Tiles) -> Iterator[Buffers]:
     for channel in tiled.channels:
         if channel.kind == "duplex":
-            sides = zip((channel.source, channel.sink), ("input", "output"), channel.bytes, strict=True)
+            sides = zip((channel.imported, channel.exported), ("input", "output"), channel.bytes, strict=True)
             yield from (Buffers(stream.name, role, 1, size) for stream, role, size in sides if stream)
         else:
-            yield Buffers(channel.name, "input" if channel.source else "output", len(channel.bytes), channel.bytes[0])
+            yield Buffers(channel.name, "input" if channel.imported else "output", len(channel.bytes), channel.bytes[0])
     yield from (Buffers(name, "stage", 1, size) for name, size in tiled.stage_bytes.items())
 
 

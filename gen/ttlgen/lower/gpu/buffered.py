@@ -5,7 +5,7 @@ Each pass divides its rows into short register tiles, one for each work-item, an
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from ttlgen.lower.gpu import code
 from ttlgen.lower.gpu.code import BATCH, COLUMN, ROW, UINT, X, Z, when
 from ttlgen.lower.gpu.columns import Columns
 from ttlgen.lower.gpu.tensors import Tensors, stepped
-from ttlgen.lower.gpu.words import WIDEST_ACCESS, WORD
+from ttlgen.lower.gpu.words import ACCESS_BYTES, WORD
 from ttlgen.lower.scalars import Needs
 from ttlgen.plan.passes import Pass, Place, View
 from ttlgen.plan.pipeline import Pipeline
@@ -26,7 +26,6 @@ from ttlgen.sizes import rounded_up
 from ttlgen.spec.kernel import Tensor
 from ttlgen.spec.types import ElementType
 
-_WIDEST = WIDEST_ACCESS * WORD
 _TILE, _HELD, _STAGES = map(ir.Name, ("tile", "held", "stages"))
 _DOWN, _START, _END = map(ir.Name, ("tile_row", "start", "end"))  # from the tile's corner
 _WIDTH, _HEIGHT, _DEPTH = (ir.Cast(ir.INT, _TILE.dot("shape").dot(size)) for size in ("width", "height", "depth"))
@@ -53,7 +52,7 @@ class LocalTile:
         return rounded_up(stage.halo.left, max(self.alignment // stage.element.size, 1))
 
     def pitch(self, stage: View) -> int:
-        return rounded_up(self.lead(stage) + self.width + stage.halo.right, _WIDEST // stage.element.size)
+        return rounded_up(self.lead(stage) + self.width + stage.halo.right, ACCESS_BYTES // stage.element.size)
 
 
 class Schedule(NamedTuple):
@@ -108,7 +107,7 @@ class _WorkGroup:
         for place in (*(node.detail for node in in_order(step.roots) if node.op == "read"), *step.writes):
             rows.setdefault((place.view, place.dy), []).append(place)
         period = math.lcm(WORD, *(view.every for view, _ in rows))  # whole words, even of bytes
-        width = rounded_up(_WIDEST // max(view.element.size for view, _ in rows), period)
+        width = rounded_up(ACCESS_BYTES // max(view.element.size for view, _ in rows), period)
         first, halo = -step.halo.left // width, step.halo
         across = -(-(self._tile.width + halo.right) // width) - first
 
@@ -169,25 +168,32 @@ class _WorkGroup:
         return ir.Cast(type_, ir.call("ttlgen_held_at", buffer, Place(view).element(X), y, z))
 
     def _accesses(self, places: list[Place], width: int, first: int) -> list[_Access]:
-        """For some places in one row, in a pass that starts at the column `first`."""
-        view = places[0].view
-        cell, every, size = view.cell, view.every, view.element.size
+        """For some places in one row, in a pass that starts at the column `first`.
+
+        An access lies inside its buffer if it holds an element that the row needs, so the others are skipped.
+        """
+        view, accesses = places[0].view, []
         used = {place.element(column) for place in places for column in range(width)}
         lowest = min(place.element(first) for place in places)
-        widest = math.gcd(cell * width, _WIDEST // size) if self._tile.alignment == _WIDEST and every == 1 else 1
+        for at, count in self._covering(used, view, width):
+            min_start = -((at + count - 1 - lowest) // view.cell) * view.every
+            first_user = min(_first_column(place, at) for place in places)
+            tests = [min_start <= _START] if min_start > first // width * width else []
+            tests += [_END - first_user > _START] if first_user > 0 else []
+            accesses.append(_Access(at, count, ir.all_of(*tests) if tests else None))
+        return accesses
+
+    def _covering(self, used: set[int], view: View, width: int) -> Iterator[tuple[int, int]]:
+        """The starts and lengths of aligned runs that hold these elements, and go less than a word beyond them."""
+        size, is_aligned = view.element.size, self._tile.alignment == ACCESS_BYTES and view.every == 1
+        widest = math.gcd(view.cell * width, ACCESS_BYTES // size) if is_aligned else 1
         narrowest = min(max(WORD // size, 1), widest)
         at, stop = min(used) // narrowest * narrowest, rounded_up(max(used) + 1, narrowest)
-        accesses = []
         while at < stop:
             count = max(n for n in (1, 2, 4, 8, 16) if n <= min(widest, stop - at) and at % n == 0)
-            # An access that holds an element which the row needs lies inside its buffer.
-            since = -((at + count - 1 - lowest) // cell) * every
-            margin = min(_first_column(place, at) for place in places)
-            tests = [since <= _START] * (since > first // width * width) + [_END - margin > _START] * (margin > 0)
             if not used.isdisjoint(range(at, at + count)):
-                accesses.append(_Access(at, count, ir.all_of(*tests) if tests else None))
+                yield at, count
             at += count
-        return accesses
 
     def _move(
         self, element: ElementType, count: int, held: tuple[ir.Name, int], own: tuple[ir.Name, int], is_store: bool

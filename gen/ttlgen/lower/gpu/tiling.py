@@ -12,7 +12,7 @@ from ttlgen.language.namer import Namer
 from ttlgen.lower.gpu import pairs, registers
 from ttlgen.lower.gpu.pairs import Twin
 from ttlgen.lower.gpu.tensors import Tensors
-from ttlgen.lower.gpu.words import WIDEST_ACCESS, WORD, Span
+from ttlgen.lower.gpu.words import ACCESS_BYTES, WIDEST_ACCESS, WORD, Span
 from ttlgen.plan.passes import Pass, View
 from ttlgen.plan.pipeline import Pipeline
 from ttlgen.sizes import rounded_up
@@ -20,7 +20,7 @@ from ttlgen.spec.kernel import Tensor
 from ttlgen.spec.schema import Choices
 from ttlgen.spec.types import SCALARS, ElementType
 
-_ACCESS, _WARP = WIDEST_ACCESS * WORD, 32
+_WARP = 32
 _COMFORTABLE_REGISTERS, _MAX_REGISTERS = 150, 600
 _MAX_OPERATIONS = 40_000  # unrolled; compilers are slow beyond this
 
@@ -162,7 +162,7 @@ class RegisterTile:
     @property
     def local_bytes(self) -> int:
         """For each work-item, two totals or the accesses that its warp rearranges."""
-        return self.group * (2 * 8 if self.pipeline.has_rounds else self.coalesced_accesses * _ACCESS)
+        return self.group * (2 * 8 if self.pipeline.has_rounds else self.coalesced_accesses * ACCESS_BYTES)
 
     @property
     def registers(self) -> int:
@@ -211,12 +211,12 @@ def choose(pipeline: Pipeline, choices: Choices) -> RegisterTile | None:
 def _usual(tile: RegisterTile, multiple: int) -> RegisterTile:
     """Each work-item writes whole accesses, and reads one or two. Its rows share their halos and what depends on x."""
     pipeline = tile.pipeline
-    widths = _filling(pipeline.inputs, _ACCESS * (2 if pipeline.outputs else 1))
+    widths = _filling(pipeline.inputs, ACCESS_BYTES * (2 if pipeline.outputs else 1))
     for view in pipeline.outputs:  # with fewer than eight columns, a map spends much of its time starting work-items
         is_light = tile.is_pointwise and _column_bytes(view) in (4, 8)
-        widths += _filling([view], 2 * _ACCESS if is_light else _ACCESS)
+        widths += _filling([view], 2 * ACCESS_BYTES if is_light else ACCESS_BYTES)
     rows_share = tile.lead_in > 0 or (any(node.is_x for node in pipeline.nodes) and not pipeline.has_rounds)
-    tile = replace(tile, columns=math.lcm(multiple, min([_ACCESS, *widths])), rows=4 if rows_share else 1)
+    tile = replace(tile, columns=math.lcm(multiple, min([ACCESS_BYTES, *widths])), rows=4 if rows_share else 1)
     while tile.registers > _COMFORTABLE_REGISTERS and tile.columns > 4 and tile.columns % (2 * multiple) == 0:
         tile = replace(tile, columns=tile.columns // 2)
     reads_little = tile.lead_in > 0 and all(view.element.size < WORD for view in pipeline.inputs)

@@ -12,6 +12,7 @@ from ttlgen.spec.types import ElementType
 
 WORD = 4
 WIDEST_ACCESS = 4  # words
+ACCESS_BYTES = WIDEST_ACCESS * WORD
 
 
 class Run(NamedTuple):
@@ -149,7 +150,7 @@ def vector_loader(unit: ElementType) -> Statements:
     """The loader of copy, pad and scale."""
     vectors, places, words, skews = map(ir.Name, ("vectors", "places", "words", "skews"))
     first, second, address = ir.Name("first"), ir.Name("second"), pointer(unit, "global", is_const=True)
-    span = Span(unit, WIDEST_ACCESS * WORD // unit.size)
+    span = Span(unit, ACCESS_BYTES // unit.size)
     loader = Loader(span, 2, words, skews)
     aligned = loader.load(lambda r: places[r], True, (None, None))
     unaligned = loader.load(lambda r: places[r], False, (None, skews[0].equals(0)))
@@ -158,7 +159,7 @@ def vector_loader(unit: ElementType) -> Statements:
         ir.Let(address.const, places, ir.braces(first, second), (2,)),
         ir.Let(UINT, words, ir.braces(ir.braces(0)), (2, span.words + span.is_narrow)),
         *[ir.Let(UINT, skews, sizes=(2,))] * span.is_narrow,
-        ir.If((address_of(first) % (WIDEST_ACCESS * WORD)).equals(0), aligned, unaligned),
+        ir.If((address_of(first) % ACCESS_BYTES).equals(0), aligned, unaligned),
         *loader.each_row(lambda r: [ir.Assign(vectors[r], ir.call("vload4", 0, words[r]))]),
     ]
     parameters = ir.Let(pointer("uint4"), vectors), ir.Let(address, first), ir.Let(address, second)

@@ -38,6 +38,8 @@ def outputs(chosen: schedules.Schedules, signature: Signature, target: schema.Ta
     if target == "c":
         headers = ["rows.h", *["vector_rows.h"] * chosen.cpu[0].is_vector]
         yield from (support.header(name, signature.interface.origin, {}) for name in headers)
+    else:
+        yield support.header("compute_rule.h", signature.interface.origin, {})
 
 
 def _facts(pipeline: Pipeline, signature: Signature) -> dict[str, object]:

@@ -10,7 +10,7 @@ from ttlgen.operators.gemm.tile import Tile
 from ttlgen.spec.schema import Choices
 
 _LANES = 4  # of a vector
-_MOST_ITEMS, _MOST_LOCAL_BYTES = 256, 32 << 10  # what nearly every GPU has room for
+_MAX_ITEMS, _MAX_LOCAL_BYTES = 256, 32 << 10  # what nearly every GPU has room for
 _SPLIT = ("line", "band", "small", "wide", "chosen")  # the kernels that can split k; each is compiled once more for it
 OPTIONS: Mapping[str, Sequence[object]] = {
     "tile": [(128, 128), (64, 128), (128, 64), (64, 48), (64, 64), (64, 32), (32, 32), (32, 16)],
@@ -58,7 +58,7 @@ class Direct(NamedTuple):
     few: int
     many: int
     steps: int
-    items: int = _MOST_ITEMS
+    items: int = _MAX_ITEMS
 
     @property
     def local_words(self) -> int:
@@ -91,7 +91,7 @@ class Group:
         return self.items // (self.down * self.across)
 
     @property
-    def most_loads(self) -> int:
+    def max_loads(self) -> int:
         """The words of a chunk of a, or of b, that one work-item fetches."""
         return max(self.rows, self.columns) * self.depth // self.items
 
@@ -116,8 +116,8 @@ def entries(kernels: Sequence[Direct | Group]) -> tuple[str, ...]:
 
 
 def directs(product: Product) -> list[Direct]:
-    most_few = 4 if product.accumulator.size == 8 else 8
-    return [Direct("line", 1, 2, steps=16), Direct("thin", 4, 2, steps=4), Direct("band", most_few, 4, steps=2)]
+    max_few = 4 if product.accumulator.size == 8 else 8
+    return [Direct("line", 1, 2, steps=16), Direct("thin", 4, 2, steps=4), Direct("band", max_few, 4, steps=2)]
 
 
 def groups(product: Product, choices: Choices) -> tuple[Group, ...]:
@@ -150,13 +150,13 @@ def _problem(group: Group, product: Product) -> str | None:
         return "a work-item's rows must be a multiple of 4, and it may have at most 128 sums"
     if group.rows % (4 * rows) or group.columns % (8 * columns):
         return f"the tile must be a multiple of [{8 * columns}, {4 * rows}]"
-    if items > _MOST_ITEMS or items.bit_count() != 1 or items % group.columns or items % (group.down * group.across):
+    if items > _MAX_ITEMS or items.bit_count() != 1 or items % group.columns or items % (group.down * group.across):
         needed = f"{group.columns} and {group.down * group.across}"
-        return f"the group must be a power of two, at most {_MOST_ITEMS}, and a multiple of {needed}"
+        return f"the group must be a power of two, at most {_MAX_ITEMS}, and a multiple of {needed}"
     if group.slices > columns:
         return f"the group may be at most {columns * group.down * group.across}"
     if items % depth or depth % group.slices or any(side * depth % items for side in (group.rows, group.columns)):
         return f"a depth of {depth} cannot be shared evenly among {items} work-items"
-    if group.local_words * product.accumulator.size > _MOST_LOCAL_BYTES:
-        return f"this tile and depth need more than {_MOST_LOCAL_BYTES} bytes of local memory"
+    if group.local_words * product.accumulator.size > _MAX_LOCAL_BYTES:
+        return f"this tile and depth need more than {_MAX_LOCAL_BYTES} bytes of local memory"
     return None
