@@ -222,6 +222,16 @@ def test_requantising_epilogue(load, schedule):
     np.testing.assert_array_equal(got, expected, strict=True)
 
 
+def test_a_narrow_c_of_bytes_is_read_once(load):
+    """Its columns are shared between vectors and scalars."""
+    for n, beta in itertools.product((1, 2, 3, 9, 17, 24, 48, 50, 70), (0, 5)):
+        a, b, old, bias = random((13, 5), "i1"), random((5, n), "i1"), random((13, n), "i1"), random(n, "i1")
+        real = (a.astype(int) @ b.astype(int) + beta * old.astype(int) + bias) / 128
+        expected = np.clip(np.sign(real) * np.floor(abs(real) + 0.5), -128, 127)
+        more = {"bias": bias.astype("i4"), "scale": np.full(n, 1 / 128, "f"), "offset": 0}
+        np.testing.assert_array_equal(load("dense_quantised", "c")(a=a, b=b, c=old, beta=beta, **more), expected)
+
+
 @pytest.mark.parametrize("schedule", ["c", "cpu"])
 def test_fixed_shape_with_own_tile_and_epilogue(load, schedule):
     a, b, residual = random((9, 7, 5), "f2"), random((9, 5, 11), "f2"), random((9, 7, 11), "i1").astype("i2")

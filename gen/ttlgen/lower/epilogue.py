@@ -1,10 +1,10 @@
 """The `compute` text that an operator applies to each element of its result."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from ttlgen import ir
 from ttlgen.language.arithmetic import DOUBLE, is_float
-from ttlgen.language.graph import Access, Expr, in_order
+from ttlgen.language.graph import Expr, in_order
 from ttlgen.language.namer import Namer
 from ttlgen.language.program import Program
 from ttlgen.language.ranges import Ranges
@@ -13,7 +13,7 @@ from ttlgen.lower.scalars import ARGS, Needs, Scalars, argument, arrays_in
 from ttlgen.spec.kernel import Tensor
 
 X, Y, BATCH = map(ir.Name, ("x", "y", "batch"))
-_PARAMETERS = "args", "x", "y", "batch", "product", "samples", "to"
+_PARAMETERS = "args", "x", "y", "batch", "sum", "place", "old", "samples", "to"
 
 
 def is_pointwise(program: Program) -> bool:
@@ -31,7 +31,7 @@ def row_start(tensor: Tensor, y: ir.Value) -> ir.Value:
 class Epilogue:
     """The body of a function of `args`, `x`, `y` and, if the program has several inputs, `batch`.
 
-    The first input is the operator's result, and `result` gives its value. Other inputs are read from `args`.
+    `given` has the value of each node that stands for the operator's result. Other inputs are read from `args`.
     """
 
     def __init__(
@@ -40,11 +40,11 @@ class Epilogue:
         roots: Sequence[Expr],
         ranges: Ranges,
         size: Sequence[ir.Value],
-        result: Callable[[Access], ir.Value],
+        given: Mapping[Expr, ir.Value],
     ) -> None:
-        self._kernel, self._size, self._result = program.kernel, size, result
+        self._kernel, self._size, self._given = program.kernel, size, given
         nodes = in_order(roots)
-        declared = [given.element for given in program.kernel.arguments.values()]
+        declared = [each.element for each in program.kernel.arguments.values()]
         types = *declared, program.kernel.outputs[0].element, *(node.type for node in nodes)
         self.uses_floats, self.uses_double = any(map(is_float, types)), DOUBLE in types
         self.needs = Needs(program.kernel.name)
@@ -65,11 +65,11 @@ class Epilogue:
         return self._scalars.statements
 
     def _leaf(self, node: Expr) -> ir.Value | None:
+        if node in self._given:
+            return self._given[node]
         if node.op != "load":
             return argument(node, (X, Y), self._size)
         tensor = node.detail.tensor
-        if tensor is self._kernel.inputs[0]:
-            return self._result(node.detail)
         view, name = ARGS.arrow(tensor.name), ir.Name(self._scalars.namer.fresh(tensor.name))
         index = row_start(tensor, Y) + X * tensor.has("x")
         self._scalars.emit(ir.Let(ir.Type(tensor.element).const, name, view.dot("data")[index]))

@@ -11,7 +11,6 @@ from ttlgen.operators.gemm.factors import Factors
 from ttlgen.operators.gemm.product import resolve
 from ttlgen.operators.gemm.signature import interface_of
 from ttlgen.operators.layout import Layout, Placed
-from ttlgen.operators.move.units import unit_of
 from ttlgen.output import Output
 from ttlgen.plan import launches
 from ttlgen.spec import schema
@@ -66,12 +65,9 @@ class GemmDesign:
             "is_integer": is_integer,
             "factors": Factors(product.element),
             "has_thin": blocks.thin is not None,
-            "reads_c": "args->beta != 0" if product.has_beta else "0",
             "sum_type": sum_type,
             "word": sum_type,
-            "wrapping": unit_of(product.merged) if is_integer else product.merged,
             **merge.context(product, in_vectors=not is_plain),
-            "limits": arithmetic.limits,
             "blocks": blocks,
             "variants": variants,
             "local_scratch": scratch.local_sizes(variants),

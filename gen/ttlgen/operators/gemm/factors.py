@@ -34,6 +34,11 @@ class Factors:
         return f"{'i' if self.are_bytes else 'f'}{8 * self.lane.size}"
 
     @property
+    def byte(self) -> str:
+        """The same for an input, if those are bytes."""
+        return "i8" if self.element.kind == "signed" else "u8"
+
+    @property
     def prefix(self) -> str:
         """Of the shared code's names."""
         return f"ttlgen_{self.element.name}"

@@ -1,4 +1,4 @@
-"""How finished sums become elements of c."""
+"""How finished sums become elements of c: one expression, lowered for one element and for vectors."""
 
 from ttlgen import ir
 from ttlgen.language.arithmetic import INT, is_packed
@@ -15,43 +15,44 @@ from ttlgen.spec.text import Text
 
 
 def context(product: Product, in_vectors: bool) -> dict[str, object]:
-    program, ranges = product.epilogue, Ranges()
-    (result,) = simplified(program.graph, list(program.results.values()), ranges)
+    program, graph, ranges = product.epilogue, product.epilogue.graph, Ranges()
+    sums, c = View("sums", product.accumulator), View("c", product.output)
+    total, old = read(graph, Place(sums)), read(graph, Place(c))
+    merged = _merged(product, total, old)
+
+    def rule(node: Expr) -> Expr:
+        return merged if node.op == "load" and node.detail.tensor is program.kernel.inputs[0] else node
+
+    (result,) = graph.rewritten(simplified(graph, list(program.results.values()), ranges), rule)
     size = [ir.Name(product.sizes[name]) for name in "nm"]
-    epilogue = Epilogue(program, [result], ranges, size, lambda _: ir.Name("product"))
-    stored = ("unpack_input", product.element), ("unpack_output", product.output)
+    scalar = Epilogue(program, [result], ranges, size, {total: ir.Name("sum"), old: ir.Name("old")})
     found: dict[str, object] = {
-        **{key: is_packed(kind) and epilogue.needs.helper("unpack", kind) for key, kind in stored},
-        "epilogue": epilogue.returning(result),
-        "needs": epilogue.needs,
-        "uses_floats": epilogue.uses_floats,
-        "uses_double": epilogue.uses_double,
+        "unpack_input": is_packed(product.element) and scalar.needs.helper("unpack", product.element),
+        "epilogue": scalar.returning(result),
+        "needs": scalar.needs,
+        "uses_floats": scalar.uses_floats,
+        "uses_double": scalar.uses_double,
     }
     if in_vectors:
-        sums, c = View("sums", product.accumulator), View("c", product.output)
-        merged, given = _merged(product, sums, c), program.kernel.inputs[0]
-        rule = lambda node: merged if node.op == "load" and node.detail.tensor is given else node  # noqa: E731
-        writes = {Place(c): program.graph.rewritten([result], rule)[0]}
         rereads = ir.Binary("!=", ARGS.arrow("beta"), ir.value(0)) if product.has_beta else None
-        found["vector_epilogue"] = VectorEpilogue(
-            program, [sums, c], writes, ranges, size, epilogue.needs, rereads
-        ).functions
+        vector = VectorEpilogue(program, [sums, c], {Place(c): result}, ranges, size, scalar.needs, rereads)
+        found["vector_epilogue"] = vector.functions
     return found
 
 
-def _merged(product: Product, sums: View, c: View) -> Expr:
-    """alpha * sums + beta * c, as templates/gemm/epilogue.j2 has it for one element."""
+def _merged(product: Product, total: Expr, old: Expr) -> Expr:
+    """alpha * total + beta * old. With beta 0, an infinity or NaN in `old` does not count."""
     graph, element = product.epilogue.graph, product.merged
 
     def scalar(name: str) -> Expr:
-        return graph.node("param", sums.element, detail=Parameter(Text(name, graph.location), sums.element))
+        return graph.node("param", total.type, detail=Parameter(Text(name, graph.location), total.type))
 
     def times(name: str, value: Expr) -> Expr:
         return graph.node("*", element, graph.cast(scalar(name), element), graph.cast(value, element))
 
-    total = labelled(times("alpha", read(graph, Place(sums))), "scaled" if product.has_beta else None)
-    if product.has_beta:
-        reads_c = labelled(graph.node("!=", INT, scalar("beta"), graph.constant(0, sums.element)), "reads_c")
-        with_c = graph.node("+", element, total, times("beta", read(graph, Place(c))))
-        total = graph.node("select", element, reads_c, with_c, total)
-    return labelled(total, "product")
+    scaled = times("alpha", total)
+    if not product.has_beta:
+        return labelled(scaled, "product")
+    reads_c = labelled(graph.node("!=", INT, scalar("beta"), graph.constant(0, total.type)), "reads_c")
+    with_c = graph.node("+", element, labelled(scaled, "scaled"), times("beta", old))
+    return labelled(graph.node("select", element, reads_c, with_c, scaled), "product")

@@ -8,7 +8,7 @@ from ttlgen import ir
 from ttlgen.errors import Error
 from ttlgen.language import arithmetic
 from ttlgen.language.arithmetic import DOUBLE, FLOAT
-from ttlgen.language.graph import Expr
+from ttlgen.language.graph import Expr, in_order
 from ttlgen.language.ranges import Ranges
 from ttlgen.lower.epilogue import Epilogue, is_pointwise
 from ttlgen.lower.scalars import ARGS, Needs
@@ -173,7 +173,8 @@ class ScaleDesign(Resized):
         results = {_TO[channel * apart]: value for (_, channel), value in self._results.items()}
         size = [ir.Name(self.signature.size(axis)) for axis in "xy"]
         roots = [] if self._only_rounds else list(results.values())
-        epilogue = Epilogue(self.program, roots, self._ranges, size, lambda at: _SAMPLES[at.channel + at.offset[0]])
+        given = {n: _SAMPLES[n.detail.channel + n.detail.offset[0]] for n in in_order(roots) if n.op == "load"}
+        epilogue = Epilogue(self.program, roots, self._ranges, size, given)
         if self.sample is not self.element and arithmetic.is_packed(self.element):
             epilogue.needs.helper("unpack", self.element)
         if not self._only_rounds:
