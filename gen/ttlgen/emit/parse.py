@@ -26,6 +26,8 @@ _OPENCL_TYPE = re.compile(
 _FUNCTION = re.compile(r"^static inline [\w *]+ (?P<name>\w+)\((?:.*\}$|.*(?:\n .*)*\n\}$)", re.MULTILINE)
 _STRUCT = re.compile(r"^typedef struct \{(?:[^{}\n]*|(?:\n .*)*\n)\} (?P<name>TTL_\w+_t);$", re.MULTILINE)
 _TYPEDEF, _WORD = re.compile(r"\} (\w+_t);"), re.compile(r"\w+")
+# A macro that unrolls a loop lists calls such as step(0, 0) step(0, 1).
+_UNROLLED_CALLS = re.compile(r"\b(?P<first>(\w++)\([\d, ]+\))(?:(?: \\\n)? +\2\([\d, ]+\))+")
 _SCALAR_TYPES = ("char", "uchar", "short", "ushort", "int", "uint", "long", "ulong", "float", "double")
 
 # What a kernel needs of a support header in order to parse: its directives, apart from long macros and the
@@ -92,7 +94,7 @@ def parse(outputs: Sequence[Output], texts: Mapping[str, str], *, trusts_support
     The shipped support headers never change, so it is left to our tests to parse them in full.
     """
     trusted = {each.path for each in outputs if each.is_support and trusts_support and not each.style.templates}
-    texts = {path: _outline(text) if path in trusted else text for path, text in texts.items()}
+    texts = {path: _outline(text) if path in trusted else _rolled_up(text) for path, text in texts.items()}
     parsed: set[str] = set()
     for output in sorted(outputs, key=lambda output: output.path.endswith(".h")):
         if output.path not in parsed and not output.is_support:  # those make sense only within a kernel
@@ -102,6 +104,11 @@ def parse(outputs: Sequence[Output], texts: Mapping[str, str], *, trusts_support
 def _outline(text: str) -> str:
     found = _OUTLINE.finditer(_COMMENT.sub("", text))
     return "".join(f"{line['directive'] or 'typedef int ' + line['type'] + ';'}\n" for line in found)
+
+
+def _rolled_up(text: str) -> str:
+    """Keeps the first of a run of calls that differ only in their numbers, and the lines that the others took."""
+    return _UNROLLED_CALLS.sub(lambda calls: calls["first"] + " \\\n" * calls[0].count("\n"), text)
 
 
 def _parse_unit(output: Output, texts: Mapping[str, str]) -> set[str]:
