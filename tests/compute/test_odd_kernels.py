@@ -106,3 +106,11 @@ def test_a_saturated_constant_is_worked_out_here(write_spec, tmp_path, constant,
 def test_a_complement_that_is_never_zero_upsets_no_compiler(write_spec):
     spec = write_spec("dst = (src ^ 4294967295u ? 3 : 5) + (-1 ^ src);", outputs={"dst": "int"})
     assert np.array_equal(builds.build(spec, "subject", "gcc")(src=SRC), 3 + ~SRC.astype(int))
+
+
+def test_long_float_arithmetic_is_written_once(write_spec, tmp_path):
+    """In lanes of bytes, each step would be there four times."""
+    spec = write_spec("float v = src; for (int k = 0; k < 600; k++) v = sqrt(v + 2); dst = v;")
+    spec.write_text("targets: [c]\n" + spec.read_text())
+    assert main(["generate", str(spec), "-o", str(tmp_path)]) == 0
+    assert (tmp_path / "kernels/subject.c").read_text().count("v_sqrt_f32") == 600

@@ -17,6 +17,7 @@ from ttlgen.lower.cpu.uniforms import changing
 from ttlgen.plan.passes import Place, View, halos
 from ttlgen.spec.types import ElementType
 
+_LONG_FLOAT_PASS = 1000  # operations; narrow lanes would repeat them all, to save a few at the ends
 _DEEPEST = 48  # of the recursion, which starts again from there
 _MODULAR = ("&", "|", "^", "~", "*", "select")  # beside sums: their low bits need only their operands' low bits
 _FLOAT_FUNCTIONS = ("abs", "sqrt", "floor", "ceil", "trunc", "rint", "copysign", "fma")
@@ -357,5 +358,7 @@ def sizes_for(roots: Sequence[Expr], views: Sequence[View], phases: int = 1) -> 
     stored = [view.element.size for view in views] or [INT.size]
     nodes = varying_along_row(roots).intersection(in_order(roots))
     is_wide = all(node.type.size == 8 or node.is_condition for node in nodes) and min(stored) == 8
+    if not is_wide and sum(is_float(node.type) for node in nodes) > _LONG_FLOAT_PASS:
+        return [FLOAT.size]
     widest = max(stored) if all(view.step == 1 for view in views) and phases == 1 else INT.size
     return [8] if is_wide else [size for size in (1, 2, 4) if min(*stored, 4) <= size <= widest]
