@@ -107,6 +107,9 @@ class Calls:
         schedule, members = self._schedule, dict[str, ir.Operand]()
         if self._pipeline.has_rounds and schedule.is_vector:
             members["joint"] = schedule.edge(loop) // loop.most_columns * loop.columns
+        if not (schedule.is_vector or self._pipeline.has_rounds or loop.step.outputs[0].tensor):
+            # It is never longer than the line buffer, but gcc warns of an overflow unless it can see so.
+            members["longest"] = ir.Name(loop.step.outputs[0].name).dot("width")
         if loop.step.reductions:
             iterations = min(totals.MOST_ITERATIONS, totals.MOST_COLUMNS // loop.most_columns)
             members["longest"] = iterations * (loop.columns if schedule.is_vector else PARTIAL_SUMS)
