@@ -71,10 +71,10 @@ def converted(value: Number, element: ElementType) -> Number:
     """A cast: integers wrap, and floats truncate and clamp."""
     if is_float(element):
         return _rounded(value, element)
-    least, most = limits(element)
+    low, high = limits(element)
     if isinstance(value, float):
-        return 0 if math.isnan(value) else int(min(max(value, least), most))
-    return (value - least) % (most - least + 1) + least
+        return 0 if math.isnan(value) else int(min(max(value, low), high))
+    return (value - low) % (high - low + 1) + low
 
 
 def _rounded(value: Number, element: ElementType) -> float:
@@ -90,8 +90,8 @@ def _rounded(value: Number, element: ElementType) -> float:
             return float(struct.unpack("<e", struct.pack("<e", single))[0])
     except OverflowError:
         return math.copysign(math.inf, value)
-    word = int.from_bytes(struct.pack("<f", single), "little")
-    return float(struct.unpack("<f", ((word + 0x7FFF + (word >> 16 & 1)) & 0xFFFF0000).to_bytes(4, "little"))[0])
+    bits = int.from_bytes(struct.pack("<f", single), "little")
+    return float(struct.unpack("<f", ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).to_bytes(4, "little"))[0])
 
 
 def stored_bytes(value: Number, element: ElementType) -> bytes:

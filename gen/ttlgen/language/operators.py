@@ -46,11 +46,11 @@ def saturate(graph: Graph, value: Expr, element: ElementType) -> Expr:
     value = graph.cast(value, promoted(value.type))
     if is_float(value.type):
         return graph.cast(call(graph, "rint", [value]), element)
-    (least, most), (lowest, highest) = limits(element), limits(value.type)
-    if least > lowest:
-        value = call(graph, "max", [value, graph.constant(least, value.type)])
-    if most < highest:
-        value = call(graph, "min", [value, graph.constant(most, value.type)])
+    (low, high), (own_low, own_high) = limits(element), limits(value.type)
+    if low > own_low:
+        value = call(graph, "max", [value, graph.constant(low, value.type)])
+    if high < own_high:
+        value = call(graph, "min", [value, graph.constant(high, value.type)])
     return graph.cast(value, element)
 
 

@@ -30,20 +30,25 @@ class Program:
 
     def replaceable_by(self, output: Tensor) -> list[Tensor]:
         """The inputs that this output may overwrite in place: those like it, which nothing reads at an offset."""
-        nodes = self.nodes
-        staged = set(in_order(node.operands[0] for node in nodes if node.op == "tap"))
-        shifted = {n.detail.tensor for n in nodes if n.op == "load" and (n in staged or any(n.detail.offset))}
+        shifted = _read_elsewhere(self.results)
         return [
             tensor
             for tensor in self.kernel.inputs
             if tensor not in shifted
-            and not tensor.is_stepped
             and all(tensor.has(axis) and output.has(axis) for axis in AXES[: self.rank])
             and (tensor.element.size, tensor.channels, tensor.planar)
             == (output.element.size, output.channels, output.planar)
             # A C compiler may move a load of a float past a store of an integer, unless the store needs it.
             and (len(self.results) == 1 or _is_stored_as_float(tensor) == _is_stored_as_float(output))
         ]
+
+
+def _read_elsewhere(results: Results) -> set[Tensor]:
+    """The inputs that are read away from the output's own place, and so perhaps in their border."""
+    nodes = in_order(results.values())
+    staged = set(in_order(node.operands[0] for node in nodes if node.op == "tap"))
+    loads = {node: node.detail for node in nodes if node.op == "load"}
+    return {at.tensor for node, at in loads.items() if node in staged or any(at.offset) or at.tensor.is_stepped}
 
 
 def _is_stored_as_float(tensor: Tensor) -> bool:
@@ -99,16 +104,11 @@ def _results(runs: list[Expressions]) -> Results:
 
 
 def _fills(kernel: ComputeKernel, results: Results) -> dict[Tensor, Number]:
-    border, nodes = kernel.border, in_order(results.values())
-    staged = set(in_order(node.operands[0] for node in nodes if node.op == "tap"))
+    border, bordered = kernel.border, _read_elsewhere(results)
     fills = {tensor: converted(border.value, tensor.element) for tensor in kernel.inputs}
-    for node in nodes:
-        if node.op == "load" and (node in staged or any(node.detail.offset) or node.detail.tensor.is_stepped):
-            tensor = node.detail.tensor
-            if not is_float(tensor.element) and fills[tensor] != border.value:
-                raise Error(
-                    border.location, f"'{tensor.name}' holds {tensor.element.name}, which cannot be {border.value}"
-                )
+    for tensor, fill in fills.items():
+        if tensor in bordered and not is_float(tensor.element) and fill != border.value:
+            raise Error(border.location, f"'{tensor.name}' holds {tensor.element.name}, which cannot be {border.value}")
     return fills
 
 

@@ -1,4 +1,4 @@
-"""The least and greatest value of each integer, which decide narrow types and the guards that can go."""
+"""The minimum and maximum of each integer, which decide narrow types and the guards that can go."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -30,13 +30,13 @@ class Range(NamedTuple):
         return max(self.most, -self.least) <= MAX_SIZE + _MARGIN
 
     def fits(self, element: ElementType) -> bool:
-        least, most = limits(element)
-        return least <= self.least and self.most <= most
+        low, high = limits(element)
+        return low <= self.least and self.most <= high
 
 
 class Ranges:
-    def __init__(self, least_size: int = 1) -> None:
-        self._narrow_types = [SCALARS[name] for name in _NARROW_TYPES if SCALARS[name].size >= least_size]
+    def __init__(self, min_size: int = 1) -> None:
+        self._narrow_types = [SCALARS[name] for name in _NARROW_TYPES if SCALARS[name].size >= min_size]
         self._exact: dict[Expr, Range] = {}
 
     def __getitem__(self, node: Expr) -> Range:
@@ -60,8 +60,8 @@ class Ranges:
         element = nodes[0].type
         if is_float(element):
             return element
-        spread = Range.around(bound for node in nodes for bound in self[node])
-        return next((n for n in self._narrow_types if n.size < element.size and spread.fits(n)), element)
+        values = Range.around(bound for node in nodes for bound in self[node])
+        return next((n for n in self._narrow_types if n.size < element.size and values.fits(n)), element)
 
     def _range(self, node: Expr) -> Range:
         whole = Range(*limits(node.type))

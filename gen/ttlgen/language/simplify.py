@@ -113,16 +113,16 @@ def _pieces(node: Expr, ranges: Ranges) -> list[Range]:
     """Made unsigned, negative values land at the top of the type, far from the others."""
     if node.op != "cast" or node.type.kind != "unsigned" or is_float(node.operands[0].type):
         return [ranges[node]]
-    (least, most), modulus = ranges[node.operands[0]], 1 << 8 * node.type.size
-    if -modulus <= least < 0 <= most < modulus:
-        return [Range(0, most), Range(modulus + least, modulus - 1)]
+    (low, high), modulus = ranges[node.operands[0]], 1 << 8 * node.type.size
+    if -modulus <= low < 0 <= high < modulus:
+        return [Range(0, high), Range(modulus + low, modulus - 1)]
     return [ranges[node]]
 
 
 def _comparison(graph: Graph, node: Expr, a: Expr, b: Expr, ranges: Ranges) -> Expr:
     """A constant where the ranges decide it, as compilers warn of such comparisons."""
     gaps = [(x.least - y.most, x.most - y.least) for x in _pieces(a, ranges) for y in _pieces(b, ranges)]
-    differences = [0] if a is b else [d for least, most in gaps for d in (least, most, min(max(least, 0), most))]
+    differences = [0] if a is b else [d for low, high in gaps for d in (low, high, min(max(low, 0), high))]
     outcomes = {arithmetic.COMPARISONS[node.op](difference, 0) for difference in differences}
     if node.op in ("==", "!=") and (_bits_differ(a, b, ranges) or _bits_differ(b, a, ranges)):
         outcomes = {node.op == "!="}

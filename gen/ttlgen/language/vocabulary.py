@@ -34,7 +34,7 @@ CONSTANTS: dict[str, tuple[Number, ElementType]] = {
 
 class Function(NamedTuple):
     arity: int
-    ulps: int  # the most error on any target, which is OpenCL's bound; 0 if it is exact
+    ulps: int  # the maximum error on any target, which is OpenCL's bound; 0 if it is exact
 
 
 MATHS = {
@@ -61,9 +61,8 @@ ARITIES = {
 
 def keyword_type(words: list[str]) -> ElementType | None:
     """The type that C's own keywords spell, such as `unsigned short int`."""
-    match = re.fullmatch(r"(signed|unsigned)?(char|short|long|longlong|float|double)?(int)?", "".join(sorted(
-        words, key=lambda word: (not word.endswith("signed"), word == "int")
-    )))  # fmt: skip
+    ordered = sorted(words, key=lambda word: (not word.endswith("signed"), word == "int"))
+    match = re.fullmatch(r"(signed|unsigned)?(char|short|long|longlong|float|double)?(int)?", "".join(ordered))
     if not match:
         return None
     return SCALARS.get(("u" if match[1] == "unsigned" else "") + (match[2] or "int").replace("longlong", "long"))

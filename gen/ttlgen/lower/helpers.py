@@ -27,7 +27,7 @@ class Helper(NamedTuple):
 
 
 def every_helper() -> Iterator[Helper]:
-    """Each comes after those that it calls."""
+    """Those that C can need. Each comes after those that it calls."""
     integers = [element for element in SCALARS.values() if not is_float(element)]
     for operation in ("min", "max", "sum", "abs"):
         yield from (Helper(operation, element) for element in integers)
@@ -39,4 +39,4 @@ def every_helper() -> Iterator[Helper]:
         yield from (Helper("saturate", element, real) for element in integers if element.size < INT.size)
     for operation in ("pack", "unpack"):
         yield from (Helper(operation, element) for element in SCALARS.values() if is_packed(element))
-    yield from (Helper(operation, FLOAT) for operation in ("exp", "log", "tanh", "position"))
+    yield from (Helper(operation, FLOAT) for operation in ("exp", "log", "tanh"))

@@ -43,7 +43,6 @@ class Needs:
         self.helpers: dict[Helper, None] = {}  # each after those that it calls
         self.library: dict[str, ElementType] = {}  # <math.h> functions, by name
         self.tables: dict[tuple[Table, ElementType], str] = {}
-        self.function_names = Namer()
         self._kernel, self._table_names = kernel, Namer()
 
     def table(self, table: Table, element: ElementType) -> str:

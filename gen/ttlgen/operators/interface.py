@@ -14,6 +14,9 @@ from ttlgen.targets.dialect import OPENCL, PLAIN_C, C
 
 MAX_PLAIN_STACK = 4096  # the bytes of scratch memory that a plain kernel may take from the stack
 _ARGUMENT_BYTES = 1024  # what every OpenCL device of the full profile takes
+_LAUNCHER_SYMBOLS = (
+    "args options refusal local_bytes entry plan full_plan build from_program launch launch_batch release"
+)
 _PARSED_WITH = dict.fromkeys(("TTLGEN_GPU", "_OPENMP", "cl_khr_fp64", "__STDC_HOSTED__"), "1")
 
 
@@ -86,21 +89,8 @@ class Interface:
     @property
     def symbols(self) -> tuple[str, ...]:
         """What the kernel's files declare."""
-        launcher = (
-            "args",
-            "options",
-            "refusal",
-            "local_bytes",
-            "entry",
-            "plan",
-            "full_plan",
-            "build",
-            "from_program",
-            "launch",
-            "launch_batch",
-            "release",
-        )
-        return tuple(self.name + end for end in ("", "_batch", "_args", "_cl", *(f"_cl_{part}" for part in launcher)))
+        launcher = (f"_cl_{part}" for part in _LAUNCHER_SYMBOLS.split())
+        return tuple(self.name + end for end in ("", "_batch", "_args", "_cl", *launcher))
 
 
 def outputs(interface: Interface, family: str, target: Target, context: Mapping[str, object]) -> Iterator[Output]:

@@ -58,9 +58,8 @@ class CKernel(HostKernel):
     def __init__(self, recipe: Recipe) -> None:
         super().__init__(recipe.design)
         interface = self.interface
-        self._function = build(recipe, "c").library[
-            "ttlgen_with_heap" if interface.plain else f"{interface.name}_batch"
-        ]
+        symbol = "ttlgen_with_heap" if interface.plain else f"{interface.name}_batch"
+        self._function = build(recipe, "c").library[symbol]
         self._function.argtypes = ctypes.c_char_p, ctypes.c_ssize_t
         members = {str(operand.name): "P" + "n" * len(operand.fields) for operand in interface.operands}
         members |= {scalar.name: format_of(scalar) for scalar in interface.scalars}

@@ -14,7 +14,7 @@ from ttlgen.operators.interface import Operand, Scalar
 from ttlgen.operators.layout import Layout, Placed
 from ttlgen.spec.types import ElementType
 
-MOST_LAYOUTS = 256
+MAX_LAYOUTS = 256
 
 
 class Status(IntEnum):
@@ -87,7 +87,7 @@ class Kernel(ABC):
                 placed[operand.name] = Placed(array.shape, array.strides)
             elif not operand.is_output:
                 raise TypeError(f"{self.interface.name} needs the argument '{operand.name}'")
-        if len(self._layouts) >= MOST_LAYOUTS:
+        if len(self._layouts) >= MAX_LAYOUTS:
             self._layouts.clear()
         self._layouts[key] = layout = self._design.layout(placed)
         return layout
@@ -155,7 +155,7 @@ def number(scalar: Scalar, value: Any) -> int | float:
     if not isinstance(value, (int, np.integer)):
         found = "it is missing" if value is None else f"found {value!r}"
         raise TypeError(f"'{name}' must be a number of type {element.name}; {found}")
-    least, most = arithmetic.limits(element)
-    if not least <= value <= most:
-        raise ValueError(f"'{name}' is {value}, but a {element.name} is from {least} to {most}")
+    low, high = arithmetic.limits(element)
+    if not low <= value <= high:
+        raise ValueError(f"'{name}' is {value}, but a {element.name} is from {low} to {high}")
     return int(value)

@@ -15,7 +15,7 @@ from ttlgen.operators.interface import Interface
 from ttlgen.plan.launches import MAX_ENTRIES, MAX_LAUNCHES
 from ttlgen.runtime.devices import built, rusticl_version
 from ttlgen.runtime.events import OUT_OF_ORDER
-from ttlgen.runtime.kernel import MOST_LAYOUTS, format_of
+from ttlgen.runtime.kernel import MAX_LAYOUTS, format_of
 from ttlgen.runtime.workspaces import Workspace, Workspaces
 
 # ttlgen_device, ttlgen_buffer, ttlgen_launch, and what comes before the launches in a ttlgen_plan
@@ -65,7 +65,7 @@ class Program:
             kernel.set_scalar_arg_dtypes([*dtypes, None, np.int64, np.int64][: kernel.num_args])
         self._held: dict[Any, Launch] = {}  # whose arguments each entry has
         self._workspaces = Workspaces()
-        self._planned = functools.lru_cache(MOST_LAYOUTS)(self._plan)
+        self._planned = functools.lru_cache(MAX_LAYOUTS)(self._plan)
 
     def plan(self, members: list[Any], batches: int, buffers: list[Any]) -> Plan:
         """`members` are those of the launcher's struct, with 0 for each buffer."""

@@ -38,17 +38,17 @@ static const void *body_of(object *value) { return (char *)value + header_bytes;
 static object *type_of(object *value) { return ((object *const *)body_of(value))[-1]; }
 static const array *array_of(object *value) { return python.PyType_IsSubtype(type_of(value), ndarray) ? body_of(value) : NULL; }
 
-enum { MOST_ARGUMENTS = 32, MOST_BYTES = 4096 };
+enum { MAX_ARGUMENTS = 32, MAX_BYTES = 4096 };
 
 /* The fields of Plan in shortcut.py. */
 enum { FUNCTION_AND_OFFSETS, STRUCT, MAKERS, PICK_OUTPUTS };
-typedef struct { int (*kernel)(const void *args, ptrdiff_t batches); ptrdiff_t batches, offsets[MOST_ARGUMENTS]; } call;
+typedef struct { int (*kernel)(const void *args, ptrdiff_t batches); ptrdiff_t batches, offsets[MAX_ARGUMENTS]; } call;
 
-typedef struct { size_t length; char bytes[MOST_BYTES]; } text;
+typedef struct { size_t length; char bytes[MAX_BYTES]; } text;
 
 static inline void append(text *to, const void *from, size_t length)
 {
-    if (length && to->length + length <= MOST_BYTES) memcpy(to->bytes + to->length, from, length);
+    if (length && to->length + length <= MAX_BYTES) memcpy(to->bytes + to->length, from, length);
     to->length += length;
 }
 
@@ -71,7 +71,7 @@ object *describe(object *keywords)
         for (int axis = 0; axis < tensor->rank; axis++)
             append(&key, (ptrdiff_t[]){tensor->shape[axis], tensor->strides[axis]}, sizeof(ptrdiff_t[2]));
     }
-    return python.PyBytes_FromStringAndSize(key.bytes, key.length <= MOST_BYTES ? (ptrdiff_t)key.length : 0);
+    return python.PyBytes_FromStringAndSize(key.bytes, key.length <= MAX_BYTES ? (ptrdiff_t)key.length : 0);
 }
 
 static void copy_bytes(void *to, object *bytes)
@@ -86,7 +86,7 @@ static void copy_bytes(void *to, object *bytes)
 static int run(object *plan, object *keywords, object *values)
 {
     call planned;
-    _Alignas(16) char args[MOST_BYTES];
+    _Alignas(16) char args[MAX_BYTES];
     copy_bytes(&planned, python.PyTuple_GetItem(plan, FUNCTION_AND_OFFSETS));
     copy_bytes(args, python.PyTuple_GetItem(plan, STRUCT));
     object *const makers = python.PyTuple_GetItem(plan, MAKERS);

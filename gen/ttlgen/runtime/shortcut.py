@@ -13,7 +13,7 @@ import numpy as np
 
 from ttlgen.runtime.build import build_support
 
-_MOST_PLANS = 1024
+_MAX_PLANS = 1024
 
 
 class Slot(NamedTuple):
@@ -48,7 +48,7 @@ class Shortcut:
         """`args` is the struct, in which a later call replaces what `slots` lists."""
         if not (key := _library().describe(given)):
             return
-        if len(self._plans) >= _MOST_PLANS:
+        if len(self._plans) >= _MAX_PLANS:
             self._plans.clear()
         names = list(dict.fromkeys([*given, *self._outputs]))
         self._plans[key] = Plan(
