@@ -27,7 +27,7 @@ from ttlgen.spec.kernel import Tensor
 from ttlgen.spec.types import ElementType
 
 _TILE, _HELD, _STAGES = map(ir.Name, ("tile", "held", "stages"))
-_DOWN, _START, _END = map(ir.Name, ("tile_row", "start", "end"))  # from the tile's corner
+_TILE_ROW, _START, _END = map(ir.Name, ("tile_row", "start", "end"))  # from the tile's corner
 _WIDTH, _HEIGHT, _DEPTH = (ir.Cast(ir.INT, _TILE.dot("shape").dot(size)) for size in ("width", "height", "depth"))
 _CORNER = _TILE.dot("offset")
 
@@ -114,11 +114,11 @@ class _WorkGroup:
         # Every work-item takes the same number of rounds, or else PoCL 3.1 miscompiles the barrier that follows.
         round_, item = ir.Name("round_start"), ir.Name("item")
         row_number, number_in_row = ir.Cast(ir.INT, item // across), ir.Cast(ir.INT, item % across)
-        is_outside = ir.any_of(_HEIGHT + halo.bottom <= _DOWN, _START >= _END)
-        place = constant(X, _CORNER.dot("x") + _START, ir.INT), constant(ROW, _CORNER.dot("y") + _DOWN, ir.INT)
+        is_outside = ir.any_of(_HEIGHT + halo.bottom <= _TILE_ROW, _START >= _END)
+        place = constant(X, _CORNER.dot("x") + _START, ir.INT), constant(ROW, _CORNER.dot("y") + _TILE_ROW, ir.INT)
         body: Statements = [
             constant(item, round_ + ir.Cast(UINT, ir.call("get_local_id", 0)), UINT),
-            constant(_DOWN, row_number - halo.top, ir.INT),
+            constant(_TILE_ROW, row_number - halo.top, ir.INT),
             constant(_START, width * (number_in_row + first), ir.INT),
             constant(_END, _WIDTH + halo.right, ir.INT),
             ir.If(is_outside, [ir.Jump("continue")]),
@@ -160,7 +160,7 @@ class _WorkGroup:
     def _address(self, view: View, dy: int, type_: ir.Type) -> ir.Value:
         """Of the register tile's first column, in a row."""
         if not (tensor := view.tensor):
-            row = _DOWN + dy + view.halo.top
+            row = _TILE_ROW + dy + view.halo.top
             return ir.Name(view.name) + self._tile.pitch(view) * row + _START + self._tile.lead(view)
         y = stepped(tensor, "y", ROW + dy, view.y_offset) if tensor.has("y") else 0
         z = stepped(tensor, "z", Z, view.z_offset) if tensor.has("z") else 0
