@@ -158,6 +158,11 @@ class _Maker:
         lengths = np.arange(ROOM).repeat(3)
         return Case("to, from, t->to_bytes", (), self.values(U8, ROOM, len(lengths)), (U8, ROOM), lengths=lengths)
 
+    def load_between(self):
+        for before, after in (1, 1), (3, 1), (2, 7), (15, 1), (1, 15):
+            arguments = f"from + {before}, v_load_u8(from), v_load_u8(from + {before + after}), {before}, {after}"
+            yield Case(arguments, memory=self.values(U8, self.width + before + after, 3))
+
     def load_part(self):
         lengths = {str(length): length for length in (0, 1, 3, 4, 7, 16)}
         lengths |= {"V_BYTES / 2": self.width // 2, "V_BYTES - 2": self.width - 2, "V_BYTES": self.width}
@@ -244,12 +249,22 @@ class _Maker:
     def reduce_sum(self, t):
         return Case("a", (self.indices(t, 1000) if t.kind == "f" else self.values(t),))  # any order gives these sums
 
-    def reduce_min(self, t):
+    def reduce_max(self, t):
         return Case("a", (self.values(t) + t.type(0),))  # without -0, which ties with 0, and with only quiet NaNs
 
-    reduce_max = reduce_min
+    def reduce8_sum(self, t):
+        """The rows overlap in memory, and have no NaN."""
+        lane, count = self.operation.lanes[0], self.count(t) + 21
+        setup = f"v_{lane} v[8]; for (int k = 0; k < 8; k++) v[k] = v_load_{lane}(from + {3 * t.itemsize} * k);"
+        memory = self.random.integers(-999, 999, (TRIALS, count)).astype(t) if t.kind == "f" else self.values(t, count)
+        return Case("to, v", (), memory, (t, 8), setup)
+
+    reduce8_min = reduce8_max = reduce8_sum
 
     # Integers
+
+    def quarter(self, t):
+        return [Case(f"a, {j}", self.vectors(t, 1, trials=3)) for j in range(4)]
 
     def narrow_exact(self, t):
         even, odd = self.vectors(t, 2)

@@ -69,11 +69,19 @@ static i64 clamp(i64 x, i64 low, i64 high) { return x < low ? low : x > high ? h
     } \
     T v_reduce_sum_##T(vec v) { T sum = 0; FOR_LANES(T) sum += v.T[i]; return sum; } \
     T v_reduce_min_##T(vec v) { T x = v.T[0]; FOR_LANES(T) if (v.T[i] < x || isnan((f64)x)) x = v.T[i]; return x; } \
-    T v_reduce_max_##T(vec v) { T x = v.T[0]; FOR_LANES(T) if (v.T[i] > x || isnan((f64)x)) x = v.T[i]; return x; }
+    T v_reduce_max_##T(vec v) { T x = v.T[0]; FOR_LANES(T) if (v.T[i] > x || isnan((f64)x)) x = v.T[i]; return x; } \
+    void v_reduce8_sum_##T(void *p, const vec *v) { for (int k = 0; k < 8; k++) ((T *)p)[k] = v_reduce_sum_##T(v[k]); } \
+    void v_reduce8_min_##T(void *p, const vec *v) { for (int k = 0; k < 8; k++) ((T *)p)[k] = v_reduce_min_##T(v[k]); } \
+    void v_reduce8_max_##T(void *p, const vec *v) { for (int k = 0; k < 8; k++) ((T *)p)[k] = v_reduce_max_##T(v[k]); }
 ANY(u8, i8) ANY(u16, i16) ANY(u32, i32) ANY(u64, i64)
 ANY(i8, i8) ANY(i16, i16) ANY(i32, i32) ANY(i64, i64) ANY(f32, i32) ANY(f64, i64)
 
 /* Memory */
+
+vec v_load_between(const void *p, vec left, vec right, int before, int after)
+{
+    return (void)left, (void)right, (void)before, (void)after, v_load_u8(p);
+}
 
 #define LOAD_AS(S, T) vec v_load_##S##_as_##T(const void *p) GIVES(T, ((const S *)p)[i])
 LOAD_AS(u8, i16) LOAD_AS(u8, i32) LOAD_AS(u8, i64) LOAD_AS(u16, i32) LOAD_AS(u16, i64) LOAD_AS(u32, i64)
@@ -182,6 +190,7 @@ DOT_ADD(v_dot_add_i16, i16, i16) DOT_ADD(v_dot_add_u8, u8, u8) DOT_ADD(v_dot_add
 DOT_ADD(v_dot_add_u8_i8, u8, i8)
 vec v_dot_i16(vec v, vec w) { return v_dot_add_i16(v_splat_i32(0), v, w); }
 
+vec v_quarter_u8(vec v, int j) GIVES(i32, v.u8[4 * i + j])
 vec v_sum_bytes(vec v)
 {
     vec sums = v_splat_i64(0);

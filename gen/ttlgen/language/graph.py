@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
 
 from ttlgen.errors import Error, Location
 from ttlgen.language import arithmetic
@@ -14,6 +15,7 @@ MAX_OPERATIONS = 20_000
 MAX_STEPS = 100_000
 
 Offset = tuple[int, int, int]
+Node = TypeVar("Node")
 
 
 class Access(NamedTuple):
@@ -128,9 +130,13 @@ def labelled(value: Expr, name: str | None, comment: tuple[str, ...] = ()) -> Ex
     return value
 
 
-def in_order(roots: Iterable[Expr], leaves: Container[Expr] = ()) -> list[Expr]:
+def in_order(
+    roots: Iterable[Node],
+    leaves: Container[Node] = (),
+    operands: Callable[[Node], Sequence[Node]] = attrgetter("operands"),
+) -> list[Node]:
     """Every node once, after its operands. It does not look inside the leaves."""
-    done: dict[Expr, None] = {}
+    done: dict[Node, None] = {}
     stack = [(root, False) for root in reversed(list(roots))]
     while stack:
         node, expanded = stack.pop()
@@ -139,7 +145,7 @@ def in_order(roots: Iterable[Expr], leaves: Container[Expr] = ()) -> list[Expr]:
         if expanded or node in leaves:
             done[node] = None
         else:
-            stack += [(node, True), *((operand, False) for operand in reversed(node.operands))]
+            stack += [(node, True), *((operand, False) for operand in reversed(operands(node)))]
     return list(done)
 
 

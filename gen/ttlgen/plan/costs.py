@@ -19,7 +19,11 @@ def is_costly(node: Expr) -> bool:
 
 def cost(node: Expr, ranges: Ranges) -> int:
     is_free = node.op == "tap" or (node.op == "cast" and node.type.kind != "float" != node.operands[0].type.kind)
-    return 0 if is_free else ranges.narrowest(node).size * (_COSTLY if is_costly(node) else 1)
+    return 0 if is_free else ranges.narrowest(node).size * (_COSTLY if is_costly(node) or _is_gather(node) else 1)
+
+
+def _is_gather(node: Expr) -> bool:
+    return node.op == "lookup" and not node.operands[0].is_constant
 
 
 def stages(roots: Sequence[Expr]) -> set[Expr]:

@@ -70,6 +70,12 @@ class View:
     def has_rows(self) -> bool:
         return self.tensor is not None and self.tensor.has("y")
 
+    @property
+    def reads_other_rows(self) -> bool:
+        """Whether some of its rows may be those of a border."""
+        is_stepped = self.tensor is not None and any(step != 1 for step in self.tensor.step[1:])
+        return is_stepped or bool(self.halo.rows or self.y_offset or self.z_offset)
+
     def elements(self, columns: int) -> int:
         return -(-columns // self.every) * self.cell
 

@@ -26,8 +26,9 @@ _LARGEST_GAP = 8  # between the rows of one view
 # The variables that are used around the kernel's own.
 _RESERVED = """args scratch given batch batches x y z i r row rows count lane walk region span stream held tile pitch
     worker workers memory odd_row join joins columns copy first lanes transposes vector part k rows_of_part
-    window_x window_y window_x_from_end window_y_from_end part_from_end k_from_end group left right ahead barrier
-    chunk end fits is_wanted item kind pair round_start shared split stages start step tile_row tiles_down"""
+    window_x window_y window_x_from_end window_y_from_end part_from_end k_from_end group left right below rest ahead
+    barrier chunk end fits is_wanted item kind pair round_start shared split stages start step tile_row tiles_down"""
+_OF_VIEW = "rows stride next next_stride"  # these follow a view's name
 _OWN = "args held_view rows scratch strip"  # these follow the kernel's name
 
 
@@ -130,7 +131,7 @@ class Pipeline:
         """For a view. The names that are made from it must be free too."""
         while True:
             name = self.namer.fresh(wanted)
-            if self.namer.taken.isdisjoint(derived := (f"{name}_rows", f"{name}_stride", f"{name}_next")):
+            if self.namer.taken.isdisjoint(derived := [f"{name}_{end}" for end in _OF_VIEW.split()]):
                 self.namer.taken.update(derived)
                 return name
 

@@ -80,6 +80,7 @@ _TABLE = (
     ("gather_as", _SHORT, "v_i32 v_gather_{0}_as_i32(const void *p, v_i32 index)"),
     ("copy", "", "void v_copy(void *to, const void *from, {index} bytes)"),
     ("load_once", _ALL, "v_{0} v_load_once_{0}(const void *p)"),
+    ("load_between", "", "v_u8 v_load_between(const void *p, v_u8 left, v_u8 right, int before, int after)"),
     ("load_part", "", "v_u8 v_load_part(const void *p, {index} bytes)"),
     ("store_part", "", "void v_store_part(void *p, v_u8 v, {index} bytes)"),
     ("stream", _ALL, "void v_stream_{0}(void *p, v_{0} v)"),
@@ -104,6 +105,7 @@ _TABLE = (
     ("pick2", "", "v_u8 v_pick2(v_u8 low, v_u8 high, v_u8 order, int size, unsigned kept)"),
     # Integers
     ("even odd", f"{_SHORT} u32 i32", "v_{0.wide} v_{op}_{0}(v_{0} v)"),
+    ("quarter", "u8", "v_i32 v_quarter_u8(v_u8 v, int j)"),
     ("narrow_exact narrow narrow_high", _WIDE, "v_{0.narrow} v_{op}_{0}(v_{0} even, v_{0} odd)"),
     ("saturate", _SHORT, "v_{0} v_saturate_{0}(v_{0.wide} even, v_{0.wide} odd)"),
     ("pack", "u8 u16", "v_{0} v_pack_{0}(const v_i32 *v)"),
@@ -134,7 +136,8 @@ _TABLE = (
     ("store_f16", "", "void v_store_f16(void *p, v_f32 v)"),
     ("exp log tanh", "", "v_f32 v_{op}_f32(v_f32 v)"),
     # Across lanes
-    ("reduce_sum reduce_min reduce_max", _ALL, "{0.scalar} v_{op}_{0}(v_{0} v)"),
+    ("reduce_sum reduce_max", "u32 u64 f32 f64", "{0.scalar} v_{op}_{0}(v_{0} v)"),
+    ("reduce8_sum reduce8_min reduce8_max", _ALL, "void v_{op}_{0}(void *p, const v_{0} *v)"),
 )
 
 

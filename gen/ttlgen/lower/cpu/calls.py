@@ -1,16 +1,19 @@
 """The function of each pass, and the code that calls it for each span of some rows."""
 
+import itertools
 from collections.abc import Mapping
 
 from ttlgen import ir
 from ttlgen.ir.shorthand import Statements, do
 from ttlgen.language.namer import Namer
 from ttlgen.lower.cpu import totals
-from ttlgen.lower.cpu.loops import ADDRESS, COUNT, ROWS, STREAM, Loop, next_rows_of, rows_of, stride_of
+from ttlgen.lower.cpu.loops import ADDRESS, COUNT, ROWS, STREAM, Loop, next_rows_of, next_stride_of, rows_of, stride_of
 from ttlgen.lower.cpu.scalar_loop import PARTIAL_SUMS
 from ttlgen.lower.cpu.schedule import Schedule
 from ttlgen.lower.cpu.uniforms import ODD_ROW, Context, R, X, Y
+from ttlgen.lower.scalars import ARGS
 from ttlgen.plan.passes import View
+from ttlgen.spec.kernel import Tensor
 
 SCRATCH, _SPAN = ir.Name("scratch"), ir.Name("span")
 _PORT = ir.Type("ttlgen_port")
@@ -25,13 +28,18 @@ def is_odd(y: ir.Value) -> ir.Value:
     return ir.Binary("&", y, ir.value(1))
 
 
+def _data(tensor: Tensor) -> ir.Value:
+    return ir.Cast(ADDRESS, ARGS.arrow(tensor.name).dot("data"))
+
+
 class Calls:
     def __init__(self, schedule: Schedule, context: Context) -> None:
         self._schedule, self._pipeline, self._context = schedule, schedule.pipeline, context
         loops = list(schedule.loops.values())
         can_stream = self._pipeline.outputs and loops[-1].can_stream and not schedule.is_tiled
         self.streamed = loops[-1] if can_stream else None  # the one that may write around the cache
-        loops += schedule.transposed.loops if schedule.transposed else ()
+        loops += schedule.row_values.loops.values() if schedule.row_values else ()
+        loops += schedule.transposed.loops.values() if schedule.transposed else ()
         self._code = {loop: loop.code(context, schedule.rows, loop is self.streamed) for loop in loops}
         names = Namer(each.removeprefix(f"{context.tensors.kernel}_") for each in context.taken)
         self._names = {loop: names.fresh(f"pass_{loop.step.name}") for loop in loops}
@@ -53,7 +61,7 @@ class Calls:
             return [ir.Function(self.named(name), parameters, body, qualifier="V_FUNCTION" if is_vector else "static")]
         inner = ir.Function(self.named(self._inner_names[loop]), parameters, body, qualifier="V_INLINE")
         moved = {ir.Name(total.name): ir.Name(total.name) + R for total in (*loop.totals, *loop.step.reductions)}
-        moved |= {next_rows_of(view): next_rows_of(view) + R * stride_of(view) for view in loop.looks_ahead}
+        moved |= {next_rows_of(view): next_rows_of(view) + R * next_stride_of(view) for view in loop.looks_ahead}
         moved |= {rows_of(v): rows_of(v) + R * (stride_of(v) if loop.is_strided(v) else 1) for v in loop.views}
 
         def calls(rows: int) -> Statements:
@@ -71,15 +79,17 @@ class Calls:
         """An argument that is not given is the caller's variable of that name."""
         return do(self.named(self._names[loop]), *(given.get(p.name, p.name) for p in self._code[loop].parameters))
 
-    def spans(self, loop: Loop, y: ir.Value, left: ir.Value, right: ir.Value) -> Statements:
-        """Runs a pass on `rows` rows from y on."""
+    def spans(
+        self, loop: Loop, y: ir.Value, left: ir.Value, right: ir.Value, below: ir.Value | None = None
+    ) -> Statements:
+        """Runs a pass on `rows` rows from y on. It may run on into as many as are `below`, if it has whole rows."""
         span, namer = _SPAN.address, Namer(self._context.taken)
         ports = {
             view: ir.Name(namer.fresh(f"{view.name}_{'in' if view in loop.inputs else 'out'}")) for view in loop.views
         }
         code = self._span(loop, left - loop.step.halo.left, right + loop.step.halo.right)
-        for view, port in ports.items():
-            code += self._opened(loop, view, port, y)
+        opened = {view: self._opened(loop, view, port, y) for view, port in ports.items()}
+        code += self._running_on(loop, opened, below) if below else itertools.chain(*opened.values())
         copied = [view for view in ports if self._schedule.may_be_copied(view)]
         inputs, outputs = ([ports[view] for view in copied if (view in loop.inputs) == side] for side in (True, False))
         read = "ttlgen_read_span_in_vectors" if self._schedule.is_vector else "ttlgen_read_span"
@@ -94,6 +104,20 @@ class Calls:
         call = self.call(loop, self._arguments(loop, ports, y))
         return [*code, ir.While(ir.call("ttlgen_next_span", span), [*before, call, *finish])]
 
+    def _running_on(self, loop: Loop, opened: Mapping[View, Statements], below: ir.Value) -> Statements:
+        """An output may run on only in a span that is the whole row, and not over the next row's input."""
+        rows_after, longest = _SPAN.dot("rows_after"), _SPAN.dot("longest_copy")
+        code: Statements = [ir.If(ir.call("ttlgen_is_short", _SPAN.address), [ir.Assign(rows_after, below)])]
+        code += (each for view in loop.inputs for each in opened[view])
+        match [view.tensor for view in loop.step.outputs if view.tensor]:
+            case [output]:
+                in_place = (_data(output).equals(_data(t)) for t in self._pipeline.program.replaceable_by(output))
+                code.append(ir.If(ir.any_of(longest < _SPAN.dot("right"), *in_place), [ir.Assign(rows_after, 0)]))
+            case [_, *_]:
+                code.append(ir.Assign(rows_after, 0))
+        code += (each for view in loop.step.outputs for each in opened[view])
+        return [*code, ir.Assign(_SPAN.dot("joint"), longest)]
+
     def _for_each(self, function: str, ports: list[ir.Name], namer: Namer) -> Statements:
         """Each call is inlined, so many would take long to compile."""
         if len(ports) <= _MOST_INLINED:
@@ -105,8 +129,6 @@ class Calls:
 
     def _span(self, loop: Loop, left: ir.Value, right: ir.Value) -> Statements:
         schedule, members = self._schedule, dict[str, ir.Operand]()
-        if self._pipeline.has_rounds and schedule.is_vector:
-            members["joint"] = schedule.edge(loop) // loop.most_columns * loop.columns
         if not (schedule.is_vector or self._pipeline.has_rounds or loop.step.outputs[0].tensor):
             # It is never longer than the line buffer, but gcc warns of an overflow unless it can see so.
             members["longest"] = ir.Name(loop.step.outputs[0].name).dot("width")
@@ -146,5 +168,5 @@ class Calls:
             given[next_rows_of(view)] = ir.call(
                 "ttlgen_next_rows", name.address, y + is_next * ROWS, span, is_streamed, present
             )
-            given[stride_of(view)] = name.dot("row_bytes")
+            given[next_stride_of(view)] = name.dot("row_bytes")
         return given

@@ -11,6 +11,7 @@ from ttlgen.lower.cpu import short_rows
 from ttlgen.lower.cpu.loops import Loop
 from ttlgen.lower.cpu.memory import Unfit
 from ttlgen.lower.cpu.periods import Periods
+from ttlgen.lower.cpu.row_values import RowValues
 from ttlgen.lower.cpu.scalar_loop import ScalarLoop
 from ttlgen.lower.cpu.schedule import CACHE_LINE, MAX_SCRATCH, NARROWEST_STRIP, STACK, WIDEST_STRIP, Schedule
 from ttlgen.lower.cpu.vector_loop import VectorLoop
@@ -72,15 +73,16 @@ def vector(general: Pipeline, lane: int | None, tile_width: int = 0) -> Schedule
     if pipeline.period > _LONGEST_PERIOD:
         return None
     try:
+        row_values = RowValues(pipeline) if pipeline.has_rounds else None
         loops = {step: vectorised(pipeline, step, looks_left, lane) for step in pipeline.passes}
     except Unfit:
         return None
     if pipeline.has_rounds and pipeline.period == 1:
         _look_ahead(pipeline, list(loops.values()))
     wanted = [loop.most_rows for loop in loops.values() if loop.most_rows]
-    tallest = min(wanted, default=16 if pipeline.has_rounds else 4)
-    for rows in dict.fromkeys((tallest, min(tallest, 8), min(tallest, 4), min(tallest, 2), 1)):
-        schedule = Schedule(pipeline, loops, True, rows)
+    tallest = min(wanted, default=64 if row_values and row_values.are_few else 4)
+    for rows in dict.fromkeys(min(tallest, 1 << power) for power in range(6, -1, -1)):
+        schedule = Schedule(pipeline, loops, True, rows, row_values=row_values)
         if sum(array.bytes for array in schedule.edges) <= (_MOST_FOR_EDGES if wanted or rows == 1 else STACK // 3):
             return schedule
     return None
@@ -120,4 +122,5 @@ def _fitted(schedule: Schedule, choices: Choices, limit: int) -> Schedule:
     # Line buffers that keep no earlier rows let it go along the rows, as memory prefers.
     is_across = pipeline.buffers and not pipeline.lead_in and not pipeline.has_rounds
     usual = _USUAL_BAND * max(pipeline.lead_in // 15, 1)
+    usual *= 16 if pipeline.has_rounds else 1  # which have no strips to keep in the cache
     return replace(fitted, band=choices.band or (fitted.rows if is_across else usual))

@@ -72,6 +72,7 @@ class Driver:
         region = after([constant(BATCH, _WALK.dot("batch")), constant(Z, _WALK.dot("z"))], region)
         body += [
             ir.Let(ir.Type("ttlgen_walk"), _WALK, start),
+            *[ir.Assign(_WALK.dot("strip"), COLUMNS)] * schedule.takes_whole_rows,
             ir.While(ir.call("ttlgen_next_region", _WALK.address), region),
         ]
         body += [ir.If(STREAM, [do("v_end_stream")])] if self._calls.streamed else []
@@ -157,29 +158,26 @@ class Driver:
         return [*kept, ir.If(_JOINS, start), *region, ir.If(_JOINS, finish)]
 
     def _region(self) -> Statements:
-        schedule, loops = self._schedule, list(self._schedule.loops.values())
-        if schedule.group > schedule.rows:  # rows with a border are copied, so there a group is short
-            reach, height = self._pipeline.reach, self._tensors.size("y")
-            is_inner = ir.all_of(reach.top < Y, Y + schedule.group + reach.bottom < height)
-            count = ir.call(
-                "ttlgen_min", _BOTTOM - Y, ir.Select(is_inner, ir.value(schedule.group), ir.value(schedule.rows))
-            )
-            body = [ir.Assign(ROWS, ir.Cast(ir.INT, count)), *self._calls.spans(loops[0], Y, _LEFT, _RIGHT)]
-            return [ir.Let(ir.INT, ROWS), ir.For(ir.INDEX, Y, _TOP, _BOTTOM, body, ROWS)]
-        lead_in = rounded_up(self._pipeline.lead_in, schedule.rows)
-        passes = [self._pass(loop) for loop in loops]
-        body = [ir.Block(each) for each in passes] if len(passes) > 1 else passes[0]
-        buffers = [
+        schedule, reach = self._schedule, self._pipeline.reach
+        lead_in, is_tall = rounded_up(self._pipeline.lead_in, schedule.rows), schedule.group > schedule.rows
+        group = GROUP if is_tall else ir.value(schedule.rows)
+        passes = [self._pass(loop, group) for loop in schedule.loops.values()]
+        body: Statements = [ir.Block(each) for each in passes] if len(passes) > 1 else passes[0]
+        code: Statements = [
             views.of_buffer(v, in_scratch("buffers", v), PITCH, rows, _LEFT, _TOP) for v, rows, _ in schedule.buffers
         ]
-        return [*buffers, ir.For(ir.INDEX, Y, _TOP - lead_in, _BOTTOM, body, schedule.rows)]
+        if is_tall:  # rows with a border are copied, so there a group is short
+            is_inner = ir.all_of(reach.top < Y, Y + schedule.group + reach.bottom < self._tensors.size("y"))
+            code.append(ir.Let(ir.INT, GROUP))
+            body.insert(0, ir.Assign(GROUP, ir.Select(is_inner, ir.value(schedule.group), ir.value(schedule.rows))))
+        return [*code, ir.For(ir.INDEX, Y, _TOP - lead_in, _BOTTOM, body, group)]
 
-    def _pass(self, loop: Loop) -> Statements:
+    def _pass(self, loop: Loop, group: ir.Value) -> Statements:
         """Its rows for the group at y. Above the region, only the passes that fill line buffers have any."""
-        halo, group, has_lead_in = loop.step.halo, self._schedule.rows, self._pipeline.lead_in > 0
+        halo, has_lead_in = loop.step.halo, self._pipeline.lead_in > 0
         start = ir.call("ttlgen_max", Y, _TOP - halo.rows) if has_lead_in else Y
         count = ir.Cast(ir.INT, ir.call("ttlgen_min", _BOTTOM - Y, group) - (start - Y))
         first = constant(ir.Name("row"), start + halo.bottom)
         body = self._calls.spans(loop, Y if first.value == Y else first.name, _LEFT, _RIGHT)
-        rows = constant(ROWS, count if has_lead_in or group > 1 else 1, ir.INT)
+        rows = constant(ROWS, count if has_lead_in or self._schedule.group > 1 else 1, ir.INT)
         return after([rows, first], [ir.If(ROWS > 0, body)] if has_lead_in else body)

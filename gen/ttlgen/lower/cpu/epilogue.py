@@ -1,25 +1,25 @@
 """An operator's epilogue in vectors, over a run of columns of one row."""
 
-import contextlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ttlgen import ir
 from ttlgen.ir.shorthand import Statements, after, constant, do, function, pointer
-from ttlgen.language.graph import Access, Expr, Graph
+from ttlgen.language.graph import Access, Expr, Graph, in_order
 from ttlgen.language.namer import Namer
 from ttlgen.language.program import Program
 from ttlgen.language.ranges import Ranges
 from ttlgen.language.vocabulary import LIBRARY_CALLS
 from ttlgen.lower.cpu.legalise import legalised
-from ttlgen.lower.cpu.memory import WIDEST_VECTOR, Shape, Unfit
+from ttlgen.lower.cpu.memory import WIDEST_VECTOR, Unfit
 from ttlgen.lower.cpu.periods import Periods
 from ttlgen.lower.cpu.statements import RegisterCode
 from ttlgen.lower.cpu.tensors import Tensors
 from ttlgen.lower.cpu.timing import Timing
 from ttlgen.lower.cpu.uniforms import COLUMN, ITERATION, ODD_ROW, ROW, Context, R
 from ttlgen.lower.cpu.vector_loop import pointer_to
-from ttlgen.lower.cpu.vectors import Vectors, sizes_for
+from ttlgen.lower.cpu.vectorise import in_each_shape
+from ttlgen.lower.cpu.vectors import Vectors
 from ttlgen.lower.epilogue import BATCH, X, Y, row_start
 from ttlgen.lower.scalars import ARGS, Needs
 from ttlgen.plan.passes import Pass, Place, View
@@ -76,25 +76,13 @@ class VectorEpilogue:
         self._name, self._given, self._rereads = program.kernel.name, views, rereads
         graph, names = program.graph, Namer([*_OWN_NAMES, *LIBRARY_CALLS, *(view.name for view in views)])
         extras = {t: View(names.fresh(t.name), t.element, t) for t in program.kernel.inputs[1:] if t.has("x")}
-
-        def rule(node: Expr) -> Expr:
-            return (
-                read(graph, Place(extras[node.detail.tensor]))
-                if node.op == "load" and node.detail.tensor in extras
-                else node
-            )
-
-        roots = graph.rewritten(list(writes.values()), rule)
+        loads = [node for node in in_order(writes.values()) if node.op == "load" and node.detail.tensor in extras]
+        roots = graph.replaced(list(writes.values()), {n: read(graph, Place(extras[n.detail.tensor])) for n in loads})
         periods = Periods(roots, may_be_negative=True, allowed=1)  # none, since a run may start in any column
         self._step = step = Pass("", dict(zip(writes, legalised(graph, roots, ranges, ()), strict=True)))
         self._extras = [view for view in extras.values() if view in step.inputs]
         self._views = [*views, *self._extras]
-        found = list[_Iteration]()
-        for lane in sizes_for(step.roots, self._views):
-            with contextlib.suppress(Unfit):
-                found.append(_Iteration(step, Vectors(graph, step.roots, ranges, periods, Shape(lane, 1))))
-        if not found:
-            raise Unfit
+        found = in_each_shape(lambda each: _Iteration(step, each), graph, step.roots, ranges, periods, self._views)
         self._iteration = min(found, key=lambda each: each.cost)
         self._columns = self._iteration.shape.columns
         taken = [*_OWN_NAMES, *LIBRARY_CALLS, *(view.name for view in self._views)]

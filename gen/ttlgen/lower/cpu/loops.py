@@ -28,7 +28,6 @@ class Loop(ABC):
     most_columns = 1  # on any instruction set
     most_rows = 0  # that are worth computing at once, or 0 if its rows have nothing in common
     is_unrolled = False  # then `rows` must be a constant
-    takes_strides = False  # even if it is not
     can_stream = False
     cost = 0.0  # of a column
 
@@ -60,7 +59,7 @@ class Loop(ABC):
             ir.Let(ir.Type("", target=args, is_restrict=True), ARGS),
             *(each for view in self.views for each in self._row_parameters(view)),
             *(ir.Let(ADDRESS, next_rows_of(view)) for view in self.looks_ahead),
-            *(ir.Let(ir.INDEX, stride_of(view)) for view in self.looks_ahead),
+            *(ir.Let(ir.INDEX, next_stride_of(view)) for view in self.looks_ahead),
             *(ir.Let(ir.Type(total.type).const.pointer, ir.Name(total.name)) for total in self.totals),
             *(ir.Let(ir.Type(total.type).pointer, ir.Name(total.name)) for total in self.step.reductions),
             *(ir.Let(ir.INDEX, name) for name in (BATCH, Z, Y, X, COUNT)),
@@ -72,7 +71,7 @@ class Loop(ABC):
     def _row_parameters(self, view: View) -> list[ir.Let]:
         if self.is_strided(view):
             return [ir.Let(ADDRESS, rows_of(view)), ir.Let(ir.INDEX, stride_of(view))]
-        return [ir.Let(ADDRESS.const.pointer, rows_of(view))]
+        return [ir.Let(ir.Type("", target=ADDRESS.const, is_restrict=True), rows_of(view))]
 
     def row(self, view: View, row: ir.Value, space: str = "") -> ir.Cast:
         """`row` counts from the pass's first."""
@@ -91,6 +90,10 @@ def rows_of(view: View) -> ir.Name:
 
 def next_rows_of(view: View) -> ir.Name:
     return ir.Name(f"{view.name}_next")
+
+
+def next_stride_of(view: View) -> ir.Name:
+    return ir.Name(f"{view.name}_next_stride")
 
 
 def stride_of(view: View) -> ir.Name:

@@ -4,16 +4,18 @@ A wider type takes two registers, one for the even lanes and one for the odd. Ne
 restores the order.
 """
 
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from ttlgen import ir
 from ttlgen.language.arithmetic import DOUBLE, FLOAT, HALF, is_float, is_packed
-from ttlgen.lower.cpu.registers import Ref, Registers, constant, integer, lanes, suffix
+from ttlgen.lower.cpu.registers import Ref, Register, Registers, constant, integer, lanes, needed_for, suffix
 from ttlgen.plan.passes import View
 from ttlgen.spec.types import ElementType
 
 WIDEST_VECTOR = 64  # bytes
+_BYTE, _SEGMENT, _FEWEST_SHARED = integer(1, False), 16, 4
 
 
 class Unfit(Exception):
@@ -81,6 +83,28 @@ class Memory:
             raise Unfit
         wide = integer(size, True)
         return self._registers.make(f"v_load_{suffix(lane)}_as_{suffix(wide)}", wide, self.source(view, first))
+
+    def share_loads(self, roots: Sequence[Ref]) -> None:
+        """Where many loads of a row lie within 16 bytes, those in between may take their bytes from the outer two.
+
+        That takes shuffles, so it pays only if there is little other work.
+        """
+        registers = [register for register in needed_for(roots) if register.cost]
+        rows: defaultdict[tuple[View, int], dict[int, Register]] = defaultdict(dict)
+        for register in registers:
+            if register.op == f"v_load_{suffix(register.lane)}" and not is_float(register.lane):
+                view, elements, vectors = register.refs[0].register.detail
+                rows[view, vectors][elements * view.element.size] = register
+        for loads in rows.values() if 3 * sum(map(len, rows.values())) > len(registers) else ():
+            offsets = sorted(loads)
+            while len(offsets) > 1:
+                near = [offset for offset in offsets if offset <= offsets[0] + _SEGMENT]
+                is_crowded = len(near) >= _FEWEST_SHARED
+                ends = [Ref(loads[offset], 0, _BYTE) for offset in (near[0], near[-1])]
+                for offset in near[1:-1] if is_crowded else ():
+                    load, distances = loads[offset], (constant(offset - near[0]), constant(near[-1] - offset))
+                    load.op, load.lane, load.operands = "v_load_between", _BYTE, (*load.operands, *ends, *distances)
+                del offsets[: len(near) - 1 if is_crowded else 1]
 
     def source(self, view: View, first: int, vectors: int = 0, stride: int = 1) -> Ref:
         before, after = self.reaches.get(view, (-first, first - stride + 1))

@@ -119,6 +119,17 @@ def combined(registers: Registers, lane: ElementType, parts: Sequence[tuple[Ref,
     return registers.operator("neg", lane, result) if is_negated else result
 
 
+def widened_at_once(registers: Registers, ref: Ref) -> Ref:
+    """Bytes that were widened twice, in one step."""
+    if ref.register.op not in ("v_even_u16", "v_odd_u16"):
+        return ref
+    half = ref.register.refs[0].moved(ref.dy)
+    if half.register.op not in ("v_even_u8", "v_odd_u8"):
+        return ref
+    quarter = (half.register.op == "v_odd_u8") + 2 * (ref.register.op == "v_odd_u16")
+    return registers.make("v_quarter_u8", INT, half.register.refs[0].moved(half.dy), constant(quarter))
+
+
 def _operands(vectors: Vectors, node: Expr) -> tuple[list[Expr], list[Expr], int]:
     """What a sum adds, what it subtracts, and its constant; or nothing, if it multiplies."""
     node = bare(node, vectors.ranges)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ttlgen import ir
 from ttlgen.language.arithmetic import converted, is_float
-from ttlgen.language.graph import Expr
+from ttlgen.language.graph import Expr, in_order
 from ttlgen.spec.types import SCALARS, ElementType
 
 _INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long"}
@@ -152,22 +152,14 @@ class Registers:
         return self.make("scalar", node.type, detail=node, varies=varies)
 
 
-def in_order(roots: Iterable[Ref]) -> list[Register]:
+def needed_for(roots: Iterable[Ref]) -> list[Register]:
     """Every register once, after its operands."""
-    done: dict[Register, None] = {}
-    stack = [(root.register, False) for root in reversed(list(roots))]
-    while stack:
-        register, expanded = stack.pop()
-        if expanded:
-            done[register] = None
-        elif register not in done:
-            stack += [(register, True), *((ref.register, False) for ref in reversed(register.refs))]
-    return list(done)
+    return in_order((root.register for root in roots), operands=lambda each: [ref.register for ref in each.refs])
 
 
 def flattened(roots: Sequence[Ref]) -> list[Ref]:
     """With a register for each row that one is needed for, so that only leaves are seen at other rows."""
-    order, rows = in_order(roots), defaultdict[Register, dict[int, Register]](dict)
+    order, rows = needed_for(roots), defaultdict[Register, dict[int, Register]](dict)
     for ref in roots:
         rows[ref.register][ref.dy] = ref.register
     for register in reversed(order):

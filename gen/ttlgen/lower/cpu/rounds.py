@@ -1,18 +1,21 @@
 """The loops of a kernel that reduces rows. Each round of reductions goes along a few whole rows."""
 
+from collections.abc import Callable
+
 from ttlgen import ir
 from ttlgen.ir.shorthand import Statements, after, constant, do
 from ttlgen.language.namer import Namer
 from ttlgen.lower.cpu import views
 from ttlgen.lower.cpu.calls import Calls, in_scratch, is_odd
-from ttlgen.lower.cpu.loops import ADDRESS, COUNT, ROWS, rows_of, stride_of
+from ttlgen.lower.cpu.loops import ADDRESS, COUNT, ROWS, Loop, rows_of, stride_of
 from ttlgen.lower.cpu.schedule import Schedule, Transposed
 from ttlgen.lower.cpu.tensors import Z
-from ttlgen.lower.cpu.totals import identity
+from ttlgen.lower.cpu.totals import FOLDED_ROWS, identity
 from ttlgen.lower.cpu.uniforms import ODD_ROW, PASS, ROW, Context, R, Uniforms, Y
 from ttlgen.lower.scalars import ARGS
-from ttlgen.plan.passes import Reduction
+from ttlgen.plan.passes import Pass, Reduction
 from ttlgen.plan.pipeline import Round
+from ttlgen.sizes import rounded_up
 
 COLUMNS, PITCH, GROUP, TRANSPOSES = map(ir.Name, ("columns", "pitch", "group", "transposes"))
 _LEFT, _RIGHT = ir.Name("left"), ir.Name("right")
@@ -38,7 +41,8 @@ class Rounds:
             rows = constant(ROWS, ir.Cast(ir.INT, ir.call("ttlgen_min", group, bottom - Y)), ir.INT)
             return ir.For(ir.INDEX, Y, top, bottom, [rows, *body, *self._row_outputs()], group)
 
-        along = down(GROUP, [statement for each in self._pipeline.rounds for statement in self._round(each)])
+        length = self._schedule.rows + (FOLDED_ROWS - 1) * self._schedule.is_vector
+        along = down(GROUP, self._rounds(length, lambda each: self._round(each, length, bottom - Y - ROWS)))
         if not (short := self._schedule.transposed):
             return [along]
         fitting = short.unit * (ir.Binary("/", ir.value(short.elements), COLUMNS) // short.unit)
@@ -50,47 +54,64 @@ class Rounds:
             )
         ]
 
-    def _round(self, round_: Round) -> Statements:
+    def _rounds(self, length: int, walk: Callable[[Round], Statements]) -> Statements:
+        """Each value of a row is an array, of at least this length."""
+        values, code = self._schedule.row_values, Statements()
+        length = rounded_up(length, values.unit if values else 1)
+        for each in self._pipeline.rounds:
+            code += self._derived(each.step, length)
+            for total in each.step.reductions:
+                start = ir.Literal(identity(total.operation, total.type), total.type)
+                code += [
+                    _array(total, length),
+                    ir.For(ir.INT, R, 0, length, [ir.Assign(ir.Name(total.name)[R], start)]),
+                ]
+            code += walk(each)
+        return [*code, *self._derived(self._pipeline.row_outputs, length)]
+
+    def _derived(self, step: Pass, length: int) -> Statements:
+        values = self._schedule.row_values
+        if not values or not (loop := values.loops.get(step)):
+            return []
+        arrays = [_array(values.arrays[view], length) for view in loop.step.outputs]
+        return [*arrays, self._across_rows(loop, ir.value(1), ir.value(0))]
+
+    def _across_rows(self, loop: Loop, rows: ir.Value, lanes: ir.Value) -> ir.Statement:
+        """Calls a pass that has a lane for each row of the group."""
+        assert self._schedule.row_values
+        given = dict[ir.Name, ir.Operand]({COUNT: ROWS, ROWS: rows})
+        for view in loop.views:
+            total = self._schedule.row_values.arrays.get(view)
+            given[rows_of(view)] = ir.Cast(ADDRESS, ir.Name(total.name) if total else in_scratch("transposed", view))
+            given[stride_of(view)] = 0 if total else view.element.size * lanes
+        return self._calls.call(loop, given)
+
+    def _round(self, round_: Round, length: int, below: ir.Value) -> Statements:
         (step, first, again), loops, rows = round_, self._schedule.loops, self._schedule.rows
-        code: Statements = []
-        for reduction in step.reductions:
-            code += [ir.Let(ir.Type(reduction.type), ir.Name(reduction.name), sizes=(rows,)), _started(reduction, rows)]
+        whole = below if self._schedule.is_vector else None
         if all(view.tensor for each in (step, *first, *again) for view in loops[each].views):
-            return [*code, ir.Block(self._calls.spans(loops[step], Y, ir.value(0), COLUMNS))]
+            return [ir.Block(self._calls.spans(loops[step], Y, ir.value(0), COLUMNS, whole))]
         body: Statements = []
         for each in sorted([*again, *first, step], key=self._pipeline.passes.index):
-            spans = self._calls.spans(loops[each], Y, _LEFT, _RIGHT)
-            hidden = [ir.Let(ir.Type(r.type), ir.Name(r.name), ir.braces(0), (rows,)) for r in each.reductions]
+            spans = self._calls.spans(
+                loops[each], Y, _LEFT, _RIGHT, whole and ir.Select(self._strip < COLUMNS, ir.value(0), whole)
+            )
+            hidden = [ir.Let(ir.Type(r.type), ir.Name(r.name), ir.braces(0), (length,)) for r in each.reductions]
             comment = ir.Comment("A row of several strips needs the line buffers again, but not the totals.")
             body.append(ir.If(self._strip < COLUMNS, [comment, *hidden, *spans]) if each in again else ir.Block(spans))
         buffers = [views.of_buffer(v, in_scratch("buffers", v), PITCH, rows, _LEFT, Y) for v in self._pipeline.buffers]
         right = constant(_RIGHT, ir.call("ttlgen_min", _LEFT + self._strip, COLUMNS))
-        return [*code, ir.For(ir.INDEX, _LEFT, 0, COLUMNS, after([right, *buffers], body), self._strip)]
+        return [ir.For(ir.INDEX, _LEFT, 0, COLUMNS, after([right, *buffers], body), self._strip)]
 
     def _transposed(self, short: Transposed, lanes: ir.Value) -> Statements:
-        code, given = self._copies(lanes, has_rows=True), dict[ir.Name, ir.Operand]({COUNT: ROWS})
-        for line, reduction in short.totals.items():
-            code.append(
-                constant(ir.Name(reduction.name), in_scratch("transposed", line), ir.Type(reduction.type).pointer)
-            )
-            code.append(_started(reduction, short.unit * ir.call("ttlgen_ceil", ROWS, short.unit)))
-        for loop in short.loops:
-            for view in loop.views:
-                given[rows_of(view)] = ir.Cast(ADDRESS, in_scratch("transposed", short.lines.get(view, view)))
-                given[stride_of(view)] = 0 if view in short.lines else view.element.size * lanes
-            is_once = all(short.lines.get(view) is view for view in loop.step.outputs)
-            code.append(self._calls.call(loop, given | {ROWS: 1 if is_once else ir.Cast(ir.INT, COLUMNS)}))
+        def walk(round_: Round) -> Statements:
+            loops = (short.loops[step] for step in (*round_.first, round_.step))
+            return [self._across_rows(loop, ir.Cast(ir.INT, COLUMNS), lanes) for loop in loops]
+
+        code = [*self._copies(lanes, has_rows=True), *self._rounds(rounded_up(short.most_rows, short.unit), walk)]
         for view in self._pipeline.outputs:
-            code.append(
-                do(
-                    "ttlgen_transpose_output",
-                    ir.Name(view.name).address,
-                    Y,
-                    ROWS,
-                    in_scratch("transposed", view),
-                    lanes,
-                )
-            )
+            array = in_scratch("transposed", view)
+            code.append(do("ttlgen_transpose_output", ir.Name(view.name).address, Y, ROWS, array, lanes))
         return code
 
     def _copies(self, lanes: ir.Value, has_rows: bool) -> Statements:
@@ -121,6 +142,5 @@ class Rounds:
         return [ir.For(ir.INT, R, 0, ROWS, after([constant(ODD_ROW, is_odd(Y))], body))]
 
 
-def _started(reduction: Reduction, rows: ir.Operand) -> ir.Statement:
-    start = ir.Literal(identity(reduction.operation, reduction.type), reduction.type)
-    return ir.For(ir.INT, R, 0, rows, [ir.Assign(ir.Name(reduction.name)[R], start)])
+def _array(total: Reduction, length: int) -> ir.Let:
+    return ir.Let(ir.Type(total.type), ir.Name(total.name), sizes=(length,))

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from ttlgen.lower.cpu.loops import Loop
 from ttlgen.lower.cpu.memory import WIDEST_VECTOR
-from ttlgen.plan.passes import Pass, Reduction, View
+from ttlgen.lower.cpu.row_values import RowValues
+from ttlgen.plan.passes import Pass, View
 from ttlgen.plan.pipeline import Pipeline
 from ttlgen.sizes import rounded_up
 
@@ -33,13 +34,9 @@ class Array(NamedTuple):
 
 
 class Transposed(NamedTuple):
-    """Passes over short rows that have become columns. What is the same along a row is a line, with a lane for each."""
+    """Passes over short rows that have become columns, with a lane for each."""
 
-    loops: Sequence[Loop]
-    lines: Mapping[
-        View, View
-    ]  # the one whose array each uses; a total is read through one view and written through another
-    totals: Mapping[View, Reduction]
+    loops: Mapping[Pass, Loop]  # by the pass that each stands for
     arrays: Sequence[Array]
     widest: int  # of the rows that it takes
     elements: int  # of each array
@@ -57,6 +54,7 @@ class Schedule:
     band: int = 256  # rows of one strip, before moving on to the next
     scalar_edge: int = NARROWEST_STRIP  # the most columns that a scalar pass takes from a copy
     joined_rows: int = 0  # of the arrays in which short rows lie side by side
+    row_values: RowValues | None = None
     transposed: Transposed | None = None
 
     @property
@@ -72,6 +70,12 @@ class Schedule:
         """The rows of one call of a pass, away from the top and the bottom. Many share the work at their ends."""
         is_stencil = not self.pipeline.buffers and any(loop.is_unrolled for loop in self.loops.values())
         return self.rows * (_TALL_GROUP if is_stencil and self.is_roomy and not self.pipeline.has_rounds else 1)
+
+    @property
+    def takes_whole_rows(self) -> bool:
+        """Strips then only share a long row among workers, since no row is read twice."""
+        pipeline = self.pipeline
+        return self.is_vector and not (pipeline.has_rounds or pipeline.buffers or pipeline.reach.rows)
 
     @property
     def unit(self) -> int:
@@ -98,14 +102,13 @@ class Schedule:
         """The columns that a pass can take from a copy of all its rows."""
         if not self.is_vector:
             return min(self.scalar_edge, self.strip)
-        has_whole_rows = self.pipeline.has_rounds or (self.is_roomy and any(map(self._may_lack_rows, loop.inputs)))
+        has_whole_rows = self.is_roomy and any(map(self._may_lack_rows, loop.inputs))
         return loop.most_columns * max(WIDEST_VECTOR // loop.most_columns * has_whole_rows, 1)
 
     def _may_lack_rows(self, view: View) -> bool:
         """Whether a row can be all constant border."""
-        if not view.tensor or self.is_tiled or self.pipeline.kernel.border.mode != "constant":
-            return False
-        return bool(view.halo.rows or view.y_offset or view.z_offset) or any(step != 1 for step in view.tensor.step[1:])
+        is_constant = self.pipeline.kernel.border.mode == "constant"
+        return bool(view.tensor) and not self.is_tiled and is_constant and view.reads_other_rows
 
     @property
     def edges(self) -> list[Array]:

@@ -44,6 +44,7 @@ class RegisterCode:
         self._context, self._namer, self._timing, self._address, self._held = context, namer, timing, address, held
         uses = [(user, ref) for user in timing.order for ref in user.refs]
         self._uses = Counter(ref.register for _, ref in uses)
+        self._indices = {ref.register for user, ref in uses if user.op == "v_lookup_u8"}  # which it reads many times
         self._indexed = {ref.register for user, ref in uses if user.op == "lanes"}
         self._joined = {ref.register for user, ref in uses if len(user.refs) > 3}
         self._hoisted = {ref.register for user, ref in uses if user.varies and not ref.register.varies}
@@ -126,7 +127,8 @@ class RegisterCode:
         if register.op.startswith("v_splat") and register.refs and register.refs[0].lane.size > register.lane.size:
             operands = [ir.Cast(ir.Type(register.lane), *operands)]
         value = _expression(register, operands)
-        if register.op == f"v_load_{suffix(register.lane)}" and (register in self.reused or self._uses[register] > 1):
+        is_reused = register in self.reused or register in self._indices or self._uses[register] > 1
+        if register.op == f"v_load_{suffix(register.lane)}" and is_reused:
             value = ir.call(f"v_load_once_{suffix(register.lane)}", *operands)
         terms = 1 + sum(self._terms.get(ref.register, 1) for ref in register.refs)
         is_delayed = register.varies and self._timing.delay[register] > 0

@@ -4,7 +4,7 @@ from ttlgen import ir
 from ttlgen.language.graph import Access
 from ttlgen.language.program import Program
 from ttlgen.lower.scalars import ARGS
-from ttlgen.operators.compute.signature import STRIDES, Signature
+from ttlgen.plan.extents import STRIDES, Extents
 from ttlgen.spec.kernel import AXES, Tensor
 
 BATCH, Z = ir.Name("batch"), ir.Name("z")
@@ -12,15 +12,15 @@ BATCH, Z = ir.Name("batch"), ir.Name("z")
 
 class Tensors:
     def __init__(self, program: Program) -> None:
-        self._program, self._signature = program, Signature(program)
-        self.kernel, self.size = program.kernel.name, self._signature.extent
+        self._program, self._extents = program, Extents(program)
+        self.kernel, self.size = program.kernel.name, self._extents.extent
         self.border = program.kernel.border.mode
 
     def fill(self, tensor: Tensor) -> ir.Value:
         return ir.Literal(self._program.fills[tensor], tensor.element)
 
     def stride(self, tensor: Tensor, axis: str) -> ir.Value:
-        is_present = axis in self._signature.axes_of(tensor)
+        is_present = axis in self._extents.axes_of(tensor)
         return ARGS.arrow(tensor.name).dot(STRIDES[axis]) if is_present else ir.value(0)
 
     def start(self, tensor: Tensor, channel: int) -> ir.Value:
@@ -38,7 +38,7 @@ class Tensors:
 
     def along(self, tensor: Tensor, axis: str, position: ir.Value, offset: int) -> tuple[ir.Value, list[ir.Value]]:
         """The offset along an axis for an output's position, and the tests that it is no constant border."""
-        if axis not in self._signature.axes_of(tensor):
+        if axis not in self._extents.axes_of(tensor):
             return ir.value(0), []
         step, size, stride = tensor.step[AXES.index(axis)], self.size(axis, tensor), self.stride(tensor, axis)
         at = self.position(tensor, axis, position, offset)

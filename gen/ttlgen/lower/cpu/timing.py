@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ttlgen.lower.cpu.registers import Ref, Register, in_order
+from ttlgen.lower.cpu.registers import Ref, Register, needed_for
 from ttlgen.plan.passes import Halo, View
 
 
@@ -21,7 +21,7 @@ class Timing:
     @classmethod
     def flat(cls, roots: Sequence[Ref]) -> "Timing":
         """For flattened registers, which rows do not share."""
-        order = in_order(roots)
+        order = needed_for(roots)
         return cls(order, defaultdict(int), defaultdict(int), defaultdict(int))
 
     @classmethod

@@ -1,18 +1,20 @@
 """Reductions along a row, in vectors. A pass adds the result for its columns to each row's total."""
 
+import functools
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from ttlgen import ir
-from ttlgen.ir.shorthand import Statements
+from ttlgen.ir.shorthand import Statements, constant, do
 from ttlgen.language.arithmetic import INT, LONG, ULONG, Number, is_float, limits
 from ttlgen.language.graph import Expr
 from ttlgen.language.namer import Namer
 from ttlgen.language.ranges import Range
-from ttlgen.lower.cpu.loops import COUNT
 from ttlgen.lower.cpu.memory import Unfit
 from ttlgen.lower.cpu.registers import integer, suffix, vector
 from ttlgen.lower.cpu.statements import RegisterCode
-from ttlgen.lower.cpu.uniforms import COLUMN, R
+from ttlgen.lower.cpu.uniforms import R
 from ttlgen.lower.cpu.vectors import Vectors
 from ttlgen.lower.scalars import Needs
 from ttlgen.plan.passes import Reduction
@@ -20,6 +22,8 @@ from ttlgen.spec.types import ElementType
 
 MOST_COLUMNS = 16384  # of one call of a pass, so that its integers do not overflow
 MOST_ITERATIONS = 256  # so that its floats keep their precision
+FOLDED_ROWS = 8  # whose lanes are joined together; a pass touches that many totals, however few rows it has
+REST = ir.Name("rest")  # the columns of the last iteration
 
 
 def identity(operation: str, element: ElementType) -> Number:
@@ -31,6 +35,18 @@ def combined(needs: Needs, reduction: Reduction, value: ir.Value, total: ir.Valu
     return ir.call(needs.helper(reduction.operation, reduction.type), value, total)
 
 
+class TotalCode(NamedTuple):
+    before_rows: Sequence[ir.Statement]
+    before_row: Sequence[ir.Statement]
+    iteration: Sequence[ir.Statement]
+    after_row: Sequence[ir.Statement]
+    after_rows: Sequence[ir.Statement]
+
+
+def _for_rows(target: ir.Value, value: ir.Value) -> ir.Statement:
+    return ir.For(ir.INT, R, 0, FOLDED_ROWS, [ir.Assign(target, value)])
+
+
 class Total:
     def __init__(self, vectors: Vectors, reduction: Reduction, term: Expr) -> None:
         self._reduction, self._shape = reduction, vectors.shape
@@ -38,40 +54,43 @@ class Total:
         if reduction.operation == "sum" and not is_float(term.type):
             self._lane, self._sums = _lanes_of_sum(vectors, reduction, term)
         size = self._lane.size
-        if size == 1 and vectors.shape.most_columns > 256:
+        if size == 1 and vectors.shape.most_columns > 255:
             raise Unfit
         self.terms = [
             vectors.value(term, size, column).seen_as(self._lane) for column in range(vectors.shape.stride(size))
         ]
 
-    def statements(self, code: RegisterCode, namer: Namer, needs: Needs) -> tuple[Statements, Statements, Statements]:
-        """For before the loop, in it and after it. Floats take turns at two sums, so as not to wait for one."""
-        name, operation, lane = self._reduction.name, self._reduction.operation, self._lane
+    def code(self, code: RegisterCode, namer: Namer, needs: Needs, first: ir.Value) -> TotalCode:
+        """For the rows from `first` on. Each term waits for the next iteration, so that the last can be masked.
+
+        Floats take turns at two sums, so as not to wait for one.
+        """
+        name, lane, sums_type = self._reduction.name, self._lane, vector(self._sums)
+        rows, results = (ir.Name(namer.fresh(f"{name}_{part}")) for part in ("of_rows", "found"))
         sums = [ir.Name(namer.fresh(f"{name}_lanes")) for _ in range(1 + is_float(lane))]
-        before: Statements = [ir.Let(vector(self._sums), each, self._identity(self._sums)) for each in sums]
         terms = [ir.Name(namer.fresh("term")) for _ in self.terms]
-        within: Statements = [
-            ir.Let(vector(lane), term, code.value(ref)) for term, ref in zip(terms, self.terms, strict=True)
-        ]
-        masked = [ir.Assign(term, self._inside(term, column)) for column, term in enumerate(terms)]
-        rest = COUNT - COLUMN
-        within.append(ir.If(ir.call("TTLGEN_RARELY", rest < self._shape.columns), masked))
-        value: ir.Value = sums[0]
-        for term in terms:
-            value = self._added(term, value)
+        starts = [ir.Let(sums_type, each, self._identity(self._sums)) for each in sums]
+        starts += [ir.Let(vector(lane), term, self._identity(lane)) for term in terms]
+        iteration: Statements = [ir.Assign(sums[0], self._added(terms, sums[0]))]
         if len(sums) > 1:
-            latest = ir.Name(namer.fresh("latest"))
-            within += [
-                ir.Let(vector(lane).const, latest, value),
-                ir.Assign(sums[0], sums[1]),
-                ir.Assign(sums[1], latest),
-            ]
-        else:
-            within.append(ir.Assign(sums[0], value))
-        whole = ir.call(f"v_reduce_{operation}_{suffix(self._sums)}", self._added(*sums) if len(sums) > 1 else sums[0])
-        total = ir.Name(name)[R]
-        whole = whole if self._sums is self._reduction.type else ir.Cast(ir.Type(self._reduction.type), whole)
-        return before, within, [ir.Assign(total, combined(needs, self._reduction, whole, total))]
+            latest = constant(ir.Name(namer.fresh("latest")), self._added(terms, sums[0]), sums_type)
+            iteration = [latest, ir.Assign(sums[0], sums[1]), ir.Assign(sums[1], latest.name)]
+        iteration += [ir.Assign(term, code.value(ref)) for term, ref in zip(terms, self.terms, strict=True)]
+        masked = [ir.Assign(term, self._inside(term, column)) for column, term in enumerate(terms)]
+        found: ir.Value = results[R]
+        found = found if self._sums is self._reduction.type else ir.Cast(ir.Type(self._reduction.type), found)
+        total = ir.Name(name)[first + R]
+        return TotalCode(
+            [ir.Let(sums_type, rows, sizes=(FOLDED_ROWS,)), _for_rows(rows[R], self._identity(self._sums))],
+            starts,
+            iteration,
+            [*masked, ir.Assign(rows[R - first], self._added([*sums[1:], *terms], sums[0]))],
+            [
+                ir.Let(ir.Type(self._sums), results, sizes=(FOLDED_ROWS,)),
+                do(f"v_reduce8_{self._reduction.operation}_{suffix(self._sums)}", results, rows),
+                _for_rows(total, combined(needs, self._reduction, found, total)),
+            ],
+        )
 
     def _identity(self, lane: ElementType) -> ir.Value:
         return ir.call(f"v_splat_{suffix(lane)}", ir.Literal(identity(self._reduction.operation, lane), lane))
@@ -79,11 +98,14 @@ class Total:
     def _inside(self, term: ir.Value, column: int) -> ir.Value:
         lane, counted = self._lane, integer(self._lane.size, self._lane.size > 1)
         columns = self._shape.stride(lane.size) * ir.call(f"v_iota_{suffix(counted)}") + column
-        test = columns < ir.call(f"v_splat_{suffix(counted)}", ir.Cast(ir.Type(counted), COUNT - COLUMN))
+        test = columns < ir.call(f"v_splat_{suffix(counted)}", ir.Cast(ir.Type(counted), REST))
         mask = ir.Cast(vector(integer(lane.size, True)), test)
         return ir.call(f"v_select_{suffix(lane)}", mask, term, self._identity(lane))
 
-    def _added(self, term: ir.Value, total: ir.Value) -> ir.Value:
+    def _added(self, terms: Sequence[ir.Value], total: ir.Value) -> ir.Value:
+        return functools.reduce(self._plus, terms, total)
+
+    def _plus(self, total: ir.Value, term: ir.Value) -> ir.Value:
         if self._reduction.operation != "sum":
             return ir.call(f"v_{self._reduction.operation}_{suffix(self._lane)}", term, total)
         if self._lane.size == 2:

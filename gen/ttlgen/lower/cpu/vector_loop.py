@@ -1,17 +1,17 @@
 """A pass in vectors. If it reads other rows, each iteration goes down several, so that they share their work."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ttlgen import ir
 from ttlgen.ir.shorthand import Statements, constant, do
 from ttlgen.language.namer import Namer
-from ttlgen.lower.cpu.loops import ADDRESS, COUNT, ROWS, Loop, next_rows_of, row_name, stride_of
+from ttlgen.lower.cpu.loops import ADDRESS, COUNT, ROWS, Loop, next_rows_of, next_stride_of, row_name, stride_of
 from ttlgen.lower.cpu.memory import WIDEST_VECTOR, Address, Unfit
 from ttlgen.lower.cpu.registers import Ref, Register, flattened, lanes, vector
 from ttlgen.lower.cpu.statements import RegisterCode
 from ttlgen.lower.cpu.timing import Timing
-from ttlgen.lower.cpu.totals import Total
+from ttlgen.lower.cpu.totals import FOLDED_ROWS, REST, Total
 from ttlgen.lower.cpu.uniforms import COLUMN, ITERATION, ROW, Context, R, changes_with_row
 from ttlgen.lower.cpu.vectors import Vectors
 from ttlgen.plan.passes import Pass, View
@@ -46,6 +46,8 @@ class VectorLoop(Loop):
         self.columns, self.most_columns = self.shape.columns, self.shape.most_columns
         self._stores = [store for view in step.outputs for store in vectors.stores(view, step.writes)]
         self._totals = [Total(vectors, reduction, term) for reduction, term in step.reductions.items()]
+        if not self._totals:
+            self._memory.share_loads(self._stores)
         is_flat = bool(self._totals) and any(halo.rows for halo in self.inputs.values())  # it goes along one row
         if is_flat:
             copies = iter(flattened([*self._stores, *self._terms]))
@@ -70,7 +72,7 @@ class VectorLoop(Loop):
     def is_strided(self, view: View) -> bool:
         """Loading a pointer in each iteration would halve the rate at which some processors load vectors."""
         is_regular = view.tensor.step[1].denominator == 1 if view.tensor else not view.history
-        return is_regular and (self.is_unrolled or self.takes_strides)
+        return is_regular and (self.is_unrolled or not view.reads_other_rows)
 
     def reach(self, view: View) -> tuple[int, int]:
         before, after = self._memory.reaches.get(view, (0, 0))
@@ -110,7 +112,7 @@ class VectorLoop(Loop):
         invariants, stores = code.invariants(), {ref.register for ref in self._stores}
         registers = sorted((each for each in timing.order if each.varies), key=lambda r: (timing.start[r], r in stores))
         if not self.is_unrolled:
-            return [*invariants, ir.For(ir.INT, R, 0, ROWS, self._along_row(context, namer, code, registers, waiting))]
+            return [*invariants, *self._row_by_row(context, namer, code, registers, waiting)]
         body = [*code.uniforms.statements[ROW], *code.uniforms.statements[ITERATION]]
         for start, group in itertools.groupby(
             (each for each in registers if not each.is_leaf), timing.start.__getitem__
@@ -128,21 +130,38 @@ class VectorLoop(Loop):
             ir.For(ir.INDEX, _NEXT, 0, COUNT, [column, *cursors, *arrays, down], self.columns, "V_ROLLED"),
         ]
 
-    def _along_row(
+    def _row_by_row(
         self, context: Context, namer: Namer, code: RegisterCode, registers: list[Register], pointers: Statements
     ) -> Statements:
-        within = [*code.uniforms.statements[ITERATION], *code.statements(registers)]
-        before, finish = [*code.uniforms.statements[ROW]], Statements()
-        for total in self._totals:
-            for part, more in zip((before, within, finish), total.statements(code, namer, context.needs), strict=True):
-                part += more
+        within = [*self._prefetches(), *code.uniforms.statements[ITERATION], *code.statements(registers)]
+        parts = [total.code(code, namer, context.needs, _NEXT) for total in self._totals]
+        within += [each for part in parts for each in part.iteration]
+        row = [
+            *pointers,
+            *code.uniforms.statements[ROW],
+            *(each for part in parts for each in part.before_row),
+            ir.For(ir.INDEX, COLUMN, 0, COUNT, within, self.columns, "V_ROLLED"),
+            *(each for part in parts for each in part.after_row),
+        ]
+        if not parts:
+            return [ir.For(ir.INT, R, 0, ROWS, row)]
+        rows = [
+            *(each for part in parts for each in part.before_rows),
+            ir.For(ir.INT, R, _NEXT, ir.call("ttlgen_min", _NEXT + FOLDED_ROWS, ROWS), row),
+            *(each for part in parts for each in part.after_rows),
+        ]
+        rest = constant(REST, ir.Cast(ir.INT, (COUNT - 1) % self.columns + 1), ir.INT)
+        return [rest, ir.For(ir.INT, _NEXT, 0, ROWS, rows, FOLDED_ROWS)]
+
+    def _prefetches(self) -> Iterator[ir.Statement]:
         for view, is_next in self.looks_ahead.items():
-            row = ir.Cast(ir.Type(view.element, True).pointer, next_rows_of(view) + R * stride_of(view))
+            row = ir.Cast(ir.Type(view.element, True).pointer, next_rows_of(view) + R * next_stride_of(view))
             is_read_now = view in self.inputs and not is_next
-            within.insert(0, self._prefetch(view, row + _FAR_AHEAD // view.element.size * is_read_now))
-        return [*pointers, *before, ir.For(ir.INDEX, COLUMN, 0, COUNT, within, self.columns, "V_ROLLED"), *finish]
+            yield self._prefetch(view, row + _FAR_AHEAD // view.element.size * is_read_now)
 
     def _prefetch(self, view: View, row: ir.Value) -> ir.Statement:
         """A processor follows only so many rows by itself."""
         lines = -(-view.elements(self.most_columns) * view.element.size // WIDEST_VECTOR)
-        return do("ttlgen_look_ahead", pointer_to(Address(view, 0), row, self.is_strided(view)), lines)
+        return do(
+            "ttlgen_look_ahead", pointer_to(Address(view, 0), row, self.is_unrolled and self.is_strided(view)), lines
+        )

@@ -2,18 +2,26 @@
 
 import contextlib
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
+from ttlgen.language.arithmetic import FLOAT, INT, is_float
+from ttlgen.language.graph import Expr, Graph, in_order, varying_along_row
+from ttlgen.language.ranges import Ranges
 from ttlgen.lower.cpu.legalise import legalised
 from ttlgen.lower.cpu.loops import Loop
 from ttlgen.lower.cpu.memory import Shape, Unfit
 from ttlgen.lower.cpu.periods import Periods
 from ttlgen.lower.cpu.vector_loop import VectorLoop
-from ttlgen.lower.cpu.vectors import Vectors, sizes_for
+from ttlgen.lower.cpu.vectors import Vectors
 from ttlgen.lower.cpu.window_loop import WindowLoop
-from ttlgen.plan.passes import Pass
+from ttlgen.plan.passes import Pass, View
 from ttlgen.plan.pipeline import Pipeline
 from ttlgen.plan.windows import rolled
+
+T = TypeVar("T")
+_LONG_FLOAT_PASS = 1000  # operations; narrow lanes would repeat them all, to save a few at the ends
 
 
 def vectorised(pipeline: Pipeline, step: Pass, looks_left: bool, lane: int | None) -> Loop:
@@ -26,12 +34,44 @@ def vectorised(pipeline: Pipeline, step: Pass, looks_left: bool, lane: int | Non
     writes = dict(zip(step.writes, values, strict=False))
     everything = [*values, *(node for fold in folds for node in (fold.carried, fold.start, fold.step))]
     periods = Periods(everything, looks_left, pipeline.period) if folds else periods
-    views, found = [*step.inputs, *step.outputs], list[VectorLoop | WindowLoop]()
-    phases = math.lcm(periods.period, *(view.every for view in views))
-    for size in sizes_for(everything, views, phases):
+    views = [*step.inputs, *step.outputs]
+    found = in_each_shape(
+        lambda vectors: WindowLoop(step, writes, folds, vectors) if folds else VectorLoop(step, vectors),
+        graph,
+        everything,
+        ranges,
+        periods,
+        views,
+    )
+    return min(found, key=lambda loop: (loop.shape.lane != lane, loop.cost))
+
+
+def in_each_shape(
+    make: Callable[[Vectors], T],
+    graph: Graph,
+    roots: Sequence[Expr],
+    ranges: Ranges,
+    periods: Periods,
+    views: Sequence[View],
+) -> list[T]:
+    """What `make` gives for each size of lane that suits it. It raises Unfit if none does."""
+    found, phases = list[T](), math.lcm(periods.period, *(view.every for view in views))
+    nodes = varying_along_row(roots).intersection(in_order(roots))
+    sizes = _sizes(nodes, views, phases)
+    is_long = sum(is_float(node.type) for node in nodes) > _LONG_FLOAT_PASS
+    for size in sorted({*sizes, max(*sizes, FLOAT.size)}, reverse=True) if is_long else sizes:
+        if found and is_long:
+            break
         with contextlib.suppress(Unfit):
-            vectors = Vectors(graph, everything, ranges, periods, Shape(size, phases))
-            found.append(WindowLoop(step, writes, folds, vectors) if folds else VectorLoop(step, vectors))
+            found.append(make(Vectors(graph, roots, ranges, periods, Shape(size, phases))))
     if not found:
         raise Unfit
-    return min(found, key=lambda loop: (loop.shape.lane != lane, loop.cost))
+    return found
+
+
+def _sizes(nodes: set[Expr], views: Sequence[View], phases: int) -> list[int]:
+    """The sizes of lane that are worth trying."""
+    stored = [view.element.size for view in views] or [INT.size]
+    is_wide = all(node.type.size == 8 or node.is_condition for node in nodes) and min(stored) == 8
+    widest = max(stored) if all(view.step == 1 for view in views) and phases == 1 else INT.size
+    return [8] if is_wide else [size for size in (1, 2, 4) if min(*stored, 4) <= size <= widest]

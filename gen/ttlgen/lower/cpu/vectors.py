@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ttlgen.language import arithmetic
 from ttlgen.language.arithmetic import DOUBLE, FLOAT, HALF, INT, is_float, is_packed, packed_bits
-from ttlgen.language.graph import Expr, Graph, Table, in_order, varying_along_row
+from ttlgen.language.graph import Expr, Graph, Table, varying_along_row
 from ttlgen.language.ranges import Range, Ranges
 from ttlgen.language.sums import bare, keeps_value, multiples
 from ttlgen.lower.cpu import patterns
@@ -17,7 +17,6 @@ from ttlgen.lower.cpu.uniforms import changing
 from ttlgen.plan.passes import Place, View, halos
 from ttlgen.spec.types import ElementType
 
-_LONG_FLOAT_PASS = 1000  # operations; narrow lanes would repeat them all, to save a few at the ends
 _DEEPEST = 48  # of the recursion, which starts again from there
 _MODULAR = ("&", "|", "^", "~", "*", "select")  # beside sums: their low bits need only their operands' low bits
 _FLOAT_FUNCTIONS = ("abs", "sqrt", "floor", "ceil", "trunc", "rint", "copysign", "fma")
@@ -248,7 +247,8 @@ class Vectors:
         operands = [self.value(each, size, column) for each in node.operands]
         if op == "convert":
             source = node.operands[0].type
-            return registers.make(f"v_{suffix(lane)}_from_{suffix(source)}", lane, operands[0].seen_as(source))
+            whole = patterns.widened_at_once(registers, operands[0])
+            return registers.make(f"v_{suffix(lane)}_from_{suffix(source)}", lane, whole.seen_as(source))
         if op in ("+", "-", "*", "/", "neg"):
             return registers.operator(op, lane, *operands)
         if op in ("min", "max"):
@@ -351,14 +351,3 @@ class Vectors:
 
 def _is_integer_cast(node: Expr) -> bool:
     return node.op == "cast" and not is_float(node.type) and not is_float(node.operands[0].type)
-
-
-def sizes_for(roots: Sequence[Expr], views: Sequence[View], phases: int = 1) -> list[int]:
-    """The sizes of lane that are worth trying."""
-    stored = [view.element.size for view in views] or [INT.size]
-    nodes = varying_along_row(roots).intersection(in_order(roots))
-    is_wide = all(node.type.size == 8 or node.is_condition for node in nodes) and min(stored) == 8
-    if not is_wide and sum(is_float(node.type) for node in nodes) > _LONG_FLOAT_PASS:
-        return [FLOAT.size]
-    widest = max(stored) if all(view.step == 1 for view in views) and phases == 1 else INT.size
-    return [8] if is_wide else [size for size in (1, 2, 4) if min(*stored, 4) <= size <= widest]

@@ -9,7 +9,7 @@ from ttlgen.language.graph import Expr
 from ttlgen.language.namer import Namer
 from ttlgen.lower.cpu.loops import COUNT, ROWS, Loop, counted
 from ttlgen.lower.cpu.memory import Address
-from ttlgen.lower.cpu.registers import Ref, Register, flattened, in_order, vector
+from ttlgen.lower.cpu.registers import Ref, Register, flattened, needed_for, vector
 from ttlgen.lower.cpu.statements import RegisterCode
 from ttlgen.lower.cpu.timing import Timing
 from ttlgen.lower.cpu.uniforms import COLUMN, ITERATION, ROW, Context, R, Uniforms
@@ -43,7 +43,7 @@ class WindowLoop(Loop):
             for found, node in (self._starts, fold.start), (self._steps, fold.step):
                 found[fold] = flattened([vectors.value(node, lane.size, column).seen_as(lane) for column in columns])
         self._stores = flattened([store for view in step.outputs for store in vectors.stores(view, writes)])
-        own = [each for fold in folds for each in in_order(self._steps[fold]) if not each.is_leaf]
+        own = [each for fold in folds for each in needed_for(self._steps[fold]) if not each.is_leaf]
         width, is_long = sum(map(len, self._sums.values())), len(own) > _LONG_STEP * sum(map(len, self._sums.values()))
         most_vectors = 1 if is_long else max(_MOST_VECTORS // width, 1)
         self._vectors = ir.Name("V_REGISTERS") // (32 // most_vectors) if most_vectors > 1 else ir.value(1)
@@ -96,7 +96,7 @@ def _independent(folds: list[Fold], *parts: dict[Fold, list[Ref]]) -> list[list[
     """Folds share a loop unless one needs the result of another."""
     groups: list[list[Fold]] = [[]]
     for fold in folds:
-        needed = {each.detail[0] for part in parts for each in in_order(part[fold]) if each.op == "variable"}
+        needed = {each.detail[0] for part in parts for each in needed_for(part[fold]) if each.op == "variable"}
         groups += [[]] * (not needed.isdisjoint(groups[-1]))
         groups[-1] = [*groups[-1], fold]
     return groups
@@ -113,17 +113,17 @@ class _Sections:
 
     def assignments(self, targets: list[Ref], values: list[Ref]) -> Statements:
         code = self._code(values)
-        return [self._down(self._across(self._assigned(code, in_order(values), targets, values)))]
+        return [self._down(self._across(self._assigned(code, needed_for(values), targets, values)))]
 
     def stores(self, stores: list[Ref]) -> Statements:
         code = self._code(stores, held={ref.register for store in stores for ref in store.register.refs})
         last = {ref.register for ref in stores}
-        body = self._computed(code, sorted(in_order(stores), key=last.__contains__))
+        body = self._computed(code, sorted(needed_for(stores), key=last.__contains__))
         return [self._down([ir.If(R < ROWS, self._across(body))])]
 
     def visit(self, folds: list[Fold], sums: list[Ref], steps: list[Ref]) -> Statements:
         """One place of the input."""
-        window, order = folds[0].window, in_order(steps)
+        window, order = folds[0].window, needed_for(steps)
         self._moving = {moving: (view, window) for fold in folds for moving, view in fold.views.items()}
         shared: dict[Register, None] = {}  # what does not depend on the output's row
         for register in order:

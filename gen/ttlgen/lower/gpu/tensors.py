@@ -5,7 +5,7 @@ from ttlgen.ir.shorthand import Statements, constant, function, pointer
 from ttlgen.language.graph import Access
 from ttlgen.lower.gpu.code import BATCH, Y, Z
 from ttlgen.lower.scalars import ARGS
-from ttlgen.operators.compute.signature import STRIDES, Signature
+from ttlgen.plan.extents import STRIDES, Extents
 from ttlgen.plan.passes import View
 from ttlgen.plan.pipeline import Pipeline
 from ttlgen.spec.kernel import AXES, Tensor
@@ -15,9 +15,9 @@ _CHANNEL, _DY, _DZ = map(ir.Name, ("channel", "dy", "dz"))
 
 class Tensors:
     def __init__(self, pipeline: Pipeline) -> None:
-        self._program, self._signature = pipeline.program, Signature(pipeline.program)
+        self._program, self._extents = pipeline.program, Extents(pipeline.program)
         self._found: dict[Tensor, None] = {}
-        self.size = self._signature.extent
+        self.size = self._extents.extent
         self.bordered = _bordered_axes(pipeline)
         self.has_constant_border = pipeline.kernel.border.mode == "constant"
         self.has_null_rows = self.has_constant_border and bool(self.bordered)  # those that are all border
@@ -77,7 +77,7 @@ class Tensors:
         body: Statements = []
         index = BATCH * view.dot("batch_stride") + _CHANNEL * (view.dot("channel_stride") if tensor.planar else 1)
         for axis, position, offset in ("z", Z, _DZ), ("y", Y, _DY):
-            if axis not in self._signature.axes_of(tensor):
+            if axis not in self._extents.axes_of(tensor):
                 continue
             at, size = ir.Name(f"own_{axis}"), self.size(axis, tensor)
             moved, has_border = stepped(tensor, axis, position, offset), is_input and axis in self.bordered

@@ -5,8 +5,9 @@ import math
 from collections.abc import Mapping
 
 from ttlgen.language.program import Program
-from ttlgen.operators.compute.signature import SIZES, STRIDES, Signature
+from ttlgen.operators.compute.signature import Signature
 from ttlgen.operators.layout import Binding, Fields, Layout, Placed, Shape, batch_shape, layout_of, parameter_bindings
+from ttlgen.plan.extents import SIZES, STRIDES
 from ttlgen.spec.kernel import AXES, Tensor
 
 

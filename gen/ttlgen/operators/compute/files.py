@@ -12,9 +12,10 @@ from ttlgen.lower.gpu import buffered, direct
 from ttlgen.lower.scalars import Needs
 from ttlgen.operators import interface, scratch, support
 from ttlgen.operators.compute import schedules
-from ttlgen.operators.compute.signature import STRIDES, Signature
+from ttlgen.operators.compute.signature import Signature
 from ttlgen.output import Output
 from ttlgen.plan import costs
+from ttlgen.plan.extents import STRIDES
 from ttlgen.plan.pipeline import Pipeline
 from ttlgen.spec import schema
 

@@ -1,34 +1,21 @@
 """The interface of a `compute` kernel."""
 
-from ttlgen import ir
 from ttlgen.ir.printer import printed
-from ttlgen.language import expressions
-from ttlgen.language.namer import Namer
 from ttlgen.language.program import Program
 from ttlgen.operators.interface import Dimension, Interface, Operand, Scalar
+from ttlgen.plan.extents import SIZES, STRIDES, Extents
 from ttlgen.plan.normalise import is_swept
 from ttlgen.spec.kernel import AXES, Parameter, Tensor
 from ttlgen.targets.dialect import C
 
-SIZES = dict(zip(AXES, expressions.SIZES, strict=True))
-STRIDES = {"y": "row_stride", "z": "plane_stride"}
 _ENTRIES = "cpu", "gpu", "gpu_aligned", "gpu_short"
 _LONG_ENTRIES = "gpu_long", "gpu_long_aligned", "gpu_part", "gpu_part_aligned"
 
 
-class Signature:
+class Signature(Extents):
     def __init__(self, program: Program) -> None:
+        super().__init__(program)
         kernel = program.kernel
-        self.axes = AXES[: program.rank]
-        fixed = kernel.written.shape or ()
-        self.fixed = dict(zip(AXES, fixed, strict=False))
-        taken = {*kernel.arguments, *(output.name for output in kernel.outputs)}
-        namer = Namer(taken)
-        # The struct's members for the output's size. A user's name comes first.
-        self.members = {
-            axis: namer.fresh(f"output_{SIZES[axis]}" if SIZES[axis] in taken else SIZES[axis])
-            for axis in self.axes[len(fixed) :]
-        }
         self.interface = Interface(
             name=kernel.name,
             origin=kernel.name.location,
@@ -45,21 +32,12 @@ class Signature:
                 *(array_operand(parameter) for parameter in kernel.parameters if parameter.size),
             ),
             scalars=tuple(Scalar(p.name, p.element) for p in kernel.parameters if not p.size),
-            scratch=namer.fresh("scratch"),
+            scratch=self._namer.fresh("scratch"),
             entries=_ENTRIES + _LONG_ENTRIES * is_swept(program),
         )
 
-    def extent(self, axis: str, tensor: Tensor | None = None) -> ir.Value:
-        """The size of the output along an axis, or of an input whose step gives it a size of its own."""
-        if tensor and tensor.step[AXES.index(axis)] != 1:
-            return ir.Name("args").arrow(tensor.name).dot(SIZES[axis])
-        return ir.Name("args").arrow(self.members[axis]) if axis in self.members else ir.value(self.fixed.get(axis, 1))
-
     def size(self, axis: str, tensor: Tensor | None = None) -> str:
         return printed(self.extent(axis, tensor), C)
-
-    def axes_of(self, tensor: Tensor) -> str:
-        return "".join(filter(tensor.has, self.axes))
 
     def _tensor(self, tensor: Tensor, program: Program) -> Operand:
         axes, is_output = self.axes_of(tensor), tensor in program.kernel.outputs

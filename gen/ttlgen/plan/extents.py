@@ -1,0 +1,34 @@
+"""Where generated code finds the sizes of a kernel's tensors."""
+
+from ttlgen import ir
+from ttlgen.language import expressions
+from ttlgen.language.namer import Namer
+from ttlgen.language.program import Program
+from ttlgen.spec.kernel import AXES, Tensor
+
+SIZES = dict(zip(AXES, expressions.SIZES, strict=True))
+STRIDES = {"y": "row_stride", "z": "plane_stride"}
+
+
+class Extents:
+    def __init__(self, program: Program) -> None:
+        kernel = program.kernel
+        self.axes = AXES[: program.rank]
+        fixed = kernel.written.shape or ()
+        self.fixed = dict(zip(AXES, fixed, strict=False))
+        taken = {*kernel.arguments, *(output.name for output in kernel.outputs)}
+        self._namer = Namer(taken)
+        # The struct's members for the output's size. A user's name comes first.
+        self.members = {
+            axis: self._namer.fresh(f"output_{SIZES[axis]}" if SIZES[axis] in taken else SIZES[axis])
+            for axis in self.axes[len(fixed) :]
+        }
+
+    def extent(self, axis: str, tensor: Tensor | None = None) -> ir.Value:
+        """The size of the output along an axis, or of an input whose step gives it a size of its own."""
+        if tensor and tensor.step[AXES.index(axis)] != 1:
+            return ir.Name("args").arrow(tensor.name).dot(SIZES[axis])
+        return ir.Name("args").arrow(self.members[axis]) if axis in self.members else ir.value(self.fixed.get(axis, 1))
+
+    def axes_of(self, tensor: Tensor) -> str:
+        return "".join(filter(tensor.has, self.axes))
