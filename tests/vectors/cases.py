@@ -213,13 +213,16 @@ class _Maker:
 
     unzip2, unzip3, zip_segments = zip2, zip3, zip2
 
-    def transpose(self, t):
+    def transpose(self, t, side=None):
         """The rows overlap in memory, 17 bytes apart, so all their lanes differ. A trial returns one new row."""
-        lane, rows = f"u{8 * t.itemsize}", np.arange(self.count(t)).repeat(3)
-        setup = f"v_{lane} rows[16]; for (int r = 0; r < V_BYTES / {t.itemsize}; r++)"
-        setup += f" rows[r] = v_load_{lane}(from + 17 * r); v_transpose_{lane}(rows);"
+        lane, rows = f"u{8 * t.itemsize}", np.arange(side or self.count(t)).repeat(3)
+        setup = f"v_{lane} rows[16]; for (int r = 0; r < {side or f'V_BYTES / {t.itemsize}'}; r++)"
+        setup += f" rows[r] = v_load_{lane}(from + 17 * r); {self.operation.name}(rows);"
         memory, written = self.values(U8, ROOM, len(rows)), (U8, self.width)
         return Case("", (), memory, written, setup, call="rows[t->argument]", result=f"v_{lane}", argument=rows)
+
+    def transpose_segments(self, t):
+        return self.transpose(t, 16 // t.itemsize)
 
     def load_table(self):
         return []  # the lookups use it

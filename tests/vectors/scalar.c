@@ -110,6 +110,13 @@ void v_prefetch_write(const void *p) { (void)p; }
 #define UNSIGNED(T) \
     vec v_permute_##T(vec v, vec index) GIVES(T, v.T[index.T[i] % LANES(T)]) \
     vec v_permute2_##T(vec a, vec b, vec index) GIVES(T, (index.T[i] / LANES(T) % 2 ? b : a).T[index.T[i] % LANES(T)]) \
+    void v_transpose_segments_##T(vec *rows) \
+    { \
+        enum { SIDE = 16 / sizeof(T) }; \
+        vec old[SIDE]; \
+        memcpy(old, rows, sizeof old); \
+        for (int r = 0; r < SIDE; r++) FOR_LANES(T) rows[r].T[i] = old[i % SIDE].T[i / SIDE * SIDE + r]; \
+    } \
     vec v_zip_segments_##T(vec a, vec b, int j) \
     { \
         const int n = 16 / sizeof(T); \

@@ -1,4 +1,4 @@
-"""Where generated code finds the sizes of a kernel's tensors."""
+"""Where generated code finds the sizes of a kernel's tensors, and how their positions follow from the output's."""
 
 from ttlgen import ir
 from ttlgen.language import expressions
@@ -32,3 +32,10 @@ class Extents:
 
     def axes_of(self, tensor: Tensor) -> str:
         return "".join(filter(tensor.has, self.axes))
+
+
+def stepped(tensor: Tensor, axis: str, position: ir.Value, offset: ir.Operand) -> ir.Value:
+    """The tensor's position for one of the output's."""
+    step = tensor.step[AXES.index(axis)]
+    fine = step.numerator * tensor.has(axis) * position + offset
+    return ir.call("ttlgen_floor", fine, step.denominator) if step.denominator > 1 else fine

@@ -100,6 +100,7 @@ _TABLE = (
     ("load_segments", "", "v_u8 v_load_segments(const void *p, const {index} *offsets)"),
     ("store_segment", "", "void v_store_segment(void *p, v_u8 v, int k)"),
     ("zip_segments", _UNSIGNED, "v_{0} v_zip_segments_{0}(v_{0} a, v_{0} b, int j)"),
+    ("transpose_segments", "u8 u16 u32 u64", "void v_transpose_segments_{0}(v_{0} *rows)"),
     ("window_bytes", "", "int v_window_bytes(int size)"),
     ("pick", "", "v_u8 v_pick(v_u8 v, v_u8 order, int size, unsigned kept)"),
     ("pick2", "", "v_u8 v_pick2(v_u8 low, v_u8 high, v_u8 order, int size, unsigned kept)"),

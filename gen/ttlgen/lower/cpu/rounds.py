@@ -19,8 +19,9 @@ from ttlgen.sizes import rounded_up
 
 COLUMNS, PITCH, GROUP, TRANSPOSES = map(ir.Name, ("columns", "pitch", "group", "transposes"))
 _LEFT, _RIGHT = ir.Name("left"), ir.Name("right")
-_IN_CACHE = 2048  # the columns of all the rows that several passes go over
-_IN_ORDER = 8000  # those of one pass; longer rows take several spans each, and memory prefers them one at a time
+# In all the rows of a group, by the number of passes. With one, memory prefers longer rows one at a time. With more,
+# the rows must stay in the cache; and with many, it matters most that rows share the wait for each round's totals.
+_GROUP_COLUMNS = {0: 8000, 1: 8000, 2: 2048, 3: 4096}
 
 
 class Rounds:
@@ -32,7 +33,7 @@ class Rounds:
         """The rows that are taken together: many if they are short."""
         if self._schedule.rows == 1:
             return ir.value(1)
-        room = ir.call("ttlgen_min", self._strip, _IN_CACHE if len(self._pipeline.passes) > 1 else _IN_ORDER)
+        room = ir.call("ttlgen_min", self._strip, _GROUP_COLUMNS[min(len(self._pipeline.passes), 3)])
         fitting = ir.Binary("/", room, PITCH if self._pipeline.buffers else ir.call("ttlgen_max", COLUMNS, 1))
         return ir.call("ttlgen_max", ir.call("ttlgen_min", fitting, self._schedule.rows), 1)
 
@@ -111,7 +112,7 @@ class Rounds:
         code = [*self._copies(lanes, has_rows=True), *self._rounds(rounded_up(short.most_rows, short.unit), walk)]
         for view in self._pipeline.outputs:
             array = in_scratch("transposed", view)
-            code.append(do("ttlgen_transpose_output", ir.Name(view.name).address, Y, ROWS, array, lanes))
+            code.append(do("ttlgen_transpose_rows", ir.Name(view.name).address, Y, ROWS, array, lanes, 0))
         return code
 
     def _copies(self, lanes: ir.Value, has_rows: bool) -> Statements:
@@ -123,7 +124,7 @@ class Rounds:
             else (0, ir.Cast(ir.INT, ir.call("ttlgen_min", lanes, self._context.tensors.size("y"))))
         )
         return [
-            do("ttlgen_transpose_input", ir.Name(v.name).address, *rows, in_scratch("transposed", v), lanes)
+            do("ttlgen_transpose_rows", ir.Name(v.name).address, *rows, in_scratch("transposed", v), lanes, 1)
             for v in inputs
         ]
 

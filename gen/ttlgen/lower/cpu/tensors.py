@@ -4,7 +4,7 @@ from ttlgen import ir
 from ttlgen.language.graph import Access
 from ttlgen.language.program import Program
 from ttlgen.lower.scalars import ARGS
-from ttlgen.plan.extents import STRIDES, Extents
+from ttlgen.plan.extents import STRIDES, Extents, stepped
 from ttlgen.spec.kernel import AXES, Tensor
 
 BATCH, Z = ir.Name("batch"), ir.Name("z")
@@ -30,18 +30,12 @@ class Tensors:
             view.dot("channel_stride") if tensor.planar else ir.value(1)
         )
 
-    def position(self, tensor: Tensor, axis: str, position: ir.Value, offset: int) -> ir.Value:
-        """The tensor's, for one of the output's."""
-        step = tensor.step[AXES.index(axis)]
-        at = step.numerator * tensor.has(axis) * position + offset
-        return ir.call("ttlgen_floor", at, step.denominator) if step.denominator > 1 else at
-
     def along(self, tensor: Tensor, axis: str, position: ir.Value, offset: int) -> tuple[ir.Value, list[ir.Value]]:
         """The offset along an axis for an output's position, and the tests that it is no constant border."""
         if axis not in self._extents.axes_of(tensor):
             return ir.value(0), []
         step, size, stride = tensor.step[AXES.index(axis)], self.size(axis, tensor), self.stride(tensor, axis)
-        at = self.position(tensor, axis, position, offset)
+        at = stepped(tensor, axis, position, offset)
         if (axis == "z" and step == 1 and not offset) or tensor in self._program.kernel.outputs:
             return at * stride, []
         if self.border == "constant":

@@ -18,6 +18,7 @@ from ttlgen.plan.passes import Pass, View
 
 _NEXT = ir.Name("first")
 _FAR_AHEAD = 2048  # bytes, for a pass that only reads
+_SMALL_BODY = 8  # operations, beside which counting the iterations matters
 _TALLEST = 56  # rows that are unrolled before the first result
 _MOST_KEPT = 512  # vectors that wait for later rows
 _SPARE_REGISTERS = 20  # for those, before they spill
@@ -61,6 +62,7 @@ class VectorLoop(Loop):
         size = sum(register.varies and not register.is_leaf for register in timing.order)
         work = sum(register.cost for register in timing.order) + max(kept - _SPARE_REGISTERS, 0)
         self.cost = work / self.most_columns
+        self._hint = "V_TWICE" if self._totals and work <= _SMALL_BODY else "V_ROLLED"
         self.is_unrolled = timing.lead_in > 0 or (not self._totals and 4 * _work_on_columns(timing.order) > work)
         self.most_rows = next((rows for limit, rows in _ROWS_FOR_SIZE if size <= limit), 1) * self.is_unrolled
         self.can_stream = all(ref.register.op == "put" for ref in self._stores) and all(v.tensor for v in step.outputs)
@@ -140,7 +142,7 @@ class VectorLoop(Loop):
             *pointers,
             *code.uniforms.statements[ROW],
             *(each for part in parts for each in part.before_row),
-            ir.For(ir.INDEX, COLUMN, 0, COUNT, within, self.columns, "V_ROLLED"),
+            ir.For(ir.INDEX, COLUMN, 0, COUNT, within, self.columns, self._hint),
             *(each for part in parts for each in part.after_row),
         ]
         if not parts:

@@ -6,6 +6,7 @@ from ttlgen.language.namer import Namer
 from ttlgen.lower.cpu.loops import ADDRESS
 from ttlgen.lower.cpu.tensors import Tensors, Z
 from ttlgen.lower.scalars import ARGS
+from ttlgen.plan.extents import stepped
 from ttlgen.plan.passes import View
 from ttlgen.sizes import rounded_up
 
@@ -32,7 +33,7 @@ def of_tensor(view: View, tensors: Tensors, is_input: bool, namer: Namer) -> Sta
 
 def of_tile(view: View, tensors: Tensors, held: ir.Value) -> Statements:
     assert view.tensor
-    plane = tensors.position(view.tensor, "z", Z, view.z_offset)
+    plane = stepped(view.tensor, "z", Z, view.z_offset)
     found = ir.call(f"{tensors.kernel}_held_view", held, view.element.size, plane)
     return [ir.Let(VIEW, ir.Name(view.name), found), *_steps(view)]
 

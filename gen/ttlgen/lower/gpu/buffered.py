@@ -17,9 +17,10 @@ from ttlgen.language.namer import Namer
 from ttlgen.lower.gpu import code
 from ttlgen.lower.gpu.code import BATCH, COLUMN, ROW, UINT, X, Z, when
 from ttlgen.lower.gpu.columns import Columns
-from ttlgen.lower.gpu.tensors import Tensors, stepped
+from ttlgen.lower.gpu.tensors import Tensors
 from ttlgen.lower.gpu.words import ACCESS_BYTES, WORD
 from ttlgen.lower.scalars import Needs
+from ttlgen.plan.extents import stepped
 from ttlgen.plan.passes import Pass, Place, View
 from ttlgen.plan.pipeline import Pipeline
 from ttlgen.sizes import rounded_up

@@ -5,10 +5,10 @@ from ttlgen.ir.shorthand import Statements, constant, function, pointer
 from ttlgen.language.graph import Access
 from ttlgen.lower.gpu.code import BATCH, Y, Z
 from ttlgen.lower.scalars import ARGS
-from ttlgen.plan.extents import STRIDES, Extents
+from ttlgen.plan.extents import STRIDES, Extents, stepped
 from ttlgen.plan.passes import View
 from ttlgen.plan.pipeline import Pipeline
-from ttlgen.spec.kernel import AXES, Tensor
+from ttlgen.spec.kernel import Tensor
 
 _CHANNEL, _DY, _DZ = map(ir.Name, ("channel", "dy", "dz"))
 
@@ -97,10 +97,3 @@ def _bordered_axes(pipeline: Pipeline) -> str:
     accesses = [node.detail for node in pipeline.nodes if node.op == "load"]
     y, z = (any(access.offset[axis] or access.tensor.step[axis] != 1 for access in accesses) for axis in (1, 2))
     return "y" * (y or pipeline.reach.rows > 0) + "z" * z
-
-
-def stepped(tensor: Tensor, axis: str, position: ir.Value, offset: ir.Operand) -> ir.Value:
-    """The tensor's position for one of the output's."""
-    step = tensor.step[AXES.index(axis)]
-    fine = step.numerator * position + offset
-    return ir.call("ttlgen_floor", fine, step.denominator) if step.denominator > 1 else fine
