@@ -42,7 +42,13 @@ from ttlgen import default_queue
 
 _KINDS = {"expressions": expressions, "filters": filters}
 _MAX_READS = 10**7  # by the evaluation of one case, which gets fewer rows if it needs more
-_TOO_LARGE = "but may have only", "bytes of local memory, and", "may unroll to at most", "times in all"
+_TOO_LARGE = (
+    "but may have only",
+    "bytes of local memory, and",
+    "may unroll to at most",
+    "times in all",
+    "tensors and params",
+)
 _SPECIAL = (0, -0.0, np.inf, -np.inf, np.nan, 0.5, 1.5, -2.5, 254.5, 255.5, 65520, 2**31, -(2**31), 2**63, 3e19, 1e-7)
 
 

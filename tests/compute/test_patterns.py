@@ -204,6 +204,18 @@ def test_a_large_window_takes_rows_in_steps(kernel):
     assert np.array_equal(subject(src=image), wanted[::2, ::2])
 
 
+def test_a_total_stays_with_its_row_beside_a_window(kernel):
+    """This window is unrolled. If its rows shared their work, some of it would be done before the row's own turn."""
+    text = "int s = src;" + loops("s += src(i, j + 5);", 5, "j--", "i--")
+    tensors = {
+        name: {"type": kind, "channels": 2} for name, kind in (("src", "uchar"), ("o", "int"), ("dst", "double"))
+    }
+    inputs = {"src": tensors.pop("src")}
+    subject = kernel(text + "o = s; dst = src - row_sum(src) / width;", inputs=inputs, outputs=tensors)
+    image = np.random.default_rng(0).integers(0, 256, (20, 70, 2), np.uint8)
+    assert np.array_equal(subject(src=image)[1], image - image.sum(1, int, keepdims=True) // 70)
+
+
 def test_a_network_of_floats_keeps_its_order(kernel):
     """min and max both drop a NaN, so sorting the rows first would give other results."""
     image = np.random.default_rng(0).random((20, 70), np.float32)

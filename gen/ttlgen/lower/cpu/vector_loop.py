@@ -14,7 +14,7 @@ from ttlgen.lower.cpu.timing import Timing
 from ttlgen.lower.cpu.totals import FOLDED_ROWS, REST, Total
 from ttlgen.lower.cpu.uniforms import COLUMN, ITERATION, ROW, Context, R, changes_with_row
 from ttlgen.lower.cpu.vectors import Vectors
-from ttlgen.plan.passes import Pass, View
+from ttlgen.plan.passes import Pass, View, halos
 
 _NEXT = ir.Name("first")
 _FAR_AHEAD = 2048  # bytes, for a pass that only reads
@@ -49,7 +49,8 @@ class VectorLoop(Loop):
         self._totals = [Total(vectors, reduction, term) for reduction, term in step.reductions.items()]
         if not self._totals:
             self._memory.share_loads(self._stores)
-        is_flat = bool(self._totals) and any(halo.rows for halo in self.inputs.values())  # it goes along one row
+        has_totals = bool(self._totals) or any(node.op == "total" for node in halos(step.roots))
+        is_flat = has_totals and any(halo.rows for halo in self.inputs.values())  # a total belongs to one row
         if is_flat:
             copies = iter(flattened([*self._stores, *self._terms]))
             for refs in self._stores, *(total.terms for total in self._totals):
