@@ -142,6 +142,13 @@ KERNELS = {
     "reduced_window": ("int", "int s = 0;" + loops("s += (i + 2 * j + 20) * a(i, j);", 6), {
         "s - row_max(s) + row_sum(b(1,-1) * b(0,2) + y) + a(0,1)": reduced_window,
     }),
+    # The large window makes the rows near each other one view, which the last pass then reads beside a total.
+    "total_beside_a_column": ("int", "int s = 0;" + loops("s += (i + 2 * j + 20) * a(i, j);", 6), {
+        "row_max(s) + b(0,-2) * row_min(b) + b(0,-1) + b(0,1)": lambda a, b: (
+            sum((i + 2 * j + 20) * a(i, j) for i, j in window(6)).max(1, keepdims=True)
+            + b(0, -2) * b().min(1, keepdims=True) + b(0, -1) + b(0, 1)
+        ),
+    }),
     "narrowed": ("int", "int m = min(a * 16843009u + b, 255u), q = a >> 3, s = 0;" + loops("s += q(i, j);", 1), {
         "min(min(m, m(1,0)), min(m(0,1), m(1,1)))": lambda a, b: np.min(
             [np.minimum((a(i, j) * 16843009 + b(i, j)) % 2**32, 255) for i in (0, 1) for j in (0, 1)], axis=0

@@ -105,12 +105,12 @@ class Calls:
         return [*code, ir.While(ir.call("ttlgen_next_span", span), [*before, call, *finish])]
 
     def _running_on(self, loop: Loop, opened: Mapping[View, Statements], below: ir.Value) -> Statements:
-        """An output may run on only in a span that is the whole row, and not over the next row's input."""
+        """An output may run on only if whole rows are written in order, and not over the next row's input."""
         rows_after, longest = _SPAN.dot("rows_after"), _SPAN.dot("longest_copy")
         code: Statements = [ir.If(ir.call("ttlgen_is_short", _SPAN.address), [ir.Assign(rows_after, below)])]
         code += (each for view in loop.inputs for each in opened[view])
         match [view.tensor for view in loop.step.outputs if view.tensor]:
-            case [output]:
+            case [output] if not loop.most_rows:
                 in_place = (_data(output).equals(_data(t)) for t in self._pipeline.program.replaceable_by(output))
                 code.append(ir.If(ir.any_of(longest < _SPAN.dot("right"), *in_place), [ir.Assign(rows_after, 0)]))
             case [_, *_]:

@@ -14,7 +14,7 @@ from ttlgen.lower.cpu.timing import Timing
 from ttlgen.lower.cpu.totals import FOLDED_ROWS, REST, Total
 from ttlgen.lower.cpu.uniforms import COLUMN, ITERATION, ROW, Context, R, changes_with_row
 from ttlgen.lower.cpu.vectors import Vectors
-from ttlgen.plan.passes import Pass, View, halos
+from ttlgen.plan.passes import Pass, View
 
 _NEXT = ir.Name("first")
 _FAR_AHEAD = 2048  # bytes, for a pass that only reads
@@ -47,10 +47,10 @@ class VectorLoop(Loop):
         self.columns, self.most_columns = self.shape.columns, self.shape.most_columns
         self._stores = [store for view in step.outputs for store in vectors.stores(view, step.writes)]
         self._totals = [Total(vectors, reduction, term) for reduction, term in step.reductions.items()]
-        if not self._totals:
+        by_rows = bool(self._totals or self.totals)  # a row has only its own totals, so it shares nothing
+        if not by_rows:
             self._memory.share_loads(self._stores)
-        has_totals = bool(self._totals) or any(node.op == "total" for node in halos(step.roots))
-        is_flat = has_totals and any(halo.rows for halo in self.inputs.values())  # a total belongs to one row
+        is_flat = by_rows and any(halo.rows for halo in self.inputs.values())
         if is_flat:
             copies = iter(flattened([*self._stores, *self._terms]))
             for refs in self._stores, *(total.terms for total in self._totals):
@@ -64,7 +64,7 @@ class VectorLoop(Loop):
         work = sum(register.cost for register in timing.order) + max(kept - _SPARE_REGISTERS, 0)
         self.cost = work / self.most_columns
         self._hint = "V_TWICE" if self._totals and work <= _SMALL_BODY else "V_ROLLED"
-        self.is_unrolled = timing.lead_in > 0 or (not self._totals and 4 * _work_on_columns(timing.order) > work)
+        self.is_unrolled = timing.lead_in > 0 or (not by_rows and 4 * _work_on_columns(timing.order) > work)
         self.most_rows = next((rows for limit, rows in _ROWS_FOR_SIZE if size <= limit), 1) * self.is_unrolled
         self.can_stream = all(ref.register.op == "put" for ref in self._stores) and all(v.tensor for v in step.outputs)
 
