@@ -132,6 +132,11 @@ KERNELS = {
         "t": lambda a, b: sum(abs(a(i, j) - b(i + 2, j)) for i, j in window(5)),
         "bits": census,
     }),
+    "from_the_centre": ("int", "int s = a, m = b;"
+        + loops("s += (i + 9 * j) * a(i, j); if (i * i + j * j <= 17) m = max(m, b(i, j) ^ a(i, j));", 4), {
+        "s": lambda a, b: a() + sum((i + 9 * j) * a(i, j) for i, j in window(4)),
+        "m": lambda a, b: np.max([b(), *(b(i, j) ^ a(i, j) for i, j in window(4) if i * i + j * j <= 17)], axis=0),
+    }),
     "unequal_windows": ("int", "int s = 0, t = 0, u = 0; for (int i = -16; i < 17; i++) for (int j = 0; j < 2; j++)"
         "s += a(i, j) * (i * 20 + 322);"
         + loops("t += a(i, j) * (i + 26 + 7 * j); u += (x & 1) * ((x + 1) & 1) ? a(i, j) : b(i, j);", 3), {
@@ -212,8 +217,8 @@ def test_a_large_window_takes_rows_in_steps(kernel):
 
 
 def test_a_total_stays_with_its_row_beside_a_window(kernel):
-    """This window is unrolled. If its rows shared their work, some of it would be done before the row's own turn."""
-    text = "int s = src;" + loops("s += src(i, j + 5);", 5, "j--", "i--")
+    """This window zigzags, so it stays unrolled. If its rows shared work, some would be done rows early."""
+    text = "int s = 0;" + loops("s += src(j % 2 ? i : -i, j + 5);", 5, "j--", "i--")
     tensors = {
         name: {"type": kind, "channels": 2} for name, kind in (("src", "uchar"), ("o", "int"), ("dst", "double"))
     }
@@ -262,3 +267,9 @@ def test_code_does_not_grow_with_the_window(tmp_path, plain):
         return len((tmp_path / "kernels/subject.c").read_text().splitlines())
 
     assert lines(15) <= lines(4) + 5
+
+
+def test_a_window_that_starts_from_its_centre_is_rolled_up(write_spec, tmp_path):
+    spec = write_spec("int s = src;" + loops("s += (i * i + 3 * j) * src(i, j);", 4) + "dst = s;", plain=True)
+    assert main(["generate", str(spec), "-o", str(tmp_path)]) == 0
+    assert "window_x" in (tmp_path / "kernels/subject.c").read_text()

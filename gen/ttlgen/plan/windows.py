@@ -55,8 +55,14 @@ def rolled(graph: Graph, roots: Sequence[Expr], ranges: Ranges) -> tuple[list[Ex
         return list(roots), []
     chains = _Chains(graph, roots, ranges)
     found, folds, new = dict(chains.runs()), list[Fold](), dict[Expr, Expr]()
+
+    def folded(links: list[Expr], steps: list[_Step]) -> Fold | None:
+        """A chain that starts from the window's centre has a first step that is out of order."""
+        folds = (_Folder(graph, ranges, new, links[first:], steps[first:]).fold() for first in (0, 1))
+        return next(filter(None, folds), None)
+
     for node in in_order(roots):
-        if node in found and (fold := _Folder(graph, ranges, new, *found[node]).fold()):
+        if node in found and (fold := folded(*found[node])):
             folds.append(fold)
             new[node] = labelled(fold.carried, node.name)
         else:
