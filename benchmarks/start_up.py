@@ -29,11 +29,14 @@ def python(*arguments):
 
 def commands(folder):
     generate, fresh = ("-m", "ttlgen", "generate", EDGES, "-o"), (folder / str(n) for n in itertools.count())
+    gemm = folder / "gemm.yaml"
+    gemm.write_text("kernels: {product: {op: gemm, type: float}}")
     runs = {
         "`ttlgen --version`": lambda: python("-m", "ttlgen", "--version"),
         "`ttlgen generate --list-inputs`": lambda: python(*generate, folder, "--list-inputs"),
         "Generating `edges` for both targets": lambda: python(*generate, next(fresh)),
         "The same when nothing has changed": lambda: python(*generate, folder / "same"),
+        "Generating a `gemm` for both targets": lambda: python("-m", "ttlgen", "generate", gemm, "-o", next(fresh)),
         "A new process that loads `edges` from the cache": lambda: python(
             "-c", f"import ttlgen; ttlgen.load({EDGES!r})['edges']"
         ),
