@@ -11,14 +11,13 @@ from ttlgen.errors import Error
 from ttlgen.operators import scratch
 from ttlgen.operators.gemm.product import Product
 from ttlgen.operators.gemm.tile import Tile
-from ttlgen.sizes import rounded_up
+from ttlgen.sizes import CACHE_LINE, rounded_up
 from ttlgen.spec.schema import Choices
 from ttlgen.targets.dialect import Dialect
 from ttlgen.targets.instruction_sets import INSTRUCTION_SETS, InstructionSet
 
 _MAX_SUMS = 32  # vectors in a tile
 _MAX_FEW = 16  # rows or columns of a thin c
-_CACHE_LINE = 64
 _MAX_LOCAL_BYTES, _MAX_HEAP_BYTES = 1 << 20, 64 << 20
 
 
@@ -58,21 +57,21 @@ class Blocks:
 
     @property
     def strip_pitch(self) -> int:
-        return rounded_up(self.depth, _CACHE_LINE // self.lane_bytes)
+        return rounded_up(self.depth, CACHE_LINE // self.lane_bytes)
 
     @property
     def bytes(self) -> int:
         wide = self.depth * self.columns, self.strip_pitch * self.strip_rows, (self.kept_rows + 1) * self.columns
         thin = (self.thin.few, self.thin.sums) if self.thin else ()
-        return max(sum(rounded_up(lanes * self.lane_bytes, _CACHE_LINE) for lanes in parts) for parts in (wide, thin))
+        return max(sum(rounded_up(lanes * self.lane_bytes, CACHE_LINE) for lanes in parts) for parts in (wide, thin))
 
     @property
     def heap_bytes(self) -> int:
-        return self.bytes + 2 * _CACHE_LINE if self.bytes > scratch.STACK_BYTES else 0
+        return self.bytes + 2 * CACHE_LINE if self.bytes > scratch.STACK_BYTES else 0
 
 
 def options(product: Product, dialect: Dialect) -> Mapping[str, Sequence[object]]:
-    line, heights = _CACHE_LINE // product.accumulator.size, (256, 512) if dialect.is_opencl else (512, 2048)
+    line, heights = CACHE_LINE // product.accumulator.size, (256, 512) if dialect.is_opencl else (512, 2048)
     return {
         "depth": (384, 512, 192, 128),
         "tile": [(lines * line, rows) for rows in heights for lines in (8, 12, 24, 32)],

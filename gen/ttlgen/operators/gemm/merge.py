@@ -2,7 +2,7 @@
 
 from ttlgen import ir
 from ttlgen.language.arithmetic import INT, is_packed
-from ttlgen.language.graph import Expr, labelled
+from ttlgen.language.graph import Expr, in_order, labelled
 from ttlgen.language.ranges import Ranges
 from ttlgen.language.simplify import simplified
 from ttlgen.lower.cpu.epilogue import VectorEpilogue, read
@@ -18,12 +18,9 @@ def context(product: Product, in_vectors: bool) -> dict[str, object]:
     program, graph, ranges = product.epilogue, product.epilogue.graph, Ranges()
     sums, c = View("sums", product.accumulator), View("c", product.output)
     total, old = read(graph, Place(sums)), read(graph, Place(c))
-    merged = _merged(product, total, old)
-
-    def rule(node: Expr) -> Expr:
-        return merged if node.op == "load" and node.detail.tensor is program.kernel.inputs[0] else node
-
-    (result,) = graph.rewritten(simplified(graph, list(program.results.values()), ranges), rule)
+    roots = simplified(graph, list(program.results.values()), ranges)
+    loads = (node for node in in_order(roots) if node.op == "load" and node.detail.tensor is program.kernel.inputs[0])
+    (result,) = graph.replaced(roots, dict.fromkeys(loads, _merged(product, total, old)))
     size = [ir.Name(product.sizes[name]) for name in "nm"]
     scalar = Epilogue(program, [result], ranges, size, {total: ir.Name("sum"), old: ir.Name("old")})
     found: dict[str, object] = {

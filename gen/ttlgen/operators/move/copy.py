@@ -11,6 +11,7 @@ from ttlgen.operators.layout import Layout, Placed
 from ttlgen.operators.move import units
 from ttlgen.operators.move.binder import copy_layout
 from ttlgen.output import Output
+from ttlgen.sizes import CACHE_LINE
 from ttlgen.spec import schema, types
 from ttlgen.spec.text import Text
 
@@ -87,7 +88,7 @@ class CopyDesign:
 
     def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
         size, origin = self.element.size, self.interface.origin
-        shared = {"stem": f"ttlgen_copy{8 * size}", "band": _band(size), "dense_bytes": _DENSE_BYTES}
+        shared = {"stem": f"ttlgen_copy{8 * size}", "dense_bytes": _DENSE_BYTES}
         for target in targets:
             context = units.context(self.interface, self.element, target) | self._on_cpu(target) | _AXES | shared
             if target == "opencl":
@@ -96,12 +97,12 @@ class CopyDesign:
             yield support.header("axes.h", origin, _AXES)
             yield from units.shared_headers(self.interface, target)
             if target == "c" and not self.interface.plain:
-                for_size = {"unit": units.unit_of(self.element), "per_block": 16 // size, **shared}
+                for_size = {"unit": units.unit_of(self.element), **shared}
                 yield support.header(f"copy{8 * size}.h", origin, for_size, "support/copy.h.j2")
 
     def _on_cpu(self, target: schema.Target) -> dict[str, object]:
         size, best = self.element.size, self._cpu_tile(units.cpu_choices(self._written, target))
-        line = units.CACHE_LINE // size
+        line = CACHE_LINE // size
 
         def needed(tile: Tile) -> int:
             return (tile.height + line) * ((tile.width + line) * size + 16) + _DENSE_BYTES
@@ -110,7 +111,7 @@ class CopyDesign:
         return {
             "variants": variants,
             "local_scratch": scratch.local_sizes(variants),
-            "scratch_bytes": 0 if units.is_plain(self.interface, target) else needed(best) + units.CACHE_LINE,
+            "scratch_bytes": 0 if units.is_plain(self.interface, target) else needed(best) + CACHE_LINE,
         }
 
     def _on_gpu(self, choices: schema.Choices) -> dict[str, object]:
@@ -131,7 +132,7 @@ class CopyDesign:
 
     def _cpu_tile(self, choices: schema.Choices) -> Tile:
         size = self.element.size
-        return self._tile(choices.tile or _CPU_TILES[size], units.CACHE_LINE // size, 1024, _CPU_TILE_BYTES)
+        return self._tile(choices.tile or _CPU_TILES[size], CACHE_LINE // size, 1024, _CPU_TILE_BYTES)
 
     def _gpu_tile(self, choices: schema.Choices) -> Tile:
         per_word = units.per_word(self.element)
@@ -144,11 +145,6 @@ class CopyDesign:
         if (needed := sides[0] * sides[1] * self.element.size) > room:
             raise Error(place, f"a tile of {sides[0]} x {sides[1]} takes {needed} bytes, and may take {room}")
         return Tile(*sides)
-
-
-def _band(size: int) -> int:
-    """The source rows that a CPU transposes together. Their columns fill one or two cache lines."""
-    return min(128 // size, 64)
 
 
 def _shrinking(tile: Tile) -> Iterator[Tile]:

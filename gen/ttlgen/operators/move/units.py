@@ -10,7 +10,6 @@ from ttlgen.spec import each, schema
 from ttlgen.spec.types import SCALARS, ElementType
 
 RANK = 6  # of a copy, and of a view
-CACHE_LINE = 64
 WARP = 32
 _LONGEST_ROW = 1 << 30  # in elements, so that a GPU can work in ints
 _THREAD_BYTES = 256 << 10  # about ten microseconds, which repays waking a thread
@@ -45,7 +44,6 @@ def shared_headers(interface: Interface, target: schema.Target) -> Iterator[Outp
 def context(interface: Interface, element: ElementType, target: schema.Target) -> dict[str, object]:
     return {
         "own": interface.name if target == "c" else "ttlgen",  # how static names start
-        "flat": "(void *)(uintptr_t)" * (target == "opencl"),  # a CPU has one address space
         "unit": unit_of(element),
         "per_word": per_word(element),
         "vector_loader": vector_loader,

@@ -2,26 +2,20 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import cast
 
-from ttlgen import ir
 from ttlgen.errors import Error
 from ttlgen.language import arithmetic
 from ttlgen.language.arithmetic import DOUBLE, FLOAT
-from ttlgen.language.graph import Expr, in_order
-from ttlgen.language.ranges import Ranges
-from ttlgen.lower.epilogue import Epilogue, is_pointwise
-from ttlgen.lower.scalars import ARGS, Needs
+from ttlgen.lower.epilogue import is_pointwise
 from ttlgen.operators import interface, scratch
 from ttlgen.operators.move import units
 from ttlgen.operators.move.resized import Resized
 from ttlgen.operators.scale import gpu
+from ttlgen.operators.scale.epilogue import ScaleEpilogue
 from ttlgen.operators.scale.filters import FILTERS
 from ttlgen.output import Output
-from ttlgen.plan.normalise import normalised
-from ttlgen.plan.passes import Place, View
+from ttlgen.sizes import CACHE_LINE
 from ttlgen.spec import schema, types
-from ttlgen.spec.kernel import Tensor
 from ttlgen.spec.text import Text
 from ttlgen.spec.types import ElementType
 from ttlgen.targets.dialect import OPENCL, C, Dialect
@@ -32,7 +26,6 @@ _THREAD_SAMPLES = 50_000  # about ten microseconds, which repays waking a thread
 _TAP_BYTES = 16
 _FLOAT_TERMS = 32  # that a plain sum adds within about a millionth
 _SHORT_ROW = 256  # bytes, up to which a CPU may pad a copy of a source row
-_SAMPLES, _TO = ir.Name("samples"), ir.Name("to")
 _SAMPLINGS = {"centre": "at centres", "top_left": "at top left corners", "corners": "with the corners aligned"}
 
 
@@ -71,8 +64,8 @@ class ScaleDesign(Resized):
             raise Error(
                 written.at("compute"), "an epilogue sees one sample at a time: it has no offsets, reductions or z"
             )
-        self._channels, self._ranges = self.src.channels or 1, Ranges()
-        self._results, self._columns_per_pixel = normalised(self.program, self._ranges)
+        self._channels, self._epilogue = self.src.channels or 1, ScaleEpilogue(self)
+        self._columns_per_pixel = self._epilogue.columns_per_pixel
         self.interface = replace(self.interface, entries=("cpu", "gpu", "points", *("halve",) * self._can_halve))
 
     def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
@@ -88,16 +81,16 @@ class ScaleDesign(Resized):
         for target in targets:
             dialect = C if target == "c" else OPENCL
             context = units.context(self.interface, self.element, target) | self._on_any_device(dialect)
-            context |= self._on_cpu(target)
+            statements, needs = self._epilogue.in_scalars(self._only_rounds)
+            context |= self._on_cpu(target) | {"epilogue": statements, "needs": needs}
             if not (self._only_converts or units.is_plain(self.interface, target)):
-                context["vector_epilogue"] = self._vector_epilogue(cast(Needs, context["needs"]))
+                context["vector_epilogue"] = self._epilogue.in_vectors(needs)
             if target == "opencl":
                 context |= self._on_gpu(self.written.choices("gpu"))
             yield from interface.outputs(self.interface, "scale", target, context)
             yield from units.shared_headers(self.interface, target)
 
     def _on_any_device(self, dialect: Dialect) -> dict[str, object]:
-        """A column is one element where the epilogue treats interleaved channels alike, and otherwise a pixel."""
         declared = (*(operand.element for operand in self.interface.operands), *(n.type for n in self.program.nodes))
         is_float = arithmetic.is_float(self.element)
         return {
@@ -118,29 +111,20 @@ class ScaleDesign(Resized):
             "columns_per_pixel": self._columns_per_pixel,
             "column_step": self.dst.pixel // self._columns_per_pixel,
             "samples": self._channels // self._columns_per_pixel,
-            **self._epilogue(),
-            "limits": arithmetic.limits,
             "uses_double": DOUBLE in (*declared, *(scalar.element for scalar in self.interface.scalars)),
             "exact_division": True,
         }
 
     def _on_cpu(self, target: schema.Target) -> dict[str, object]:
-        strip, lane = self._strip(units.cpu_choices(self.written, target)), self.sample.size
+        strip = self._strip(units.cpu_choices(self.written, target))
         shrinking = (strip >> halvings for halvings in range(strip.bit_length()))
         variants = scratch.variants(shrinking, self._scratch_bytes, target == "opencl")
-        # A shuffle puts an element at the top of its lane if that gives it a sign, or makes it a float.
-        is_high = self.element.kind == "signed" or self.element.name == "bfloat16"
-        parts, zeros = tuple(range(self.element.size)), (None,) * (lane - self.element.size)
-        order = (*zeros, *parts) if is_high else (*parts, *zeros)
         return {
             "variants": variants,
             "local_scratch": scratch.local_sizes(variants),
             "filter": self.filter,
             "short_row": _SHORT_ROW,
             "only_converts": self._only_converts,
-            "is_high": is_high,
-            "order_bytes": order,
-            "kept": f"{sum(0xFF << 8 * k for k in range(4) if order[k % lane] is not None):#x}u",
             "thread_pixels": _THREAD_SAMPLES // self._channels,
             "scratch_bytes": 0 if units.is_plain(self.interface, target) else self._scratch_bytes(strip),
         }
@@ -149,7 +133,7 @@ class ScaleDesign(Resized):
         pixel = self.src.pixel
         rows = self.filter.rows * self._channels // pixel * (strip * pixel + 64) * self.sample.size
         windows = (strip * pixel + 16) * (4 + 16 * (1 + self.filter.weights))  # at worst, each element has its own
-        return rows + strip * _TAP_BYTES + windows + 2 * _SHORT_ROW + 4 * units.CACHE_LINE
+        return rows + strip * _TAP_BYTES + windows + 2 * _SHORT_ROW + 4 * CACHE_LINE
 
     def _on_gpu(self, choices: schema.Choices) -> dict[str, object]:
         tile = self._gpu_tile(choices)
@@ -166,55 +150,6 @@ class ScaleDesign(Resized):
 
     def _gpu_tile(self, choices: schema.Choices) -> gpu.Tile:
         return gpu.tile(choices, self._channels // self._columns_per_pixel, self.has_epilogue)
-
-    def _epilogue(self) -> dict[str, object]:
-        """What turns one column's `samples` into elements of `to`."""
-        apart = ARGS.arrow("dst").dot("channel_stride") if self.dst.planar else ir.value(1)
-        results = {_TO[channel * apart]: value for (_, channel), value in self._results.items()}
-        size = [ir.Name(self.signature.size(axis)) for axis in "xy"]
-        roots = [] if self._only_rounds else list(results.values())
-        given = {n: _SAMPLES[n.detail.channel + n.detail.offset[0]] for n in in_order(roots) if n.op == "load"}
-        epilogue = Epilogue(self.program, roots, self._ranges, size, given)
-        if self.sample is not self.element and arithmetic.is_packed(self.element):
-            epilogue.needs.helper("unpack", self.element)
-        if not self._only_rounds:
-            return {"needs": epilogue.needs, "epilogue": epilogue.storing(results)}
-        statements: list[ir.Statement] = [ir.Comment("A blend stays in range, so the low bits of this sum round it.")]
-        for channel, place in enumerate(results):
-            biased = ir.Binary("+", _SAMPLES[channel], ir.Literal(1.5 * 2**23, FLOAT))
-            bits = ir.call(epilogue.needs.helper("bits", FLOAT), biased)
-            statements.append(ir.Assign(place, ir.Cast(ir.Type(self.element), bits)))
-        return {"needs": epilogue.needs, "epilogue": statements}
-
-    def _vector_epilogue(self, needs: Needs) -> list[ir.Function]:
-        """For a pointer to each plane of samples, and then of the result. There is none if channels lie awkwardly."""
-        from ttlgen.lower.cpu.epilogue import VectorEpilogue, read  # a cached load needs no lowering
-        from ttlgen.lower.cpu.memory import Unfit
-
-        def planes(name: str, tensor: Tensor, element: ElementType) -> list[View]:
-            count, pixel = (tensor.channels or 1) // tensor.pixel, tensor.pixel // self._columns_per_pixel
-            return [View(f"{name}{plane if count > 1 else ''}", element, pixel=pixel) for plane in range(count)]
-
-        def place(views: list[View], channel: int) -> Place:
-            return Place(views[channel]) if len(views) > 1 else Place(views[0], channel=channel)
-
-        def rule(node: Expr) -> Expr:
-            return (
-                read(graph, place(samples, node.detail.channel + node.detail.offset[0])) if node.op == "load" else node
-            )
-
-        graph, samples, results = (
-            self.program.graph,
-            planes("samples", self.src, self.sample),
-            planes("to", self.dst, self.dst.element),
-        )
-        values = graph.rewritten(list(self._results.values()), rule)
-        writes = {place(results, channel): value for (_, channel), value in zip(self._results, values, strict=True)}
-        size = [ir.Name(self.signature.size(axis)) for axis in "xy"]
-        try:
-            return VectorEpilogue(self.program, [*samples, *results], writes, self._ranges, size, needs).functions
-        except Unfit:
-            return []
 
 
 def _check(written: schema.Scale, element: ElementType) -> None:
