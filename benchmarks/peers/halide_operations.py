@@ -78,7 +78,7 @@ def applied(node: Expr, operands: list[hl.Expr], ranges: Ranges) -> hl.Expr:
             return MODULAR[op](*as_type(narrowest(ranges, node)))
     element = type_of(node.type) if ranges.wraps(node) else narrowest(ranges, node, *node.operands)
     match node.op:
-        case "/" if element.is_float() or min(ranges[operand].least for operand in node.operands) >= 0:
+        case "/" if element.is_float() or min(ranges[operand].min for operand in node.operands) >= 0:
             return operator.truediv(*as_type(element))
         case "/":
             return hl.div_round_to_zero(*as_type(element))

@@ -47,9 +47,9 @@ class _Printer:
         space = type_.space if type_.space.isupper() else type_.space and f"__{type_.space}" * dialect.is_opencl
         return " ".join(filter(None, ("const" * type_.is_const, space, spelled, name))).rstrip()
 
-    def value(self, operand: v.Operand, least: int = _CHOICE) -> str:
+    def value(self, operand: v.Operand, needed: int = _CHOICE) -> str:
         text, binding = self._value(v.value(operand))
-        return text if binding >= least else f"({text})"
+        return text if binding >= needed else f"({text})"
 
     def _statement(self, statement: s.Statement) -> Iterator[str]:
         match statement:
@@ -124,10 +124,10 @@ class _Printer:
             case v.Binary(_, left, right, other) if other and self._dialect.is_plain:
                 return self._value(v.Binary(other, left, right) if other in _BINDINGS else v.call(other, left, right))
             case v.Binary(op, left, right):
-                binding, least_left, least_right = _BINDINGS[op]
+                binding, needed_left, needed_right = _BINDINGS[op]
                 if op in ("&&", "||", "&", "|", "^") and isinstance(left, v.Binary) and left.op == op:
-                    least_left = binding
-                return f"{self.value(left, least_left)} {op} {self.value(right, least_right)}", binding
+                    needed_left = binding
+                return f"{self.value(left, needed_left)} {op} {self.value(right, needed_right)}", binding
             case v.Select(test, chosen, other):
                 is_comparison = self._value(test)[1] == _COMPARISON
                 test_text = self.value(test, _COMPARISON if is_comparison else _PREFIX)

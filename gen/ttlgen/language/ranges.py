@@ -14,8 +14,8 @@ _NARROW_TYPES = "uchar", "char", "short", "ushort", "int"
 
 
 class Range(NamedTuple):
-    least: int
-    most: int
+    min: int
+    max: int
 
     @classmethod
     def around(cls, values: Iterable[int]) -> "Range":
@@ -23,15 +23,15 @@ class Range(NamedTuple):
         return cls(ordered[0], ordered[-1])
 
     def holds(self, value: int) -> bool:
-        return self.least <= value <= self.most
+        return self.min <= value <= self.max
 
     @property
     def is_like_position(self) -> bool:
-        return max(self.most, -self.least) <= MAX_SIZE + _MARGIN
+        return max(self.max, -self.min) <= MAX_SIZE + _MARGIN
 
     def fits(self, element: ElementType) -> bool:
         low, high = limits(element)
-        return low <= self.least and self.most <= high
+        return low <= self.min and self.max <= high
 
 
 class Ranges:
@@ -81,11 +81,11 @@ class Ranges:
             case "cast" | "tap", [a]:
                 return a
             case "neg", [a]:
-                return Range(-a.most, -a.least)
+                return Range(-a.max, -a.min)
             case "~", [a]:
-                return Range(~a.most, ~a.least)
+                return Range(~a.max, ~a.min)
             case "abs", [a]:
-                return Range(max(a.least, -a.most, 0), max(a.most, -a.least))
+                return Range(max(a.min, -a.max, 0), max(a.max, -a.min))
             case "select", [_, a, b]:
                 return Range.around([*a, *b])
             case op, [a, b]:
@@ -98,22 +98,22 @@ def _binary(op: str, a: Range, b: Range, bits: int) -> Range | None:
         case "+" | "-" | "*":
             return Range.around(arithmetic.MODULAR[op](x, y) for x in a for y in b)
         case "min":
-            return Range(min(a.least, b.least), min(a.most, b.most))
+            return Range(min(a.min, b.min), min(a.max, b.max))
         case "max":
-            return Range(max(a.least, b.least), max(a.most, b.most))
+            return Range(max(a.min, b.min), max(a.max, b.max))
         case "/":
             return Range.around(quotient(x, y) for x in a for y in (*b, -1, 0, 1) if b.holds(y))
         case "%":
-            largest = max(b.most, -b.least, 1) - 1
-            return Range(max(min(a.least, 0), -largest), min(max(a.most, 0), largest))
+            largest = max(b.max, -b.min, 1) - 1
+            return Range(max(min(a.min, 0), -largest), min(max(a.max, 0), largest))
         case "<<" | ">>":
-            counts = b if b.least >= 0 and b.most < bits else Range(0, bits - 1)
+            counts = b if b.min >= 0 and b.max < bits else Range(0, bits - 1)
             return Range.around(x << y if op == "<<" else x >> y for x in a for y in counts)
-        case "&" if a.least >= 0 or b.least >= 0:
-            return Range(0, min(operand.most for operand in (a, b) if operand.least >= 0))
-        case "^" if any(side.least == side.most and side.least in (-1, (1 << bits) - 1) for side in (a, b)):
+        case "&" if a.min >= 0 or b.min >= 0:
+            return Range(0, min(operand.max for operand in (a, b) if operand.min >= 0))
+        case "^" if any(side.min == side.max and side.min in (-1, (1 << bits) - 1) for side in (a, b)):
             return Range.around(x ^ y for x in a for y in b)  # a complement, which turns a range over
         case "&" | "|" | "^":
             width = max((~bound if bound < 0 else bound).bit_length() for bound in (*a, *b))
-            return Range(0 if min(a.least, b.least) >= 0 else -1 << width, (1 << width) - 1)
+            return Range(0 if min(a.min, b.min) >= 0 else -1 << width, (1 << width) - 1)
     return None

@@ -42,16 +42,16 @@ def _simpler(graph: Graph, node: Expr, ranges: Ranges) -> Expr:
         return _simpler_float(graph, node, operands)
     if any(is_float(operand.type) for operand in operands):
         return node
-    if ranges[node].least == ranges[node].most:
-        return graph.constant(ranges[node].least, node.type)
+    if ranges[node].min == ranges[node].max:
+        return graph.constant(ranges[node].min, node.type)
     match node.op, operands:
-        case "abs", (a,) if ranges[a].least >= 0:
+        case "abs", (a,) if ranges[a].min >= 0:
             return a
         case "~", (a,) if ranges[a] == (0, 1):  # gcc warns of ~ on a comparison, even one that is cast
             return graph.node("-", node.type, graph.constant(-1, node.type), a)
-        case "min" | "max", (a, b) if a is b or ranges[a].most <= ranges[b].least:
+        case "min" | "max", (a, b) if a is b or ranges[a].max <= ranges[b].min:
             return a if node.op == "min" else b
-        case "min" | "max", (a, b) if ranges[b].most <= ranges[a].least:
+        case "min" | "max", (a, b) if ranges[b].max <= ranges[a].min:
             return b if node.op == "min" else a
         case "&&" | "||", (a, b) if b.is_constant:
             return b if b.detail == (node.op == "||") else a
@@ -121,7 +121,7 @@ def _pieces(node: Expr, ranges: Ranges) -> list[Range]:
 
 def _comparison(graph: Graph, node: Expr, a: Expr, b: Expr, ranges: Ranges) -> Expr:
     """A constant where the ranges decide it, as compilers warn of such comparisons."""
-    gaps = [(x.least - y.most, x.most - y.least) for x in _pieces(a, ranges) for y in _pieces(b, ranges)]
+    gaps = [(x.min - y.max, x.max - y.min) for x in _pieces(a, ranges) for y in _pieces(b, ranges)]
     differences = [0] if a is b else [d for low, high in gaps for d in (low, high, min(max(low, 0), high))]
     outcomes = {arithmetic.COMPARISONS[node.op](difference, 0) for difference in differences}
     if node.op in ("==", "!=") and (_bits_differ(a, b, ranges) or _bits_differ(b, a, ranges)):

@@ -16,8 +16,8 @@ from ttlgen.language.sums import keeps_value, multiples
 from ttlgen.plan.costs import stages
 from ttlgen.plan.normalise import shifted
 
-_MOST_STEPS = 8192  # in taking one window apart
-_MOST_TERMS = 64  # in all the different rows of a window
+_MAX_STEPS = 8192  # in taking one window apart
+_MAX_TERMS = 64  # in all the different rows of a window
 
 Row = tuple[tuple[Expr, int, int], ...]  # terms, with their dx and factor
 
@@ -65,7 +65,7 @@ class _Windows:
     def _terms(self, root: Expr) -> tuple[Counter[_Term], set[Expr]] | None:
         """The terms of a sum, a minimum or a maximum with their factors, and the nodes that were taken apart."""
         terms, opened, pending = Counter[_Term](), set[Expr](), [(root, 0, 0, 1)]
-        for _ in range(_MOST_STEPS):
+        for _ in range(_MAX_STEPS):
             if not pending:
                 return terms, opened
             node, dx, dy, factor = pending.pop()
@@ -108,7 +108,7 @@ class _Windows:
                 columns[tuple((value, dx, factor // common) for value, dx, factor in row)][dy] = common
         shares = any(len(row) > 1 and len(column) > 1 for row, column in columns.items())
         size = sum(len(row) + len(column) - 1 for row, column in columns.items())
-        if not shares or size > 2 * len(opened) + 2 or (len(columns) > 2 and is_sum and size > _MOST_TERMS):
+        if not shares or size > 2 * len(opened) + 2 or (len(columns) > 2 and is_sum and size > _MAX_TERMS):
             return None
         parts = [part for row, column in columns.items() for part in self._down(root, self._along(root, row), column)]
         if len(parts) == 1 and parts[0][0].op == "tap" and parts[0][1] == 1 and root.name:  # the root, but for its row

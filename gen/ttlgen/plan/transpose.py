@@ -12,7 +12,7 @@ from ttlgen.language.ranges import Ranges
 from ttlgen.language.sums import keeps_value
 from ttlgen.plan.passes import halos
 
-_MOST_INPUTS, _MOST_NODES = 16, 200
+_MAX_INPUTS, _MAX_NODES = 16, 200
 
 
 def transposed(graph: Graph, roots: Sequence[Expr], ranges: Ranges, columns_per_pixel: int) -> list[Expr]:
@@ -39,7 +39,7 @@ def _is_small_network(root: Expr, ranges: Ranges, columns_per_pixel: int) -> boo
     nodes = in_order([root])
     taps, loads = ([node.detail for node in nodes if node.op == op] for op in ("tap", "load"))
     return (
-        len(nodes) <= _MOST_NODES
+        len(nodes) <= _MAX_NODES
         and not is_float(root.type)  # min and max both drop a NaN, which a truth table cannot show
         and all(node.op in ("min", "max", "tap", "load") or keeps_value(node, ranges) for node in nodes)
         and bool(taps)
@@ -47,7 +47,7 @@ def _is_small_network(root: Expr, ranges: Ranges, columns_per_pixel: int) -> boo
         and not any(
             load.tensor.is_stepped or load.tensor.only_axes or load.offset[0] % columns_per_pixel for load in loads
         )
-        and max(halo.columns for halo in halos([root]).values()) < _MOST_INPUTS * columns_per_pixel
+        and max(halo.columns for halo in halos([root]).values()) < _MAX_INPUTS * columns_per_pixel
     )
 
 
@@ -59,15 +59,15 @@ def _are_same(one: Expr, other: Expr) -> bool:
     def table(node: Expr, dx: int, dy: int) -> int:
         if node.op == "load":
             tensor, channel, (x, y, z) = node.detail
-            return _input(min(inputs.setdefault((tensor, channel, x + dx, y + dy, z), len(inputs)), _MOST_INPUTS - 1))
+            return _input(min(inputs.setdefault((tensor, channel, x + dx, y + dy, z), len(inputs)), _MAX_INPUTS - 1))
         if node.op == "tap":
             return table(node.operands[0], dx + node.detail[0], dy + node.detail[1])
         a, b = table(node.operands[0], dx, dy), table(node.operands[-1], dx, dy)
         return a & b if node.op == "min" else a | b
 
-    return table(one, 0, 0) == table(other, 0, 0) and len(inputs) <= _MOST_INPUTS
+    return table(one, 0, 0) == table(other, 0, 0) and len(inputs) <= _MAX_INPUTS
 
 
 @functools.cache
 def _input(number: int) -> int:
-    return ((1 << (1 << _MOST_INPUTS)) - 1) // ((1 << (1 << number)) + 1)
+    return ((1 << (1 << _MAX_INPUTS)) - 1) // ((1 << (1 << number)) + 1)

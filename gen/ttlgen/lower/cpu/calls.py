@@ -17,7 +17,7 @@ from ttlgen.spec.kernel import Tensor
 
 SCRATCH, _SPAN = ir.Name("scratch"), ir.Name("span")
 _PORT = ir.Type("ttlgen_port")
-_MOST_INLINED = 4
+_MAX_INLINED = 4
 
 
 def in_scratch(group: str, view: View) -> ir.Value:
@@ -110,7 +110,7 @@ class Calls:
         code: Statements = [ir.If(ir.call("ttlgen_is_short", _SPAN.address), [ir.Assign(rows_after, below)])]
         code += (each for view in loop.inputs for each in opened[view])
         match [view.tensor for view in loop.step.outputs if view.tensor]:
-            case [output] if not loop.most_rows:
+            case [output] if not loop.max_rows:
                 in_place = (_data(output).equals(_data(t)) for t in self._pipeline.program.replaceable_by(output))
                 code.append(ir.If(ir.any_of(longest < _SPAN.dot("right"), *in_place), [ir.Assign(rows_after, 0)]))
             case [_, *_]:
@@ -120,7 +120,7 @@ class Calls:
 
     def _for_each(self, function: str, ports: list[ir.Name], namer: Namer) -> Statements:
         """Each call is inlined, so many would take long to compile."""
-        if len(ports) <= _MOST_INLINED:
+        if len(ports) <= _MAX_INLINED:
             return [do(function, port.address, _SPAN.address) for port in ports]
         name, index = ir.Name(namer.fresh("ports")), ir.Name(namer.fresh("port"))
         listed = ir.Let(_PORT.pointer, name, ir.braces(*(port.address for port in ports)), (len(ports),))
@@ -133,7 +133,7 @@ class Calls:
             # It is never longer than the line buffer, but gcc warns of an overflow unless it can see so.
             members["longest"] = ir.Name(loop.step.outputs[0].name).dot("width")
         if loop.step.reductions:
-            iterations = min(totals.MOST_ITERATIONS, totals.MOST_COLUMNS // loop.most_columns)
+            iterations = min(totals.MAX_ITERATIONS, totals.MAX_COLUMNS // loop.max_columns)
             members["longest"] = iterations * (loop.columns if schedule.is_vector else PARTIAL_SUMS)
         is_in_place = any(
             self._pipeline.program.replaceable_by(view.tensor) for view in loop.step.outputs if view.tensor

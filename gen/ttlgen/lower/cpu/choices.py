@@ -25,7 +25,7 @@ from ttlgen.plan.transpose import transposed
 from ttlgen.plan.windows import LONG_CHAIN
 from ttlgen.spec.schema import Choices
 
-_MOST_FOR_EDGES = 40 << 10
+_MAX_FOR_EDGES = 40 << 10
 _LINE_BUFFERS = 30 << 10  # most of a first-level cache
 _WHOLE_ROWS = 256 << 10  # for reductions, since a row that does not fit is computed twice
 _PLAIN_BUFFERS = 3 << 10  # so that a plain kernel can keep them on the stack
@@ -79,11 +79,11 @@ def vector(general: Pipeline, lane: int | None, tile_width: int = 0) -> Schedule
         return None
     if pipeline.has_rounds and pipeline.period == 1:
         _look_ahead(pipeline, list(loops.values()))
-    wanted = [loop.most_rows for loop in loops.values() if loop.most_rows]
+    wanted = [loop.max_rows for loop in loops.values() if loop.max_rows]
     tallest = min(wanted, default=64 if row_values and row_values.are_few else 4)
     for rows in dict.fromkeys(min(tallest, 1 << power) for power in range(6, -1, -1)):
         schedule = Schedule(pipeline, loops, True, rows, row_values=row_values)
-        if sum(array.bytes for array in schedule.edges) <= (_MOST_FOR_EDGES if wanted or rows == 1 else STACK // 3):
+        if sum(array.bytes for array in schedule.edges) <= (_MAX_FOR_EDGES if wanted or rows == 1 else STACK // 3):
             return schedule
     return None
 

@@ -143,7 +143,7 @@ class Driver:
         """Short rows are copied side by side, computed as long ones, and copied back."""
         if not self._schedule.joined:
             return region
-        widest, join = max(self._schedule.loops.values(), key=lambda loop: loop.most_columns), _JOIN.address
+        widest, join = max(self._schedule.loops.values(), key=lambda loop: loop.max_columns), _JOIN.address
         start: Statements = [ir.Assign(_REGION, ir.call("ttlgen_join_region", join, _REGION, widest.columns))]
         kept, finish = Statements(), Statements()
         for view, _, length in self._schedule.joined:

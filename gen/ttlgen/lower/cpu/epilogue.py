@@ -52,7 +52,7 @@ class _Iteration:
         self.timing = Timing.flat(self.stores)
         if any("strided" in register.op for register in self.timing.order):
             raise Unfit
-        self.cost = sum(register.cost for register in self.timing.order) / self.shape.most_columns
+        self.cost = sum(register.cost for register in self.timing.order) / self.shape.max_columns
 
 
 class VectorEpilogue:
@@ -139,7 +139,7 @@ class VectorEpilogue:
         """What comes before an iteration on the rest of a view, its pointer, and what comes after."""
         start, size = ir.Name(view.name) + view.cell * _WHOLE, view.cell * view.element.size
         is_read, is_written = view in self._step.inputs, view in self._step.outputs
-        fits_register = size * self._iteration.shape.most_columns <= WIDEST_VECTOR
+        fits_register = size * self._iteration.shape.max_columns <= WIDEST_VECTOR
         if not is_written and (not is_read or (fits_register and view in self._given)):
             return [], start, []
         copy, length = ir.Name(namer.fresh(f"{view.name}_rest")), size * _REST

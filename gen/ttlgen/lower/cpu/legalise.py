@@ -58,9 +58,9 @@ class _Legaliser:
     def _lookup(self, node: Expr) -> Expr:
         """The simplifier may have removed the index's clamp, which the spare lanes of a line buffer still need."""
         size = len(node.detail.values) if isinstance(node.detail, Table) else node.detail.size
-        (index,), (least, most) = node.operands, self._ranges[node.operands[0]]
-        index = self._binary("max", index, 0) if least < 0 else index
-        index = self._binary("min", index, size - 1) if most >= size else index
+        (index,), (minimum, maximum) = node.operands, self._ranges[node.operands[0]]
+        index = self._binary("max", index, 0) if minimum < 0 else index
+        index = self._binary("min", index, size - 1) if maximum >= size else index
         return self._graph.node("lookup", node.type, index, detail=node.detail)
 
     def _comparison(self, node: Expr, is_exchanged: bool) -> Expr:
@@ -85,22 +85,26 @@ class _Legaliser:
         return node
 
     def _to_integer(self, node: Expr, source: Expr) -> Expr:
-        graph, (least, most) = self._graph, limits(node.type)
+        graph, (minimum, maximum) = self._graph, limits(node.type)
         if source.type is FLOAT and node.type.size < INT.size:
             op, real = ("round_below", source.operands[0]) if source.op == "rint" else ("trunc_below", source)
-            whole = graph.node(op, INT, self._without_nan(real) if least else real, detail=most)
-            self._ranges.assume(whole, Range(limits(INT)[0], most))
-            return graph.cast(self._binary("max", whole, least), node.type)
+            whole = graph.node(op, INT, self._without_nan(real) if minimum else real, detail=maximum)
+            self._ranges.assume(whole, Range(limits(INT)[0], maximum))
+            return graph.cast(self._binary("max", whole, minimum), node.type)
         source = graph.cast(source, DOUBLE) if node.type.size > source.type.size else source
         digits = 24 if source.type is FLOAT else 53
-        top = most if most.bit_length() <= digits else most + 1 - (1 << most.bit_length() - digits)
+        top = maximum if maximum.bit_length() <= digits else maximum + 1 - (1 << maximum.bit_length() - digits)
         assert converted(top, source.type) == top and math.isfinite(top)
-        inside = self._binary("min", self._binary("max", self._without_nan(source) if least else source, least), top)
+        inside = self._binary(
+            "min", self._binary("max", self._without_nan(source) if minimum else source, minimum), top
+        )
         is_signed = node.type.kind == "signed" or (node.type.size < source.type.size or node.type.size < UINT.size)
         result = graph.cast(graph.node("convert", integer(source.type.size, is_signed), inside), node.type)
-        if top == most:
+        if top == maximum:
             return result
-        return graph.node("select", node.type, self._binary(">", source, top), graph.constant(most, node.type), result)
+        return graph.node(
+            "select", node.type, self._binary(">", source, top), graph.constant(maximum, node.type), result
+        )
 
     def _without_nan(self, real: Expr) -> Expr:
         return self._graph.node(

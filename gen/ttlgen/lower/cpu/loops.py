@@ -25,8 +25,8 @@ class Loop(ABC):
     """A pass over `count` columns of at most `rows` rows. It gets the address of each row of each view."""
 
     columns: ir.Value = ir.value(1)  # of one iteration
-    most_columns = 1  # on any instruction set
-    most_rows = 0  # that are worth computing at once, or 0 if its rows have nothing in common
+    max_columns = 1  # on any instruction set
+    max_rows = 0  # that are worth computing at once, or 0 if its rows have nothing in common
     is_unrolled = False  # then `rows` must be a constant
     can_stream = False
     cost = 0.0  # of a column

@@ -33,7 +33,7 @@ class Shape(NamedTuple):
         return lanes(self.lane // self.phases) if self.lane % self.phases == 0 else lanes(self.lane) * self.phases
 
     @property
-    def most_columns(self) -> int:
+    def max_columns(self) -> int:
         return WIDEST_VECTOR // self.lane * self.phases
 
     def stride(self, size: int) -> int:

@@ -174,7 +174,7 @@ def abs_size(vectors: Vectors, node: Expr) -> int:
 def absolute(vectors: Vectors, node: Expr, size: int, column: int) -> Ref:
     pair = _differenced(vectors, node)
     operands = [vectors.value(each, size, column) for each in pair or node.operands]
-    if not pair and vectors.range(node.operands[0]).least >= 0:
+    if not pair and vectors.range(node.operands[0]).min >= 0:
         return operands[0]
     return vectors.registers.call("absdiff" if pair else "abs", integer(size, not pair), *operands)
 
@@ -191,11 +191,11 @@ def saturated_sum(vectors: Vectors, node: Expr) -> tuple[str, ElementType, Expr,
     if node.op not in ("min", "max") or (inner := _clamped(vectors, node)) is node or vectors.size(node) > 2:
         return None
     lane, (added, subtracted, offset) = (
-        integer(vectors.size(node), vectors.range(node).least < 0),
+        integer(vectors.size(node), vectors.range(node).min < 0),
         _operands(vectors, inner),
     )
-    terms, (least, most) = added + subtracted, vectors.range(inner)
-    is_whole = vectors.range(node) == (max(least, limits(lane)[0]), min(most, limits(lane)[1]))
+    terms, (minimum, maximum) = added + subtracted, vectors.range(inner)
+    is_whole = vectors.range(node) == (max(minimum, limits(lane)[0]), min(maximum, limits(lane)[1]))
     if not (is_whole and added and len(terms) == 2 and not offset and all(vectors.range(t).fits(lane) for t in terms)):
         return None
     return "sub_sat" if subtracted else "add_sat", lane, terms[0], terms[1]
@@ -205,7 +205,7 @@ def narrowed(vectors: Vectors, node: Expr, size: int, column: int) -> Ref:
     """The node in lanes that are narrower than those it is computed in."""
     registers, wide, lane = vectors.registers, integer(2 * size, True), integer(size, False)
     spread, columns = vectors.range(node), vectors.halves(size, column)
-    target = integer(size, spread.least < 0)
+    target = integer(size, spread.min < 0)
     is_limited = node.op in ("min", "max") and size <= 2 and spread.fits(target)
     if is_limited and (inner := _clamped(vectors, node)) is not node and vectors.range(inner).fits(INT):
         result = _saturated(vectors, inner, target, column)
@@ -247,12 +247,12 @@ def divided(vectors: Vectors, node: Expr, size: int, column: int) -> Ref:
     registers, (dividend, divisor) = vectors.registers, node.operands
     if pair := averaged(vectors, node):
         return registers.call("average", integer(size, False), *(vectors.value(each, size, column) for each in pair))
-    least, most = vectors.range(dividend)
-    lane, value = integer(size, least < 0), vectors.value(dividend, size, column)
+    minimum, maximum = vectors.range(dividend)
+    lane, value = integer(size, minimum < 0), vectors.value(dividend, size, column)
     for shift in range(16) if node.op == "/" and lane is _USHORT else ():
         factor = -(-(1 << 16 + shift) // divisor.detail)
         error = factor * divisor.detail - (1 << 16 + shift)
-        if error and factor < 1 << 16 and error * most < 1 << 16 + shift:
+        if error and factor < 1 << 16 and error * maximum < 1 << 16 + shift:
             high = registers.call("mulhi", lane, value, registers.splat(factor, lane))
             return registers.make(">>", lane, high, constant(shift)) if shift else high
     return registers.operator(node.op, lane, value, registers.splat(divisor.detail, lane))

@@ -47,7 +47,7 @@ class Rounds:
         if not (short := self._schedule.transposed):
             return [along]
         fitting = short.unit * (ir.Binary("/", ir.value(short.elements), COLUMNS) // short.unit)
-        lanes = constant(ir.Name("lanes"), ir.call("ttlgen_min", fitting, short.most_rows))
+        lanes = constant(ir.Name("lanes"), ir.call("ttlgen_min", fitting, short.max_rows))
         comment, repeated = ir.Comment("Each short row takes one lane."), self._copies(lanes.name, has_rows=False)
         return [
             ir.If(
@@ -109,7 +109,7 @@ class Rounds:
             loops = (short.loops[step] for step in (*round_.first, round_.step))
             return [self._across_rows(loop, ir.Cast(ir.INT, COLUMNS), lanes) for loop in loops]
 
-        code = [*self._copies(lanes, has_rows=True), *self._rounds(rounded_up(short.most_rows, short.unit), walk)]
+        code = [*self._copies(lanes, has_rows=True), *self._rounds(rounded_up(short.max_rows, short.unit), walk)]
         for view in self._pipeline.outputs:
             array = in_scratch("transposed", view)
             code.append(do("ttlgen_transpose_rows", ir.Name(view.name).address, Y, ROWS, array, lanes, 0))

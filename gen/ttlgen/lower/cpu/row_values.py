@@ -34,7 +34,7 @@ class RowValues:
     @property
     def unit(self) -> int:
         """The arrays' length must be a multiple of this."""
-        return max((loop.most_columns for loop in self.loops.values()), default=1)
+        return max((loop.max_columns for loop in self.loops.values()), default=1)
 
     @property
     def are_few(self) -> bool:

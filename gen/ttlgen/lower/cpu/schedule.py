@@ -40,7 +40,7 @@ class Transposed(NamedTuple):
     arrays: Sequence[Array]
     widest: int  # of the rows that it takes
     elements: int  # of each array
-    most_rows: int
+    max_rows: int
     unit: int  # of the rows that it takes at once
 
 
@@ -80,7 +80,7 @@ class Schedule:
     @property
     def unit(self) -> int:
         """Strips are multiples of this."""
-        return math.lcm(self.pipeline.period, *(loop.most_columns for loop in self.loops.values()))
+        return math.lcm(self.pipeline.period, *(loop.max_columns for loop in self.loops.values()))
 
     def with_strip(self, strip: int) -> "Schedule":
         return replace(self, strip=rounded_up(strip, self.unit))
@@ -103,7 +103,7 @@ class Schedule:
         if not self.is_vector:
             return min(self.scalar_edge, self.strip)
         has_whole_rows = self.is_roomy and any(map(self._may_lack_rows, loop.inputs))
-        return loop.most_columns * max(WIDEST_VECTOR // loop.most_columns * has_whole_rows, 1)
+        return loop.max_columns * max(WIDEST_VECTOR // loop.max_columns * has_whole_rows, 1)
 
     def _may_lack_rows(self, view: View) -> bool:
         """Whether a row can be all constant border."""
@@ -131,7 +131,7 @@ class Schedule:
         overhangs = [0]
         for loop in self.loops.values():
             reaches = [sum(loop.reach(view)) if view in loop.inputs else 0 for view in loop.views if not view.tensor]
-            overhangs += [loop.most_columns * self.is_vector + loop.step.halo.columns + reach for reach in reaches]
+            overhangs += [loop.max_columns * self.is_vector + loop.step.halo.columns + reach for reach in reaches]
         return max(overhangs)
 
     @property

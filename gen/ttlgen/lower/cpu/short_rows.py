@@ -71,7 +71,7 @@ def _transposed(pipeline: Pipeline, row_values: RowValues, room: float) -> Trans
         return None
     if not all(isinstance(loop, VectorLoop) and not loop.is_unrolled for loop in loops.values()):
         return None
-    unit = max(loop.most_columns for loop in loops.values())
+    unit = max(loop.max_columns for loop in loops.values())
     has_shuffles = all(view.element.size == INT.size for view in views if view.tensor)
     widest = _WIDEST_TRANSPOSED if has_shuffles else min(_WIDEST_TRANSPOSED, _COLUMNS_FOR_A_PASS * len(loops))
     for elements, rows in _TRANSPOSED_SIZES:

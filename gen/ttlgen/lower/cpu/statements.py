@@ -27,7 +27,7 @@ _NAMES = {
     "v_min": "low",
     "v_max": "high",
 }
-_MOST_TERMS = 8  # operands and operations in one expression, before it gets a variable
+_MAX_TERMS = 8  # operands and operations in one expression, before it gets a variable
 
 
 class RegisterCode:
@@ -136,7 +136,7 @@ class RegisterCode:
         is_worthy = (
             self._uses[register] > 1
             or register.name
-            or terms > (3 if register in self._joined else _MOST_TERMS)
+            or terms > (3 if register in self._joined else _MAX_TERMS)
             or register in self._hoisted
         )
         if not (is_wanted or (is_worthy and register.refs)):

@@ -20,15 +20,15 @@ from ttlgen.lower.scalars import Needs
 from ttlgen.plan.passes import Reduction
 from ttlgen.spec.types import ElementType
 
-MOST_COLUMNS = 16384  # of one call of a pass, so that its integers do not overflow
-MOST_ITERATIONS = 256  # so that its floats keep their precision
+MAX_COLUMNS = 16384  # of one call of a pass, so that its integers do not overflow
+MAX_ITERATIONS = 256  # so that its floats keep their precision
 FOLDED_ROWS = 8  # whose lanes are joined together; a pass touches that many totals, however few rows it has
 REST = ir.Name("rest")  # the columns of the last iteration
 
 
 def identity(operation: str, element: ElementType) -> Number:
-    least, most = (-math.inf, math.inf) if is_float(element) else limits(element)
-    return {"sum": 0, "max": least, "min": most}[operation]
+    minimum, maximum = (-math.inf, math.inf) if is_float(element) else limits(element)
+    return {"sum": 0, "max": minimum, "min": maximum}[operation]
 
 
 def combined(needs: Needs, reduction: Reduction, value: ir.Value, total: ir.Value) -> ir.Value:
@@ -54,7 +54,7 @@ class Total:
         if reduction.operation == "sum" and not is_float(term.type):
             self._lane, self._sums = _lanes_of_sum(vectors, reduction, term)
         size = self._lane.size
-        if size == 1 and vectors.shape.most_columns > 255:
+        if size == 1 and vectors.shape.max_columns > 255:
             raise Unfit
         self.terms = [
             vectors.value(term, size, column).seen_as(self._lane) for column in range(vectors.shape.stride(size))
@@ -119,7 +119,7 @@ def _lanes_of_sum(vectors: Vectors, reduction: Reduction, term: Expr) -> tuple[E
     for lane, sums in (integer(1, False), LONG), (integer(2, True), INT):
         if lane.size >= vectors.shape.lane and spread.fits(lane):
             return lane, sums
-    if vectors.shape.lane <= INT.size and Range.around(MOST_COLUMNS * bound for bound in spread).fits(INT):
+    if vectors.shape.lane <= INT.size and Range.around(MAX_COLUMNS * bound for bound in spread).fits(INT):
         return INT, INT
     wrapping = integer(reduction.type.size, False) if vectors.shape.lane <= INT.size else ULONG
     return wrapping, wrapping

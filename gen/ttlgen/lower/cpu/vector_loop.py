@@ -20,7 +20,7 @@ _NEXT = ir.Name("first")
 _FAR_AHEAD = 2048  # bytes, for a pass that only reads
 _SMALL_BODY = 8  # operations, beside which counting the iterations matters
 _TALLEST = 56  # rows that are unrolled before the first result
-_MOST_KEPT = 512  # vectors that wait for later rows
+_MAX_KEPT = 512  # vectors that wait for later rows
 _SPARE_REGISTERS = 20  # for those, before they spill
 _ROWS_FOR_SIZE = (40, 8), (90, 6), (220, 4), (440, 2)  # the most operations in a row, for unrolling so many
 
@@ -44,7 +44,7 @@ class VectorLoop(Loop):
     def __init__(self, step: Pass, vectors: Vectors) -> None:
         super().__init__(step)
         self.shape, self._memory = vectors.shape, vectors.memory
-        self.columns, self.most_columns = self.shape.columns, self.shape.most_columns
+        self.columns, self.max_columns = self.shape.columns, self.shape.max_columns
         self._stores = [store for view in step.outputs for store in vectors.stores(view, step.writes)]
         self._totals = [Total(vectors, reduction, term) for reduction, term in step.reductions.items()]
         by_rows = bool(self._totals or self.totals)  # a row has only its own totals, so it shares nothing
@@ -58,14 +58,14 @@ class VectorLoop(Loop):
         roots = [*self._stores, *self._terms]
         self._timing = timing = Timing.flat(roots) if is_flat else Timing.shared(roots, self.inputs)
         kept = sum(delay for register, delay in timing.delay.items() if register.varies)
-        if timing.lead_in > _TALLEST or kept > _MOST_KEPT:
+        if timing.lead_in > _TALLEST or kept > _MAX_KEPT:
             raise Unfit
         size = sum(register.varies and not register.is_leaf for register in timing.order)
         work = sum(register.cost for register in timing.order) + max(kept - _SPARE_REGISTERS, 0)
-        self.cost = work / self.most_columns
+        self.cost = work / self.max_columns
         self._hint = "V_TWICE" if self._totals and work <= _SMALL_BODY else "V_ROLLED"
         self.is_unrolled = timing.lead_in > 0 or (not by_rows and 4 * _work_on_columns(timing.order) > work)
-        self.most_rows = next((rows for limit, rows in _ROWS_FOR_SIZE if size <= limit), 1) * self.is_unrolled
+        self.max_rows = next((rows for limit, rows in _ROWS_FOR_SIZE if size <= limit), 1) * self.is_unrolled
         self.can_stream = all(ref.register.op == "put" for ref in self._stores) and all(v.tensor for v in step.outputs)
 
     @property
@@ -164,7 +164,7 @@ class VectorLoop(Loop):
 
     def _prefetch(self, view: View, row: ir.Value) -> ir.Statement:
         """A processor follows only so many rows by itself."""
-        lines = -(-view.elements(self.most_columns) * view.element.size // WIDEST_VECTOR)
+        lines = -(-view.elements(self.max_columns) * view.element.size // WIDEST_VECTOR)
         return do(
             "ttlgen_look_ahead", pointer_to(Address(view, 0), row, self.is_unrolled and self.is_strided(view)), lines
         )

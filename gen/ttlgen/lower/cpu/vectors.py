@@ -80,12 +80,12 @@ class Vectors:
         """Of the narrowest lanes that hold all these values."""
         return self.lane(*nodes).size
 
-    def lane(self, *nodes: Expr, least: int = 1) -> ElementType:
+    def lane(self, *nodes: Expr, min_size: int = 1) -> ElementType:
         element = stored_lane(nodes[0].type)
         if is_float(element):
             return element
         spread = Range.around(bound for node in nodes for bound in self.range(node))
-        sizes = (size for size in (1, 2, 4, 8) if size >= max(least, self.shape.lane))
+        sizes = (size for size in (1, 2, 4, 8) if size >= max(min_size, self.shape.lane))
         kinds = (integer(size, is_signed) for size in sizes for is_signed in (size > 1, size == 1))
         return next(lane for lane in kinds if spread.fits(lane))
 
@@ -139,7 +139,7 @@ class Vectors:
         return self._extended(result, node.type) if size > node.type.size and self.ranges.wraps(node) else result
 
     def _splat(self, node: Expr, size: int) -> Ref:
-        lane = node.type if is_float(stored_lane(node.type)) else self.lane(node, least=size)
+        lane = node.type if is_float(stored_lane(node.type)) else self.lane(node, min_size=size)
         lane = lane if lane.size == size else integer(size, False)
         if node.is_constant:
             return self.registers.splat(
@@ -168,12 +168,12 @@ class Vectors:
             return self.size(*patterns.averaged(self, node))
         if patterns.saturated_sum(self, node):
             return self.size(node)
-        return self.lane(node, *operands[: 1 if node.op == ">>" else 2], least=1 + (node.op in ("/", "%"))).size
+        return self.lane(node, *operands[: 1 if node.op == ">>" else 2], min_size=1 + (node.op in ("/", "%"))).size
 
     def _resized(self, node: Expr, own: int, size: int, column: int) -> Ref:
         if own < size:
             is_odd, start = self._pair(node, size, column)
-            return widened(self.registers, self.value(node, size // 2, start), is_odd, self.range(node).least < 0)
+            return widened(self.registers, self.value(node, size // 2, start), is_odd, self.range(node).min < 0)
         if node.type is FLOAT:
             return self.registers.call(
                 "narrow", DOUBLE, *(self._lanes(node, c) for c in self.halves(size, column)), result=FLOAT
@@ -286,7 +286,7 @@ class Vectors:
             iota = registers.make(f"v_iota_{suffix(lane)}", lane)
             return patterns.combined(registers, lane, [(iota, self.shape.stride(size))], column)
         if op in _MODULAR:
-            lane = self.lane(node, *operands[op == "select" :], least=size)
+            lane = self.lane(node, *operands[op == "select" :], min_size=size)
             lane = integer(size, False) if lane.size > size or self.ranges.wraps(node) else lane
             if op == "select":
                 return self._select(node, lane, column)
@@ -306,14 +306,14 @@ class Vectors:
         if terms := patterns.saturated_sum(self, node):
             return registers.call(terms[0], terms[1], *(self.value(each, size, column) for each in terms[2:]))
         return registers.call(
-            op, self.lane(*operands, least=size), *(self.value(each, size, column) for each in operands)
+            op, self.lane(*operands, min_size=size), *(self.value(each, size, column) for each in operands)
         )
 
     def _shift(self, node: Expr, size: int, column: int) -> Ref:
         registers, (value, count), bits = self.registers, node.operands, 8 * node.type.size
         if pair := patterns.averaged(self, node):
             return registers.call("average", integer(size, False), *(self.value(each, size, column) for each in pair))
-        lane = self.lane(value, least=size) if node.op == ">>" else integer(size, False)
+        lane = self.lane(value, min_size=size) if node.op == ">>" else integer(size, False)
         shifted = self.value(value, size, column).seen_as(lane)
         if count.is_constant and count.detail % bits >= 8 * size and lane is integer(size, False):
             return registers.splat(0, lane)
@@ -341,11 +341,11 @@ class Vectors:
     def _lanes(self, node: Expr, column: int, size: int = 0) -> Ref:
         """What has no vector form. Its operands become new leaves, which may have any value of their types."""
         graph, size = self._graph, size or max(each.type.size for each in (node, *node.operands))
-        operands = [self.value(each, size, column).seen_as(self.lane(each, least=size)) for each in node.operands]
+        operands = [self.value(each, size, column).seen_as(self.lane(each, min_size=size)) for each in node.operands]
         if node.op == "cast" and node.operands[0].type is DOUBLE:
             return operands[0]
         leaves = (graph.node("operand", each.type, detail=index) for index, each in enumerate(node.operands))
-        lane = DOUBLE if node.op == "cast" else self.lane(node, least=size)
+        lane = DOUBLE if node.op == "cast" else self.lane(node, min_size=size)
         return self.registers.make("lanes", lane, *operands, detail=graph.node(node.op, node.type, *leaves))
 
 

@@ -20,7 +20,7 @@ from ttlgen.plan.windows import WINDOW_X, WINDOW_Y, Fold, Window
 
 _FIRST, _VECTOR, _INPUT_ROW, _X, _Y = map(ir.Name, ("first", "vector", "row", WINDOW_X, WINDOW_Y))
 _PART, _K, _ROWS_OF_PART = map(ir.Name, ("part", "k", "rows_of_part"))
-_ROWS, _MOST_VECTORS = 6, 4  # of a register tile, where there are 32 registers
+_ROWS, _MAX_VECTORS = 6, 4  # of a register tile, where there are 32 registers
 _LONG_STEP = 8  # operations; a longer step keeps the processor busy with a smaller tile
 
 
@@ -45,11 +45,11 @@ class WindowLoop(Loop):
         self._stores = flattened([store for view in step.outputs for store in vectors.stores(view, writes)])
         own = [each for fold in folds for each in needed_for(self._steps[fold]) if not each.is_leaf]
         width, is_long = sum(map(len, self._sums.values())), len(own) > _LONG_STEP * sum(map(len, self._sums.values()))
-        most_vectors = 1 if is_long else max(_MOST_VECTORS // width, 1)
-        self._vectors = ir.Name("V_REGISTERS") // (32 // most_vectors) if most_vectors > 1 else ir.value(1)
-        self.columns, self.most_columns = self.shape.columns * self._vectors, self.shape.most_columns * most_vectors
-        self.most_rows = min(2 if is_long else _ROWS, *(fold.window.height for fold in folds))
-        self.cost = (sum(each.cost for each in own) + max(width - _MOST_VECTORS, 0)) / self.shape.most_columns
+        max_vectors = 1 if is_long else max(_MAX_VECTORS // width, 1)
+        self._vectors = ir.Name("V_REGISTERS") // (32 // max_vectors) if max_vectors > 1 else ir.value(1)
+        self.columns, self.max_columns = self.shape.columns * self._vectors, self.shape.max_columns * max_vectors
+        self.max_rows = min(2 if is_long else _ROWS, *(fold.window.height for fold in folds))
+        self.cost = (sum(each.cost for each in own) + max(width - _MAX_VECTORS, 0)) / self.shape.max_columns
 
     def reach(self, view: View) -> tuple[int, int]:
         reaches = [(0, 0), self._memory.reaches.get(view, (0, 0))]

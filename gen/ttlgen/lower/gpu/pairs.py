@@ -169,7 +169,7 @@ class _Rewriter:
     def _twin(self, view: View, value: Expr) -> Twin:
         if view not in self.twins:
             # A tensor's elements get their bias by flipping their signs.
-            is_signed = self.ranges[value].least < 0
+            is_signed = self.ranges[value].min < 0
             bias = (1 << 8 * view.element.size - 1 if view.tensor else _BIAS) * is_signed
             self.twins[view] = Twin(replace(view, name=self.namer.fresh(f"{view.name}_pairs"), element=UINT), bias)
         return self.twins[view]
@@ -185,7 +185,7 @@ class _Rewriter:
                 count = b.detail if node.op == ">>" else b.detail.bit_length() - 1
                 return _operation("&", _operation(">>", pairs[0], _number(count)), _twice(0xFFFF >> count))
             case "min" | "max", operands:
-                return _extreme(node.op, pairs, 0 if all(self.ranges[o].least >= 0 for o in operands) else _BIAS)
+                return _extreme(node.op, pairs, 0 if all(self.ranges[o].min >= 0 for o in operands) else _BIAS)
             case "abs", _:
                 return _extreme("max", [pairs[0], _operation("neg", pairs[0])], _BIAS)
         return _operation(node.op, *pairs)

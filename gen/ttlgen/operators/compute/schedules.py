@@ -84,4 +84,4 @@ def outcome(pipeline: Pipeline, kind: Kind, choices: Choices) -> Hashable:
         tile = tiling.choose(pipeline, choices)
         return tile and (tile.columns, tile.rows, tile.chunks, tile.group)
     best = _direct(pipeline, choices, is_opencl=kind == "cpu")[0]
-    return tuple(loop.most_columns for loop in best.loops.values()), best.rows, best.strip, best.band
+    return tuple(loop.max_columns for loop in best.loops.values()), best.rows, best.strip, best.band
