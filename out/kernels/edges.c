@@ -115,9 +115,10 @@ V_FUNCTION void V_NAME(edges_share)(const edges_args *given, ptrdiff_t batches, 
             ttlgen_join_input(&src, &join, scratch->joined.src, 384, 1, 1, 1, 1);
             ttlgen_join_view(&dst, &join, scratch->joined.dst, 256, 0, 0, 0);
         }
-        int rows;
-        for (ptrdiff_t y = region.top; y < region.bottom; y += rows) {
-            rows = (int)ttlgen_min(region.bottom - y, (y > 1 && y + 33 < args->height) ? 32 : 8);
+        int group;
+        for (ptrdiff_t y = region.top; y < region.bottom; y += group) {
+            group = (y > 1 && y + 33 < args->height) ? 32 : 8;
+            const int rows = (int)ttlgen_min(region.bottom - y, group);
             ttlgen_span span = ttlgen_start_span(region.left, region.right, V_BYTES);
             span.may_overlap = !stream;
             ttlgen_port src_in = ttlgen_open(&span, &src, y - 1, rows + 2, 0, 1, 1, scratch->edges.src,

@@ -45,6 +45,9 @@
 #else
 #define TTLGEN_INLINE static inline __attribute__((always_inline, unused))
 #endif
+#define TTLGEN_UNROLLED _Pragma("unroll")
+#define TTLGEN_ROLLED _Pragma("unroll 1")
+#define TTLGEN_FOR(k, count) TTLGEN_UNROLLED for (int k = 0; k < (count); k++)
 
 typedef struct {
     long width, height;
@@ -54,19 +57,6 @@ typedef struct {
     struct { __global uchar *data; long row_stride, batch_stride; } dst;
     float gain;
 } edges_args;
-
-#if TTLGEN_GPU
-#define TTLGEN_FOR(k, count) _Pragma("unroll") for (int k = 0; k < (count); k++)
-#define TTLGEN_UNROLLED _Pragma("unroll")
-#define TTLGEN_ROLLED _Pragma("unroll 1")
-
-TTLGEN_INLINE const __global uint *ttlgen_back(const __global void *from, uint bytes)
-{
-    return (const __global uint *)((const __global uchar *)from - bytes);
-}
-
-/* The word that starts `bytes` into two words. */
-TTLGEN_INLINE uint ttlgen_shifted(uint low, uint high, uint bytes) { return (uint)(upsample(high, low) >> 8 * bytes); }
 
 TTLGEN_INLINE long ttlgen_min(long a, long b) { return a < b ? a : b; }
 TTLGEN_INLINE long ttlgen_max(long a, long b) { return a > b ? a : b; }
@@ -78,6 +68,15 @@ TTLGEN_INLINE long ttlgen_part(long total, long worker, long workers)
 {
     return total / workers * worker + ttlgen_min(worker, total % workers);
 }
+
+#if TTLGEN_GPU
+TTLGEN_INLINE const __global uint *ttlgen_back(const __global void *from, uint bytes)
+{
+    return (const __global uint *)((const __global uchar *)from - bytes);
+}
+
+/* The word that starts `bytes` into two words. */
+TTLGEN_INLINE uint ttlgen_shifted(uint low, uint high, uint bytes) { return (uint)(upsample(high, low) >> 8 * bytes); }
 
 /* The position inside an axis that stands for `at`. */
 TTLGEN_INLINE long ttlgen_inside(long at, long size)
@@ -478,12 +477,12 @@ TTLGEN_INLINE void ttlgen_edges_work_item(const edges_args *args, ttlgen_kind ki
     int src[6][18];
     int smooth[4][18];
     int slope[4][18];
+    float paired[4][16];
+    int dst[4][16];
     uint src_pairs[6][18];
     uint smooth_pairs[4][18];
     uint slope_pairs[4][18];
-    float part[4][16];
-    uint part_pairs[4][16];
-    int dst[4][16];
+    uint paired_pairs[4][16];
     TTLGEN_UNROLLED for (int r = -2; r < 4; r++) {
         ttlgen_edges_unpack_src(src[r + 2], src_pairs[r + 2], &src_words, r + 2);
         if (r >= 0) {
@@ -507,17 +506,17 @@ TTLGEN_INLINE void ttlgen_edges_work_item(const edges_args *args, ttlgen_kind ki
                 const uint gx = smooth_pairs[r][i + 2] - smooth_pairs[r][i];
                 const uint gy = slope_pairs[r][i] - ttlgen_twice(32768) + 2
                     * (slope_pairs[r][i + 1] - ttlgen_twice(32768)) + (slope_pairs[r][i + 2] - ttlgen_twice(32768));
-                part_pairs[r][i] = ttlgen_max_of_pairs(gx + ttlgen_twice(32768), -gx + ttlgen_twice(32768))
+                paired_pairs[r][i] = ttlgen_max_of_pairs(gx + ttlgen_twice(32768), -gx + ttlgen_twice(32768))
                     - ttlgen_twice(32768) + (ttlgen_max_of_pairs(gy + ttlgen_twice(32768), -gy + ttlgen_twice(32768))
                     - ttlgen_twice(32768));
             }
             TTLGEN_UNROLLED for (int i = 0; i < 7; i++)
-                part_pairs[r][2 * i + 1] = ttlgen_pair_between(part_pairs[r][2 * i], part_pairs[r][2 * i + 2]);
+                paired_pairs[r][2 * i + 1] = ttlgen_pair_between(paired_pairs[r][2 * i], paired_pairs[r][2 * i + 2]);
             TTLGEN_UNROLLED for (int i = 0; i < 16; i++)
-                part[r][i] = ttlgen_float_of_ushort(part_pairs[r] + i - i % 2, i % 2, 0);
+                paired[r][i] = ttlgen_float_of_ushort(paired_pairs[r] + i - i % 2, i % 2, 0);
         }
         if (r >= 0) {
-            TTLGEN_UNROLLED for (int i = 0; i < 16; i++) dst[r][i] = ttlgen_nearest(args->gain * part[r][i]);
+            TTLGEN_UNROLLED for (int i = 0; i < 16; i++) dst[r][i] = ttlgen_nearest(args->gain * paired[r][i]);
         }
         if (r >= 0) ttlgen_edges_store_dst(dst[r], args, batch, y + r, x, args->height > y + r, kind);
     }
@@ -571,17 +570,6 @@ long total_width, long total_height, long batches,
     ttlgen_edges_work_item(&args, TTLGEN_SHORT);
 }
 #else
-TTLGEN_INLINE long ttlgen_min(long a, long b) { return a < b ? a : b; }
-TTLGEN_INLINE long ttlgen_max(long a, long b) { return a > b ? a : b; }
-TTLGEN_INLINE long ttlgen_floor(long a, int b) { return (a < 0 ? a - (b - 1) : a) / b; }
-TTLGEN_INLINE long ttlgen_ceil(long a, long b) { return (a + b - 1) / b; }
-
-/* Where a worker's part of `total` starts. */
-TTLGEN_INLINE long ttlgen_part(long total, long worker, long workers)
-{
-    return total / workers * worker + ttlgen_min(worker, total % workers);
-}
-
 #define rintf rint
 TTLGEN_INLINE short ttlgen_abs_short(short a) { return (short)(a < 0 ? 0 - (ushort)a : (ushort)a); }
 
@@ -726,14 +714,15 @@ typedef struct {
     long right, begin, end; /* all that they need lies inside from `begin` to `end` */
     long longest, longest_copy;
     long head; /* the first span may be short, to align the others */
+    long joint; /* so few columns are one span */
+    long rows_after; /* that a last iteration may run on into, if no gap lies between the rows */
     int step; /* the columns of an iteration */
-    int joint; /* so few columns are copied as one span, unless they are all inside */
     int may_overlap; /* whether a last iteration may go back over the one before */
 } ttlgen_span;
 
 TTLGEN_INLINE ttlgen_span ttlgen_start_span(long left, long right, int step)
 {
-    const ttlgen_span span = {left, 0, 0, 0, 0, right, left, right, right - left + step, right - left + step, 0, step, step, 0};
+    const ttlgen_span span = {left, 0, 0, 0, 0, right, left, right, right - left + step, right - left + step, 0, step, 0, step, 0};
     return span;
 }
 
@@ -764,26 +753,30 @@ typedef struct {
     int before, after; /* the elements that it reads beyond its columns */
     void *spare; /* for copies, if it can need any */
     int pitch; /* of those, in bytes */
+    int runs_on; /* whether it needs none, since the next rows serve as the spare lanes */
     long begin, end; /* the columns that need no copy */
     ttlgen_address first; /* where the pass finds the span in the first row */
     long stride;
     ttlgen_address *list; /* and in each row, if it does not go by the stride */
 } ttlgen_port;
 
-/* Keeps the span's inside within the view, and its copies within the spare memory. */
+/* Keeps the span's inside within the view, and its copies within the spare memory. A view with no y axis has one row. */
 TTLGEN_INLINE ttlgen_port ttlgen_open(ttlgen_span *span, const ttlgen_view *view, long y, int count, ttlgen_address *list,
     int before, int after, void *spare, int spare_bytes)
 {
-    const int unit = span->step > 1 ? 64 : view->size, pitch = (int)((unsigned)(spare_bytes / unit) / (unsigned)count) * unit;
-    ttlgen_port port = {view, y, count, before, after, spare, pitch, 0, 0, 0, 0, list};
-    if (!spare_bytes) return port;
+    const int unit = span->step > 1 ? 64 : view->size;
+    const int pitch = (int)((unsigned)(spare_bytes / unit) / (unsigned)(view->row_times ? count : 1)) * unit;
+    const int is_dense = view->border == TTLGEN_NO_BORDER && !before && !after && view->row_bytes == view->width * view->size;
+    const int runs_on = is_dense && span->rows_after * span->right >= span->step;
+    ttlgen_port port = {view, y, count, before, after, spare, pitch, runs_on, 0, 0, 0, 0, list};
+    if (!spare_bytes || runs_on) return port;
     const int cells = (pitch / view->size - before - after) / view->cell - (span->step % view->every != 0);
     const int has_rows = (list && view->border != TTLGEN_CONSTANT_BORDER) || ttlgen_has_rows(view, y, count);
     /* With other compilers, a pass cannot read both global and private memory. */
     port.begin = has_rows && TTLGEN_CLANG_CPU ? -ttlgen_floor(-view->left - before, view->cell) * view->every : span->right;
     port.end = ttlgen_floor(view->left + view->width - after, view->cell) * view->every;
     span->begin = ttlgen_max(span->begin, port.begin), span->end = ttlgen_min(span->end, port.end);
-    span->longest_copy = ttlgen_min(span->longest_copy, cells * view->every);
+    span->longest_copy = ttlgen_min(span->longest_copy, cells * view->every / span->step * span->step);
     return port;
 }
 
@@ -803,7 +796,7 @@ TTLGEN_INLINE void ttlgen_point_at_rows(ttlgen_port *port, const ttlgen_span *sp
 TTLGEN_INLINE void ttlgen_point_at_spare(ttlgen_port *port)
 {
     int k = 0;
-    port->first = (ttlgen_address)port->spare + port->before * port->view->size, port->stride = port->pitch;
+    port->first = (ttlgen_address)port->spare + port->before * port->view->size, port->stride = port->view->row_times ? port->pitch : 0;
     if (!port->list) return;
     do port->list[k] = port->first + k * port->stride;
     while (++k < port->count);
@@ -862,6 +855,7 @@ TTLGEN_INLINE void ttlgen_fill_border(char *to, long pitch, ttlgen_address from,
 #define V_INLINE TTLGEN_INLINE
 #define V_FUNCTION static __attribute__((noinline, unused))
 #define V_UNROLL _Pragma("clang loop unroll(full)")
+#define V_TWICE _Pragma("clang loop unroll_count(2) vectorize(disable)")
 #define V_ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
 
 typedef uchar v_u8 __attribute__((vector_size(V_BYTES)));
@@ -1010,11 +1004,14 @@ V_INLINE v_i32 v_round_below_f32(v_f32 v, float top)
 /* Readies an output for a span. A partial iteration goes to the spare rows, and ttlgen_write_span takes it from there. */
 TTLGEN_INLINE void ttlgen_place_span(ttlgen_port *port, const ttlgen_span *span)
 {
-    if (span->is_whole)
+    if (span->is_whole || port->runs_on)
         ttlgen_point_at_rows(port, span);
     else
         ttlgen_point_at_spare(port);
 }
+
+/* Whether the ends of its rows matter more than their alignment. */
+TTLGEN_INLINE int ttlgen_is_short(const ttlgen_span *span) { return span->right - span->x < 24 * span->step; }
 
 TTLGEN_INLINE int ttlgen_are_short(long columns, long height, int widest) { return columns > 0 && columns <= widest && height > 1; }
 
@@ -1023,6 +1020,38 @@ TTLGEN_INLINE ttlgen_address ttlgen_next_rows(const ttlgen_view *view, long y, c
 {
     if (is_streamed || view->width * view->size > 64 << 10 || ttlgen_row_number(view, y) >= view->height) return present;
     return view->data + ttlgen_max(ttlgen_row_number(view, y), 0) * view->row_bytes + ttlgen_element_at(view, span->x) * view->size;
+}
+
+/* Rows of `size` bytes or more, but under twice as many, in two moves that overlap. */
+V_INLINE void ttlgen_move_short_rows(char *to, long to_stride, const char *from, long from_stride, long rows, long bytes, size_t size)
+{
+    const long rest = bytes - (long)size;
+    V_ROLLED for (long k = 0; k < rows; k++) {
+        __builtin_memcpy(to + k * to_stride, from + k * from_stride, size);
+        if (rest) __builtin_memcpy(to + k * to_stride + rest, from + k * from_stride + rest, size);
+    }
+}
+
+V_FUNCTION void ttlgen_move_rows(void *to, long to_stride, const void *from, long from_stride, long rows, long bytes)
+{
+    char *const out = (char *)to;
+    const char *const in = (const char *)from;
+    if (bytes >= 2 * V_BYTES)
+        V_ROLLED for (long k = 0; k < rows; k++) v_copy(out + k * to_stride, in + k * from_stride, bytes);
+    else if (bytes >= 64)
+        ttlgen_move_short_rows(out, to_stride, in, from_stride, rows, bytes, 64);
+    else if (bytes >= 32)
+        ttlgen_move_short_rows(out, to_stride, in, from_stride, rows, bytes, 32);
+    else if (bytes >= 16)
+        ttlgen_move_short_rows(out, to_stride, in, from_stride, rows, bytes, 16);
+    else if (bytes >= 8)
+        ttlgen_move_short_rows(out, to_stride, in, from_stride, rows, bytes, 8);
+    else if (bytes >= 4)
+        ttlgen_move_short_rows(out, to_stride, in, from_stride, rows, bytes, 4);
+    else if (bytes >= 2)
+        ttlgen_move_short_rows(out, to_stride, in, from_stride, rows, bytes, 2);
+    else if (bytes >= 1)
+        ttlgen_move_short_rows(out, to_stride, in, from_stride, rows, bytes, 1);
 }
 
 /* Copies `length` elements from `first` on, of the rows from y on, with the border where they lie outside. */
@@ -1038,8 +1067,7 @@ V_INLINE void ttlgen_copy_rows_in_vectors(char *to, long pitch, const ttlgen_vie
             ttlgen_fill_border(to, 0, from, 0, 1, view, first, 0, length);
             continue;
         }
-        for (int k = 0; k < run && begin < end; k++)
-            v_copy(to + k * pitch + begin * view->size, TTLGEN_IN_TENSOR(from + k * stride + (first + begin) * view->size), (end - begin) * view->size);
+        if (begin < end) ttlgen_move_rows(to + begin * view->size, pitch, TTLGEN_IN_TENSOR(from + (first + begin) * view->size), stride, run, (end - begin) * view->size);
         if (view->border == TTLGEN_NO_BORDER) continue;
         ttlgen_fill_border(to, pitch, from, stride, run, view, first, 0, begin);
         ttlgen_fill_border(to, pitch, from, stride, run, view, first, end, length);
@@ -1050,23 +1078,22 @@ V_INLINE void ttlgen_copy_rows_in_vectors(char *to, long pitch, const ttlgen_vie
 V_INLINE void ttlgen_read_span_in_vectors(ttlgen_port *port, const ttlgen_span *span)
 {
     const ttlgen_view *const view = port->view;
-    if (span->is_whole && span->x >= port->begin && span->x + span->count <= port->end) {
+    if (port->runs_on || (span->is_whole && span->x >= port->begin && span->x + span->count <= port->end)) {
         ttlgen_point_at_rows(port, span);
         return;
     }
     const long first = ttlgen_element_at(view, span->x) - port->before;
     const long end = ttlgen_element_at(view, span->x + span->count - 1) + view->cell + port->after;
-    ttlgen_copy_rows_in_vectors((char *)port->spare, port->pitch, view, port->y, port->count, first, (int)(end - first));
+    ttlgen_copy_rows_in_vectors((char *)port->spare, port->pitch, view, port->y, view->row_times ? port->count : 1, first, (int)(end - first));
     ttlgen_point_at_spare(port);
 }
 
 V_INLINE void ttlgen_write_span(const ttlgen_port *port, const ttlgen_span *span)
 {
     const ttlgen_view *const view = port->view;
-    if (span->is_whole) return;
+    if (span->is_whole || port->runs_on) return;
     const ttlgen_address to = ttlgen_row_at(view, port->y) + ttlgen_element_at(view, span->x) * view->size;
-    for (int k = 0; k < port->count; k++)
-        v_copy((void *)(to + k * view->row_bytes), (const void *)(port->first + k * port->stride), span->count * view->cell * view->size);
+    ttlgen_move_rows((void *)to, view->row_bytes, (const void *)port->first, port->stride, port->count, span->count * view->cell * view->size);
 }
 
 V_INLINE int ttlgen_should_stream(long row_bytes, long height, long planes)
@@ -1080,7 +1107,7 @@ V_INLINE void ttlgen_align_span(ttlgen_span *span, const ttlgen_port *output, in
     const ttlgen_view *const view = output->view;
     const unsigned bytes = (unsigned)(view->cell * view->size), power = bytes & -bytes, odd = bytes / power;
     const unsigned gap = (unsigned)(0 - (uintptr_t)(ttlgen_row_at(view, output->y) + ttlgen_element_at(view, span->x) * view->size)) % V_BYTES;
-    if (!gap || gap % power || span->right - span->x < 24 * span->step || (output->count > 1 && view->row_bytes % V_BYTES)) return;
+    if (!gap || gap % power || ttlgen_is_short(span) || (output->count > 1 && view->row_bytes % V_BYTES)) return;
     const int head = (int)(gap / power * odd * (2 - odd * odd) % (V_BYTES / power)); /* odd * (2 - odd * odd) is 1 / odd, modulo 64 */
     if (head % period == 0) span->head = head;
 }
@@ -1155,8 +1182,8 @@ V_INLINE void ttlgen_split_output(const ttlgen_view *view, const ttlgen_view *jo
     const int column_bytes = view->cell * view->size;
     ttlgen_address segment = joined->data;
     for (long y = join->top; y < join->bottom; y += join->rows, segment += join->pitch * column_bytes)
-        for (long k = 0, count = ttlgen_min(join->rows, join->bottom - y); k < count; k++)
-            v_copy((void *)(view->data + (y + k) * view->row_bytes), (const void *)(segment + k * joined->row_bytes), join->columns * column_bytes);
+        ttlgen_move_rows((void *)(view->data + y * view->row_bytes), view->row_bytes, (const void *)segment, joined->row_bytes,
+            ttlgen_min(join->rows, join->bottom - y), join->columns * column_bytes);
 }
 
 enum { edges_strip = 16384 };
@@ -1248,9 +1275,10 @@ V_FUNCTION void V_NAME(edges_share)(const edges_args *given, long batches, edges
             ttlgen_join_input(&src, &join, scratch->joined.src, 384, 1, 1, 1, 1);
             ttlgen_join_view(&dst, &join, scratch->joined.dst, 256, 0, 0, 0);
         }
-        int rows;
-        for (long y = region.top; y < region.bottom; y += rows) {
-            rows = (int)ttlgen_min(region.bottom - y, (y > 1 && y + 33 < args->height) ? 32 : 8);
+        int group;
+        for (long y = region.top; y < region.bottom; y += group) {
+            group = (y > 1 && y + 33 < args->height) ? 32 : 8;
+            const int rows = (int)ttlgen_min(region.bottom - y, group);
             ttlgen_span span = ttlgen_start_span(region.left, region.right, V_BYTES);
             span.may_overlap = !stream;
             ttlgen_port src_in = ttlgen_open(&span, &src, y - 1, rows + 2, 0, 1, 1, scratch->edges.src,
@@ -1301,7 +1329,7 @@ TTLGEN_INLINE void ttlgen_copy_rows(char *to, long pitch, const ttlgen_view *vie
             continue;
         }
         for (int k = 0; k < run && begin < end; k++)
-            ttlgen_move(to + k * pitch + begin * view->size, TTLGEN_IN_TENSOR(from + k * stride + (first + begin) * view->size), (end - begin) * view->size);
+            ttlgen_move(to + begin * view->size + k * pitch, TTLGEN_IN_TENSOR(from + (first + begin) * view->size + k * stride), (end - begin) * view->size);
         if (view->border == TTLGEN_NO_BORDER) continue;
         ttlgen_fill_border(to, pitch, from, stride, run, view, first, 0, begin);
         ttlgen_fill_border(to, pitch, from, stride, run, view, first, end, length);
@@ -1312,13 +1340,13 @@ TTLGEN_INLINE void ttlgen_copy_rows(char *to, long pitch, const ttlgen_view *vie
 TTLGEN_INLINE void ttlgen_read_span(ttlgen_port *port, const ttlgen_span *span)
 {
     const ttlgen_view *const view = port->view;
-    if (span->is_whole && span->x >= port->begin && span->x + span->count <= port->end) {
+    if (port->runs_on || (span->is_whole && span->x >= port->begin && span->x + span->count <= port->end)) {
         ttlgen_point_at_rows(port, span);
         return;
     }
     const long first = ttlgen_element_at(view, span->x) - port->before;
     const long end = ttlgen_element_at(view, span->x + span->count - 1) + view->cell + port->after;
-    ttlgen_copy_rows((char *)port->spare, port->pitch, view, port->y, port->count, first, (int)(end - first));
+    ttlgen_copy_rows((char *)port->spare, port->pitch, view, port->y, view->row_times ? port->count : 1, first, (int)(end - first));
     ttlgen_point_at_spare(port);
 }
 
@@ -1329,8 +1357,8 @@ typedef struct {
     struct { short smooth[4098]; short slope[4098]; } buffers; /* line buffers */
 } edges_scratch;
 
-static void edges_pass_smooth(const ttlgen_address *src_rows, const ttlgen_address *smooth_rows,
-    const ttlgen_address *slope_rows, long count)
+static void edges_pass_smooth(const ttlgen_address *restrict src_rows, const ttlgen_address *restrict smooth_rows,
+    const ttlgen_address *restrict slope_rows, long count)
 {
     const uchar *const src_above = (const uchar *)src_rows[0];
     const uchar *const src = (const uchar *)src_rows[1];
@@ -1346,8 +1374,8 @@ static void edges_pass_smooth(const ttlgen_address *src_rows, const ttlgen_addre
     }
 }
 
-static void edges_pass_dst(const edges_args *restrict args, const ttlgen_address *smooth_rows,
-    const ttlgen_address *slope_rows, const ttlgen_address *dst_rows, long count)
+static void edges_pass_dst(const edges_args *restrict args, const ttlgen_address *restrict smooth_rows,
+    const ttlgen_address *restrict slope_rows, const ttlgen_address *restrict dst_rows, long count)
 {
     const short *const smooth = (const short *)smooth_rows[0];
     const short *const slope = (const short *)slope_rows[0];
@@ -1378,10 +1406,11 @@ static void edges_share(const edges_args *given, long batches, edges_scratch *sc
             - 1, region.top);
         const ttlgen_view slope = ttlgen_ring_of((ttlgen_address)scratch->buffers.slope, 2, pitch, 1, region.left - 1,
             region.top);
-        for (long y = region.top; y < region.bottom; y++) {
+        for (long y = region.top; y < region.bottom; y += 1) {
             {
                 const int rows = 1;
                 ttlgen_span span = ttlgen_start_span(region.left - 1, region.right + 1, 1);
+                span.longest = smooth.width;
                 ttlgen_address src_rows[3];
                 ttlgen_port src_in = ttlgen_open(&span, &src, y - 1, rows + 2, src_rows, 0, 0, scratch->edges.src,
                     sizeof(scratch->edges.src));

@@ -14,9 +14,8 @@ _Static_assert(TTLGEN_VERSION == 100, "ttlgen/ is from another version of ttlgen
 enum { softmax_strip = 16384 };
 
 typedef struct {
-    struct { float src[8 * 64]; float dst[8 * 64]; } edges; /* copies of the ends of rows */
-    struct { float src[1024]; float e[1024]; float dst[1024];
-             float old_row_max[128]; float old_row_sum[128]; float common[128]; } transposed; /* short rows, as columns */
+    struct { float src[32 * 16]; float dst[32 * 16]; } edges; /* copies of the ends of rows */
+    struct { float src[512]; float e[512]; float dst[512]; } transposed; /* short rows, as columns */
     struct { float e[16400]; } buffers; /* line buffers */
 } softmax_scratch;
 
@@ -32,117 +31,133 @@ typedef struct {
  *     float e = exp(src - row_max(src));
  *     dst = e * (1 / row_sum(e));
  */
-V_FUNCTION void V_NAME(softmax_pass_row_max)(const ttlgen_address *src_rows, float *row_max, ptrdiff_t count, int rows)
+V_FUNCTION void V_NAME(softmax_pass_row_max)(ttlgen_address src_rows, ptrdiff_t src_stride, float *row_max,
+    ptrdiff_t count, int rows)
 {
-    for (int r = 0; r < rows; r++) {
-        const float *const src = (const float *)src_rows[r];
-        v_f32 row_max_lanes = v_splat_f32(-INFINITY);
-        v_f32 row_max_lanes_2 = v_splat_f32(-INFINITY);
-        V_ROLLED for (ptrdiff_t i = 0; i < count; i += V_BYTES / 4) {
-            v_f32 term = v_load_f32(src + i);
-            if (TTLGEN_RARELY(count - i < V_BYTES / 4))
-                term = v_select_f32((v_i32)(v_iota_i32() < v_splat_i32((int32_t)(count - i))), term,
-                    v_splat_f32(-INFINITY));
-            const v_f32 latest = v_max_f32(term, row_max_lanes);
-            row_max_lanes = row_max_lanes_2;
-            row_max_lanes_2 = latest;
+    const int rest = (int)((count - 1) % (V_BYTES / 4) + 1);
+    for (int first = 0; first < rows; first += 8) {
+        v_f32 row_max_of_rows[8];
+        for (int r = 0; r < 8; r++) row_max_of_rows[r] = v_splat_f32(-INFINITY);
+        for (int r = first; r < ttlgen_min(first + 8, rows); r++) {
+            const float *const src = (const float *)(src_rows + r * src_stride);
+            v_f32 row_max_lanes = v_splat_f32(-INFINITY);
+            v_f32 row_max_lanes_2 = v_splat_f32(-INFINITY);
+            v_f32 term = v_splat_f32(-INFINITY);
+            V_TWICE for (ptrdiff_t i = 0; i < count; i += V_BYTES / 4) {
+                const v_f32 latest = v_max_f32(term, row_max_lanes);
+                row_max_lanes = row_max_lanes_2;
+                row_max_lanes_2 = latest;
+                term = v_load_f32(src + i);
+            }
+            term = v_select_f32((v_i32)(v_iota_i32() < v_splat_i32((int32_t)rest)), term, v_splat_f32(-INFINITY));
+            row_max_of_rows[r - first] = v_max_f32(term, v_max_f32(row_max_lanes_2, row_max_lanes));
         }
-        row_max[r] = ttlgen_max_float(v_reduce_max_f32(v_max_f32(row_max_lanes, row_max_lanes_2)), row_max[r]);
+        float row_max_found[8];
+        v_reduce8_max_f32(row_max_found, row_max_of_rows);
+        for (int r = 0; r < 8; r++) row_max[first + r] = ttlgen_max_float(row_max_found[r], row_max[first + r]);
     }
 }
 
-V_FUNCTION void V_NAME(softmax_pass_row_sum)(const ttlgen_address *src_rows, const ttlgen_address *e_rows,
-    ttlgen_address src_next, ttlgen_address dst_next, ptrdiff_t src_stride, ptrdiff_t dst_stride, const float *row_max,
-    float *row_sum, ptrdiff_t count, int rows)
+V_FUNCTION void V_NAME(softmax_pass_row_sum)(ttlgen_address src_rows, ptrdiff_t src_stride, ttlgen_address e_rows,
+    ptrdiff_t e_stride, ttlgen_address src_next, ttlgen_address dst_next, ptrdiff_t src_next_stride,
+    ptrdiff_t dst_next_stride, const float *row_max, float *row_sum, ptrdiff_t count, int rows)
 {
-    for (int r = 0; r < rows; r++) {
-        const float *const src = (const float *)src_rows[r];
-        float *const e = (float *)e_rows[r];
-        const float row_max_2 = row_max[r];
-        v_f32 row_sum_lanes = v_splat_f32(0.0f);
-        v_f32 row_sum_lanes_2 = v_splat_f32(0.0f);
-        V_ROLLED for (ptrdiff_t i = 0; i < count; i += V_BYTES / 4) {
-            ttlgen_look_ahead((const float *)(dst_next + r * dst_stride) + i, 1);
-            ttlgen_look_ahead((const float *)(src_next + r * src_stride) + i, 1);
-            const v_f32 e_2 = v_exp_f32(v_load_f32(src + i) - v_splat_f32(row_max_2));
-            v_store_f32(e + i, e_2);
-            v_f32 term = e_2;
-            if (TTLGEN_RARELY(count - i < V_BYTES / 4))
-                term = v_select_f32((v_i32)(v_iota_i32() < v_splat_i32((int32_t)(count - i))), term, v_splat_f32(0.0f));
-            const v_f32 latest = row_sum_lanes + term;
-            row_sum_lanes = row_sum_lanes_2;
-            row_sum_lanes_2 = latest;
+    const int rest = (int)((count - 1) % (V_BYTES / 4) + 1);
+    for (int first = 0; first < rows; first += 8) {
+        v_f32 row_sum_of_rows[8];
+        for (int r = 0; r < 8; r++) row_sum_of_rows[r] = v_splat_f32(0.0f);
+        for (int r = first; r < ttlgen_min(first + 8, rows); r++) {
+            const float *const src = (const float *)(src_rows + r * src_stride);
+            float *const e = (float *)(e_rows + r * e_stride);
+            const float row_max_2 = row_max[r];
+            v_f32 row_sum_lanes = v_splat_f32(0.0f);
+            v_f32 row_sum_lanes_2 = v_splat_f32(0.0f);
+            v_f32 term = v_splat_f32(0.0f);
+            V_ROLLED for (ptrdiff_t i = 0; i < count; i += V_BYTES / 4) {
+                ttlgen_look_ahead((const float *)(src_next + r * src_next_stride) + i, 1);
+                ttlgen_look_ahead((const float *)(dst_next + r * dst_next_stride) + i, 1);
+                const v_f32 e_2 = v_exp_f32(v_load_f32(src + i) - v_splat_f32(row_max_2));
+                v_store_f32(e + i, e_2);
+                const v_f32 latest = row_sum_lanes + term;
+                row_sum_lanes = row_sum_lanes_2;
+                row_sum_lanes_2 = latest;
+                term = e_2;
+            }
+            term = v_select_f32((v_i32)(v_iota_i32() < v_splat_i32((int32_t)rest)), term, v_splat_f32(0.0f));
+            row_sum_of_rows[r - first] = row_sum_lanes + row_sum_lanes_2 + term;
         }
-        row_sum[r] = ttlgen_sum_float(v_reduce_sum_f32(row_sum_lanes_2 + row_sum_lanes), row_sum[r]);
+        float row_sum_found[8];
+        v_reduce8_sum_f32(row_sum_found, row_sum_of_rows);
+        for (int r = 0; r < 8; r++) row_sum[first + r] = ttlgen_sum_float(row_sum_found[r], row_sum[first + r]);
     }
 }
 
-V_FUNCTION void V_NAME(softmax_pass_dst)(const ttlgen_address *e_rows, const ttlgen_address *dst_rows,
-    const float *row_sum, ptrdiff_t count, int rows, int stream)
+V_FUNCTION void V_NAME(softmax_pass_dst)(ttlgen_address e_rows, ptrdiff_t e_stride, ttlgen_address dst_rows,
+    ptrdiff_t dst_stride, const float *common, ptrdiff_t count, int rows, int stream)
 {
     for (int r = 0; r < rows; r++) {
-        const float *const e = (const float *)e_rows[r];
-        float *const dst = (float *)dst_rows[r];
-        const float common_2 = 1.0f / row_sum[r];
+        const float *const e = (const float *)(e_rows + r * e_stride);
+        float *const dst = (float *)(dst_rows + r * dst_stride);
+        const float common_2 = common[r];
         V_ROLLED for (ptrdiff_t i = 0; i < count; i += V_BYTES / 4)
             ttlgen_put(dst + i, (v_u8)(v_load_f32(e + i) * v_splat_f32(common_2)), stream);
     }
 }
 
+V_FUNCTION void V_NAME(softmax_pass_common)(ttlgen_address each_row_sum_rows, ptrdiff_t each_row_sum_stride,
+    ttlgen_address new_common_rows, ptrdiff_t new_common_stride, ptrdiff_t count, int rows)
+{
+    for (int r = 0; r < rows; r++) {
+        const float *const each_row_sum = (const float *)(each_row_sum_rows + r * each_row_sum_stride);
+        float *const new_common = (float *)(new_common_rows + r * new_common_stride);
+        V_ROLLED for (ptrdiff_t i = 0; i < count; i += V_BYTES / 4)
+            v_store_f32(new_common + i, 1.0f / v_load_f32(each_row_sum + i));
+    }
+}
+
 V_FUNCTION void V_NAME(softmax_pass_row_max_transposed)(ttlgen_address src_rows, ptrdiff_t src_stride,
-    ttlgen_address old_row_max_rows, ptrdiff_t old_row_max_stride, ttlgen_address new_row_max_rows,
+    ttlgen_address each_row_max_rows, ptrdiff_t each_row_max_stride, ttlgen_address new_row_max_rows,
     ptrdiff_t new_row_max_stride, ptrdiff_t count, int rows)
 {
     for (int r = 0; r < rows; r++) {
         const float *const src = (const float *)(src_rows + r * src_stride);
-        const float *const old_row_max = (const float *)(old_row_max_rows + r * old_row_max_stride);
+        const float *const each_row_max = (const float *)(each_row_max_rows + r * each_row_max_stride);
         float *const new_row_max = (float *)(new_row_max_rows + r * new_row_max_stride);
         V_ROLLED for (ptrdiff_t i = 0; i < count; i += V_BYTES / 4)
-            v_store_f32(new_row_max + i, v_fmax_f32(v_load_f32(src + i), v_load_f32(old_row_max + i)));
+            v_store_f32(new_row_max + i, v_fmax_f32(v_load_f32(src + i), v_load_f32(each_row_max + i)));
     }
 }
 
 V_FUNCTION void V_NAME(softmax_pass_row_sum_transposed)(ttlgen_address src_rows, ptrdiff_t src_stride,
-    ttlgen_address old_row_max_rows, ptrdiff_t old_row_max_stride, ttlgen_address old_row_sum_rows,
-    ptrdiff_t old_row_sum_stride, ttlgen_address e_rows, ptrdiff_t e_stride, ttlgen_address new_row_sum_rows,
+    ttlgen_address each_row_max_rows, ptrdiff_t each_row_max_stride, ttlgen_address each_row_sum_rows,
+    ptrdiff_t each_row_sum_stride, ttlgen_address e_rows, ptrdiff_t e_stride, ttlgen_address new_row_sum_rows,
     ptrdiff_t new_row_sum_stride, ptrdiff_t count, int rows)
 {
     for (int r = 0; r < rows; r++) {
         const float *const src = (const float *)(src_rows + r * src_stride);
-        const float *const old_row_max = (const float *)(old_row_max_rows + r * old_row_max_stride);
-        const float *const old_row_sum = (const float *)(old_row_sum_rows + r * old_row_sum_stride);
+        const float *const each_row_max = (const float *)(each_row_max_rows + r * each_row_max_stride);
+        const float *const each_row_sum = (const float *)(each_row_sum_rows + r * each_row_sum_stride);
         float *const e = (float *)(e_rows + r * e_stride);
         float *const new_row_sum = (float *)(new_row_sum_rows + r * new_row_sum_stride);
         V_ROLLED for (ptrdiff_t i = 0; i < count; i += V_BYTES / 4) {
-            const v_f32 e_2 = v_exp_f32(v_load_f32(src + i) - v_load_f32(old_row_max + i));
-            const v_f32 sum = e_2 + v_load_f32(old_row_sum + i);
+            const v_f32 e_2 = v_exp_f32(v_load_f32(src + i) - v_load_f32(each_row_max + i));
+            const v_f32 sum = e_2 + v_load_f32(each_row_sum + i);
             v_store_f32(e + i, e_2);
             v_store_f32(new_row_sum + i, sum);
         }
     }
 }
 
-V_FUNCTION void V_NAME(softmax_pass_dst_common)(ttlgen_address old_row_sum_rows, ptrdiff_t old_row_sum_stride,
-    ttlgen_address common_rows, ptrdiff_t common_stride, ptrdiff_t count, int rows)
-{
-    for (int r = 0; r < rows; r++) {
-        const float *const old_row_sum = (const float *)(old_row_sum_rows + r * old_row_sum_stride);
-        float *const common = (float *)(common_rows + r * common_stride);
-        V_ROLLED for (ptrdiff_t i = 0; i < count; i += V_BYTES / 4)
-            v_store_f32(common + i, 1.0f / v_load_f32(old_row_sum + i));
-    }
-}
-
 V_FUNCTION void V_NAME(softmax_pass_dst_transposed)(ttlgen_address e_rows, ptrdiff_t e_stride,
-    ttlgen_address common_rows, ptrdiff_t common_stride, ttlgen_address dst_rows, ptrdiff_t dst_stride,
+    ttlgen_address each_common_rows, ptrdiff_t each_common_stride, ttlgen_address dst_rows, ptrdiff_t dst_stride,
     ptrdiff_t count, int rows)
 {
     for (int r = 0; r < rows; r++) {
         const float *const e = (const float *)(e_rows + r * e_stride);
-        const float *const common = (const float *)(common_rows + r * common_stride);
+        const float *const each_common = (const float *)(each_common_rows + r * each_common_stride);
         float *const dst = (float *)(dst_rows + r * dst_stride);
         V_ROLLED for (ptrdiff_t i = 0; i < count; i += V_BYTES / 4)
-            v_store_f32(dst + i, v_load_f32(e + i) * v_load_f32(common + i));
+            v_store_f32(dst + i, v_load_f32(e + i) * v_load_f32(each_common + i));
     }
 }
 
@@ -152,15 +167,15 @@ V_FUNCTION void V_NAME(softmax_share)(const softmax_args *given, ptrdiff_t batch
     const softmax_args copy = *given;
     const softmax_args *const args = &copy;
     const ptrdiff_t columns = args->width;
-    const int transposes = ttlgen_are_short(columns, args->height, 16);
+    const int transposes = ttlgen_are_short(columns, args->height, 8);
     const ptrdiff_t pitch = 16 * ttlgen_ceil(ttlgen_min(columns, softmax_strip) + 16, 16);
-    const ptrdiff_t group = ttlgen_max(ttlgen_min(ttlgen_min(softmax_strip, 2048) / pitch, 8), 1);
+    const ptrdiff_t group = ttlgen_max(ttlgen_min(ttlgen_min(softmax_strip, 4096) / pitch, 32), 1);
     ttlgen_clear(&scratch->edges, sizeof(scratch->edges));
     if (transposes) ttlgen_clear(&scratch->transposed, sizeof(scratch->transposed));
     ttlgen_clear(scratch->buffers.e, 4 * group * pitch);
     const int stream = ttlgen_should_stream(4 * columns, args->height, batches);
     ttlgen_walk walk = ttlgen_start_walk(columns, args->height, 1, batches, ttlgen_max(columns, 1), transposes
-        ? args->height : 240, worker, workers);
+        ? args->height : 3840, worker, workers);
     while (ttlgen_next_region(&walk)) {
         const ptrdiff_t batch = walk.batch;
         ttlgen_region region = walk.region;
@@ -170,87 +185,86 @@ V_FUNCTION void V_NAME(softmax_share)(const softmax_args *given, ptrdiff_t batch
             args->width, args->height, args->dst.row_stride, TTLGEN_NO_BORDER);
         if (transposes) {
             /* Each short row takes one lane. */
-            const ptrdiff_t lanes = ttlgen_min(16 * (1024 / columns / 16), 128);
+            const ptrdiff_t lanes = ttlgen_min(16 * (512 / columns / 16), 128);
             for (ptrdiff_t y = region.top; y < region.bottom; y += lanes) {
                 const int rows = (int)ttlgen_min(lanes, region.bottom - y);
-                ttlgen_transpose_input(&src, y, rows, scratch->transposed.src, lanes);
-                float *const row_max = scratch->transposed.old_row_max;
-                for (int r = 0; r < 16 * ttlgen_ceil(rows, 16); r++) row_max[r] = -INFINITY;
-                float *const row_sum = scratch->transposed.old_row_sum;
-                for (int r = 0; r < 16 * ttlgen_ceil(rows, 16); r++) row_sum[r] = 0.0f;
+                ttlgen_transpose_rows(&src, y, rows, scratch->transposed.src, lanes, 1);
+                float row_max[128];
+                for (int r = 0; r < 128; r++) row_max[r] = -INFINITY;
                 V_NAME(softmax_pass_row_max_transposed)((ttlgen_address)scratch->transposed.src, 4 * lanes,
-                    (ttlgen_address)scratch->transposed.old_row_max, 0,
-                    (ttlgen_address)scratch->transposed.old_row_max, 0, rows, (int)columns);
+                    (ttlgen_address)row_max, 0, (ttlgen_address)row_max, 0, rows, (int)columns);
+                float row_sum[128];
+                for (int r = 0; r < 128; r++) row_sum[r] = 0.0f;
                 V_NAME(softmax_pass_row_sum_transposed)((ttlgen_address)scratch->transposed.src, 4 * lanes,
-                    (ttlgen_address)scratch->transposed.old_row_max, 0,
-                    (ttlgen_address)scratch->transposed.old_row_sum, 0, (ttlgen_address)scratch->transposed.e, 4
-                    * lanes, (ttlgen_address)scratch->transposed.old_row_sum, 0, rows, (int)columns);
-                V_NAME(softmax_pass_dst_common)((ttlgen_address)scratch->transposed.old_row_sum, 0,
-                    (ttlgen_address)scratch->transposed.common, 0, rows, 1);
+                    (ttlgen_address)row_max, 0, (ttlgen_address)row_sum, 0, (ttlgen_address)scratch->transposed.e, 4
+                    * lanes, (ttlgen_address)row_sum, 0, rows, (int)columns);
+                float common[128];
+                V_NAME(softmax_pass_common)((ttlgen_address)row_sum, 0, (ttlgen_address)common, 0, rows, 1);
                 V_NAME(softmax_pass_dst_transposed)((ttlgen_address)scratch->transposed.e, 4 * lanes,
-                    (ttlgen_address)scratch->transposed.common, 0, (ttlgen_address)scratch->transposed.dst, 4 * lanes,
-                    rows, (int)columns);
-                ttlgen_transpose_output(&dst, y, rows, scratch->transposed.dst, lanes);
+                    (ttlgen_address)common, 0, (ttlgen_address)scratch->transposed.dst, 4 * lanes, rows, (int)columns);
+                ttlgen_transpose_rows(&dst, y, rows, scratch->transposed.dst, lanes, 0);
             }
         } else {
             for (ptrdiff_t y = region.top; y < region.bottom; y += group) {
                 const int rows = (int)ttlgen_min(group, region.bottom - y);
-                float row_max[8];
-                for (int r = 0; r < 8; r++) row_max[r] = -INFINITY;
+                float row_max[48];
+                for (int r = 0; r < 48; r++) row_max[r] = -INFINITY;
                 {
                     ttlgen_span span = ttlgen_start_span(0, columns, V_BYTES / 4);
-                    span.joint = 4 * (V_BYTES / 4);
                     span.longest = 256 * (V_BYTES / 4);
-                    ttlgen_address src_rows[8];
-                    ttlgen_port src_in = ttlgen_open(&span, &src, y, rows, src_rows, 0, 0, scratch->edges.src,
+                    if (ttlgen_is_short(&span)) span.rows_after = region.bottom - y - rows;
+                    ttlgen_port src_in = ttlgen_open(&span, &src, y, rows, 0, 0, 0, scratch->edges.src,
                         sizeof(scratch->edges.src));
+                    span.joint = span.longest_copy;
                     while (ttlgen_next_span(&span)) {
                         ttlgen_read_span_in_vectors(&src_in, &span);
-                        V_NAME(softmax_pass_row_max)(src_in.list, row_max, span.count, rows);
+                        V_NAME(softmax_pass_row_max)(src_in.first, src_in.stride, row_max, span.count, rows);
                     }
                 }
-                float row_sum[8];
-                for (int r = 0; r < 8; r++) row_sum[r] = 0.0f;
+                float row_sum[48];
+                for (int r = 0; r < 48; r++) row_sum[r] = 0.0f;
                 for (ptrdiff_t left = 0; left < columns; left += softmax_strip) {
                     const ptrdiff_t right = ttlgen_min(left + softmax_strip, columns);
-                    const ttlgen_view e = ttlgen_ring_of((ttlgen_address)scratch->buffers.e, 4, pitch, 8, left, y);
+                    const ttlgen_view e = ttlgen_ring_of((ttlgen_address)scratch->buffers.e, 4, pitch, 32, left, y);
                     {
                         ttlgen_span span = ttlgen_start_span(left, right, V_BYTES / 4);
-                        span.joint = 4 * (V_BYTES / 4);
                         span.longest = 256 * (V_BYTES / 4);
-                        ttlgen_address src_rows[8];
-                        ttlgen_port src_in = ttlgen_open(&span, &src, y, rows, src_rows, 0, 0, scratch->edges.src,
+                        if (ttlgen_is_short(&span)) span.rows_after = softmax_strip < columns ? 0 : region.bottom - y
+                            - rows;
+                        ttlgen_port src_in = ttlgen_open(&span, &src, y, rows, 0, 0, 0, scratch->edges.src,
                             sizeof(scratch->edges.src));
-                        ttlgen_address e_rows[8];
-                        ttlgen_port e_out = ttlgen_open(&span, &e, y, rows, e_rows, 0, 0, 0, 0);
+                        ttlgen_port e_out = ttlgen_open(&span, &e, y, rows, 0, 0, 0, 0, 0);
+                        span.joint = span.longest_copy;
                         while (ttlgen_next_span(&span)) {
                             ttlgen_point_at_rows(&e_out, &span);
                             ttlgen_read_span_in_vectors(&src_in, &span);
-                            V_NAME(softmax_pass_row_sum)(src_in.list, e_out.list,
+                            V_NAME(softmax_pass_row_sum)(src_in.first, src_in.stride, e_out.first, e_out.stride,
                                 ttlgen_next_rows(&src, y + rows, &span, 0, src_in.first),
                                 ttlgen_next_rows(&dst, y, &span, stream, src_in.first), src.row_bytes, dst.row_bytes,
                                 row_max, row_sum, span.count, rows);
                         }
                     }
                 }
+                float common[48];
+                V_NAME(softmax_pass_common)((ttlgen_address)row_sum, 0, (ttlgen_address)common, 0, rows, 1);
                 for (ptrdiff_t left = 0; left < columns; left += softmax_strip) {
                     const ptrdiff_t right = ttlgen_min(left + softmax_strip, columns);
-                    const ttlgen_view e = ttlgen_ring_of((ttlgen_address)scratch->buffers.e, 4, pitch, 8, left, y);
+                    const ttlgen_view e = ttlgen_ring_of((ttlgen_address)scratch->buffers.e, 4, pitch, 32, left, y);
                     if (softmax_strip < columns) {
                         /* A row of several strips needs the line buffers again, but not the totals. */
-                        float row_sum[8] = {0};
+                        float row_sum[39] = {0};
                         ttlgen_span span = ttlgen_start_span(left, right, V_BYTES / 4);
-                        span.joint = 4 * (V_BYTES / 4);
                         span.longest = 256 * (V_BYTES / 4);
-                        ttlgen_address src_rows[8];
-                        ttlgen_port src_in = ttlgen_open(&span, &src, y, rows, src_rows, 0, 0, scratch->edges.src,
+                        if (ttlgen_is_short(&span)) span.rows_after = softmax_strip < columns ? 0 : region.bottom - y
+                            - rows;
+                        ttlgen_port src_in = ttlgen_open(&span, &src, y, rows, 0, 0, 0, scratch->edges.src,
                             sizeof(scratch->edges.src));
-                        ttlgen_address e_rows[8];
-                        ttlgen_port e_out = ttlgen_open(&span, &e, y, rows, e_rows, 0, 0, 0, 0);
+                        ttlgen_port e_out = ttlgen_open(&span, &e, y, rows, 0, 0, 0, 0, 0);
+                        span.joint = span.longest_copy;
                         while (ttlgen_next_span(&span)) {
                             ttlgen_point_at_rows(&e_out, &span);
                             ttlgen_read_span_in_vectors(&src_in, &span);
-                            V_NAME(softmax_pass_row_sum)(src_in.list, e_out.list,
+                            V_NAME(softmax_pass_row_sum)(src_in.first, src_in.stride, e_out.first, e_out.stride,
                                 ttlgen_next_rows(&src, y + rows, &span, 0, src_in.first),
                                 ttlgen_next_rows(&dst, y, &span, stream, src_in.first), src.row_bytes, dst.row_bytes,
                                 row_max, row_sum, span.count, rows);
@@ -258,18 +272,20 @@ V_FUNCTION void V_NAME(softmax_share)(const softmax_args *given, ptrdiff_t batch
                     }
                     {
                         ttlgen_span span = ttlgen_start_span(left, right, V_BYTES / 4);
-                        span.joint = 4 * (V_BYTES / 4);
-                        ttlgen_address e_rows[8];
-                        ttlgen_port e_in = ttlgen_open(&span, &e, y, rows, e_rows, 0, 0, 0, 0);
-                        ttlgen_address dst_rows[8];
-                        ttlgen_port dst_out = ttlgen_open(&span, &dst, y, rows, dst_rows, 0, 0, scratch->edges.dst,
+                        if (ttlgen_is_short(&span)) span.rows_after = softmax_strip < columns ? 0 : region.bottom - y
+                            - rows;
+                        ttlgen_port e_in = ttlgen_open(&span, &e, y, rows, 0, 0, 0, 0, 0);
+                        if (span.longest_copy < span.right || (ttlgen_address)args->dst.data == (ttlgen_address)args->src.data)
+                            span.rows_after = 0;
+                        ttlgen_port dst_out = ttlgen_open(&span, &dst, y, rows, 0, 0, 0, scratch->edges.dst,
                             sizeof(scratch->edges.dst));
+                        span.joint = span.longest_copy;
                         ttlgen_align_span(&span, &dst_out, 1);
                         while (ttlgen_next_span(&span)) {
                             ttlgen_point_at_rows(&e_in, &span);
                             ttlgen_place_span(&dst_out, &span);
-                            V_NAME(softmax_pass_dst)(e_in.list, dst_out.list, row_sum, span.count, rows, stream
-                                && ttlgen_can_stream(&dst_out, &span));
+                            V_NAME(softmax_pass_dst)(e_in.first, e_in.stride, dst_out.first, dst_out.stride, common,
+                                span.count, rows, stream && ttlgen_can_stream(&dst_out, &span));
                             ttlgen_write_span(&dst_out, &span);
                         }
                     }

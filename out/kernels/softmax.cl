@@ -41,6 +41,9 @@
 #else
 #define TTLGEN_INLINE static inline __attribute__((always_inline, unused))
 #endif
+#define TTLGEN_UNROLLED _Pragma("unroll")
+#define TTLGEN_ROLLED _Pragma("unroll 1")
+#define TTLGEN_FOR(k, count) TTLGEN_UNROLLED for (int k = 0; k < (count); k++)
 
 typedef struct {
     long width, height;
@@ -49,19 +52,6 @@ typedef struct {
     /** Output of float; may be the same tensor as src. */
     struct { __global float *data; long row_stride, batch_stride; } dst;
 } softmax_args;
-
-#if TTLGEN_GPU
-#define TTLGEN_FOR(k, count) _Pragma("unroll") for (int k = 0; k < (count); k++)
-#define TTLGEN_UNROLLED _Pragma("unroll")
-#define TTLGEN_ROLLED _Pragma("unroll 1")
-
-TTLGEN_INLINE const __global uint *ttlgen_back(const __global void *from, uint bytes)
-{
-    return (const __global uint *)((const __global uchar *)from - bytes);
-}
-
-/* The word that starts `bytes` into two words. */
-TTLGEN_INLINE uint ttlgen_shifted(uint low, uint high, uint bytes) { return (uint)(upsample(high, low) >> 8 * bytes); }
 
 TTLGEN_INLINE long ttlgen_min(long a, long b) { return a < b ? a : b; }
 TTLGEN_INLINE long ttlgen_max(long a, long b) { return a > b ? a : b; }
@@ -73,6 +63,15 @@ TTLGEN_INLINE long ttlgen_part(long total, long worker, long workers)
 {
     return total / workers * worker + ttlgen_min(worker, total % workers);
 }
+
+#if TTLGEN_GPU
+TTLGEN_INLINE const __global uint *ttlgen_back(const __global void *from, uint bytes)
+{
+    return (const __global uint *)((const __global uchar *)from - bytes);
+}
+
+/* The word that starts `bytes` into two words. */
+TTLGEN_INLINE uint ttlgen_shifted(uint low, uint high, uint bytes) { return (uint)(upsample(high, low) >> 8 * bytes); }
 
 /* `b` is never NaN. */
 TTLGEN_INLINE float ttlgen_max_float(float a, float b) { return TTLGEN_GPU ? fmax(a, b) : a > b ? a : b; }
@@ -440,7 +439,7 @@ TTLGEN_INLINE void ttlgen_softmax_work_item(const softmax_args *args, __local ul
 
     float row_sum = 0.0f;
     if (ttlgen_is_now(split, 1)) {
-        long start = fits ? 0 : step * split.part;
+        long start = fits ? 0 : step * ((args->width - 1) / step - split.part);
         do {
             if (!fits) {
                 TTLGEN_UNROLLED for (int chunk = 0; chunk < 8; chunk++) {
@@ -474,8 +473,8 @@ TTLGEN_INLINE void ttlgen_softmax_work_item(const softmax_args *args, __local ul
                     }
                 }
             }
-            start += step * split.parts;
-        } while (!fits && args->width > start);
+            start -= step * split.parts;
+        } while (!fits && start >= 0);
     }
     row_sum = ttlgen_sum_float_of_row(row_sum, shared, split, 1, 1);
 
@@ -632,17 +631,6 @@ long total_width, long total_height, long batches,
     ttlgen_softmax_work_item(&args, shared, false, split, TTLGEN_ALIGNED);
 }
 #else
-TTLGEN_INLINE long ttlgen_min(long a, long b) { return a < b ? a : b; }
-TTLGEN_INLINE long ttlgen_max(long a, long b) { return a > b ? a : b; }
-TTLGEN_INLINE long ttlgen_floor(long a, int b) { return (a < 0 ? a - (b - 1) : a) / b; }
-TTLGEN_INLINE long ttlgen_ceil(long a, long b) { return (a + b - 1) / b; }
-
-/* Where a worker's part of `total` starts. */
-TTLGEN_INLINE long ttlgen_part(long total, long worker, long workers)
-{
-    return total / workers * worker + ttlgen_min(worker, total % workers);
-}
-
 /* `b` is never NaN. */
 TTLGEN_INLINE float ttlgen_max_float(float a, float b) { return TTLGEN_GPU ? fmax(a, b) : a > b ? a : b; }
 
@@ -797,14 +785,15 @@ typedef struct {
     long right, begin, end; /* all that they need lies inside from `begin` to `end` */
     long longest, longest_copy;
     long head; /* the first span may be short, to align the others */
+    long joint; /* so few columns are one span */
+    long rows_after; /* that a last iteration may run on into, if no gap lies between the rows */
     int step; /* the columns of an iteration */
-    int joint; /* so few columns are copied as one span, unless they are all inside */
     int may_overlap; /* whether a last iteration may go back over the one before */
 } ttlgen_span;
 
 TTLGEN_INLINE ttlgen_span ttlgen_start_span(long left, long right, int step)
 {
-    const ttlgen_span span = {left, 0, 0, 0, 0, right, left, right, right - left + step, right - left + step, 0, step, step, 0};
+    const ttlgen_span span = {left, 0, 0, 0, 0, right, left, right, right - left + step, right - left + step, 0, step, 0, step, 0};
     return span;
 }
 
@@ -835,26 +824,30 @@ typedef struct {
     int before, after; /* the elements that it reads beyond its columns */
     void *spare; /* for copies, if it can need any */
     int pitch; /* of those, in bytes */
+    int runs_on; /* whether it needs none, since the next rows serve as the spare lanes */
     long begin, end; /* the columns that need no copy */
     ttlgen_address first; /* where the pass finds the span in the first row */
     long stride;
     ttlgen_address *list; /* and in each row, if it does not go by the stride */
 } ttlgen_port;
 
-/* Keeps the span's inside within the view, and its copies within the spare memory. */
+/* Keeps the span's inside within the view, and its copies within the spare memory. A view with no y axis has one row. */
 TTLGEN_INLINE ttlgen_port ttlgen_open(ttlgen_span *span, const ttlgen_view *view, long y, int count, ttlgen_address *list,
     int before, int after, void *spare, int spare_bytes)
 {
-    const int unit = span->step > 1 ? 64 : view->size, pitch = (int)((unsigned)(spare_bytes / unit) / (unsigned)count) * unit;
-    ttlgen_port port = {view, y, count, before, after, spare, pitch, 0, 0, 0, 0, list};
-    if (!spare_bytes) return port;
+    const int unit = span->step > 1 ? 64 : view->size;
+    const int pitch = (int)((unsigned)(spare_bytes / unit) / (unsigned)(view->row_times ? count : 1)) * unit;
+    const int is_dense = view->border == TTLGEN_NO_BORDER && !before && !after && view->row_bytes == view->width * view->size;
+    const int runs_on = is_dense && span->rows_after * span->right >= span->step;
+    ttlgen_port port = {view, y, count, before, after, spare, pitch, runs_on, 0, 0, 0, 0, list};
+    if (!spare_bytes || runs_on) return port;
     const int cells = (pitch / view->size - before - after) / view->cell - (span->step % view->every != 0);
     const int has_rows = (list && view->border != TTLGEN_CONSTANT_BORDER) || ttlgen_has_rows(view, y, count);
     /* With other compilers, a pass cannot read both global and private memory. */
     port.begin = has_rows && TTLGEN_CLANG_CPU ? -ttlgen_floor(-view->left - before, view->cell) * view->every : span->right;
     port.end = ttlgen_floor(view->left + view->width - after, view->cell) * view->every;
     span->begin = ttlgen_max(span->begin, port.begin), span->end = ttlgen_min(span->end, port.end);
-    span->longest_copy = ttlgen_min(span->longest_copy, cells * view->every);
+    span->longest_copy = ttlgen_min(span->longest_copy, cells * view->every / span->step * span->step);
     return port;
 }
 
@@ -874,7 +867,7 @@ TTLGEN_INLINE void ttlgen_point_at_rows(ttlgen_port *port, const ttlgen_span *sp
 TTLGEN_INLINE void ttlgen_point_at_spare(ttlgen_port *port)
 {
     int k = 0;
-    port->first = (ttlgen_address)port->spare + port->before * port->view->size, port->stride = port->pitch;
+    port->first = (ttlgen_address)port->spare + port->before * port->view->size, port->stride = port->view->row_times ? port->pitch : 0;
     if (!port->list) return;
     do port->list[k] = port->first + k * port->stride;
     while (++k < port->count);
@@ -933,19 +926,20 @@ TTLGEN_INLINE void ttlgen_fill_border(char *to, long pitch, ttlgen_address from,
 #define V_INLINE TTLGEN_INLINE
 #define V_FUNCTION static __attribute__((noinline, unused))
 #define V_UNROLL _Pragma("clang loop unroll(full)")
+#define V_TWICE _Pragma("clang loop unroll_count(2) vectorize(disable)")
 #define V_ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
 
 typedef uchar v_u8 __attribute__((vector_size(V_BYTES)));
 typedef uint v_u32 __attribute__((vector_size(V_BYTES)));
-typedef char v_i8 __attribute__((vector_size(V_BYTES)));
 typedef int v_i32 __attribute__((vector_size(V_BYTES)));
 typedef float v_f32 __attribute__((vector_size(V_BYTES)));
 
 V_INLINE v_u8 v_load_u8(const void *p) { v_u8 v; __builtin_memcpy(&v, p, sizeof v); return v; }
+V_INLINE v_u32 v_load_u32(const void *p) { v_u32 v; __builtin_memcpy(&v, p, sizeof v); return v; }
 V_INLINE v_f32 v_load_f32(const void *p) { v_f32 v; __builtin_memcpy(&v, p, sizeof v); return v; }
 V_INLINE void v_store_u8(void *p, v_u8 v) { __builtin_memcpy(p, &v, sizeof v); }
+V_INLINE void v_store_u32(void *p, v_u32 v) { __builtin_memcpy(p, &v, sizeof v); }
 V_INLINE void v_store_f32(void *p, v_f32 v) { __builtin_memcpy(p, &v, sizeof v); }
-V_INLINE v_i8 v_splat_i8(char x) { return x - (v_i8){}; }
 V_INLINE v_i32 v_splat_i32(int x) { return x - (v_i32){}; }
 V_INLINE v_f32 v_splat_f32(float x) { return x - (v_f32){}; }
 V_INLINE v_u32 v_iota_u32(void)
@@ -990,34 +984,6 @@ V_INLINE void v_copy(void *to, const void *from, long bytes)
         *out = *in;
     }
 }
-V_INLINE v_u8 v_load_part(const void *p, long bytes)
-{
-#if V_BYTES == 64 && TTLGEN_HAS_BUILTIN(__builtin_ia32_loaddquqi512_mask)
-    typedef ulong part __attribute__((vector_size(32), aligned(1), may_alias));
-    if (bytes == 32) return (v_u8)__builtin_shufflevector(*(const part *)p, (part){}, 0, 1, 2, 3, 4, 5, 6, 7);
-    return (v_u8)__builtin_ia32_loaddquqi512_mask((const v_i8 *)p, v_splat_i8(0), bytes < 64 ? (1UL << bytes) - 1 : ~0UL);
-#else
-    v_u8 v = {};
-    V_UNROLL for (int size = V_BYTES; size > 0; size /= 2) {
-        const int at = (int)bytes & (V_BYTES - 1) & -2 * size;
-        if (bytes & size) __builtin_memcpy((char *)&v + at, (const char *)p + at, (size_t)size);
-    }
-return v;
-#endif
-}
-V_INLINE void v_store_part(void *p, v_u8 v, long bytes)
-{
-#if V_BYTES == 64 && TTLGEN_HAS_BUILTIN(__builtin_ia32_storedquqi512_mask)
-    if (bytes == 32) __builtin_memcpy(p, &v, 32);
-    else __builtin_ia32_storedquqi512_mask((v_i8 *)p, (v_i8)v, bytes < 64 ? (1UL << bytes) - 1 : ~0UL);
-#else
-        V_UNROLL for (int size = V_BYTES; size > 0; size /= 2) {
-        const int at = (int)bytes & (V_BYTES - 1) & -2 * size;
-        if (bytes & size) __builtin_memcpy((char *)p + at, (const char *)&v + at, (size_t)size);
-    }
-
-#endif
-}
 V_INLINE void v_stream_u8(void *p, v_u8 v)
 {
     if (V_STREAMS) __builtin_nontemporal_store(v, (v_u8 *)p);
@@ -1048,28 +1014,42 @@ V_INLINE v_u32 v_permute2_u32(v_u32 a, v_u32 b, v_u32 index)
     return __builtin_shuffle(a, b, index);
 #endif
 }
-V_INLINE void v_transpose_u32(v_u32 *rows)
+V_INLINE v_u32 v_unzip2_u32(v_u32 a, v_u32 b, int j) { return v_permute2_u32(a, b, v_iota_u32() * 2 + (uint)j); }
+V_INLINE v_f32 v_unzip2_f32(v_f32 a, v_f32 b, int j) { return (v_f32)v_unzip2_u32((v_u32)a, (v_u32)b, j); }
+V_INLINE v_u8 v_load_segments(const void *p, const long *offsets)
 {
-    enum { N = V_BYTES / 4, PART = 4 };
-    const v_u32 i = v_iota_u32(), zip = (i & (uint)-PART) + ((i & (PART - 1)) >> 1) + (i & 1) * (uint)N;
-    /* Zips transpose each square of 16 bytes. */
-    V_UNROLL for (int round = 0; round < PART / 2; round++) {
-        v_u32 zipped[N];
-        V_UNROLL for (int r = 0; r < N; r++) {
-            const int first = r / PART * PART + r % PART / 2;
-            zipped[r] = v_permute2_u32(rows[first], rows[first + PART / 2], zip + (uint)(r % 2 * PART / 2));
-        }
-        V_UNROLL for (int r = 0; r < N; r++) rows[r] = zipped[r];
-    }
-    /* Ever larger squares then swap across the diagonal. */
-    V_UNROLL for (int level = 0; level < V_BYTES / 32; level++) {
-        const uint size = (uint)PART << level;
-        const v_u32 lower = i + ((v_u32)((i & size) != 0) & (N - size));
-        V_UNROLL for (int r = 0; r < N; r++) {
-            if (r & (int)size) continue;
-            const v_u32 a = rows[r], b = rows[r + (int)size];
-            rows[r] = v_permute2_u32(a, b, lower), rows[r + (int)size] = v_permute2_u32(a, b, lower + size);
-        }
+    typedef uint segment __attribute__((vector_size(16)));
+    segment parts[V_BYTES / 16];
+    V_UNROLL for (int k = 0; k < V_BYTES / 16; k++) __builtin_memcpy(parts + k, (const char *)p + offsets[k], 16);
+#if V_BYTES == 64
+    return (v_u8)__builtin_shufflevector(__builtin_shufflevector(parts[0], parts[1], 0, 1, 2, 3, 4, 5, 6, 7),
+        __builtin_shufflevector(parts[2], parts[3], 0, 1, 2, 3, 4, 5, 6, 7), 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+#elif V_BYTES == 32
+    return (v_u8)__builtin_shufflevector(parts[0], parts[1], 0, 1, 2, 3, 4, 5, 6, 7);
+#else
+    return (v_u8)parts[0];
+#endif
+}
+V_INLINE void v_store_segment(void *p, v_u8 v, int k) { __builtin_memcpy(p, (const char *)&v + 16 * k, 16); }
+V_INLINE v_u32 v_zip_segments_u32(v_u32 a, v_u32 b, int j)
+{
+#if V_BYTES == 64
+    if (j) return __builtin_shufflevector(a, b, 2, 18, 3, 19, 6, 22, 7, 23, 10, 26, 11, 27, 14, 30, 15, 31);
+    return __builtin_shufflevector(a, b, 0, 16, 1, 17, 4, 20, 5, 21, 8, 24, 9, 25, 12, 28, 13, 29);
+#elif V_BYTES == 32
+    if (j) return __builtin_shufflevector(a, b, 2, 10, 3, 11, 6, 14, 7, 15);
+    return __builtin_shufflevector(a, b, 0, 8, 1, 9, 4, 12, 5, 13);
+#elif V_BYTES == 16
+    if (j) return __builtin_shufflevector(a, b, 2, 6, 3, 7);
+    return __builtin_shufflevector(a, b, 0, 4, 1, 5);
+#endif
+}
+V_INLINE void v_transpose_segments_u32(v_u32 *rows)
+{
+    V_UNROLL for (int round = 0; round < 2; round++) {
+        v_u32 zipped[4];
+        V_UNROLL for (int k = 0; k < 4; k++) zipped[k] = v_zip_segments_u32(rows[k / 2], rows[k / 2 + 2], k % 2);
+        V_UNROLL for (int k = 0; k < 4; k++) rows[k] = zipped[k];
     }
 }
 V_INLINE v_f32 v_fmax_f32(v_f32 a, v_f32 b) { return v_select_f32((v_i32)(b == b), v_max_f32(a, b), a); }
@@ -1094,21 +1074,33 @@ V_INLINE v_f32 v_exp_f32(v_f32 v)
     const v_u32 first = (v_u32)biased << 22 & 0x7F800000, second = ((v_u32)biased << 23) - first;
     return sum * (v_f32)first * (v_f32)second;
 }
-V_INLINE float v_reduce_sum_f32(v_f32 v)
+V_INLINE void v_reduce8_sum_f32(void *p, const v_f32 *v)
 {
-    V_UNROLL for (int distance = (V_BYTES / 4) / 2; distance > 0; distance /= 2) {
-        const v_f32 other = (v_f32)v_permute_u32((v_u32)v, v_iota_u32() ^ (uint)distance);
-        v = v + other;
-    }
-    return v[0];
+    enum { N = V_BYTES / 4 };
+    v_f32 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_f32 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_f32 a = v_unzip2_f32(left, right, 0), b = v_unzip2_f32(left, right, 1);
+            rest[k] = a + b;
+        }
+    __builtin_memcpy(p, rest, 32);
 }
-V_INLINE float v_reduce_max_f32(v_f32 v)
+V_INLINE void v_reduce8_max_f32(void *p, const v_f32 *v)
 {
-    V_UNROLL for (int distance = (V_BYTES / 4) / 2; distance > 0; distance /= 2) {
-        const v_f32 other = (v_f32)v_permute_u32((v_u32)v, v_iota_u32() ^ (uint)distance);
-        v = v_fmax_f32(v, other);
-    }
-    return v[0];
+    enum { N = V_BYTES / 4 };
+    v_f32 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_f32 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_f32 a = v_unzip2_f32(left, right, 0), b = v_unzip2_f32(left, right, 1);
+            rest[k] = v_max_f32(a, b);
+        }
+    __builtin_memcpy(p, rest, 32);
 }
 
 #define TTLGEN_ALIGNED __attribute__((aligned(64)))
@@ -1123,11 +1115,14 @@ V_INLINE float v_reduce_max_f32(v_f32 v)
 /* Readies an output for a span. A partial iteration goes to the spare rows, and ttlgen_write_span takes it from there. */
 TTLGEN_INLINE void ttlgen_place_span(ttlgen_port *port, const ttlgen_span *span)
 {
-    if (span->is_whole)
+    if (span->is_whole || port->runs_on)
         ttlgen_point_at_rows(port, span);
     else
         ttlgen_point_at_spare(port);
 }
+
+/* Whether the ends of its rows matter more than their alignment. */
+TTLGEN_INLINE int ttlgen_is_short(const ttlgen_span *span) { return span->right - span->x < 24 * span->step; }
 
 TTLGEN_INLINE int ttlgen_are_short(long columns, long height, int widest) { return columns > 0 && columns <= widest && height > 1; }
 
@@ -1136,6 +1131,38 @@ TTLGEN_INLINE ttlgen_address ttlgen_next_rows(const ttlgen_view *view, long y, c
 {
     if (is_streamed || view->width * view->size > 64 << 10 || ttlgen_row_number(view, y) >= view->height) return present;
     return view->data + ttlgen_max(ttlgen_row_number(view, y), 0) * view->row_bytes + ttlgen_element_at(view, span->x) * view->size;
+}
+
+/* Rows of `size` bytes or more, but under twice as many, in two moves that overlap. */
+V_INLINE void ttlgen_move_short_rows(char *to, long to_stride, const char *from, long from_stride, long rows, long bytes, size_t size)
+{
+    const long rest = bytes - (long)size;
+    V_ROLLED for (long k = 0; k < rows; k++) {
+        __builtin_memcpy(to + k * to_stride, from + k * from_stride, size);
+        if (rest) __builtin_memcpy(to + k * to_stride + rest, from + k * from_stride + rest, size);
+    }
+}
+
+V_FUNCTION void ttlgen_move_rows(void *to, long to_stride, const void *from, long from_stride, long rows, long bytes)
+{
+    char *const out = (char *)to;
+    const char *const in = (const char *)from;
+    if (bytes >= 2 * V_BYTES)
+        V_ROLLED for (long k = 0; k < rows; k++) v_copy(out + k * to_stride, in + k * from_stride, bytes);
+    else if (bytes >= 64)
+        ttlgen_move_short_rows(out, to_stride, in, from_stride, rows, bytes, 64);
+    else if (bytes >= 32)
+        ttlgen_move_short_rows(out, to_stride, in, from_stride, rows, bytes, 32);
+    else if (bytes >= 16)
+        ttlgen_move_short_rows(out, to_stride, in, from_stride, rows, bytes, 16);
+    else if (bytes >= 8)
+        ttlgen_move_short_rows(out, to_stride, in, from_stride, rows, bytes, 8);
+    else if (bytes >= 4)
+        ttlgen_move_short_rows(out, to_stride, in, from_stride, rows, bytes, 4);
+    else if (bytes >= 2)
+        ttlgen_move_short_rows(out, to_stride, in, from_stride, rows, bytes, 2);
+    else if (bytes >= 1)
+        ttlgen_move_short_rows(out, to_stride, in, from_stride, rows, bytes, 1);
 }
 
 /* Copies `length` elements from `first` on, of the rows from y on, with the border where they lie outside. */
@@ -1151,8 +1178,7 @@ V_INLINE void ttlgen_copy_rows_in_vectors(char *to, long pitch, const ttlgen_vie
             ttlgen_fill_border(to, 0, from, 0, 1, view, first, 0, length);
             continue;
         }
-        for (int k = 0; k < run && begin < end; k++)
-            v_copy(to + k * pitch + begin * view->size, TTLGEN_IN_TENSOR(from + k * stride + (first + begin) * view->size), (end - begin) * view->size);
+        if (begin < end) ttlgen_move_rows(to + begin * view->size, pitch, TTLGEN_IN_TENSOR(from + (first + begin) * view->size), stride, run, (end - begin) * view->size);
         if (view->border == TTLGEN_NO_BORDER) continue;
         ttlgen_fill_border(to, pitch, from, stride, run, view, first, 0, begin);
         ttlgen_fill_border(to, pitch, from, stride, run, view, first, end, length);
@@ -1163,23 +1189,22 @@ V_INLINE void ttlgen_copy_rows_in_vectors(char *to, long pitch, const ttlgen_vie
 V_INLINE void ttlgen_read_span_in_vectors(ttlgen_port *port, const ttlgen_span *span)
 {
     const ttlgen_view *const view = port->view;
-    if (span->is_whole && span->x >= port->begin && span->x + span->count <= port->end) {
+    if (port->runs_on || (span->is_whole && span->x >= port->begin && span->x + span->count <= port->end)) {
         ttlgen_point_at_rows(port, span);
         return;
     }
     const long first = ttlgen_element_at(view, span->x) - port->before;
     const long end = ttlgen_element_at(view, span->x + span->count - 1) + view->cell + port->after;
-    ttlgen_copy_rows_in_vectors((char *)port->spare, port->pitch, view, port->y, port->count, first, (int)(end - first));
+    ttlgen_copy_rows_in_vectors((char *)port->spare, port->pitch, view, port->y, view->row_times ? port->count : 1, first, (int)(end - first));
     ttlgen_point_at_spare(port);
 }
 
 V_INLINE void ttlgen_write_span(const ttlgen_port *port, const ttlgen_span *span)
 {
     const ttlgen_view *const view = port->view;
-    if (span->is_whole) return;
+    if (span->is_whole || port->runs_on) return;
     const ttlgen_address to = ttlgen_row_at(view, port->y) + ttlgen_element_at(view, span->x) * view->size;
-    for (int k = 0; k < port->count; k++)
-        v_copy((void *)(to + k * view->row_bytes), (const void *)(port->first + k * port->stride), span->count * view->cell * view->size);
+    ttlgen_move_rows((void *)to, view->row_bytes, (const void *)port->first, port->stride, port->count, span->count * view->cell * view->size);
 }
 
 V_INLINE int ttlgen_should_stream(long row_bytes, long height, long planes)
@@ -1193,7 +1218,7 @@ V_INLINE void ttlgen_align_span(ttlgen_span *span, const ttlgen_port *output, in
     const ttlgen_view *const view = output->view;
     const unsigned bytes = (unsigned)(view->cell * view->size), power = bytes & -bytes, odd = bytes / power;
     const unsigned gap = (unsigned)(0 - (uintptr_t)(ttlgen_row_at(view, output->y) + ttlgen_element_at(view, span->x) * view->size)) % V_BYTES;
-    if (!gap || gap % power || span->right - span->x < 24 * span->step || (output->count > 1 && view->row_bytes % V_BYTES)) return;
+    if (!gap || gap % power || ttlgen_is_short(span) || (output->count > 1 && view->row_bytes % V_BYTES)) return;
     const int head = (int)(gap / power * odd * (2 - odd * odd) % (V_BYTES / power)); /* odd * (2 - odd * odd) is 1 / odd, modulo 64 */
     if (head % period == 0) span->head = head;
 }
@@ -1220,172 +1245,185 @@ V_INLINE void ttlgen_look_ahead(const void *now, int lines)
     for (int k = 0; k < (lines * V_BYTES + 63) / 64; k++) v_prefetch((const char *)now + 256 + 64 * k);
 }
 
-/* Element i of row k goes to element k of row i. */
-V_INLINE void ttlgen_transpose_elements(char *to, long to_stride, const char *from, long from_stride, int rows, int length, int size)
+/* Copies between the view's rows from y on, and the columns of an array whose rows have `lanes` elements. */
+V_INLINE void ttlgen_transpose_rows(const ttlgen_view *view, long y, int rows, void *array, long lanes, int is_input)
 {
     enum { N = V_BYTES / 4 };
-    if (size != 4 || rows < 4 || length < 4) {
-        for (int i = 0; i < length && rows > length; i++)
-            for (int k = 0; k < rows; k++) __builtin_memcpy(to + i * to_stride + k * size, from + k * from_stride + i * size, (size_t)size);
-        for (int k = 0; k < rows && rows <= length; k++)
-            for (int i = 0; i < length; i++) __builtin_memcpy(to + i * to_stride + k * size, from + k * from_stride + i * size, (size_t)size);
+    const long size = view->size, stride = view->row_bytes, pitch = lanes * size;
+    char *const first = (char *)ttlgen_row_at(view, y);
+    long offsets[V_BYTES / 16];
+    V_UNROLL for (int segment = 0; segment < V_BYTES / 16; segment++) offsets[segment] = 4 * segment * stride;
+    if (size != 4 || rows < N || view->width < 4) {
+        for (long x = 0; x < view->width; x++)
+            for (int k = 0; k < rows; k++) {
+                char *const in_row = first + k * stride + x * size, *const in_array = (char *)array + x * pitch + k * size;
+                __builtin_memcpy(is_input ? in_array : in_row, is_input ? in_row : in_array, (size_t)size);
+            }
         return;
     }
-    for (int top = 0; top < rows; top += N)
-        for (int left = 0; left < length; left += N) {
-            const int height = (int)ttlgen_min(rows - top, N), width = (int)ttlgen_min(length - left, N);
-            v_u32 square[N];
-            V_UNROLL for (int k = 0; k < N; k++)
-                square[k] = (v_u32)v_load_part(from + (top + (k < height ? k : 0)) * from_stride + 4 * left, 4 * width);
-            v_transpose_u32(square);
-            V_UNROLL for (int i = 0; i < N; i++)
-                if (i < width) v_store_part(to + (left + i) * to_stride + 4 * top, (v_u8)square[i], 4 * height);
+    V_ROLLED for (long left = 0; left < view->width; left += 4)
+        V_ROLLED for (int top = 0; top < rows; top += N) {
+            const long x = ttlgen_min(left, view->width - 4), row = ttlgen_min(top, rows - N); /* the last may overlap */
+            char *const in_row = first + row * stride + 4 * x, *const in_array = (char *)array + x * pitch + 4 * row;
+            v_u32 v[4];
+            V_UNROLL for (int k = 0; k < 4; k++)
+                v[k] = is_input ? (v_u32)v_load_segments(in_row + k * stride, offsets) : v_load_u32(in_array + k * pitch);
+            v_transpose_segments_u32(v);
+            V_UNROLL for (int k = 0; k < 4; k++) {
+                if (is_input) v_store_u32(in_array + k * pitch, v[k]);
+                V_UNROLL for (int segment = 0; segment < V_BYTES / 16; segment++)
+                    if (!is_input) v_store_segment(in_row + k * stride + offsets[segment], (v_u8)v[k], segment);
+            }
         }
 }
 
-/* The rows from y on become the columns of an array, whose rows have `lanes` elements. */
-V_INLINE void ttlgen_transpose_input(const ttlgen_view *view, long y, int rows, void *array, long lanes)
-{
-    ttlgen_transpose_elements((char *)array, lanes * view->size, (const char *)ttlgen_row_at(view, y), view->row_bytes, rows, (int)view->width, view->size);
-}
-
-V_INLINE void ttlgen_transpose_output(const ttlgen_view *view, long y, int rows, const void *array, long lanes)
-{
-    ttlgen_transpose_elements((char *)ttlgen_row_at(view, y), view->row_bytes, (const char *)array, lanes * view->size, (int)view->width, rows, view->size);
-}
-
 /* A thread's stack may be small. So scratch memory is local where the launch rule finds room, and otherwise shrinks. */
-#if TTLGEN_CLANG_CPU && TTLGEN_LOCAL_BYTES >= 83520
+#if TTLGEN_CLANG_CPU && TTLGEN_LOCAL_BYTES >= 75840
 #define TTLGEN_LOCAL_SCRATCH
 enum { softmax_strip = 16384 };
 
 typedef struct {
-    struct { float src[8 * 64]; float dst[8 * 64]; } edges; /* copies of the ends of rows */
-    struct { float src[1024]; float e[1024]; float dst[1024];
-             float old_row_max[128]; float old_row_sum[128]; float common[128]; } transposed; /* short rows, as columns */
+    struct { float src[32 * 16]; float dst[32 * 16]; } edges; /* copies of the ends of rows */
+    struct { float src[512]; float e[512]; float dst[512]; } transposed; /* short rows, as columns */
     struct { float e[16400]; } buffers; /* line buffers */
 } softmax_scratch;
 #else
-enum { softmax_strip = 4096 };
+enum { softmax_strip = 8192 };
 
 typedef struct {
-    struct { float src[8 * 64]; float dst[8 * 64]; } edges; /* copies of the ends of rows */
-    struct { float src[1024]; float e[1024]; float dst[1024];
-             float old_row_max[128]; float old_row_sum[128]; float common[128]; } transposed; /* short rows, as columns */
-    struct { float e[4112]; } buffers; /* line buffers */
+    struct { float src[32 * 16]; float dst[32 * 16]; } edges; /* copies of the ends of rows */
+    struct { float src[512]; float e[512]; float dst[512]; } transposed; /* short rows, as columns */
+    struct { float e[8208]; } buffers; /* line buffers */
 } softmax_scratch;
 #endif
 
-V_FUNCTION void V_NAME(softmax_pass_row_max)(const ttlgen_address *src_rows, float *row_max, long count, int rows)
+V_FUNCTION void V_NAME(softmax_pass_row_max)(ttlgen_address src_rows, long src_stride, float *row_max, long count,
+    int rows)
 {
-    for (int r = 0; r < rows; r++) {
-        const float *const src = (const float *)src_rows[r];
-        v_f32 row_max_lanes = v_splat_f32(-INFINITY);
-        v_f32 row_max_lanes_2 = v_splat_f32(-INFINITY);
-        V_ROLLED for (long i = 0; i < count; i += V_BYTES / 4) {
-            v_f32 term = v_load_f32(src + i);
-            if (TTLGEN_RARELY(count - i < V_BYTES / 4))
-                term = v_select_f32((v_i32)(v_iota_i32() < v_splat_i32((int)(count - i))), term,
-                    v_splat_f32(-INFINITY));
-            const v_f32 latest = v_max_f32(term, row_max_lanes);
-            row_max_lanes = row_max_lanes_2;
-            row_max_lanes_2 = latest;
+    const int rest = (int)((count - 1) % (V_BYTES / 4) + 1);
+    for (int first = 0; first < rows; first += 8) {
+        v_f32 row_max_of_rows[8];
+        for (int r = 0; r < 8; r++) row_max_of_rows[r] = v_splat_f32(-INFINITY);
+        for (int r = first; r < ttlgen_min(first + 8, rows); r++) {
+            const float *const src = (const float *)(src_rows + r * src_stride);
+            v_f32 row_max_lanes = v_splat_f32(-INFINITY);
+            v_f32 row_max_lanes_2 = v_splat_f32(-INFINITY);
+            v_f32 term = v_splat_f32(-INFINITY);
+            V_TWICE for (long i = 0; i < count; i += V_BYTES / 4) {
+                const v_f32 latest = v_max_f32(term, row_max_lanes);
+                row_max_lanes = row_max_lanes_2;
+                row_max_lanes_2 = latest;
+                term = v_load_f32(src + i);
+            }
+            term = v_select_f32((v_i32)(v_iota_i32() < v_splat_i32((int)rest)), term, v_splat_f32(-INFINITY));
+            row_max_of_rows[r - first] = v_max_f32(term, v_max_f32(row_max_lanes_2, row_max_lanes));
         }
-        row_max[r] = ttlgen_max_float(v_reduce_max_f32(v_max_f32(row_max_lanes, row_max_lanes_2)), row_max[r]);
+        float row_max_found[8];
+        v_reduce8_max_f32(row_max_found, row_max_of_rows);
+        for (int r = 0; r < 8; r++) row_max[first + r] = ttlgen_max_float(row_max_found[r], row_max[first + r]);
     }
 }
 
-V_FUNCTION void V_NAME(softmax_pass_row_sum)(const ttlgen_address *src_rows, const ttlgen_address *e_rows,
-    ttlgen_address src_next, ttlgen_address dst_next, long src_stride, long dst_stride, const float *row_max,
-    float *row_sum, long count, int rows)
+V_FUNCTION void V_NAME(softmax_pass_row_sum)(ttlgen_address src_rows, long src_stride, ttlgen_address e_rows,
+    long e_stride, ttlgen_address src_next, ttlgen_address dst_next, long src_next_stride, long dst_next_stride,
+    const float *row_max, float *row_sum, long count, int rows)
 {
-    for (int r = 0; r < rows; r++) {
-        const float *const src = (const float *)src_rows[r];
-        float *const e = (float *)e_rows[r];
-        const float row_max_2 = row_max[r];
-        v_f32 row_sum_lanes = v_splat_f32(0.0f);
-        v_f32 row_sum_lanes_2 = v_splat_f32(0.0f);
-        V_ROLLED for (long i = 0; i < count; i += V_BYTES / 4) {
-            ttlgen_look_ahead((const float *)(dst_next + r * dst_stride) + i, 1);
-            ttlgen_look_ahead((const float *)(src_next + r * src_stride) + i, 1);
-            const v_f32 e_2 = v_exp_f32(v_load_f32(src + i) - v_splat_f32(row_max_2));
-            v_store_f32(e + i, e_2);
-            v_f32 term = e_2;
-            if (TTLGEN_RARELY(count - i < V_BYTES / 4))
-                term = v_select_f32((v_i32)(v_iota_i32() < v_splat_i32((int)(count - i))), term, v_splat_f32(0.0f));
-            const v_f32 latest = row_sum_lanes + term;
-            row_sum_lanes = row_sum_lanes_2;
-            row_sum_lanes_2 = latest;
+    const int rest = (int)((count - 1) % (V_BYTES / 4) + 1);
+    for (int first = 0; first < rows; first += 8) {
+        v_f32 row_sum_of_rows[8];
+        for (int r = 0; r < 8; r++) row_sum_of_rows[r] = v_splat_f32(0.0f);
+        for (int r = first; r < ttlgen_min(first + 8, rows); r++) {
+            const float *const src = (const float *)(src_rows + r * src_stride);
+            float *const e = (float *)(e_rows + r * e_stride);
+            const float row_max_2 = row_max[r];
+            v_f32 row_sum_lanes = v_splat_f32(0.0f);
+            v_f32 row_sum_lanes_2 = v_splat_f32(0.0f);
+            v_f32 term = v_splat_f32(0.0f);
+            V_ROLLED for (long i = 0; i < count; i += V_BYTES / 4) {
+                ttlgen_look_ahead((const float *)(src_next + r * src_next_stride) + i, 1);
+                ttlgen_look_ahead((const float *)(dst_next + r * dst_next_stride) + i, 1);
+                const v_f32 e_2 = v_exp_f32(v_load_f32(src + i) - v_splat_f32(row_max_2));
+                v_store_f32(e + i, e_2);
+                const v_f32 latest = row_sum_lanes + term;
+                row_sum_lanes = row_sum_lanes_2;
+                row_sum_lanes_2 = latest;
+                term = e_2;
+            }
+            term = v_select_f32((v_i32)(v_iota_i32() < v_splat_i32((int)rest)), term, v_splat_f32(0.0f));
+            row_sum_of_rows[r - first] = row_sum_lanes + row_sum_lanes_2 + term;
         }
-        row_sum[r] = ttlgen_sum_float(v_reduce_sum_f32(row_sum_lanes_2 + row_sum_lanes), row_sum[r]);
+        float row_sum_found[8];
+        v_reduce8_sum_f32(row_sum_found, row_sum_of_rows);
+        for (int r = 0; r < 8; r++) row_sum[first + r] = ttlgen_sum_float(row_sum_found[r], row_sum[first + r]);
     }
 }
 
-V_FUNCTION void V_NAME(softmax_pass_dst)(const ttlgen_address *e_rows, const ttlgen_address *dst_rows,
-    const float *row_sum, long count, int rows, int stream)
+V_FUNCTION void V_NAME(softmax_pass_dst)(ttlgen_address e_rows, long e_stride, ttlgen_address dst_rows,
+    long dst_stride, const float *common, long count, int rows, int stream)
 {
     for (int r = 0; r < rows; r++) {
-        const float *const e = (const float *)e_rows[r];
-        float *const dst = (float *)dst_rows[r];
-        const float common_2 = 1.0f / row_sum[r];
+        const float *const e = (const float *)(e_rows + r * e_stride);
+        float *const dst = (float *)(dst_rows + r * dst_stride);
+        const float common_2 = common[r];
         V_ROLLED for (long i = 0; i < count; i += V_BYTES / 4)
             ttlgen_put(dst + i, (v_u8)(v_load_f32(e + i) * v_splat_f32(common_2)), stream);
     }
 }
 
+V_FUNCTION void V_NAME(softmax_pass_common)(ttlgen_address each_row_sum_rows, long each_row_sum_stride,
+    ttlgen_address new_common_rows, long new_common_stride, long count, int rows)
+{
+    for (int r = 0; r < rows; r++) {
+        const float *const each_row_sum = (const float *)(each_row_sum_rows + r * each_row_sum_stride);
+        float *const new_common = (float *)(new_common_rows + r * new_common_stride);
+        V_ROLLED for (long i = 0; i < count; i += V_BYTES / 4)
+            v_store_f32(new_common + i, 1.0f / v_load_f32(each_row_sum + i));
+    }
+}
+
 V_FUNCTION void V_NAME(softmax_pass_row_max_transposed)(ttlgen_address src_rows, long src_stride,
-    ttlgen_address old_row_max_rows, long old_row_max_stride, ttlgen_address new_row_max_rows, long new_row_max_stride,
-    long count, int rows)
+    ttlgen_address each_row_max_rows, long each_row_max_stride, ttlgen_address new_row_max_rows,
+    long new_row_max_stride, long count, int rows)
 {
     for (int r = 0; r < rows; r++) {
         const float *const src = (const float *)(src_rows + r * src_stride);
-        const float *const old_row_max = (const float *)(old_row_max_rows + r * old_row_max_stride);
+        const float *const each_row_max = (const float *)(each_row_max_rows + r * each_row_max_stride);
         float *const new_row_max = (float *)(new_row_max_rows + r * new_row_max_stride);
         V_ROLLED for (long i = 0; i < count; i += V_BYTES / 4)
-            v_store_f32(new_row_max + i, v_fmax_f32(v_load_f32(src + i), v_load_f32(old_row_max + i)));
+            v_store_f32(new_row_max + i, v_fmax_f32(v_load_f32(src + i), v_load_f32(each_row_max + i)));
     }
 }
 
 V_FUNCTION void V_NAME(softmax_pass_row_sum_transposed)(ttlgen_address src_rows, long src_stride,
-    ttlgen_address old_row_max_rows, long old_row_max_stride, ttlgen_address old_row_sum_rows, long old_row_sum_stride,
-    ttlgen_address e_rows, long e_stride, ttlgen_address new_row_sum_rows, long new_row_sum_stride, long count,
-    int rows)
+    ttlgen_address each_row_max_rows, long each_row_max_stride, ttlgen_address each_row_sum_rows,
+    long each_row_sum_stride, ttlgen_address e_rows, long e_stride, ttlgen_address new_row_sum_rows,
+    long new_row_sum_stride, long count, int rows)
 {
     for (int r = 0; r < rows; r++) {
         const float *const src = (const float *)(src_rows + r * src_stride);
-        const float *const old_row_max = (const float *)(old_row_max_rows + r * old_row_max_stride);
-        const float *const old_row_sum = (const float *)(old_row_sum_rows + r * old_row_sum_stride);
+        const float *const each_row_max = (const float *)(each_row_max_rows + r * each_row_max_stride);
+        const float *const each_row_sum = (const float *)(each_row_sum_rows + r * each_row_sum_stride);
         float *const e = (float *)(e_rows + r * e_stride);
         float *const new_row_sum = (float *)(new_row_sum_rows + r * new_row_sum_stride);
         V_ROLLED for (long i = 0; i < count; i += V_BYTES / 4) {
-            const v_f32 e_2 = v_exp_f32(v_load_f32(src + i) - v_load_f32(old_row_max + i));
-            const v_f32 sum = e_2 + v_load_f32(old_row_sum + i);
+            const v_f32 e_2 = v_exp_f32(v_load_f32(src + i) - v_load_f32(each_row_max + i));
+            const v_f32 sum = e_2 + v_load_f32(each_row_sum + i);
             v_store_f32(e + i, e_2);
             v_store_f32(new_row_sum + i, sum);
         }
     }
 }
 
-V_FUNCTION void V_NAME(softmax_pass_dst_common)(ttlgen_address old_row_sum_rows, long old_row_sum_stride,
-    ttlgen_address common_rows, long common_stride, long count, int rows)
-{
-    for (int r = 0; r < rows; r++) {
-        const float *const old_row_sum = (const float *)(old_row_sum_rows + r * old_row_sum_stride);
-        float *const common = (float *)(common_rows + r * common_stride);
-        V_ROLLED for (long i = 0; i < count; i += V_BYTES / 4)
-            v_store_f32(common + i, 1.0f / v_load_f32(old_row_sum + i));
-    }
-}
-
-V_FUNCTION void V_NAME(softmax_pass_dst_transposed)(ttlgen_address e_rows, long e_stride, ttlgen_address common_rows,
-    long common_stride, ttlgen_address dst_rows, long dst_stride, long count, int rows)
+V_FUNCTION void V_NAME(softmax_pass_dst_transposed)(ttlgen_address e_rows, long e_stride,
+    ttlgen_address each_common_rows, long each_common_stride, ttlgen_address dst_rows, long dst_stride, long count,
+    int rows)
 {
     for (int r = 0; r < rows; r++) {
         const float *const e = (const float *)(e_rows + r * e_stride);
-        const float *const common = (const float *)(common_rows + r * common_stride);
+        const float *const each_common = (const float *)(each_common_rows + r * each_common_stride);
         float *const dst = (float *)(dst_rows + r * dst_stride);
         V_ROLLED for (long i = 0; i < count; i += V_BYTES / 4)
-            v_store_f32(dst + i, v_load_f32(e + i) * v_load_f32(common + i));
+            v_store_f32(dst + i, v_load_f32(e + i) * v_load_f32(each_common + i));
     }
 }
 
@@ -1395,15 +1433,15 @@ V_FUNCTION void V_NAME(softmax_share)(const softmax_args *given, long batches, s
     const softmax_args copy = *given;
     const softmax_args *const args = &copy;
     const long columns = args->width;
-    const int transposes = ttlgen_are_short(columns, args->height, 16);
+    const int transposes = ttlgen_are_short(columns, args->height, 8);
     const long pitch = 16 * ttlgen_ceil(ttlgen_min(columns, softmax_strip) + 16, 16);
-    const long group = ttlgen_max(ttlgen_min(ttlgen_min(softmax_strip, 2048) / pitch, 8), 1);
+    const long group = ttlgen_max(ttlgen_min(ttlgen_min(softmax_strip, 4096) / pitch, 32), 1);
     ttlgen_clear(&scratch->edges, sizeof(scratch->edges));
     if (transposes) ttlgen_clear(&scratch->transposed, sizeof(scratch->transposed));
     ttlgen_clear(scratch->buffers.e, 4 * group * pitch);
     const int stream = ttlgen_should_stream(4 * columns, args->height, batches);
     ttlgen_walk walk = ttlgen_start_walk(columns, args->height, 1, batches, ttlgen_max(columns, 1), transposes
-        ? args->height : 240, worker, workers);
+        ? args->height : 3840, worker, workers);
     while (ttlgen_next_region(&walk)) {
         const long batch = walk.batch;
         ttlgen_region region = walk.region;
@@ -1413,87 +1451,86 @@ V_FUNCTION void V_NAME(softmax_share)(const softmax_args *given, long batches, s
             args->width, args->height, args->dst.row_stride, TTLGEN_NO_BORDER);
         if (transposes) {
             /* Each short row takes one lane. */
-            const long lanes = ttlgen_min(16 * (1024 / columns / 16), 128);
+            const long lanes = ttlgen_min(16 * (512 / columns / 16), 128);
             for (long y = region.top; y < region.bottom; y += lanes) {
                 const int rows = (int)ttlgen_min(lanes, region.bottom - y);
-                ttlgen_transpose_input(&src, y, rows, scratch->transposed.src, lanes);
-                float *const row_max = scratch->transposed.old_row_max;
-                for (int r = 0; r < 16 * ttlgen_ceil(rows, 16); r++) row_max[r] = -INFINITY;
-                float *const row_sum = scratch->transposed.old_row_sum;
-                for (int r = 0; r < 16 * ttlgen_ceil(rows, 16); r++) row_sum[r] = 0.0f;
+                ttlgen_transpose_rows(&src, y, rows, scratch->transposed.src, lanes, 1);
+                float row_max[128];
+                for (int r = 0; r < 128; r++) row_max[r] = -INFINITY;
                 V_NAME(softmax_pass_row_max_transposed)((ttlgen_address)scratch->transposed.src, 4 * lanes,
-                    (ttlgen_address)scratch->transposed.old_row_max, 0,
-                    (ttlgen_address)scratch->transposed.old_row_max, 0, rows, (int)columns);
+                    (ttlgen_address)row_max, 0, (ttlgen_address)row_max, 0, rows, (int)columns);
+                float row_sum[128];
+                for (int r = 0; r < 128; r++) row_sum[r] = 0.0f;
                 V_NAME(softmax_pass_row_sum_transposed)((ttlgen_address)scratch->transposed.src, 4 * lanes,
-                    (ttlgen_address)scratch->transposed.old_row_max, 0,
-                    (ttlgen_address)scratch->transposed.old_row_sum, 0, (ttlgen_address)scratch->transposed.e, 4
-                    * lanes, (ttlgen_address)scratch->transposed.old_row_sum, 0, rows, (int)columns);
-                V_NAME(softmax_pass_dst_common)((ttlgen_address)scratch->transposed.old_row_sum, 0,
-                    (ttlgen_address)scratch->transposed.common, 0, rows, 1);
+                    (ttlgen_address)row_max, 0, (ttlgen_address)row_sum, 0, (ttlgen_address)scratch->transposed.e, 4
+                    * lanes, (ttlgen_address)row_sum, 0, rows, (int)columns);
+                float common[128];
+                V_NAME(softmax_pass_common)((ttlgen_address)row_sum, 0, (ttlgen_address)common, 0, rows, 1);
                 V_NAME(softmax_pass_dst_transposed)((ttlgen_address)scratch->transposed.e, 4 * lanes,
-                    (ttlgen_address)scratch->transposed.common, 0, (ttlgen_address)scratch->transposed.dst, 4 * lanes,
-                    rows, (int)columns);
-                ttlgen_transpose_output(&dst, y, rows, scratch->transposed.dst, lanes);
+                    (ttlgen_address)common, 0, (ttlgen_address)scratch->transposed.dst, 4 * lanes, rows, (int)columns);
+                ttlgen_transpose_rows(&dst, y, rows, scratch->transposed.dst, lanes, 0);
             }
         } else {
             for (long y = region.top; y < region.bottom; y += group) {
                 const int rows = (int)ttlgen_min(group, region.bottom - y);
-                float row_max[8];
-                for (int r = 0; r < 8; r++) row_max[r] = -INFINITY;
+                float row_max[48];
+                for (int r = 0; r < 48; r++) row_max[r] = -INFINITY;
                 {
                     ttlgen_span span = ttlgen_start_span(0, columns, V_BYTES / 4);
-                    span.joint = 4 * (V_BYTES / 4);
                     span.longest = 256 * (V_BYTES / 4);
-                    ttlgen_address src_rows[8];
-                    ttlgen_port src_in = ttlgen_open(&span, &src, y, rows, src_rows, 0, 0, scratch->edges.src,
+                    if (ttlgen_is_short(&span)) span.rows_after = region.bottom - y - rows;
+                    ttlgen_port src_in = ttlgen_open(&span, &src, y, rows, 0, 0, 0, scratch->edges.src,
                         sizeof(scratch->edges.src));
+                    span.joint = span.longest_copy;
                     while (ttlgen_next_span(&span)) {
                         ttlgen_read_span_in_vectors(&src_in, &span);
-                        V_NAME(softmax_pass_row_max)(src_in.list, row_max, span.count, rows);
+                        V_NAME(softmax_pass_row_max)(src_in.first, src_in.stride, row_max, span.count, rows);
                     }
                 }
-                float row_sum[8];
-                for (int r = 0; r < 8; r++) row_sum[r] = 0.0f;
+                float row_sum[48];
+                for (int r = 0; r < 48; r++) row_sum[r] = 0.0f;
                 for (long left = 0; left < columns; left += softmax_strip) {
                     const long right = ttlgen_min(left + softmax_strip, columns);
-                    const ttlgen_view e = ttlgen_ring_of((ttlgen_address)scratch->buffers.e, 4, pitch, 8, left, y);
+                    const ttlgen_view e = ttlgen_ring_of((ttlgen_address)scratch->buffers.e, 4, pitch, 32, left, y);
                     {
                         ttlgen_span span = ttlgen_start_span(left, right, V_BYTES / 4);
-                        span.joint = 4 * (V_BYTES / 4);
                         span.longest = 256 * (V_BYTES / 4);
-                        ttlgen_address src_rows[8];
-                        ttlgen_port src_in = ttlgen_open(&span, &src, y, rows, src_rows, 0, 0, scratch->edges.src,
+                        if (ttlgen_is_short(&span)) span.rows_after = softmax_strip < columns ? 0 : region.bottom - y
+                            - rows;
+                        ttlgen_port src_in = ttlgen_open(&span, &src, y, rows, 0, 0, 0, scratch->edges.src,
                             sizeof(scratch->edges.src));
-                        ttlgen_address e_rows[8];
-                        ttlgen_port e_out = ttlgen_open(&span, &e, y, rows, e_rows, 0, 0, 0, 0);
+                        ttlgen_port e_out = ttlgen_open(&span, &e, y, rows, 0, 0, 0, 0, 0);
+                        span.joint = span.longest_copy;
                         while (ttlgen_next_span(&span)) {
                             ttlgen_point_at_rows(&e_out, &span);
                             ttlgen_read_span_in_vectors(&src_in, &span);
-                            V_NAME(softmax_pass_row_sum)(src_in.list, e_out.list,
+                            V_NAME(softmax_pass_row_sum)(src_in.first, src_in.stride, e_out.first, e_out.stride,
                                 ttlgen_next_rows(&src, y + rows, &span, 0, src_in.first),
                                 ttlgen_next_rows(&dst, y, &span, stream, src_in.first), src.row_bytes, dst.row_bytes,
                                 row_max, row_sum, span.count, rows);
                         }
                     }
                 }
+                float common[48];
+                V_NAME(softmax_pass_common)((ttlgen_address)row_sum, 0, (ttlgen_address)common, 0, rows, 1);
                 for (long left = 0; left < columns; left += softmax_strip) {
                     const long right = ttlgen_min(left + softmax_strip, columns);
-                    const ttlgen_view e = ttlgen_ring_of((ttlgen_address)scratch->buffers.e, 4, pitch, 8, left, y);
+                    const ttlgen_view e = ttlgen_ring_of((ttlgen_address)scratch->buffers.e, 4, pitch, 32, left, y);
                     if (softmax_strip < columns) {
                         /* A row of several strips needs the line buffers again, but not the totals. */
-                        float row_sum[8] = {0};
+                        float row_sum[39] = {0};
                         ttlgen_span span = ttlgen_start_span(left, right, V_BYTES / 4);
-                        span.joint = 4 * (V_BYTES / 4);
                         span.longest = 256 * (V_BYTES / 4);
-                        ttlgen_address src_rows[8];
-                        ttlgen_port src_in = ttlgen_open(&span, &src, y, rows, src_rows, 0, 0, scratch->edges.src,
+                        if (ttlgen_is_short(&span)) span.rows_after = softmax_strip < columns ? 0 : region.bottom - y
+                            - rows;
+                        ttlgen_port src_in = ttlgen_open(&span, &src, y, rows, 0, 0, 0, scratch->edges.src,
                             sizeof(scratch->edges.src));
-                        ttlgen_address e_rows[8];
-                        ttlgen_port e_out = ttlgen_open(&span, &e, y, rows, e_rows, 0, 0, 0, 0);
+                        ttlgen_port e_out = ttlgen_open(&span, &e, y, rows, 0, 0, 0, 0, 0);
+                        span.joint = span.longest_copy;
                         while (ttlgen_next_span(&span)) {
                             ttlgen_point_at_rows(&e_out, &span);
                             ttlgen_read_span_in_vectors(&src_in, &span);
-                            V_NAME(softmax_pass_row_sum)(src_in.list, e_out.list,
+                            V_NAME(softmax_pass_row_sum)(src_in.first, src_in.stride, e_out.first, e_out.stride,
                                 ttlgen_next_rows(&src, y + rows, &span, 0, src_in.first),
                                 ttlgen_next_rows(&dst, y, &span, stream, src_in.first), src.row_bytes, dst.row_bytes,
                                 row_max, row_sum, span.count, rows);
@@ -1501,18 +1538,20 @@ V_FUNCTION void V_NAME(softmax_share)(const softmax_args *given, long batches, s
                     }
                     {
                         ttlgen_span span = ttlgen_start_span(left, right, V_BYTES / 4);
-                        span.joint = 4 * (V_BYTES / 4);
-                        ttlgen_address e_rows[8];
-                        ttlgen_port e_in = ttlgen_open(&span, &e, y, rows, e_rows, 0, 0, 0, 0);
-                        ttlgen_address dst_rows[8];
-                        ttlgen_port dst_out = ttlgen_open(&span, &dst, y, rows, dst_rows, 0, 0, scratch->edges.dst,
+                        if (ttlgen_is_short(&span)) span.rows_after = softmax_strip < columns ? 0 : region.bottom - y
+                            - rows;
+                        ttlgen_port e_in = ttlgen_open(&span, &e, y, rows, 0, 0, 0, 0, 0);
+                        if (span.longest_copy < span.right || (ttlgen_address)args->dst.data == (ttlgen_address)args->src.data)
+                            span.rows_after = 0;
+                        ttlgen_port dst_out = ttlgen_open(&span, &dst, y, rows, 0, 0, 0, scratch->edges.dst,
                             sizeof(scratch->edges.dst));
+                        span.joint = span.longest_copy;
                         ttlgen_align_span(&span, &dst_out, 1);
                         while (ttlgen_next_span(&span)) {
                             ttlgen_point_at_rows(&e_in, &span);
                             ttlgen_place_span(&dst_out, &span);
-                            V_NAME(softmax_pass_dst)(e_in.list, dst_out.list, row_sum, span.count, rows, stream
-                                && ttlgen_can_stream(&dst_out, &span));
+                            V_NAME(softmax_pass_dst)(e_in.first, e_in.stride, dst_out.first, dst_out.stride, common,
+                                span.count, rows, stream && ttlgen_can_stream(&dst_out, &span));
                             ttlgen_write_span(&dst_out, &span);
                         }
                     }
@@ -1557,7 +1596,7 @@ TTLGEN_INLINE void ttlgen_copy_rows(char *to, long pitch, const ttlgen_view *vie
             continue;
         }
         for (int k = 0; k < run && begin < end; k++)
-            ttlgen_move(to + k * pitch + begin * view->size, TTLGEN_IN_TENSOR(from + k * stride + (first + begin) * view->size), (end - begin) * view->size);
+            ttlgen_move(to + begin * view->size + k * pitch, TTLGEN_IN_TENSOR(from + (first + begin) * view->size + k * stride), (end - begin) * view->size);
         if (view->border == TTLGEN_NO_BORDER) continue;
         ttlgen_fill_border(to, pitch, from, stride, run, view, first, 0, begin);
         ttlgen_fill_border(to, pitch, from, stride, run, view, first, end, length);
@@ -1568,13 +1607,13 @@ TTLGEN_INLINE void ttlgen_copy_rows(char *to, long pitch, const ttlgen_view *vie
 TTLGEN_INLINE void ttlgen_read_span(ttlgen_port *port, const ttlgen_span *span)
 {
     const ttlgen_view *const view = port->view;
-    if (span->is_whole && span->x >= port->begin && span->x + span->count <= port->end) {
+    if (port->runs_on || (span->is_whole && span->x >= port->begin && span->x + span->count <= port->end)) {
         ttlgen_point_at_rows(port, span);
         return;
     }
     const long first = ttlgen_element_at(view, span->x) - port->before;
     const long end = ttlgen_element_at(view, span->x + span->count - 1) + view->cell + port->after;
-    ttlgen_copy_rows((char *)port->spare, port->pitch, view, port->y, port->count, first, (int)(end - first));
+    ttlgen_copy_rows((char *)port->spare, port->pitch, view, port->y, view->row_times ? port->count : 1, first, (int)(end - first));
     ttlgen_point_at_spare(port);
 }
 
@@ -1584,7 +1623,7 @@ typedef struct {
     struct { float e[8192]; } buffers; /* line buffers */
 } softmax_scratch;
 
-static void softmax_pass_row_max(const ttlgen_address *src_rows, float *row_max, long count)
+static void softmax_pass_row_max(const ttlgen_address *restrict src_rows, float *row_max, long count)
 {
     const __global float *const src = (const __global float *)src_rows[0];
     float row_max_part = row_max[0];
@@ -1592,8 +1631,8 @@ static void softmax_pass_row_max(const ttlgen_address *src_rows, float *row_max,
     row_max[0] = row_max_part;
 }
 
-static void softmax_pass_row_sum(const ttlgen_address *src_rows, const ttlgen_address *e_rows, const float *row_max,
-    float *row_sum, long count)
+static void softmax_pass_row_sum(const ttlgen_address *restrict src_rows, const ttlgen_address *restrict e_rows,
+    const float *row_max, float *row_sum, long count)
 {
     const int r = 0;
     const __global float *const src = (const __global float *)src_rows[0];
@@ -1609,8 +1648,8 @@ static void softmax_pass_row_sum(const ttlgen_address *src_rows, const ttlgen_ad
     row_sum[0] += row_sum_part[0];
 }
 
-static void softmax_pass_dst(const ttlgen_address *e_rows, const ttlgen_address *dst_rows, const float *row_sum,
-    long count)
+static void softmax_pass_dst(const ttlgen_address *restrict e_rows, const ttlgen_address *restrict dst_rows,
+    const float *row_sum, long count)
 {
     const int r = 0;
     const float *const e = (const float *)e_rows[0];
@@ -1626,7 +1665,7 @@ static void softmax_share(const softmax_args *given, long batches, softmax_scrat
     const long columns = args->width;
     const long pitch = ttlgen_min(columns, softmax_strip);
     const long group = 1;
-    ttlgen_walk walk = ttlgen_start_walk(columns, args->height, 1, batches, ttlgen_max(columns, 1), 240, worker,
+    ttlgen_walk walk = ttlgen_start_walk(columns, args->height, 1, batches, ttlgen_max(columns, 1), 3840, worker,
         workers);
     while (ttlgen_next_region(&walk)) {
         const long batch = walk.batch;

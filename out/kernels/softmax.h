@@ -28,7 +28,7 @@ enum {
 #endif
 
 /** The bytes of scratch memory that each thread uses. */
-#define SOFTMAX_SCRATCH_BYTES 83584
+#define SOFTMAX_SCRATCH_BYTES 75904
 
 /** Sizes and strides count elements. An input with a stride of 0 repeats along that axis. */
 typedef struct softmax_args {

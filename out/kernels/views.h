@@ -33,13 +33,13 @@ static inline ttlgen_layout ttlgen_refused(ttlgen_layout view, const char *error
 /** A tensor with these strides. With null for them, it is dense. */
 static inline ttlgen_layout ttlgen_tensor(int rank, const int64_t *sizes, const int64_t *strides)
 {
-    const int64_t most = INT64_C(1) << 56;
+    const int64_t max_reach = INT64_C(1) << 56;
     ttlgen_layout view = {NULL, 0, 0, { 1, 1, 1, 1, 1, 1 }, {0}};
     TTLGEN_REQUIRE(view, rank >= 0 && rank <= TTLGEN_MAX_RANK, "a view has from 0 to 6 axes");
     for (int64_t dense = 1; view.rank < rank; view.rank++) {
         const int64_t size = sizes[view.rank], stride = strides ? strides[view.rank] : dense;
         TTLGEN_REQUIRE(view, size >= 0, "a size is negative");
-        const int64_t limit = most / (size ? size : 1);
+        const int64_t limit = max_reach / (size ? size : 1);
         TTLGEN_REQUIRE(view, dense <= limit && stride <= limit && stride >= -limit, "the tensor is too large");
         view.size[view.rank] = size, view.stride[view.rank] = stride;
         dense *= size ? size : 1;
@@ -61,7 +61,8 @@ static inline ttlgen_layout ttlgen_range(ttlgen_layout view, int axis, int64_t f
     TTLGEN_REQUIRE(view, count >= 0, "a size is negative");
     const int64_t size = view.size[axis];
     TTLGEN_REQUIRE(view, first >= 0 && (count ? first < size : first <= size), "the view lies outside its parent");
-    TTLGEN_REQUIRE(view, count - 1 <= (step > 0 ? size - 1 - first : -first) / step || !count, "the view lies outside its parent");
+    const int64_t room = step > 0 ? size - 1 - first : -first;
+    TTLGEN_REQUIRE(view, count - 1 <= room / step || !count, "the view lies outside its parent");
     view.offset += count ? first * view.stride[axis] : 0;
     view.size[axis] = count, view.stride[axis] *= count > 1 ? step : 1;
     return view;
@@ -79,34 +80,38 @@ static inline ttlgen_layout ttlgen_at(ttlgen_layout view, int axis, int64_t posi
 {
     view = ttlgen_range(view, axis, position, 1, 1);
     if (view.error) return view;
-    for (view.rank--; axis < view.rank; axis++) view.size[axis] = view.size[axis + 1], view.stride[axis] = view.stride[axis + 1];
+    for (view.rank--; axis < view.rank; axis++)
+        view.size[axis] = view.size[axis + 1], view.stride[axis] = view.stride[axis + 1];
     view.size[axis] = 1, view.stride[axis] = 0;
     return view;
 }
 
 /* A slice's bound, counted from the start and kept within reach. */
-static inline int64_t ttlgen_bound(int64_t bound, int64_t size, int64_t least)
+static inline int64_t ttlgen_bound(int64_t bound, int64_t size, int64_t min)
 {
     if (bound < 0) bound += size;
-    return bound < least ? least : bound > size + least ? size + least : bound;
+    return bound < min ? min : bound > size + min ? size + min : bound;
 }
 
 /**
  * NumPy's `start:end:step` on each of the first `count` axes. With null for `steps`, they are 1.
- * Bit d of a mask is for axis d: it leaves out the start, leaves out the end, or takes the start alone and drops the axis.
+ * Bit d of a mask is for axis d: it leaves out the start, leaves out the end, or takes the start and drops the axis.
  */
-static inline ttlgen_layout ttlgen_strided_slice(ttlgen_layout view, int count, const int64_t *starts, const int64_t *ends,
-    const int64_t *steps, unsigned begin_mask, unsigned end_mask, unsigned shrink_mask)
+static inline ttlgen_layout ttlgen_strided_slice(ttlgen_layout view, int count, const int64_t *starts,
+    const int64_t *ends, const int64_t *steps, unsigned begin_mask, unsigned end_mask, unsigned shrink_mask)
 {
     TTLGEN_REQUIRE(view, count >= 0 && count <= view.rank, "there is no such axis");
     for (int axis = count - 1; axis >= 0; axis--) {
-        const int64_t size = view.size[axis], step = steps ? steps[axis] : 1, least = step < 0 ? -1 : 0;
+        const int64_t size = view.size[axis], step = steps ? steps[axis] : 1, min = step < 0 ? -1 : 0;
         TTLGEN_REQUIRE(view, step != 0, "a step is zero");
-        const int64_t start = begin_mask >> axis & 1 ? (step < 0 ? size - 1 : 0) : starts[axis] < 0 && starts[axis] >= -size ? starts[axis] + size : starts[axis];
-        const int64_t first = ttlgen_bound(start, size, least);
-        const int64_t end = end_mask >> axis & 1 ? (step < 0 ? -1 : size) : ttlgen_bound(ends[axis], size, least);
-        const int64_t length = (step < 0 ? end < first : end > first) ? (end - first + (step < 0 ? 1 : -1)) / step + 1 : 0;
-        view = shrink_mask >> axis & 1 ? ttlgen_at(view, axis, start) : ttlgen_range(view, axis, length ? first : 0, length, step);
+        const int64_t given = begin_mask >> axis & 1 ? (step < 0 ? size - 1 : 0) : starts[axis];
+        const int64_t start = given < 0 && given >= -size ? given + size : given;
+        const int64_t first = ttlgen_bound(start, size, min);
+        const int64_t end = end_mask >> axis & 1 ? (step < 0 ? -1 : size) : ttlgen_bound(ends[axis], size, min);
+        const int is_empty = step < 0 ? end >= first : end <= first;
+        if (shrink_mask >> axis & 1) view = ttlgen_at(view, axis, start);
+        else if (is_empty) view = ttlgen_range(view, axis, 0, 0, step);
+        else view = ttlgen_range(view, axis, first, (end - first + (step < 0 ? 1 : -1)) / step + 1, step);
     }
     return view;
 }
@@ -215,11 +220,16 @@ static inline const char *ttlgen_mismatch(ttlgen_layout from, ttlgen_layout to)
 }
 
 /* Whether a macro's argument gave two different views, as a call to ttlgen_concatenate does. */
-static inline int ttlgen_varies(ttlgen_layout once, ttlgen_layout again) { return once.error || again.error || once.offset != again.offset; }
+static inline int ttlgen_varies(ttlgen_layout once, ttlgen_layout again)
+{
+    return once.error || again.error || once.offset != again.offset;
+}
 
 #define TTLGEN_SIZES(from, to) \
-    ttlgen_mismatch(from, to) || ttlgen_varies(from, from) || ttlgen_varies(to, to) ? -1 : (to).size[0], (to).size[1], (to).size[2], (to).size[3], (to).size[4], (to).size[5]
-#define TTLGEN_STRIDES(view) (view).stride[0], (view).stride[1], (view).stride[2], (view).stride[3], (view).stride[4], (view).stride[5], 0
+    ttlgen_mismatch(from, to) || ttlgen_varies(from, from) || ttlgen_varies(to, to) ? -1 : \
+    (to).size[0], (to).size[1], (to).size[2], (to).size[3], (to).size[4], (to).size[5]
+#define TTLGEN_STRIDES(view) \
+    (view).stride[0], (view).stride[1], (view).stride[2], (view).stride[3], (view).stride[4], (view).stride[5], 0
 
 /* A void pointer does not compile, since its offset would count bytes. */
 #define TTLGEN_FIRST_ELEMENT(pointer, view) (pointer) + ((void)sizeof(+*(pointer)), (view).offset)
@@ -229,7 +239,8 @@ static inline int ttlgen_varies(ttlgen_layout once, ttlgen_layout again) { retur
  * so keep the result of ttlgen_concatenate in a variable. Otherwise the copy is refused.
  */
 #define TTLGEN_COPY_ARGS(src, from, dst, to) \
-    {TTLGEN_SIZES(from, to), {TTLGEN_FIRST_ELEMENT(src, from), TTLGEN_STRIDES(from)}, {TTLGEN_FIRST_ELEMENT(dst, to), TTLGEN_STRIDES(to)}, {NULL, 0}}
+    {TTLGEN_SIZES(from, to), {TTLGEN_FIRST_ELEMENT(src, from), TTLGEN_STRIDES(from)}, \
+     {TTLGEN_FIRST_ELEMENT(dst, to), TTLGEN_STRIDES(to)}, {NULL, 0}}
 #define TTLGEN_CL_COPY_ARGS(src, from, dst, to) \
     {TTLGEN_SIZES(from, to), {src, (from).offset, TTLGEN_STRIDES(from)}, {dst, (to).offset, TTLGEN_STRIDES(to)}}
 

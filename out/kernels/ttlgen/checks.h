@@ -22,8 +22,6 @@ typedef struct {
     int64_t begin, end; /* the bytes that it spans there */
 } ttlgen_operand;
 
-TTLGEN_INLINE int64_t ttlgen_abs64(int64_t a) { return a < 0 ? -a : a; }
-
 /* Sets the span, counted from the first element. */
 TTLGEN_INLINE int ttlgen_find_span(ttlgen_operand *operand)
 {

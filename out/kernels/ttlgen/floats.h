@@ -340,11 +340,4 @@ TTLGEN_INLINE float ttlgen_tanh_float(float value)
     return ttlgen_as_float(ttlgen_bits_float(size < 0.625f ? small : large) | sign);
 }
 
-/* Neighbours share the work on 64 bits. Both terms are exact, so start + offset rounds only once. */
-TTLGEN_INLINE float ttlgen_position_float(int64_t start, ptrdiff_t offset)
-{
-    const int64_t high = (start + 0x800000) >> 24;
-    return (float)(int32_t)high * 0x1p24f + (float)((int32_t)(start - high * 0x1000000) + (int32_t)offset);
-}
-
 #endif

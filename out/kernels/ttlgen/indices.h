@@ -21,6 +21,7 @@ TTLGEN_INLINE ptrdiff_t ttlgen_part(ptrdiff_t total, ptrdiff_t worker, ptrdiff_t
 /* For OpenCL's sizes, which have 64 bits on any host. */
 TTLGEN_INLINE int64_t ttlgen_min64(int64_t a, int64_t b) { return a < b ? a : b; }
 TTLGEN_INLINE int64_t ttlgen_max64(int64_t a, int64_t b) { return a > b ? a : b; }
+TTLGEN_INLINE int64_t ttlgen_abs64(int64_t a) { return a < 0 ? -a : a; }
 TTLGEN_INLINE int64_t ttlgen_ceil64(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 /* The position inside an axis that stands for `at`. */

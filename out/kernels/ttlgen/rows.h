@@ -128,14 +128,15 @@ typedef struct {
     ptrdiff_t right, begin, end; /* all that they need lies inside from `begin` to `end` */
     ptrdiff_t longest, longest_copy;
     ptrdiff_t head; /* the first span may be short, to align the others */
+    ptrdiff_t joint; /* so few columns are one span */
+    ptrdiff_t rows_after; /* that a last iteration may run on into, if no gap lies between the rows */
     int step; /* the columns of an iteration */
-    int joint; /* so few columns are copied as one span, unless they are all inside */
     int may_overlap; /* whether a last iteration may go back over the one before */
 } ttlgen_span;
 
 TTLGEN_INLINE ttlgen_span ttlgen_start_span(ptrdiff_t left, ptrdiff_t right, int step)
 {
-    const ttlgen_span span = {left, 0, 0, 0, 0, right, left, right, right - left + step, right - left + step, 0, step, step, 0};
+    const ttlgen_span span = {left, 0, 0, 0, 0, right, left, right, right - left + step, right - left + step, 0, step, 0, step, 0};
     return span;
 }
 
@@ -166,25 +167,29 @@ typedef struct {
     int before, after; /* the elements that it reads beyond its columns */
     void *spare; /* for copies, if it can need any */
     int pitch; /* of those, in bytes */
+    int runs_on; /* whether it needs none, since the next rows serve as the spare lanes */
     ptrdiff_t begin, end; /* the columns that need no copy */
     ttlgen_address first; /* where the pass finds the span in the first row */
     ptrdiff_t stride;
     ttlgen_address *list; /* and in each row, if it does not go by the stride */
 } ttlgen_port;
 
-/* Keeps the span's inside within the view, and its copies within the spare memory. */
+/* Keeps the span's inside within the view, and its copies within the spare memory. A view with no y axis has one row. */
 TTLGEN_INLINE ttlgen_port ttlgen_open(ttlgen_span *span, const ttlgen_view *view, ptrdiff_t y, int count, ttlgen_address *list,
     int before, int after, void *spare, int spare_bytes)
 {
-    const int unit = span->step > 1 ? 64 : view->size, pitch = (int)((unsigned)(spare_bytes / unit) / (unsigned)count) * unit;
-    ttlgen_port port = {view, y, count, before, after, spare, pitch, 0, 0, 0, 0, list};
-    if (!spare_bytes) return port;
+    const int unit = span->step > 1 ? 64 : view->size;
+    const int pitch = (int)((unsigned)(spare_bytes / unit) / (unsigned)(view->row_times ? count : 1)) * unit;
+    const int is_dense = view->border == TTLGEN_NO_BORDER && !before && !after && view->row_bytes == view->width * view->size;
+    const int runs_on = is_dense && span->rows_after * span->right >= span->step;
+    ttlgen_port port = {view, y, count, before, after, spare, pitch, runs_on, 0, 0, 0, 0, list};
+    if (!spare_bytes || runs_on) return port;
     const int cells = (pitch / view->size - before - after) / view->cell - (span->step % view->every != 0);
     const int has_rows = (list && view->border != TTLGEN_CONSTANT_BORDER) || ttlgen_has_rows(view, y, count);
     port.begin = has_rows ? -ttlgen_floor(-view->left - before, view->cell) * view->every : span->right;
     port.end = ttlgen_floor(view->left + view->width - after, view->cell) * view->every;
     span->begin = ttlgen_max(span->begin, port.begin), span->end = ttlgen_min(span->end, port.end);
-    span->longest_copy = ttlgen_min(span->longest_copy, cells * view->every);
+    span->longest_copy = ttlgen_min(span->longest_copy, cells * view->every / span->step * span->step);
     return port;
 }
 
@@ -204,7 +209,7 @@ TTLGEN_INLINE void ttlgen_point_at_rows(ttlgen_port *port, const ttlgen_span *sp
 TTLGEN_INLINE void ttlgen_point_at_spare(ttlgen_port *port)
 {
     int k = 0;
-    port->first = (ttlgen_address)port->spare + port->before * port->view->size, port->stride = port->pitch;
+    port->first = (ttlgen_address)port->spare + port->before * port->view->size, port->stride = port->view->row_times ? port->pitch : 0;
     if (!port->list) return;
     do port->list[k] = port->first + k * port->stride;
     while (++k < port->count);
@@ -242,7 +247,7 @@ TTLGEN_INLINE void ttlgen_copy_rows(char *to, ptrdiff_t pitch, const ttlgen_view
             continue;
         }
         for (int k = 0; k < run && begin < end; k++)
-            ttlgen_move(to + k * pitch + begin * view->size, from + k * stride + (first + begin) * view->size, (end - begin) * view->size);
+            ttlgen_move(to + begin * view->size + k * pitch, from + (first + begin) * view->size + k * stride, (end - begin) * view->size);
         if (view->border == TTLGEN_NO_BORDER) continue;
         ttlgen_fill_border(to, pitch, from, stride, run, view, first, 0, begin);
         ttlgen_fill_border(to, pitch, from, stride, run, view, first, end, length);
@@ -253,13 +258,13 @@ TTLGEN_INLINE void ttlgen_copy_rows(char *to, ptrdiff_t pitch, const ttlgen_view
 TTLGEN_INLINE void ttlgen_read_span(ttlgen_port *port, const ttlgen_span *span)
 {
     const ttlgen_view *const view = port->view;
-    if (span->is_whole && span->x >= port->begin && span->x + span->count <= port->end) {
+    if (port->runs_on || (span->is_whole && span->x >= port->begin && span->x + span->count <= port->end)) {
         ttlgen_point_at_rows(port, span);
         return;
     }
     const ptrdiff_t first = ttlgen_element_at(view, span->x) - port->before;
     const ptrdiff_t end = ttlgen_element_at(view, span->x + span->count - 1) + view->cell + port->after;
-    ttlgen_copy_rows((char *)port->spare, port->pitch, view, port->y, port->count, first, (int)(end - first));
+    ttlgen_copy_rows((char *)port->spare, port->pitch, view, port->y, view->row_times ? port->count : 1, first, (int)(end - first));
     ttlgen_point_at_spare(port);
 }
 

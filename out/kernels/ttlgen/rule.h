@@ -55,18 +55,10 @@ static inline int64_t ttlgen_power_group(const ttlgen_device *device, int64_t en
     return ttlgen_power(ttlgen_group(device, entry, wanted));
 }
 
-/* Whether two tensors, whose elements have this size, start at the same place. */
-static inline int ttlgen_is_same(ttlgen_buffer a, int64_t a_offset, ttlgen_buffer b, int64_t b_offset, int64_t size)
+/* The work-items that share a row: one for each two vectors of 16 bytes. */
+TTLGEN_INLINE int ttlgen_row_items(int length, int per_vector)
 {
-    return a.memory == b.memory && a.origin + a_offset * size == b.origin + b_offset * size;
-}
-
-/* Among how many work-groups to split a row that would take one of them this many iterations in each round.
- * On an H100, two groups on each compute unit come near the memory's speed, and a launch costs 20 iterations. */
-static inline int64_t ttlgen_row_parts(int64_t iterations, double units_per_row)
-{
-    const double saved = (double)iterations * (1 - 1 / (2 * units_per_row));
-    return saved < 20 ? 1 : ttlgen_clamp(6 * units_per_row, 1, iterations);
+    return length < per_vector ? 1 : (length + per_vector) / (2 * per_vector);
 }
 
 static inline int ttlgen_add_launch(ttlgen_plan *plan, ttlgen_launch launch)

@@ -20,11 +20,14 @@
 /* Readies an output for a span. A partial iteration goes to the spare rows, and ttlgen_write_span takes it from there. */
 TTLGEN_INLINE void ttlgen_place_span(ttlgen_port *port, const ttlgen_span *span)
 {
-    if (span->is_whole)
+    if (span->is_whole || port->runs_on)
         ttlgen_point_at_rows(port, span);
     else
         ttlgen_point_at_spare(port);
 }
+
+/* Whether the ends of its rows matter more than their alignment. */
+TTLGEN_INLINE int ttlgen_is_short(const ttlgen_span *span) { return span->right - span->x < 24 * span->step; }
 
 TTLGEN_INLINE int ttlgen_are_short(ptrdiff_t columns, ptrdiff_t height, int widest) { return columns > 0 && columns <= widest && height > 1; }
 
@@ -69,6 +72,8 @@ TTLGEN_INLINE void ttlgen_join_view(ttlgen_view *view, const ttlgen_join *join, 
     view->row_times = view->row_over = 1, view->row_offset = 0;
 }
 
+#define ttlgen_move_short_rows(...) V_NAME(ttlgen_rows_move_short_rows)(__VA_ARGS__)
+#define ttlgen_move_rows(...) V_NAME(ttlgen_rows_move_rows)(__VA_ARGS__)
 #define ttlgen_copy_rows_in_vectors(...) V_NAME(ttlgen_rows_copy_rows_in_vectors)(__VA_ARGS__)
 #define ttlgen_read_span_in_vectors(...) V_NAME(ttlgen_rows_read_span_in_vectors)(__VA_ARGS__)
 #define ttlgen_write_span(...) V_NAME(ttlgen_rows_write_span)(__VA_ARGS__)
@@ -79,10 +84,40 @@ TTLGEN_INLINE void ttlgen_join_view(ttlgen_view *view, const ttlgen_join *join, 
 #define ttlgen_look_ahead(...) V_NAME(ttlgen_rows_look_ahead)(__VA_ARGS__)
 #define ttlgen_join_input(...) V_NAME(ttlgen_rows_join_input)(__VA_ARGS__)
 #define ttlgen_split_output(...) V_NAME(ttlgen_rows_split_output)(__VA_ARGS__)
-#define ttlgen_transpose_elements(...) V_NAME(ttlgen_rows_transpose_elements)(__VA_ARGS__)
-#define ttlgen_transpose_input(...) V_NAME(ttlgen_rows_transpose_input)(__VA_ARGS__)
-#define ttlgen_transpose_output(...) V_NAME(ttlgen_rows_transpose_output)(__VA_ARGS__)
+#define ttlgen_transpose_rows(...) V_NAME(ttlgen_rows_transpose_rows)(__VA_ARGS__)
 #endif
+
+/* Rows of `size` bytes or more, but under twice as many, in two moves that overlap. */
+V_INLINE void ttlgen_move_short_rows(char *to, ptrdiff_t to_stride, const char *from, ptrdiff_t from_stride, ptrdiff_t rows, ptrdiff_t bytes, size_t size)
+{
+    const ptrdiff_t rest = bytes - (ptrdiff_t)size;
+    V_ROLLED for (ptrdiff_t k = 0; k < rows; k++) {
+        __builtin_memcpy(to + k * to_stride, from + k * from_stride, size);
+        if (rest) __builtin_memcpy(to + k * to_stride + rest, from + k * from_stride + rest, size);
+    }
+}
+
+V_FUNCTION void ttlgen_move_rows(void *to, ptrdiff_t to_stride, const void *from, ptrdiff_t from_stride, ptrdiff_t rows, ptrdiff_t bytes)
+{
+    char *const out = (char *)to;
+    const char *const in = (const char *)from;
+    if (bytes >= 2 * V_BYTES)
+        V_ROLLED for (ptrdiff_t k = 0; k < rows; k++) v_copy(out + k * to_stride, in + k * from_stride, bytes);
+    else if (bytes >= 64)
+        ttlgen_move_short_rows(out, to_stride, in, from_stride, rows, bytes, 64);
+    else if (bytes >= 32)
+        ttlgen_move_short_rows(out, to_stride, in, from_stride, rows, bytes, 32);
+    else if (bytes >= 16)
+        ttlgen_move_short_rows(out, to_stride, in, from_stride, rows, bytes, 16);
+    else if (bytes >= 8)
+        ttlgen_move_short_rows(out, to_stride, in, from_stride, rows, bytes, 8);
+    else if (bytes >= 4)
+        ttlgen_move_short_rows(out, to_stride, in, from_stride, rows, bytes, 4);
+    else if (bytes >= 2)
+        ttlgen_move_short_rows(out, to_stride, in, from_stride, rows, bytes, 2);
+    else if (bytes >= 1)
+        ttlgen_move_short_rows(out, to_stride, in, from_stride, rows, bytes, 1);
+}
 
 /* Copies `length` elements from `first` on, of the rows from y on, with the border where they lie outside. */
 V_INLINE void ttlgen_copy_rows_in_vectors(char *to, ptrdiff_t pitch, const ttlgen_view *view, ptrdiff_t y, int count, ptrdiff_t first, int length)
@@ -97,8 +132,7 @@ V_INLINE void ttlgen_copy_rows_in_vectors(char *to, ptrdiff_t pitch, const ttlge
             ttlgen_fill_border(to, 0, from, 0, 1, view, first, 0, length);
             continue;
         }
-        for (int k = 0; k < run && begin < end; k++)
-            v_copy(to + k * pitch + begin * view->size, from + k * stride + (first + begin) * view->size, (end - begin) * view->size);
+        if (begin < end) ttlgen_move_rows(to + begin * view->size, pitch, from + (first + begin) * view->size, stride, run, (end - begin) * view->size);
         if (view->border == TTLGEN_NO_BORDER) continue;
         ttlgen_fill_border(to, pitch, from, stride, run, view, first, 0, begin);
         ttlgen_fill_border(to, pitch, from, stride, run, view, first, end, length);
@@ -109,23 +143,22 @@ V_INLINE void ttlgen_copy_rows_in_vectors(char *to, ptrdiff_t pitch, const ttlge
 V_INLINE void ttlgen_read_span_in_vectors(ttlgen_port *port, const ttlgen_span *span)
 {
     const ttlgen_view *const view = port->view;
-    if (span->is_whole && span->x >= port->begin && span->x + span->count <= port->end) {
+    if (port->runs_on || (span->is_whole && span->x >= port->begin && span->x + span->count <= port->end)) {
         ttlgen_point_at_rows(port, span);
         return;
     }
     const ptrdiff_t first = ttlgen_element_at(view, span->x) - port->before;
     const ptrdiff_t end = ttlgen_element_at(view, span->x + span->count - 1) + view->cell + port->after;
-    ttlgen_copy_rows_in_vectors((char *)port->spare, port->pitch, view, port->y, port->count, first, (int)(end - first));
+    ttlgen_copy_rows_in_vectors((char *)port->spare, port->pitch, view, port->y, view->row_times ? port->count : 1, first, (int)(end - first));
     ttlgen_point_at_spare(port);
 }
 
 V_INLINE void ttlgen_write_span(const ttlgen_port *port, const ttlgen_span *span)
 {
     const ttlgen_view *const view = port->view;
-    if (span->is_whole) return;
+    if (span->is_whole || port->runs_on) return;
     const ttlgen_address to = ttlgen_row_at(view, port->y) + ttlgen_element_at(view, span->x) * view->size;
-    for (int k = 0; k < port->count; k++)
-        v_copy((void *)(to + k * view->row_bytes), (const void *)(port->first + k * port->stride), span->count * view->cell * view->size);
+    ttlgen_move_rows((void *)to, view->row_bytes, (const void *)port->first, port->stride, port->count, span->count * view->cell * view->size);
 }
 
 V_INLINE int ttlgen_should_stream(ptrdiff_t row_bytes, ptrdiff_t height, ptrdiff_t planes)
@@ -139,7 +172,7 @@ V_INLINE void ttlgen_align_span(ttlgen_span *span, const ttlgen_port *output, in
     const ttlgen_view *const view = output->view;
     const unsigned bytes = (unsigned)(view->cell * view->size), power = bytes & -bytes, odd = bytes / power;
     const unsigned gap = (unsigned)(0 - (uintptr_t)(ttlgen_row_at(view, output->y) + ttlgen_element_at(view, span->x) * view->size)) % V_BYTES;
-    if (!gap || gap % power || span->right - span->x < 24 * span->step || (output->count > 1 && view->row_bytes % V_BYTES)) return;
+    if (!gap || gap % power || ttlgen_is_short(span) || (output->count > 1 && view->row_bytes % V_BYTES)) return;
     const int head = (int)(gap / power * odd * (2 - odd * odd) % (V_BYTES / power)); /* odd * (2 - odd * odd) is 1 / odd, modulo 64 */
     if (head % period == 0) span->head = head;
 }
@@ -180,42 +213,40 @@ V_INLINE void ttlgen_split_output(const ttlgen_view *view, const ttlgen_view *jo
     const int column_bytes = view->cell * view->size;
     ttlgen_address segment = joined->data;
     for (ptrdiff_t y = join->top; y < join->bottom; y += join->rows, segment += join->pitch * column_bytes)
-        for (ptrdiff_t k = 0, count = ttlgen_min(join->rows, join->bottom - y); k < count; k++)
-            v_copy((void *)(view->data + (y + k) * view->row_bytes), (const void *)(segment + k * joined->row_bytes), join->columns * column_bytes);
+        ttlgen_move_rows((void *)(view->data + y * view->row_bytes), view->row_bytes, (const void *)segment, joined->row_bytes,
+            ttlgen_min(join->rows, join->bottom - y), join->columns * column_bytes);
 }
 
-/* Element i of row k goes to element k of row i. */
-V_INLINE void ttlgen_transpose_elements(char *to, ptrdiff_t to_stride, const char *from, ptrdiff_t from_stride, int rows, int length, int size)
+/* Copies between the view's rows from y on, and the columns of an array whose rows have `lanes` elements. */
+V_INLINE void ttlgen_transpose_rows(const ttlgen_view *view, ptrdiff_t y, int rows, void *array, ptrdiff_t lanes, int is_input)
 {
     enum { N = V_BYTES / 4 };
-    if (size != 4 || rows < 4 || length < 4) {
-        for (int i = 0; i < length && rows > length; i++)
-            for (int k = 0; k < rows; k++) __builtin_memcpy(to + i * to_stride + k * size, from + k * from_stride + i * size, (size_t)size);
-        for (int k = 0; k < rows && rows <= length; k++)
-            for (int i = 0; i < length; i++) __builtin_memcpy(to + i * to_stride + k * size, from + k * from_stride + i * size, (size_t)size);
+    const ptrdiff_t size = view->size, stride = view->row_bytes, pitch = lanes * size;
+    char *const first = (char *)ttlgen_row_at(view, y);
+    ptrdiff_t offsets[V_BYTES / 16];
+    V_UNROLL for (int segment = 0; segment < V_BYTES / 16; segment++) offsets[segment] = 4 * segment * stride;
+    if (size != 4 || rows < N || view->width < 4) {
+        for (ptrdiff_t x = 0; x < view->width; x++)
+            for (int k = 0; k < rows; k++) {
+                char *const in_row = first + k * stride + x * size, *const in_array = (char *)array + x * pitch + k * size;
+                __builtin_memcpy(is_input ? in_array : in_row, is_input ? in_row : in_array, (size_t)size);
+            }
         return;
     }
-    for (int top = 0; top < rows; top += N)
-        for (int left = 0; left < length; left += N) {
-            const int height = (int)ttlgen_min(rows - top, N), width = (int)ttlgen_min(length - left, N);
-            v_u32 square[N];
-            V_UNROLL for (int k = 0; k < N; k++)
-                square[k] = (v_u32)v_load_part(from + (top + (k < height ? k : 0)) * from_stride + 4 * left, 4 * width);
-            v_transpose_u32(square);
-            V_UNROLL for (int i = 0; i < N; i++)
-                if (i < width) v_store_part(to + (left + i) * to_stride + 4 * top, (v_u8)square[i], 4 * height);
+    V_ROLLED for (ptrdiff_t left = 0; left < view->width; left += 4)
+        V_ROLLED for (int top = 0; top < rows; top += N) {
+            const ptrdiff_t x = ttlgen_min(left, view->width - 4), row = ttlgen_min(top, rows - N); /* the last may overlap */
+            char *const in_row = first + row * stride + 4 * x, *const in_array = (char *)array + x * pitch + 4 * row;
+            v_u32 v[4];
+            V_UNROLL for (int k = 0; k < 4; k++)
+                v[k] = is_input ? (v_u32)v_load_segments(in_row + k * stride, offsets) : v_load_u32(in_array + k * pitch);
+            v_transpose_segments_u32(v);
+            V_UNROLL for (int k = 0; k < 4; k++) {
+                if (is_input) v_store_u32(in_array + k * pitch, v[k]);
+                V_UNROLL for (int segment = 0; segment < V_BYTES / 16; segment++)
+                    if (!is_input) v_store_segment(in_row + k * stride + offsets[segment], (v_u8)v[k], segment);
+            }
         }
-}
-
-/* The rows from y on become the columns of an array, whose rows have `lanes` elements. */
-V_INLINE void ttlgen_transpose_input(const ttlgen_view *view, ptrdiff_t y, int rows, void *array, ptrdiff_t lanes)
-{
-    ttlgen_transpose_elements((char *)array, lanes * view->size, (const char *)ttlgen_row_at(view, y), view->row_bytes, rows, (int)view->width, view->size);
-}
-
-V_INLINE void ttlgen_transpose_output(const ttlgen_view *view, ptrdiff_t y, int rows, const void *array, ptrdiff_t lanes)
-{
-    ttlgen_transpose_elements((char *)ttlgen_row_at(view, y), view->row_bytes, (const char *)array, lanes * view->size, (int)view->width, rows, view->size);
 }
 
 #endif

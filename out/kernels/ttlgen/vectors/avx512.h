@@ -363,6 +363,41 @@ V_INLINE v_f64 v_load_once_f64(const void *p)
     return *(const volatile unaligned *)p;
 }
 
+V_INLINE v_u8 v_load_between(const void *p, v_u8 left, v_u8 right, int before, int after)
+{
+    __m512i next = (__m512i)right;
+    if (before + after == 2) next = _mm512_bsrli_epi128(next, 14);
+    if (before + after == 3) next = _mm512_bsrli_epi128(next, 13);
+    if (before + after == 4) next = _mm512_bsrli_epi128(next, 12);
+    if (before + after == 5) next = _mm512_bsrli_epi128(next, 11);
+    if (before + after == 6) next = _mm512_bsrli_epi128(next, 10);
+    if (before + after == 7) next = _mm512_bsrli_epi128(next, 9);
+    if (before + after == 8) next = _mm512_bsrli_epi128(next, 8);
+    if (before + after == 9) next = _mm512_bsrli_epi128(next, 7);
+    if (before + after == 10) next = _mm512_bsrli_epi128(next, 6);
+    if (before + after == 11) next = _mm512_bsrli_epi128(next, 5);
+    if (before + after == 12) next = _mm512_bsrli_epi128(next, 4);
+    if (before + after == 13) next = _mm512_bsrli_epi128(next, 3);
+    if (before + after == 14) next = _mm512_bsrli_epi128(next, 2);
+    if (before + after == 15) next = _mm512_bsrli_epi128(next, 1);
+    if (before == 1) return (v_u8)_mm512_alignr_epi8(next, (__m512i)left, 1);
+    if (before == 2) return (v_u8)_mm512_alignr_epi8(next, (__m512i)left, 2);
+    if (before == 3) return (v_u8)_mm512_alignr_epi8(next, (__m512i)left, 3);
+    if (before == 4) return (v_u8)_mm512_alignr_epi8(next, (__m512i)left, 4);
+    if (before == 5) return (v_u8)_mm512_alignr_epi8(next, (__m512i)left, 5);
+    if (before == 6) return (v_u8)_mm512_alignr_epi8(next, (__m512i)left, 6);
+    if (before == 7) return (v_u8)_mm512_alignr_epi8(next, (__m512i)left, 7);
+    if (before == 8) return (v_u8)_mm512_alignr_epi8(next, (__m512i)left, 8);
+    if (before == 9) return (v_u8)_mm512_alignr_epi8(next, (__m512i)left, 9);
+    if (before == 10) return (v_u8)_mm512_alignr_epi8(next, (__m512i)left, 10);
+    if (before == 11) return (v_u8)_mm512_alignr_epi8(next, (__m512i)left, 11);
+    if (before == 12) return (v_u8)_mm512_alignr_epi8(next, (__m512i)left, 12);
+    if (before == 13) return (v_u8)_mm512_alignr_epi8(next, (__m512i)left, 13);
+    if (before == 14) return (v_u8)_mm512_alignr_epi8(next, (__m512i)left, 14);
+    if (before == 15) return (v_u8)_mm512_alignr_epi8(next, (__m512i)left, 15);
+    return v_load_u8(p);
+}
+
 V_INLINE v_u8 v_load_part(const void *p, ptrdiff_t bytes)
 {
     if (bytes == 32) return (v_u8)_mm512_zextsi256_si512(_mm256_loadu_si256((const __m256i *)p));
@@ -684,6 +719,39 @@ V_INLINE v_u64 v_zip_segments_u64(v_u64 a, v_u64 b, int j)
     return (v_u64)_mm512_unpacklo_epi64((__m512i)a, (__m512i)b);
 }
 
+V_INLINE void v_transpose_segments_u8(v_u8 *rows)
+{
+    V_UNROLL for (int round = 0; round < 4; round++) {
+        v_u8 zipped[16];
+        V_UNROLL for (int k = 0; k < 16; k++) zipped[k] = v_zip_segments_u8(rows[k / 2], rows[k / 2 + 8], k % 2);
+        V_UNROLL for (int k = 0; k < 16; k++) rows[k] = zipped[k];
+    }
+}
+V_INLINE void v_transpose_segments_u16(v_u16 *rows)
+{
+    V_UNROLL for (int round = 0; round < 3; round++) {
+        v_u16 zipped[8];
+        V_UNROLL for (int k = 0; k < 8; k++) zipped[k] = v_zip_segments_u16(rows[k / 2], rows[k / 2 + 4], k % 2);
+        V_UNROLL for (int k = 0; k < 8; k++) rows[k] = zipped[k];
+    }
+}
+V_INLINE void v_transpose_segments_u32(v_u32 *rows)
+{
+    V_UNROLL for (int round = 0; round < 2; round++) {
+        v_u32 zipped[4];
+        V_UNROLL for (int k = 0; k < 4; k++) zipped[k] = v_zip_segments_u32(rows[k / 2], rows[k / 2 + 2], k % 2);
+        V_UNROLL for (int k = 0; k < 4; k++) rows[k] = zipped[k];
+    }
+}
+V_INLINE void v_transpose_segments_u64(v_u64 *rows)
+{
+    V_UNROLL for (int round = 0; round < 1; round++) {
+        v_u64 zipped[2];
+        V_UNROLL for (int k = 0; k < 2; k++) zipped[k] = v_zip_segments_u64(rows[k / 2], rows[k / 2 + 1], k % 2);
+        V_UNROLL for (int k = 0; k < 2; k++) rows[k] = zipped[k];
+    }
+}
+
 V_INLINE int v_window_bytes(int size)
 {
 #if defined(V_DISPATCHES) || defined(__AVX512VBMI__)
@@ -727,6 +795,8 @@ V_INLINE v_i32 v_odd_u16(v_u16 v) { return (v_i32)(V_BIG_ENDIAN ? (v_u32)v & 0xF
 V_INLINE v_i32 v_odd_i16(v_i16 v) { return (v_i32)(V_BIG_ENDIAN ? (v_i32)((v_u32)v << 16) >> 16 : (v_i32)v >> 16); }
 V_INLINE v_i64 v_odd_u32(v_u32 v) { return (v_i64)(V_BIG_ENDIAN ? (v_u64)v & 0xFFFFFFFF : (v_u64)v >> 32); }
 V_INLINE v_i64 v_odd_i32(v_i32 v) { return (v_i64)(V_BIG_ENDIAN ? (v_i64)((v_u64)v << 32) >> 32 : (v_i64)v >> 32); }
+
+V_INLINE v_i32 v_quarter_u8(v_u8 v, int j) { return (v_i32)_mm512_shuffle_epi8((__m512i)v, (__m512i)(v_u8)(v_iota_u32() % 4 * 4 + 0x80808000 + (unsigned)j)); }
 
 V_INLINE v_u8 v_narrow_exact_i16(v_i16 even, v_i16 odd)
 {
@@ -942,16 +1012,15 @@ V_INLINE void v_store_f16(void *p, v_f32 v) { _mm256_storeu_si256((__m256i *)p, 
 
 V_INLINE v_f32 v_exp_f32(v_f32 v)
 {
-    /* e^v = 2^n * e^r, with r no larger than ln(2) / 2. */
-    const v_f32 bias = v_splat_f32(0x1.8p23f + 2 * 127), biased = v_mad_f32(v, v_splat_f32(1.442695f), bias), n = biased - bias;
+    /* e^v = 2^n * e^r, with n in 32nds. Where v is huge or NaN, n alone gives the result, if r stays from -1 to 1. */
+    const v_f32 lower = {1.00000000f, 1.02189715f, 1.04427378f, 1.06714040f, 1.09050773f, 1.11438674f, 1.13878863f, 1.16372486f,
+        1.18920712f, 1.21524736f, 1.24185781f, 1.26905096f, 1.29683955f, 1.32523664f, 1.35425555f, 1.38390988f};
+    const v_f32 upper = {1.41421356f, 1.44518081f, 1.47682615f, 1.50916443f, 1.54221083f, 1.57598085f, 1.61049033f, 1.64575548f,
+        1.68179283f, 1.71861930f, 1.75625216f, 1.79470908f, 1.83400809f, 1.87416763f, 1.91520656f, 1.95714412f};
+    const v_f32 bias = v_splat_f32(0x1.8p18f), biased = v_mad_f32(v, v_splat_f32(1.442695f), bias), n = biased - bias;
     const v_f32 r = _mm512_range_ps(v_mad_f32(n, v_splat_f32(2.1219444e-4f), v_mad_f32(n, v_splat_f32(-0.693359375f), v)), v_splat_f32(1.0f), 2);
-    v_f32 sum = v_splat_f32(0.00831252337f);
-    sum = v_mad_f32(sum, r, v_splat_f32(0.0418901495f));
-    sum = v_mad_f32(sum, r, v_splat_f32(0.166671146f));
-    sum = v_mad_f32(sum, r, v_splat_f32(0.499992315f));
-    sum = v_mad_f32(sum, r, v_splat_f32(1.0f));
-    sum = v_mad_f32(sum, r, v_splat_f32(1.0f));
-    return _mm512_scalef_ps(sum, n);
+    const v_f32 power = _mm512_permutex2var_ps(lower, (__m512i)biased, upper);
+    return _mm512_scalef_ps(v_mad_f32(power * r, v_mad_f32(r, v_splat_f32(0.5f), v_splat_f32(1.0000147f)), power), n);
 }
 
 V_INLINE v_f32 v_log_f32(v_f32 v)
@@ -973,35 +1042,16 @@ V_INLINE v_f32 v_log_f32(v_f32 v)
 
 V_INLINE v_f32 v_tanh_f32(v_f32 v)
 {
-    /* With e^2v = 2^n * e^r and m = e^2v - 1, tanh(v) = m / (m + 2). */
-    const v_f32 size = v_min_f32(v_splat_f32(10.0f), v_abs_f32(v)), twice = size + size, bias = v_splat_f32(0x1.8p23f + 127);
-    const v_f32 biased = v_mad_f32(twice, v_splat_f32(1.442695f), bias), power = (v_f32)((v_u32)biased << 23);
-    const v_f32 r = v_mad_f32(biased - bias, v_splat_f32(-0.6931472f), twice);
-    v_f32 sum = v_splat_f32(0.0013882518f);
-    sum = v_mad_f32(sum, r, v_splat_f32(0.008366538f));
-    sum = v_mad_f32(sum, r, v_splat_f32(0.0416672f));
-    sum = v_mad_f32(sum, r, v_splat_f32(0.16666543f));
-    sum = v_mad_f32(sum, r, v_splat_f32(0.49999997f));
-    const v_f32 m = v_mad_f32(v_mad_f32(sum, r * r, r), power, power - 1.0f);
-    return v_copysign_f32(m / (m + 2.0f), v);
+    /* With v = n * ln(2) / 2 + r, it adds two angles, whose tanh are (2^n - 1) / (2^n + 1) and r / sum. */
+    const v_f32 tame = v_min_f32(v_splat_f32(10.0f), v_max_f32(v_splat_f32(-10.0f), v)), bias = v_splat_f32(0x1.8p23f + 127);
+    const v_f32 biased = v_mad_f32(tame, v_splat_f32(2.88539f), bias), power = (v_f32)((v_u32)biased << 23);
+    const v_f32 r = v_mad_f32(biased - bias, v_splat_f32(-0.3465736f), tame), less = 1.0f - power, more = 1.0f + power;
+    v_f32 sum = v_splat_f32(-0.02213338f);
+    sum = v_mad_f32(sum, r * r, v_splat_f32(0.3333325f));
+    sum = v_mad_f32(sum, r * r, v_splat_f32(1.0f));
+    return v_mad_f32(-less, sum, more * r) / v_mad_f32(more, sum, -less * r);
 }
 
-V_INLINE uint8_t v_reduce_sum_u8(v_u8 v)
-{
-    V_UNROLL for (int distance = V_BYTES / 2; distance > 0; distance /= 2) {
-        const v_u8 other = (v_u8)v_permute_u8((v_u8)v, v_iota_u8() ^ (uint8_t)distance);
-        v = v + other;
-    }
-    return v[0];
-}
-V_INLINE uint16_t v_reduce_sum_u16(v_u16 v)
-{
-    V_UNROLL for (int distance = (V_BYTES / 2) / 2; distance > 0; distance /= 2) {
-        const v_u16 other = (v_u16)v_permute_u16((v_u16)v, v_iota_u16() ^ (uint16_t)distance);
-        v = v + other;
-    }
-    return v[0];
-}
 V_INLINE uint32_t v_reduce_sum_u32(v_u32 v)
 {
     V_UNROLL for (int distance = (V_BYTES / 4) / 2; distance > 0; distance /= 2) {
@@ -1018,10 +1068,6 @@ V_INLINE uint64_t v_reduce_sum_u64(v_u64 v)
     }
     return v[0];
 }
-V_INLINE int8_t v_reduce_sum_i8(v_i8 v) { return (int8_t)v_reduce_sum_u8((v_u8)v); }
-V_INLINE int16_t v_reduce_sum_i16(v_i16 v) { return (int16_t)v_reduce_sum_u16((v_u16)v); }
-V_INLINE int32_t v_reduce_sum_i32(v_i32 v) { return (int32_t)v_reduce_sum_u32((v_u32)v); }
-V_INLINE int64_t v_reduce_sum_i64(v_i64 v) { return (int64_t)v_reduce_sum_u64((v_u64)v); }
 V_INLINE float v_reduce_sum_f32(v_f32 v)
 {
     V_UNROLL for (int distance = (V_BYTES / 4) / 2; distance > 0; distance /= 2) {
@@ -1039,103 +1085,6 @@ V_INLINE double v_reduce_sum_f64(v_f64 v)
     return v[0];
 }
 
-V_INLINE uint8_t v_reduce_min_u8(v_u8 v)
-{
-    V_UNROLL for (int distance = V_BYTES / 2; distance > 0; distance /= 2) {
-        const v_u8 other = (v_u8)v_permute_u8((v_u8)v, v_iota_u8() ^ (uint8_t)distance);
-        v = v_min_u8(v, other);
-    }
-    return v[0];
-}
-V_INLINE uint16_t v_reduce_min_u16(v_u16 v)
-{
-    V_UNROLL for (int distance = (V_BYTES / 2) / 2; distance > 0; distance /= 2) {
-        const v_u16 other = (v_u16)v_permute_u16((v_u16)v, v_iota_u16() ^ (uint16_t)distance);
-        v = v_min_u16(v, other);
-    }
-    return v[0];
-}
-V_INLINE uint32_t v_reduce_min_u32(v_u32 v)
-{
-    V_UNROLL for (int distance = (V_BYTES / 4) / 2; distance > 0; distance /= 2) {
-        const v_u32 other = (v_u32)v_permute_u32((v_u32)v, v_iota_u32() ^ (uint32_t)distance);
-        v = v_min_u32(v, other);
-    }
-    return v[0];
-}
-V_INLINE uint64_t v_reduce_min_u64(v_u64 v)
-{
-    V_UNROLL for (int distance = (V_BYTES / 8) / 2; distance > 0; distance /= 2) {
-        const v_u64 other = (v_u64)v_permute_u64((v_u64)v, v_iota_u64() ^ (uint64_t)distance);
-        v = v_min_u64(v, other);
-    }
-    return v[0];
-}
-V_INLINE int8_t v_reduce_min_i8(v_i8 v)
-{
-    V_UNROLL for (int distance = V_BYTES / 2; distance > 0; distance /= 2) {
-        const v_i8 other = (v_i8)v_permute_u8((v_u8)v, v_iota_u8() ^ (uint8_t)distance);
-        v = v_min_i8(v, other);
-    }
-    return v[0];
-}
-V_INLINE int16_t v_reduce_min_i16(v_i16 v)
-{
-    V_UNROLL for (int distance = (V_BYTES / 2) / 2; distance > 0; distance /= 2) {
-        const v_i16 other = (v_i16)v_permute_u16((v_u16)v, v_iota_u16() ^ (uint16_t)distance);
-        v = v_min_i16(v, other);
-    }
-    return v[0];
-}
-V_INLINE int32_t v_reduce_min_i32(v_i32 v)
-{
-    V_UNROLL for (int distance = (V_BYTES / 4) / 2; distance > 0; distance /= 2) {
-        const v_i32 other = (v_i32)v_permute_u32((v_u32)v, v_iota_u32() ^ (uint32_t)distance);
-        v = v_min_i32(v, other);
-    }
-    return v[0];
-}
-V_INLINE int64_t v_reduce_min_i64(v_i64 v)
-{
-    V_UNROLL for (int distance = (V_BYTES / 8) / 2; distance > 0; distance /= 2) {
-        const v_i64 other = (v_i64)v_permute_u64((v_u64)v, v_iota_u64() ^ (uint64_t)distance);
-        v = v_min_i64(v, other);
-    }
-    return v[0];
-}
-V_INLINE float v_reduce_min_f32(v_f32 v)
-{
-    V_UNROLL for (int distance = (V_BYTES / 4) / 2; distance > 0; distance /= 2) {
-        const v_f32 other = (v_f32)v_permute_u32((v_u32)v, v_iota_u32() ^ (uint32_t)distance);
-        v = v_fmin_f32(v, other);
-    }
-    return v[0];
-}
-V_INLINE double v_reduce_min_f64(v_f64 v)
-{
-    V_UNROLL for (int distance = (V_BYTES / 8) / 2; distance > 0; distance /= 2) {
-        const v_f64 other = (v_f64)v_permute_u64((v_u64)v, v_iota_u64() ^ (uint64_t)distance);
-        v = v_fmin_f64(v, other);
-    }
-    return v[0];
-}
-
-V_INLINE uint8_t v_reduce_max_u8(v_u8 v)
-{
-    V_UNROLL for (int distance = V_BYTES / 2; distance > 0; distance /= 2) {
-        const v_u8 other = (v_u8)v_permute_u8((v_u8)v, v_iota_u8() ^ (uint8_t)distance);
-        v = v_max_u8(v, other);
-    }
-    return v[0];
-}
-V_INLINE uint16_t v_reduce_max_u16(v_u16 v)
-{
-    V_UNROLL for (int distance = (V_BYTES / 2) / 2; distance > 0; distance /= 2) {
-        const v_u16 other = (v_u16)v_permute_u16((v_u16)v, v_iota_u16() ^ (uint16_t)distance);
-        v = v_max_u16(v, other);
-    }
-    return v[0];
-}
 V_INLINE uint32_t v_reduce_max_u32(v_u32 v)
 {
     V_UNROLL for (int distance = (V_BYTES / 4) / 2; distance > 0; distance /= 2) {
@@ -1149,38 +1098,6 @@ V_INLINE uint64_t v_reduce_max_u64(v_u64 v)
     V_UNROLL for (int distance = (V_BYTES / 8) / 2; distance > 0; distance /= 2) {
         const v_u64 other = (v_u64)v_permute_u64((v_u64)v, v_iota_u64() ^ (uint64_t)distance);
         v = v_max_u64(v, other);
-    }
-    return v[0];
-}
-V_INLINE int8_t v_reduce_max_i8(v_i8 v)
-{
-    V_UNROLL for (int distance = V_BYTES / 2; distance > 0; distance /= 2) {
-        const v_i8 other = (v_i8)v_permute_u8((v_u8)v, v_iota_u8() ^ (uint8_t)distance);
-        v = v_max_i8(v, other);
-    }
-    return v[0];
-}
-V_INLINE int16_t v_reduce_max_i16(v_i16 v)
-{
-    V_UNROLL for (int distance = (V_BYTES / 2) / 2; distance > 0; distance /= 2) {
-        const v_i16 other = (v_i16)v_permute_u16((v_u16)v, v_iota_u16() ^ (uint16_t)distance);
-        v = v_max_i16(v, other);
-    }
-    return v[0];
-}
-V_INLINE int32_t v_reduce_max_i32(v_i32 v)
-{
-    V_UNROLL for (int distance = (V_BYTES / 4) / 2; distance > 0; distance /= 2) {
-        const v_i32 other = (v_i32)v_permute_u32((v_u32)v, v_iota_u32() ^ (uint32_t)distance);
-        v = v_max_i32(v, other);
-    }
-    return v[0];
-}
-V_INLINE int64_t v_reduce_max_i64(v_i64 v)
-{
-    V_UNROLL for (int distance = (V_BYTES / 8) / 2; distance > 0; distance /= 2) {
-        const v_i64 other = (v_i64)v_permute_u64((v_u64)v, v_iota_u64() ^ (uint64_t)distance);
-        v = v_max_i64(v, other);
     }
     return v[0];
 }
@@ -1199,6 +1116,429 @@ V_INLINE double v_reduce_max_f64(v_f64 v)
         v = v_fmax_f64(v, other);
     }
     return v[0];
+}
+
+V_INLINE void v_reduce8_sum_u8(void *p, const v_u8 *v)
+{
+    enum { N = V_BYTES };
+    v_u8 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u8 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u8 a = v_unzip2_u8(left, right, 0), b = v_unzip2_u8(left, right, 1);
+            rest[k] = a + b;
+        }
+    __builtin_memcpy(p, rest, 8);
+}
+V_INLINE void v_reduce8_sum_u16(void *p, const v_u16 *v)
+{
+    enum { N = V_BYTES / 2 };
+    v_u16 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u16 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u16 a = v_unzip2_u16(left, right, 0), b = v_unzip2_u16(left, right, 1);
+            rest[k] = a + b;
+        }
+    __builtin_memcpy(p, rest, 16);
+}
+V_INLINE void v_reduce8_sum_u32(void *p, const v_u32 *v)
+{
+    enum { N = V_BYTES / 4 };
+    v_u32 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u32 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u32 a = v_unzip2_u32(left, right, 0), b = v_unzip2_u32(left, right, 1);
+            rest[k] = a + b;
+        }
+    __builtin_memcpy(p, rest, 32);
+}
+V_INLINE void v_reduce8_sum_u64(void *p, const v_u64 *v)
+{
+    enum { N = V_BYTES / 8 };
+    v_u64 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u64 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u64 a = v_unzip2_u64(left, right, 0), b = v_unzip2_u64(left, right, 1);
+            rest[k] = a + b;
+        }
+    __builtin_memcpy(p, rest, 64);
+}
+V_INLINE void v_reduce8_sum_i8(void *p, const v_i8 *v)
+{
+    enum { N = V_BYTES };
+    v_i8 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i8 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i8 a = v_unzip2_i8(left, right, 0), b = v_unzip2_i8(left, right, 1);
+            rest[k] = (v_i8)((v_u8)a + (v_u8)b);
+        }
+    __builtin_memcpy(p, rest, 8);
+}
+V_INLINE void v_reduce8_sum_i16(void *p, const v_i16 *v)
+{
+    enum { N = V_BYTES / 2 };
+    v_i16 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i16 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i16 a = v_unzip2_i16(left, right, 0), b = v_unzip2_i16(left, right, 1);
+            rest[k] = (v_i16)((v_u16)a + (v_u16)b);
+        }
+    __builtin_memcpy(p, rest, 16);
+}
+V_INLINE void v_reduce8_sum_i32(void *p, const v_i32 *v)
+{
+    enum { N = V_BYTES / 4 };
+    v_i32 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i32 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i32 a = v_unzip2_i32(left, right, 0), b = v_unzip2_i32(left, right, 1);
+            rest[k] = (v_i32)((v_u32)a + (v_u32)b);
+        }
+    __builtin_memcpy(p, rest, 32);
+}
+V_INLINE void v_reduce8_sum_i64(void *p, const v_i64 *v)
+{
+    enum { N = V_BYTES / 8 };
+    v_i64 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i64 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i64 a = v_unzip2_i64(left, right, 0), b = v_unzip2_i64(left, right, 1);
+            rest[k] = (v_i64)((v_u64)a + (v_u64)b);
+        }
+    __builtin_memcpy(p, rest, 64);
+}
+V_INLINE void v_reduce8_sum_f32(void *p, const v_f32 *v)
+{
+    enum { N = V_BYTES / 4 };
+    v_f32 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_f32 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_f32 a = v_unzip2_f32(left, right, 0), b = v_unzip2_f32(left, right, 1);
+            rest[k] = a + b;
+        }
+    __builtin_memcpy(p, rest, 32);
+}
+V_INLINE void v_reduce8_sum_f64(void *p, const v_f64 *v)
+{
+    enum { N = V_BYTES / 8 };
+    v_f64 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_f64 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_f64 a = v_unzip2_f64(left, right, 0), b = v_unzip2_f64(left, right, 1);
+            rest[k] = a + b;
+        }
+    __builtin_memcpy(p, rest, 64);
+}
+
+V_INLINE void v_reduce8_min_u8(void *p, const v_u8 *v)
+{
+    enum { N = V_BYTES };
+    v_u8 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u8 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u8 a = v_unzip2_u8(left, right, 0), b = v_unzip2_u8(left, right, 1);
+            rest[k] = v_min_u8(a, b);
+        }
+    __builtin_memcpy(p, rest, 8);
+}
+V_INLINE void v_reduce8_min_u16(void *p, const v_u16 *v)
+{
+    enum { N = V_BYTES / 2 };
+    v_u16 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u16 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u16 a = v_unzip2_u16(left, right, 0), b = v_unzip2_u16(left, right, 1);
+            rest[k] = v_min_u16(a, b);
+        }
+    __builtin_memcpy(p, rest, 16);
+}
+V_INLINE void v_reduce8_min_u32(void *p, const v_u32 *v)
+{
+    enum { N = V_BYTES / 4 };
+    v_u32 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u32 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u32 a = v_unzip2_u32(left, right, 0), b = v_unzip2_u32(left, right, 1);
+            rest[k] = v_min_u32(a, b);
+        }
+    __builtin_memcpy(p, rest, 32);
+}
+V_INLINE void v_reduce8_min_u64(void *p, const v_u64 *v)
+{
+    enum { N = V_BYTES / 8 };
+    v_u64 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u64 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u64 a = v_unzip2_u64(left, right, 0), b = v_unzip2_u64(left, right, 1);
+            rest[k] = v_min_u64(a, b);
+        }
+    __builtin_memcpy(p, rest, 64);
+}
+V_INLINE void v_reduce8_min_i8(void *p, const v_i8 *v)
+{
+    enum { N = V_BYTES };
+    v_i8 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i8 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i8 a = v_unzip2_i8(left, right, 0), b = v_unzip2_i8(left, right, 1);
+            rest[k] = v_min_i8(a, b);
+        }
+    __builtin_memcpy(p, rest, 8);
+}
+V_INLINE void v_reduce8_min_i16(void *p, const v_i16 *v)
+{
+    enum { N = V_BYTES / 2 };
+    v_i16 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i16 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i16 a = v_unzip2_i16(left, right, 0), b = v_unzip2_i16(left, right, 1);
+            rest[k] = v_min_i16(a, b);
+        }
+    __builtin_memcpy(p, rest, 16);
+}
+V_INLINE void v_reduce8_min_i32(void *p, const v_i32 *v)
+{
+    enum { N = V_BYTES / 4 };
+    v_i32 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i32 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i32 a = v_unzip2_i32(left, right, 0), b = v_unzip2_i32(left, right, 1);
+            rest[k] = v_min_i32(a, b);
+        }
+    __builtin_memcpy(p, rest, 32);
+}
+V_INLINE void v_reduce8_min_i64(void *p, const v_i64 *v)
+{
+    enum { N = V_BYTES / 8 };
+    v_i64 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i64 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i64 a = v_unzip2_i64(left, right, 0), b = v_unzip2_i64(left, right, 1);
+            rest[k] = v_min_i64(a, b);
+        }
+    __builtin_memcpy(p, rest, 64);
+}
+V_INLINE void v_reduce8_min_f32(void *p, const v_f32 *v)
+{
+    enum { N = V_BYTES / 4 };
+    v_f32 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_f32 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_f32 a = v_unzip2_f32(left, right, 0), b = v_unzip2_f32(left, right, 1);
+            rest[k] = v_min_f32(a, b);
+        }
+    __builtin_memcpy(p, rest, 32);
+}
+V_INLINE void v_reduce8_min_f64(void *p, const v_f64 *v)
+{
+    enum { N = V_BYTES / 8 };
+    v_f64 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_f64 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_f64 a = v_unzip2_f64(left, right, 0), b = v_unzip2_f64(left, right, 1);
+            rest[k] = v_min_f64(a, b);
+        }
+    __builtin_memcpy(p, rest, 64);
+}
+
+V_INLINE void v_reduce8_max_u8(void *p, const v_u8 *v)
+{
+    enum { N = V_BYTES };
+    v_u8 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u8 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u8 a = v_unzip2_u8(left, right, 0), b = v_unzip2_u8(left, right, 1);
+            rest[k] = v_max_u8(a, b);
+        }
+    __builtin_memcpy(p, rest, 8);
+}
+V_INLINE void v_reduce8_max_u16(void *p, const v_u16 *v)
+{
+    enum { N = V_BYTES / 2 };
+    v_u16 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u16 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u16 a = v_unzip2_u16(left, right, 0), b = v_unzip2_u16(left, right, 1);
+            rest[k] = v_max_u16(a, b);
+        }
+    __builtin_memcpy(p, rest, 16);
+}
+V_INLINE void v_reduce8_max_u32(void *p, const v_u32 *v)
+{
+    enum { N = V_BYTES / 4 };
+    v_u32 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u32 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u32 a = v_unzip2_u32(left, right, 0), b = v_unzip2_u32(left, right, 1);
+            rest[k] = v_max_u32(a, b);
+        }
+    __builtin_memcpy(p, rest, 32);
+}
+V_INLINE void v_reduce8_max_u64(void *p, const v_u64 *v)
+{
+    enum { N = V_BYTES / 8 };
+    v_u64 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u64 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u64 a = v_unzip2_u64(left, right, 0), b = v_unzip2_u64(left, right, 1);
+            rest[k] = v_max_u64(a, b);
+        }
+    __builtin_memcpy(p, rest, 64);
+}
+V_INLINE void v_reduce8_max_i8(void *p, const v_i8 *v)
+{
+    enum { N = V_BYTES };
+    v_i8 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i8 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i8 a = v_unzip2_i8(left, right, 0), b = v_unzip2_i8(left, right, 1);
+            rest[k] = v_max_i8(a, b);
+        }
+    __builtin_memcpy(p, rest, 8);
+}
+V_INLINE void v_reduce8_max_i16(void *p, const v_i16 *v)
+{
+    enum { N = V_BYTES / 2 };
+    v_i16 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i16 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i16 a = v_unzip2_i16(left, right, 0), b = v_unzip2_i16(left, right, 1);
+            rest[k] = v_max_i16(a, b);
+        }
+    __builtin_memcpy(p, rest, 16);
+}
+V_INLINE void v_reduce8_max_i32(void *p, const v_i32 *v)
+{
+    enum { N = V_BYTES / 4 };
+    v_i32 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i32 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i32 a = v_unzip2_i32(left, right, 0), b = v_unzip2_i32(left, right, 1);
+            rest[k] = v_max_i32(a, b);
+        }
+    __builtin_memcpy(p, rest, 32);
+}
+V_INLINE void v_reduce8_max_i64(void *p, const v_i64 *v)
+{
+    enum { N = V_BYTES / 8 };
+    v_i64 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i64 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i64 a = v_unzip2_i64(left, right, 0), b = v_unzip2_i64(left, right, 1);
+            rest[k] = v_max_i64(a, b);
+        }
+    __builtin_memcpy(p, rest, 64);
+}
+V_INLINE void v_reduce8_max_f32(void *p, const v_f32 *v)
+{
+    enum { N = V_BYTES / 4 };
+    v_f32 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_f32 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_f32 a = v_unzip2_f32(left, right, 0), b = v_unzip2_f32(left, right, 1);
+            rest[k] = v_max_f32(a, b);
+        }
+    __builtin_memcpy(p, rest, 32);
+}
+V_INLINE void v_reduce8_max_f64(void *p, const v_f64 *v)
+{
+    enum { N = V_BYTES / 8 };
+    v_f64 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_f64 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_f64 a = v_unzip2_f64(left, right, 0), b = v_unzip2_f64(left, right, 1);
+            rest[k] = v_max_f64(a, b);
+        }
+    __builtin_memcpy(p, rest, 64);
 }
 
 #undef V_NAME

@@ -483,6 +483,8 @@ V_INLINE v_i64 v_load_once_i64(const void *p) { return v_load_i64(p); }
 V_INLINE v_f32 v_load_once_f32(const void *p) { return v_load_f32(p); }
 V_INLINE v_f64 v_load_once_f64(const void *p) { return v_load_f64(p); }
 
+V_INLINE v_u8 v_load_between(const void *p, v_u8 left, v_u8 right, int before, int after) { return (void)left, (void)right, (void)before, (void)after, v_load_u8(p); }
+
 V_INLINE v_u8 v_load_part(const void *p, ptrdiff_t bytes)
 {
     v_u8 v = {0};
@@ -818,6 +820,39 @@ V_INLINE v_u16 v_zip_segments_u16(v_u16 a, v_u16 b, int j) { return v_zip2_u16(a
 V_INLINE v_u32 v_zip_segments_u32(v_u32 a, v_u32 b, int j) { return v_zip2_u32(a, b, j); }
 V_INLINE v_u64 v_zip_segments_u64(v_u64 a, v_u64 b, int j) { return v_zip2_u64(a, b, j); }
 
+V_INLINE void v_transpose_segments_u8(v_u8 *rows)
+{
+    V_UNROLL for (int round = 0; round < 4; round++) {
+        v_u8 zipped[16];
+        V_UNROLL for (int k = 0; k < 16; k++) zipped[k] = v_zip_segments_u8(rows[k / 2], rows[k / 2 + 8], k % 2);
+        V_UNROLL for (int k = 0; k < 16; k++) rows[k] = zipped[k];
+    }
+}
+V_INLINE void v_transpose_segments_u16(v_u16 *rows)
+{
+    V_UNROLL for (int round = 0; round < 3; round++) {
+        v_u16 zipped[8];
+        V_UNROLL for (int k = 0; k < 8; k++) zipped[k] = v_zip_segments_u16(rows[k / 2], rows[k / 2 + 4], k % 2);
+        V_UNROLL for (int k = 0; k < 8; k++) rows[k] = zipped[k];
+    }
+}
+V_INLINE void v_transpose_segments_u32(v_u32 *rows)
+{
+    V_UNROLL for (int round = 0; round < 2; round++) {
+        v_u32 zipped[4];
+        V_UNROLL for (int k = 0; k < 4; k++) zipped[k] = v_zip_segments_u32(rows[k / 2], rows[k / 2 + 2], k % 2);
+        V_UNROLL for (int k = 0; k < 4; k++) rows[k] = zipped[k];
+    }
+}
+V_INLINE void v_transpose_segments_u64(v_u64 *rows)
+{
+    V_UNROLL for (int round = 0; round < 1; round++) {
+        v_u64 zipped[2];
+        V_UNROLL for (int k = 0; k < 2; k++) zipped[k] = v_zip_segments_u64(rows[k / 2], rows[k / 2 + 1], k % 2);
+        V_UNROLL for (int k = 0; k < 2; k++) rows[k] = zipped[k];
+    }
+}
+
 V_INLINE int v_window_bytes(int size)
 {
 #if defined(__SSSE3__) || (defined(__aarch64__) && !V_BIG_ENDIAN)
@@ -848,6 +883,8 @@ V_INLINE v_i32 v_odd_u16(v_u16 v) { return (v_i32)(V_BIG_ENDIAN ? (v_u32)v & 0xF
 V_INLINE v_i32 v_odd_i16(v_i16 v) { return (v_i32)(V_BIG_ENDIAN ? (v_i32)((v_u32)v << 16) >> 16 : (v_i32)v >> 16); }
 V_INLINE v_i64 v_odd_u32(v_u32 v) { return (v_i64)(V_BIG_ENDIAN ? (v_u64)v & 0xFFFFFFFF : (v_u64)v >> 32); }
 V_INLINE v_i64 v_odd_i32(v_i32 v) { return (v_i64)(V_BIG_ENDIAN ? (v_i64)((v_u64)v << 32) >> 32 : (v_i64)v >> 32); }
+
+V_INLINE v_i32 v_quarter_u8(v_u8 v, int j) { return (v_i32)((v_u32)v >> 8 * (V_BIG_ENDIAN ? 3 - j : j) & 0xFF); }
 
 V_INLINE v_u8 v_narrow_exact_i16(v_i16 even, v_i16 odd) { return (v_u8)vtrn1q_u8((uint8x16_t)even, (uint8x16_t)odd); }
 V_INLINE v_u16 v_narrow_exact_i32(v_i32 even, v_i32 odd) { return (v_u16)vtrn1q_u16((uint16x8_t)even, (uint16x8_t)odd); }
@@ -1067,21 +1104,16 @@ V_INLINE v_f32 v_log_f32(v_f32 v)
 
 V_INLINE v_f32 v_tanh_f32(v_f32 v)
 {
-    /* With e^2v = 2^n * e^r and m = e^2v - 1, tanh(v) = m / (m + 2). */
-    const v_f32 size = (v_f32)vminq_f32(vabsq_f32((float32x4_t)v), vdupq_n_f32(10.0f)), twice = size + size, bias = v_splat_f32(0x1.8p23f + 127);
-    const v_f32 biased = v_mad_f32(twice, v_splat_f32(1.442695f), bias), power = (v_f32)((v_u32)biased << 23);
-    const v_f32 r = v_mad_f32(biased - bias, v_splat_f32(-0.6931472f), twice);
-    v_f32 sum = v_splat_f32(0.0013882518f);
-    sum = v_mad_f32(sum, r, v_splat_f32(0.008366538f));
-    sum = v_mad_f32(sum, r, v_splat_f32(0.0416672f));
-    sum = v_mad_f32(sum, r, v_splat_f32(0.16666543f));
-    sum = v_mad_f32(sum, r, v_splat_f32(0.49999997f));
-    const v_f32 m = v_mad_f32(v_mad_f32(sum, r * r, r), power, power - 1.0f);
-    return v_copysign_f32(m / (m + 2.0f), v);
+    /* With v = n * ln(2) / 2 + r, it adds two angles, whose tanh are (2^n - 1) / (2^n + 1) and r / sum. */
+    const v_f32 tame = (v_f32)vminq_f32(vmaxq_f32((float32x4_t)v, vdupq_n_f32(-10.0f)), vdupq_n_f32(10.0f)), bias = v_splat_f32(0x1.8p23f + 127);
+    const v_f32 biased = v_mad_f32(tame, v_splat_f32(2.88539f), bias), power = (v_f32)((v_u32)biased << 23);
+    const v_f32 r = v_mad_f32(biased - bias, v_splat_f32(-0.3465736f), tame), less = 1.0f - power, more = 1.0f + power;
+    v_f32 sum = v_splat_f32(-0.02213338f);
+    sum = v_mad_f32(sum, r * r, v_splat_f32(0.3333325f));
+    sum = v_mad_f32(sum, r * r, v_splat_f32(1.0f));
+    return v_mad_f32(-less, sum, more * r) / v_mad_f32(more, sum, -less * r);
 }
 
-V_INLINE uint8_t v_reduce_sum_u8(v_u8 v) { return vaddvq_u8((uint8x16_t)v); }
-V_INLINE uint16_t v_reduce_sum_u16(v_u16 v) { return vaddvq_u16((uint16x8_t)v); }
 V_INLINE uint32_t v_reduce_sum_u32(v_u32 v) { return vaddvq_u32((uint32x4_t)v); }
 V_INLINE uint64_t v_reduce_sum_u64(v_u64 v)
 {
@@ -1091,10 +1123,6 @@ V_INLINE uint64_t v_reduce_sum_u64(v_u64 v)
     }
     return v[0];
 }
-V_INLINE int8_t v_reduce_sum_i8(v_i8 v) { return vaddvq_s8((int8x16_t)v); }
-V_INLINE int16_t v_reduce_sum_i16(v_i16 v) { return vaddvq_s16((int16x8_t)v); }
-V_INLINE int32_t v_reduce_sum_i32(v_i32 v) { return vaddvq_s32((int32x4_t)v); }
-V_INLINE int64_t v_reduce_sum_i64(v_i64 v) { return (int64_t)v_reduce_sum_u64((v_u64)v); }
 V_INLINE float v_reduce_sum_f32(v_f32 v)
 {
     V_UNROLL for (int distance = (V_BYTES / 4) / 2; distance > 0; distance /= 2) {
@@ -1112,64 +1140,12 @@ V_INLINE double v_reduce_sum_f64(v_f64 v)
     return v[0];
 }
 
-V_INLINE uint8_t v_reduce_min_u8(v_u8 v) { return vminvq_u8((uint8x16_t)v); }
-V_INLINE uint16_t v_reduce_min_u16(v_u16 v) { return vminvq_u16((uint16x8_t)v); }
-V_INLINE uint32_t v_reduce_min_u32(v_u32 v) { return vminvq_u32((uint32x4_t)v); }
-V_INLINE uint64_t v_reduce_min_u64(v_u64 v)
-{
-    V_UNROLL for (int distance = (V_BYTES / 8) / 2; distance > 0; distance /= 2) {
-        const v_u64 other = (v_u64)v_permute_u64((v_u64)v, v_iota_u64() ^ (uint64_t)distance);
-        v = v_min_u64(v, other);
-    }
-    return v[0];
-}
-V_INLINE int8_t v_reduce_min_i8(v_i8 v) { return vminvq_s8((int8x16_t)v); }
-V_INLINE int16_t v_reduce_min_i16(v_i16 v) { return vminvq_s16((int16x8_t)v); }
-V_INLINE int32_t v_reduce_min_i32(v_i32 v) { return vminvq_s32((int32x4_t)v); }
-V_INLINE int64_t v_reduce_min_i64(v_i64 v)
-{
-    V_UNROLL for (int distance = (V_BYTES / 8) / 2; distance > 0; distance /= 2) {
-        const v_i64 other = (v_i64)v_permute_u64((v_u64)v, v_iota_u64() ^ (uint64_t)distance);
-        v = v_min_i64(v, other);
-    }
-    return v[0];
-}
-V_INLINE float v_reduce_min_f32(v_f32 v)
-{
-    V_UNROLL for (int distance = (V_BYTES / 4) / 2; distance > 0; distance /= 2) {
-        const v_f32 other = (v_f32)v_permute_u32((v_u32)v, v_iota_u32() ^ (uint32_t)distance);
-        v = v_fmin_f32(v, other);
-    }
-    return v[0];
-}
-V_INLINE double v_reduce_min_f64(v_f64 v)
-{
-    V_UNROLL for (int distance = (V_BYTES / 8) / 2; distance > 0; distance /= 2) {
-        const v_f64 other = (v_f64)v_permute_u64((v_u64)v, v_iota_u64() ^ (uint64_t)distance);
-        v = v_fmin_f64(v, other);
-    }
-    return v[0];
-}
-
-V_INLINE uint8_t v_reduce_max_u8(v_u8 v) { return vmaxvq_u8((uint8x16_t)v); }
-V_INLINE uint16_t v_reduce_max_u16(v_u16 v) { return vmaxvq_u16((uint16x8_t)v); }
 V_INLINE uint32_t v_reduce_max_u32(v_u32 v) { return vmaxvq_u32((uint32x4_t)v); }
 V_INLINE uint64_t v_reduce_max_u64(v_u64 v)
 {
     V_UNROLL for (int distance = (V_BYTES / 8) / 2; distance > 0; distance /= 2) {
         const v_u64 other = (v_u64)v_permute_u64((v_u64)v, v_iota_u64() ^ (uint64_t)distance);
         v = v_max_u64(v, other);
-    }
-    return v[0];
-}
-V_INLINE int8_t v_reduce_max_i8(v_i8 v) { return vmaxvq_s8((int8x16_t)v); }
-V_INLINE int16_t v_reduce_max_i16(v_i16 v) { return vmaxvq_s16((int16x8_t)v); }
-V_INLINE int32_t v_reduce_max_i32(v_i32 v) { return vmaxvq_s32((int32x4_t)v); }
-V_INLINE int64_t v_reduce_max_i64(v_i64 v)
-{
-    V_UNROLL for (int distance = (V_BYTES / 8) / 2; distance > 0; distance /= 2) {
-        const v_i64 other = (v_i64)v_permute_u64((v_u64)v, v_iota_u64() ^ (uint64_t)distance);
-        v = v_max_i64(v, other);
     }
     return v[0];
 }
@@ -1188,6 +1164,429 @@ V_INLINE double v_reduce_max_f64(v_f64 v)
         v = v_fmax_f64(v, other);
     }
     return v[0];
+}
+
+V_INLINE void v_reduce8_sum_u8(void *p, const v_u8 *v)
+{
+    enum { N = V_BYTES };
+    v_u8 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u8 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u8 a = v_unzip2_u8(left, right, 0), b = v_unzip2_u8(left, right, 1);
+            rest[k] = a + b;
+        }
+    __builtin_memcpy(p, rest, 8);
+}
+V_INLINE void v_reduce8_sum_u16(void *p, const v_u16 *v)
+{
+    enum { N = V_BYTES / 2 };
+    v_u16 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u16 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u16 a = v_unzip2_u16(left, right, 0), b = v_unzip2_u16(left, right, 1);
+            rest[k] = a + b;
+        }
+    __builtin_memcpy(p, rest, 16);
+}
+V_INLINE void v_reduce8_sum_u32(void *p, const v_u32 *v)
+{
+    enum { N = V_BYTES / 4 };
+    v_u32 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u32 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u32 a = v_unzip2_u32(left, right, 0), b = v_unzip2_u32(left, right, 1);
+            rest[k] = a + b;
+        }
+    __builtin_memcpy(p, rest, 32);
+}
+V_INLINE void v_reduce8_sum_u64(void *p, const v_u64 *v)
+{
+    enum { N = V_BYTES / 8 };
+    v_u64 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u64 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u64 a = v_unzip2_u64(left, right, 0), b = v_unzip2_u64(left, right, 1);
+            rest[k] = a + b;
+        }
+    __builtin_memcpy(p, rest, 64);
+}
+V_INLINE void v_reduce8_sum_i8(void *p, const v_i8 *v)
+{
+    enum { N = V_BYTES };
+    v_i8 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i8 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i8 a = v_unzip2_i8(left, right, 0), b = v_unzip2_i8(left, right, 1);
+            rest[k] = (v_i8)((v_u8)a + (v_u8)b);
+        }
+    __builtin_memcpy(p, rest, 8);
+}
+V_INLINE void v_reduce8_sum_i16(void *p, const v_i16 *v)
+{
+    enum { N = V_BYTES / 2 };
+    v_i16 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i16 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i16 a = v_unzip2_i16(left, right, 0), b = v_unzip2_i16(left, right, 1);
+            rest[k] = (v_i16)((v_u16)a + (v_u16)b);
+        }
+    __builtin_memcpy(p, rest, 16);
+}
+V_INLINE void v_reduce8_sum_i32(void *p, const v_i32 *v)
+{
+    enum { N = V_BYTES / 4 };
+    v_i32 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i32 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i32 a = v_unzip2_i32(left, right, 0), b = v_unzip2_i32(left, right, 1);
+            rest[k] = (v_i32)((v_u32)a + (v_u32)b);
+        }
+    __builtin_memcpy(p, rest, 32);
+}
+V_INLINE void v_reduce8_sum_i64(void *p, const v_i64 *v)
+{
+    enum { N = V_BYTES / 8 };
+    v_i64 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i64 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i64 a = v_unzip2_i64(left, right, 0), b = v_unzip2_i64(left, right, 1);
+            rest[k] = (v_i64)((v_u64)a + (v_u64)b);
+        }
+    __builtin_memcpy(p, rest, 64);
+}
+V_INLINE void v_reduce8_sum_f32(void *p, const v_f32 *v)
+{
+    enum { N = V_BYTES / 4 };
+    v_f32 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_f32 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_f32 a = v_unzip2_f32(left, right, 0), b = v_unzip2_f32(left, right, 1);
+            rest[k] = a + b;
+        }
+    __builtin_memcpy(p, rest, 32);
+}
+V_INLINE void v_reduce8_sum_f64(void *p, const v_f64 *v)
+{
+    enum { N = V_BYTES / 8 };
+    v_f64 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_f64 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_f64 a = v_unzip2_f64(left, right, 0), b = v_unzip2_f64(left, right, 1);
+            rest[k] = a + b;
+        }
+    __builtin_memcpy(p, rest, 64);
+}
+
+V_INLINE void v_reduce8_min_u8(void *p, const v_u8 *v)
+{
+    enum { N = V_BYTES };
+    v_u8 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u8 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u8 a = v_unzip2_u8(left, right, 0), b = v_unzip2_u8(left, right, 1);
+            rest[k] = v_min_u8(a, b);
+        }
+    __builtin_memcpy(p, rest, 8);
+}
+V_INLINE void v_reduce8_min_u16(void *p, const v_u16 *v)
+{
+    enum { N = V_BYTES / 2 };
+    v_u16 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u16 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u16 a = v_unzip2_u16(left, right, 0), b = v_unzip2_u16(left, right, 1);
+            rest[k] = v_min_u16(a, b);
+        }
+    __builtin_memcpy(p, rest, 16);
+}
+V_INLINE void v_reduce8_min_u32(void *p, const v_u32 *v)
+{
+    enum { N = V_BYTES / 4 };
+    v_u32 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u32 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u32 a = v_unzip2_u32(left, right, 0), b = v_unzip2_u32(left, right, 1);
+            rest[k] = v_min_u32(a, b);
+        }
+    __builtin_memcpy(p, rest, 32);
+}
+V_INLINE void v_reduce8_min_u64(void *p, const v_u64 *v)
+{
+    enum { N = V_BYTES / 8 };
+    v_u64 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u64 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u64 a = v_unzip2_u64(left, right, 0), b = v_unzip2_u64(left, right, 1);
+            rest[k] = v_min_u64(a, b);
+        }
+    __builtin_memcpy(p, rest, 64);
+}
+V_INLINE void v_reduce8_min_i8(void *p, const v_i8 *v)
+{
+    enum { N = V_BYTES };
+    v_i8 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i8 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i8 a = v_unzip2_i8(left, right, 0), b = v_unzip2_i8(left, right, 1);
+            rest[k] = v_min_i8(a, b);
+        }
+    __builtin_memcpy(p, rest, 8);
+}
+V_INLINE void v_reduce8_min_i16(void *p, const v_i16 *v)
+{
+    enum { N = V_BYTES / 2 };
+    v_i16 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i16 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i16 a = v_unzip2_i16(left, right, 0), b = v_unzip2_i16(left, right, 1);
+            rest[k] = v_min_i16(a, b);
+        }
+    __builtin_memcpy(p, rest, 16);
+}
+V_INLINE void v_reduce8_min_i32(void *p, const v_i32 *v)
+{
+    enum { N = V_BYTES / 4 };
+    v_i32 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i32 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i32 a = v_unzip2_i32(left, right, 0), b = v_unzip2_i32(left, right, 1);
+            rest[k] = v_min_i32(a, b);
+        }
+    __builtin_memcpy(p, rest, 32);
+}
+V_INLINE void v_reduce8_min_i64(void *p, const v_i64 *v)
+{
+    enum { N = V_BYTES / 8 };
+    v_i64 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i64 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i64 a = v_unzip2_i64(left, right, 0), b = v_unzip2_i64(left, right, 1);
+            rest[k] = v_min_i64(a, b);
+        }
+    __builtin_memcpy(p, rest, 64);
+}
+V_INLINE void v_reduce8_min_f32(void *p, const v_f32 *v)
+{
+    enum { N = V_BYTES / 4 };
+    v_f32 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_f32 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_f32 a = v_unzip2_f32(left, right, 0), b = v_unzip2_f32(left, right, 1);
+            rest[k] = v_min_f32(a, b);
+        }
+    __builtin_memcpy(p, rest, 32);
+}
+V_INLINE void v_reduce8_min_f64(void *p, const v_f64 *v)
+{
+    enum { N = V_BYTES / 8 };
+    v_f64 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_f64 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_f64 a = v_unzip2_f64(left, right, 0), b = v_unzip2_f64(left, right, 1);
+            rest[k] = v_min_f64(a, b);
+        }
+    __builtin_memcpy(p, rest, 64);
+}
+
+V_INLINE void v_reduce8_max_u8(void *p, const v_u8 *v)
+{
+    enum { N = V_BYTES };
+    v_u8 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u8 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u8 a = v_unzip2_u8(left, right, 0), b = v_unzip2_u8(left, right, 1);
+            rest[k] = v_max_u8(a, b);
+        }
+    __builtin_memcpy(p, rest, 8);
+}
+V_INLINE void v_reduce8_max_u16(void *p, const v_u16 *v)
+{
+    enum { N = V_BYTES / 2 };
+    v_u16 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u16 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u16 a = v_unzip2_u16(left, right, 0), b = v_unzip2_u16(left, right, 1);
+            rest[k] = v_max_u16(a, b);
+        }
+    __builtin_memcpy(p, rest, 16);
+}
+V_INLINE void v_reduce8_max_u32(void *p, const v_u32 *v)
+{
+    enum { N = V_BYTES / 4 };
+    v_u32 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u32 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u32 a = v_unzip2_u32(left, right, 0), b = v_unzip2_u32(left, right, 1);
+            rest[k] = v_max_u32(a, b);
+        }
+    __builtin_memcpy(p, rest, 32);
+}
+V_INLINE void v_reduce8_max_u64(void *p, const v_u64 *v)
+{
+    enum { N = V_BYTES / 8 };
+    v_u64 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_u64 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_u64 a = v_unzip2_u64(left, right, 0), b = v_unzip2_u64(left, right, 1);
+            rest[k] = v_max_u64(a, b);
+        }
+    __builtin_memcpy(p, rest, 64);
+}
+V_INLINE void v_reduce8_max_i8(void *p, const v_i8 *v)
+{
+    enum { N = V_BYTES };
+    v_i8 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i8 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i8 a = v_unzip2_i8(left, right, 0), b = v_unzip2_i8(left, right, 1);
+            rest[k] = v_max_i8(a, b);
+        }
+    __builtin_memcpy(p, rest, 8);
+}
+V_INLINE void v_reduce8_max_i16(void *p, const v_i16 *v)
+{
+    enum { N = V_BYTES / 2 };
+    v_i16 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i16 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i16 a = v_unzip2_i16(left, right, 0), b = v_unzip2_i16(left, right, 1);
+            rest[k] = v_max_i16(a, b);
+        }
+    __builtin_memcpy(p, rest, 16);
+}
+V_INLINE void v_reduce8_max_i32(void *p, const v_i32 *v)
+{
+    enum { N = V_BYTES / 4 };
+    v_i32 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i32 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i32 a = v_unzip2_i32(left, right, 0), b = v_unzip2_i32(left, right, 1);
+            rest[k] = v_max_i32(a, b);
+        }
+    __builtin_memcpy(p, rest, 32);
+}
+V_INLINE void v_reduce8_max_i64(void *p, const v_i64 *v)
+{
+    enum { N = V_BYTES / 8 };
+    v_i64 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_i64 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_i64 a = v_unzip2_i64(left, right, 0), b = v_unzip2_i64(left, right, 1);
+            rest[k] = v_max_i64(a, b);
+        }
+    __builtin_memcpy(p, rest, 64);
+}
+V_INLINE void v_reduce8_max_f32(void *p, const v_f32 *v)
+{
+    enum { N = V_BYTES / 4 };
+    v_f32 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_f32 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_f32 a = v_unzip2_f32(left, right, 0), b = v_unzip2_f32(left, right, 1);
+            rest[k] = v_max_f32(a, b);
+        }
+    __builtin_memcpy(p, rest, 32);
+}
+V_INLINE void v_reduce8_max_f64(void *p, const v_f64 *v)
+{
+    enum { N = V_BYTES / 8 };
+    v_f64 rest[8];
+    V_UNROLL for (int k = 0; k < 8; k++) rest[k] = v[k];
+    V_UNROLL for (int level = 1; level <= 6; level++)
+        V_UNROLL for (int k = 0; k < 4; k++) {
+            if (N >> level == 0 || (k && k >= 8 >> level)) continue;
+            const v_f64 left = rest[2 * k], right = rest[2 * k + (level <= 3)];
+            const v_f64 a = v_unzip2_f64(left, right, 0), b = v_unzip2_f64(left, right, 1);
+            rest[k] = v_max_f64(a, b);
+        }
+    __builtin_memcpy(p, rest, 64);
 }
 
 #undef V_NAME
