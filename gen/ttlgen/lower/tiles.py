@@ -9,12 +9,12 @@ from typing import ClassVar, NamedTuple
 from ttlgen import ir
 from ttlgen.errors import Error, TooLittleMemory
 from ttlgen.lower.cpu import choices as cpu
-from ttlgen.lower.cpu.schedule import CACHE_LINE, Schedule
+from ttlgen.lower.cpu.schedule import Schedule
 from ttlgen.lower.gpu.buffered import LocalTile
 from ttlgen.lower.gpu.words import ACCESS_BYTES
 from ttlgen.plan.passes import View
 from ttlgen.plan.pipeline import Pipeline
-from ttlgen.sizes import rounded_up
+from ttlgen.sizes import CACHE_LINE, rounded_up
 from ttlgen.spec import schema
 from ttlgen.spec.kernel import AXES, Tensor
 

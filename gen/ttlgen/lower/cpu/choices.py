@@ -13,7 +13,7 @@ from ttlgen.lower.cpu.memory import Unfit
 from ttlgen.lower.cpu.periods import Periods
 from ttlgen.lower.cpu.row_values import RowValues
 from ttlgen.lower.cpu.scalar_loop import ScalarLoop
-from ttlgen.lower.cpu.schedule import CACHE_LINE, MAX_SCRATCH, NARROWEST_STRIP, STACK, WIDEST_STRIP, Schedule
+from ttlgen.lower.cpu.schedule import MAX_SCRATCH, NARROWEST_STRIP, STACK, WIDEST_STRIP, Schedule
 from ttlgen.lower.cpu.vector_loop import VectorLoop
 from ttlgen.lower.cpu.vectorise import vectorised
 from ttlgen.plan import costs
@@ -23,6 +23,7 @@ from ttlgen.plan.pipeline import Pipeline
 from ttlgen.plan.separate import separated
 from ttlgen.plan.transpose import transposed
 from ttlgen.plan.windows import LONG_CHAIN
+from ttlgen.sizes import CACHE_LINE
 from ttlgen.spec.schema import Choices
 
 _MAX_FOR_EDGES = 40 << 10

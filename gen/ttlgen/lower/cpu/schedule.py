@@ -11,9 +11,8 @@ from ttlgen.lower.cpu.memory import WIDEST_VECTOR
 from ttlgen.lower.cpu.row_values import RowValues
 from ttlgen.plan.passes import Pass, View
 from ttlgen.plan.pipeline import Pipeline
-from ttlgen.sizes import rounded_up
+from ttlgen.sizes import CACHE_LINE, rounded_up
 
-CACHE_LINE = 64
 MAX_SCRATCH = 1 << 20  # OpenCL on a CPU keeps it in local memory
 STACK, _SMALL_STACK = 12 << 10, 4 << 10  # the second is for a kernel that limits its local memory
 WIDEST_STRIP, NARROWEST_STRIP = 16384, 32

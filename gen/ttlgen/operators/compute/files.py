@@ -7,7 +7,7 @@ from ttlgen.ir.shorthand import Statements
 from ttlgen.language.arithmetic import DOUBLE, FLOAT, is_float
 from ttlgen.lower import tiles
 from ttlgen.lower.cpu.driver import Driver
-from ttlgen.lower.cpu.schedule import CACHE_LINE, MAX_SCRATCH, Schedule
+from ttlgen.lower.cpu.schedule import MAX_SCRATCH, Schedule
 from ttlgen.lower.gpu import buffered, direct
 from ttlgen.lower.scalars import Needs
 from ttlgen.operators import interface, scratch, support
@@ -17,6 +17,7 @@ from ttlgen.output import Output
 from ttlgen.plan import costs
 from ttlgen.plan.extents import STRIDES
 from ttlgen.plan.pipeline import Pipeline
+from ttlgen.sizes import CACHE_LINE
 from ttlgen.spec import schema
 
 _THREAD_WORK = 400_000  # in the unit of _cost: about ten microseconds, which repays waking a thread
