@@ -172,6 +172,17 @@ class Evaluation:
                     values = np.where((wanted >= 0) & (wanted < length), values, 7 * (border == 7))
         return values
 
+    def _prefix_sums(self, terms, at, names):
+        """From column 0 on. Looking right, the last few terms lie beyond the row."""
+
+        def columns(dx):
+            values = _balanced(self._value(terms, (dx, *at[1:]), names), np.int64(0))[0]
+            return np.broadcast_to(values, np.broadcast_shapes(values.shape, self.size[:1]))
+
+        row = np.concatenate([columns(0), *(columns(dx)[..., -1:] for dx in range(1, at[0] + 1))], axis=-1)
+        sums = np.insert(row.cumsum(axis=-1), 0, 0, axis=-1)
+        return sums.take(np.maximum(self._positions(0, at) + 1, 0), axis=-1)
+
     def _value(self, node, at, names):
         """`names` holds the counters of the loops, and the variable that they update."""
         match node:
@@ -191,6 +202,8 @@ class Evaluation:
                 return self._variable(name, tuple(map(operator.add, at, self._offset(offset, names))))
             case "load", name, channel, offset:
                 return self._load(name, channel, self._offset(offset, names), at)
+            case "call", "row_prefix_sum", terms:
+                return self._prefix_sums(terms, at, names)
             case "call", name, terms if name.startswith("row_"):
                 (terms,) = _balanced(self._value(terms, (0, *at[1:]), names))
                 return _reduced(name, np.broadcast_arrays(terms, self._positions(0, at))[0])

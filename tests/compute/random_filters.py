@@ -269,6 +269,8 @@ class _Chains:
         for term in (*terms, ("cast", "float", ("cast", "char", value))):
             total = "call", "row_sum", term
             forms += [total, _op("-", value, _op("/", total, ("name", "width")))]
+            running = "call", "row_prefix_sum", term
+            forms += [running, _op("-", ("call", "row_max", running), running)]
         return self.pick(*forms)
 
 

@@ -160,7 +160,7 @@ def _value(draw, scope, depth, integer=False):
         return [draw(_value(scope, depth - 1, integer)) for _ in range(count)]
 
     arrays = {name: kind for name, (kind, size) in (scope.params | scope.tables).items() if size}
-    form = draw(any_of(*".......++++++//&&<<?mmcc-rrf[", *"RRR" * scope.has_reductions))
+    form = draw(any_of(*".......++++++//&&<<?mmcc-rrf[", *"RRRSS" * scope.has_reductions))
     match form if depth > 0 else ".":
         case "+":
             return "binary", draw(any_of(*"+-*+")), *operands(2)
@@ -194,6 +194,8 @@ def _value(draw, scope, depth, integer=False):
         case "[" if arrays:
             name = draw(any_of(*arrays))
             return _whole(draw, ("index", name, *operands(1, True)), arrays[name], integer)
+        case "S":
+            return "call", "row_prefix_sum", *operands(1, True)
         case "R":
             return draw(_reduction(scope, depth, integer))
     return _leaf(draw, scope, integer)

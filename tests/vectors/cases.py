@@ -252,6 +252,11 @@ class _Maker:
     def reduce_sum(self, t):
         return Case("a", (self.indices(t, 1000) if t.kind == "f" else self.values(t),))  # any order gives these sums
 
+    prefix_sum = reduce_sum
+
+    def slide(self, t):
+        return [Case(f"a, {count}", self.vectors(t, 1, trials=3)) for count in (0, 1, 2)]
+
     def reduce_max(self, t):
         return Case("a", (self.values(t) + t.type(0),))  # without -0, which ties with 0, and with only quiet NaNs
 

@@ -67,6 +67,9 @@ static i64 clamp(i64 x, i64 low, i64 high) { return x < low ? low : x > high ? h
         T *to = p; \
         FOR_LANES(T) *to++ = a.T[i], *to++ = b.T[i], *to++ = c.T[i]; \
     } \
+    vec v_slide_##T(vec v, int count) GIVES(T, i < count ? 0 : v.T[i - count]) \
+    vec v_last_##T(vec v) GIVES(T, v.T[LANES(T) - 1]) \
+    vec v_prefix_sum_##T(vec v) { FOR_LANES(T) if (i) v.T[i] += v.T[i - 1]; return v; } \
     T v_reduce_sum_##T(vec v) { T sum = 0; FOR_LANES(T) sum += v.T[i]; return sum; } \
     T v_reduce_min_##T(vec v) { T x = v.T[0]; FOR_LANES(T) if (v.T[i] < x || isnan((f64)x)) x = v.T[i]; return x; } \
     T v_reduce_max_##T(vec v) { T x = v.T[0]; FOR_LANES(T) if (v.T[i] > x || isnan((f64)x)) x = v.T[i]; return x; } \

@@ -43,7 +43,7 @@ class Expr:
     param     a Parameter                  lookup  a Table or Parameter, indexed by the operand
     position  an axis, from 0              tap     the Offset at which the operand is evaluated
     size      an axis                      reduce  "max", "min" or "sum", of the operand along x; a sum may be wider
-    cast, neg, select
+    cast, neg, select                      scan    none; the sum of the operand from column 0 to x
     call      the name of a function that a template defines
     """
 
@@ -155,7 +155,7 @@ def varying_along_row(roots: Iterable[Expr], known: Container[Expr] = ()) -> set
     for node in in_order(roots, known):
         if (
             node in known
-            or node.op in ("read", "lane", "carried")
+            or node.op in ("read", "lane", "carried", "scan")
             or (node.op == "load" and node.detail.tensor.has("x"))
             or node.is_x
             or (node.op != "reduce" and not varying.isdisjoint(node.operands))

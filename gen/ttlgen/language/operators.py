@@ -72,6 +72,9 @@ def call(graph: Graph, name: str, arguments: list[Expr]) -> Expr:
             return binary(graph, "==" if name == "isinf" else "<", call(graph, "abs", [first]), infinity)
         case "row_sum":
             return graph.node("reduce", common(element, LONG), first, detail="sum")
+        case "row_prefix_sum":
+            wide = common(element, LONG)
+            return graph.node("scan", wide, graph.cast(first, wide))
         case "row_max" | "row_min":
             return graph.node("reduce", element, first, detail=name.removeprefix("row_"))
     return graph.node(vocabulary.FLOAT_FORMS.get(name, name), element, first, *rest)

@@ -6,6 +6,7 @@ from ttlgen.language import arithmetic
 from ttlgen.language.arithmetic import INT, is_float
 from ttlgen.language.graph import Expr, Graph, labelled
 from ttlgen.language.ranges import Range, Ranges
+from ttlgen.language.scans import in_low_bits
 from ttlgen.language.sums import bare, keeps_value
 
 # Operations that return their left operand when the right is this.
@@ -32,6 +33,8 @@ def _simpler(graph: Graph, node: Expr, ranges: Ranges) -> Expr:
     if node.op == "cast" and operands[0].op == "reduce" and _takes_low_bits(node, *operands[0].operands):
         (term,) = operands[0].operands
         return graph.cast(graph.node("reduce", term.type, term, detail=operands[0].detail), node.type)
+    if node.op == "cast" and _keeps_32_bits(node) and (narrow := in_low_bits(graph, operands[0], ranges)):
+        return graph.cast(narrow, node.type)
     if node.op == "lookup" and (choice := _as_choice(graph, node)):
         return choice
     if node.op == "round":
@@ -66,7 +69,7 @@ def _as_choice(graph: Graph, lookup: Expr) -> Expr | None:
     """An index that one test decides picks one of two elements. gcc 12 crashes on such a gather, and 13 errs."""
     steps, index = [lookup], lookup.operands[0]
     while not index.is_condition and len(varying := [each for each in index.operands if not each.is_constant]) == 1:
-        if index.op in ("tap", "reduce") or len(steps) > _LONGEST_INDEX:
+        if index.op in ("tap", "reduce", "scan") or len(steps) > _LONGEST_INDEX:
             return None
         steps.append(index)
         index = varying[0]
@@ -89,6 +92,10 @@ def _rounded(graph: Graph, value: Expr) -> Expr:
 def _takes_low_bits(cast: Expr, term: Expr) -> bool:
     """Whether a cast of a sum keeps no more bits than a term has, so that the sum may wrap."""
     return not is_float(cast.type) and cast.type.size <= term.type.size < cast.operands[0].type.size
+
+
+def _keeps_32_bits(cast: Expr) -> bool:
+    return not is_float(cast.type) and cast.type.size <= INT.size
 
 
 def _simpler_float(graph: Graph, node: Expr, operands: tuple[Expr, ...]) -> Expr:

@@ -18,7 +18,9 @@ _PARAMETERS = "args", "x", "y", "batch", "sum", "place", "old", "samples", "to"
 
 def is_pointwise(program: Program) -> bool:
     """Whether it sees one element at a time, as an epilogue must."""
-    looks_around = (n.op in ("tap", "reduce") or (n.op == "load" and any(n.detail.offset)) for n in program.nodes)
+    looks_around = (
+        n.op in ("tap", "reduce", "scan") or (n.op == "load" and any(n.detail.offset)) for n in program.nodes
+    )
     return program.rank <= 2 and not any(looks_around)
 
 

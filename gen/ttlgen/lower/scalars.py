@@ -10,6 +10,7 @@ from ttlgen.language.graph import Expr, Table, in_order, varying_along_row
 from ttlgen.language.namer import Namer
 from ttlgen.language.ranges import Ranges
 from ttlgen.lower.helpers import Helper
+from ttlgen.plan.passes import Reduction
 from ttlgen.spec.kernel import Parameter
 from ttlgen.spec.types import ElementType
 
@@ -34,6 +35,11 @@ def argument(node: Expr, position: Sequence[ir.Value], size: Sequence[ir.Value])
 def arrays_in(nodes: Iterable[Expr]) -> dict[object, ir.Value]:
     """The array params that these nodes look up, as members of `args`."""
     return {n.detail: ARGS.arrow(n.detail.name) for n in nodes if n.op == "lookup" and isinstance(n.detail, Parameter)}
+
+
+def running(carry: Reduction) -> ir.Name:
+    """The variable of a prefix sum, which the loop around it declares."""
+    return ir.Name(f"{carry.name}_so_far")
 
 
 class Needs:
@@ -162,6 +168,11 @@ class Scalars:
                 return self._conversion(node, operands[0])
             case "call":
                 return self._call(node.detail, *operands)
+            case "scan":
+                carry = running(node.detail)
+                term = _bare(operands[0], values[0])
+                self.emit(ir.Assign(carry, ir.call(self.needs.helper("sum", element), carry, term)), operands[0])
+                return carry
             case "lookup":
                 is_constant = isinstance(node.detail, Table)
                 array = ir.Name(self.needs.table(node.detail, element)) if is_constant else self.arrays[node.detail]

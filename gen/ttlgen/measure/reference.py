@@ -57,6 +57,7 @@ class Reference:
                 value = self._value(node, operands)
                 if noise and (ulps := _ulps(node)):
                     scale = self._sum_error(operands[0]) if node.op == "reduce" else np.abs(value)
+                    scale = self._prefix_sum_error(operands[0]) if node.op == "scan" else scale
                     error = ulps * np.maximum(
                         scale * np.finfo(node.type.numpy).eps, np.finfo(node.type.numpy).smallest_subnormal
                     )
@@ -86,6 +87,13 @@ class Reference:
         total: Array = np.abs(self._inside(terms, range(1))).sum(axis=-1, keepdims=True, dtype=np.float64)
         return total * (8 + math.sqrt(self.size[0]) / 4)
 
+    def _prefix_sums(self, terms: Array) -> Array:
+        return np.where(self._positions(0) < 0, 0, terms).cumsum(-1, np.longdouble if terms.dtype.kind == "f" else None)
+
+    def _prefix_sum_error(self, terms: Array) -> Array:
+        error: Array = self._prefix_sums(np.abs(terms)) * (8 + np.abs(self._positions(0)) / 4)
+        return error
+
     def _value(self, node: Expr, operands: list[Array]) -> Any:
         match node.op, operands:
             case "const", _:
@@ -105,6 +113,8 @@ class Reference:
                 return np.roll(stage, [-distance for distance in node.detail], axis=(-1, -2, -3))
             case "reduce", [terms]:
                 return _reduced(node, self._inside(terms, range(1)))
+            case "scan", [terms]:
+                return self._prefix_sums(terms)
             case "cast", [value]:
                 return (
                     values.truncated(value, node.type)
@@ -142,7 +152,7 @@ def _ulps(node: Expr) -> int:
         return 0
     if node.op in vocabulary.MATHS:
         return vocabulary.MATHS[node.op].ulps
-    return 3 if node.op == "/" else int(node.op == "reduce" and node.detail == "sum")
+    return 3 if node.op == "/" else int(node.op == "scan" or (node.op == "reduce" and node.detail == "sum"))
 
 
 def _reduced(node: Expr, terms: Array) -> Any:

@@ -1,10 +1,14 @@
 """Rewrites a program into the form that pipelines take."""
 
+from ttlgen.language import operators
+from ttlgen.language.arithmetic import LONG
 from ttlgen.language.graph import Access, Expr, Graph, Offset, in_order, labelled, varying_along_row
 from ttlgen.language.program import Program, Results
 from ttlgen.language.ranges import Ranges
 from ttlgen.language.simplify import simplified
 from ttlgen.spec.kernel import AXES
+
+_MovedScans = dict[tuple[Expr, Offset], Expr]
 
 
 def normalised(program: Program, ranges: Ranges) -> tuple[Results, int]:
@@ -19,9 +23,9 @@ def normalised(program: Program, ranges: Ranges) -> tuple[Results, int]:
 
 
 def is_swept(program: Program) -> bool:
-    """Whether whole rows are needed: for a reduction, or for an output with one value a row."""
+    """Whether whole rows are needed: for a reduction, a prefix sum, or an output with one value a row."""
     has_row_output = not all(output.has("x") for output in program.kernel.outputs)
-    return has_row_output or any(node.op == "reduce" for node in program.nodes)
+    return has_row_output or any(node.op in ("reduce", "scan") for node in program.nodes)
 
 
 def with_stages(graph: Graph, roots: list[Expr], kept_axes: str = "xy") -> list[Expr]:
@@ -48,17 +52,20 @@ def _without_taps(graph: Graph, node: Expr, kept_axes: str, stages: set[Expr]) -
     return graph.node("tap", node.type, value, detail=kept) if any(kept) else value
 
 
-def shifted(graph: Graph, value: Expr, offset: Offset) -> Expr:
-    """The value as it is at that offset."""
+def shifted(graph: Graph, value: Expr, offset: Offset, scans: _MovedScans | None = None) -> Expr:
+    """The value as it is at that offset. `scans` has the prefix sums that have been moved so far."""
     if not any(offset):
         return value
     nodes = in_order([value])
     # A row's reduction is the same at every x.
     new = {node: shifted(graph, node, (0, *offset[1:])) for node in nodes if node.op == "reduce" and offset[0]}
-    for node in in_order([value], set(new)):
+    sideways, scans = {node for node in nodes if node.op == "scan" and offset[0]}, {} if scans is None else scans
+    for node in in_order([value], {*new, *sideways}):
         if node in new:
             continue
-        if node.op == "load":
+        if node in sideways:
+            moved = scans[node, offset] = scans.get((node, offset)) or _shifted_scan(graph, node, offset, scans)
+        elif node.op == "load":
             tensor, channel, start = node.detail
             moves = zip(AXES, start, offset, tensor.step, strict=True)
             dx, dy, dz = (at + by * step.numerator * tensor.has(axis) for axis, at, by, step in moves)
@@ -69,6 +76,23 @@ def shifted(graph: Graph, value: Expr, offset: Offset) -> Expr:
             moved = graph.node(node.op, node.type, *(new[operand] for operand in node.operands), detail=node.detail)
         new[node] = labelled(moved, node.name)
     return new[value]
+
+
+def _shifted_scan(graph: Graph, scan: Expr, offset: Offset, scans: _MovedScans) -> Expr:
+    """Looking left, it is the sum of earlier terms. Looking right, it has a few more. None lies left of column 0."""
+    dx, dy, dz = offset
+
+    def term(distance: int) -> Expr:
+        exists = operators.binary(graph, ">=", graph.node("position", LONG, detail=0), graph.constant(-distance))
+        value = shifted(graph, scan.operands[0], (distance, dy, dz), scans)
+        return operators.select(graph, exists, value, graph.constant(0))
+
+    if dx < 0:
+        return graph.node("scan", scan.type, term(dx))
+    total = shifted(graph, scan, (0, dy, dz))
+    for distance in range(1, dx + 1):
+        total = operators.binary(graph, "+", total, term(distance))
+    return total
 
 
 def _channels_as_columns(program: Program, results: Results) -> tuple[Results, int] | None:

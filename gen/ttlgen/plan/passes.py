@@ -112,7 +112,7 @@ class Reduction:
 class Pass:
     """One loop along rows. Its expressions have two more kinds of leaf: `read` of a Place, and `total` of a Reduction.
 
-    A `tap` in them is a stage that has no line buffer.
+    A `tap` in them is a stage that has no line buffer. A `scan` has a Reduction, its carry: the row's sum so far.
     """
 
     name: str
@@ -123,6 +123,15 @@ class Pass:
     @property
     def roots(self) -> list[Expr]:
         return [*self.writes.values(), *self.reductions.values()]
+
+    @property
+    def carries(self) -> list[Reduction]:
+        return [node.detail for node in in_order(self.roots) if node.op == "scan"]
+
+    @property
+    def accumulators(self) -> list[Reduction]:
+        """What it updates for each row, as it goes along it."""
+        return [*self.reductions, *self.carries]
 
     @property
     def outputs(self) -> list[View]:

@@ -7,6 +7,7 @@ from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from ttlgen.errors import Error
+from ttlgen.language import scans
 from ttlgen.language.arithmetic import is_float
 from ttlgen.language.graph import Expr, Graph, in_order, labelled, varying_along_row
 from ttlgen.language.namer import Namer
@@ -127,11 +128,11 @@ class Pipeline:
                 place = Place(views[starts[row]], dx, row - starts[row], channel - plane)
                 self._known[node] = self.graph.node("read", node.type, detail=place)
 
-    def view_name(self, wanted: str) -> str:
+    def view_name(self, wanted: str, endings: str = _OF_VIEW) -> str:
         """For a view. The names that are made from it must be free too."""
         while True:
             name = self.namer.fresh(wanted)
-            if self.namer.taken.isdisjoint(derived := [f"{name}_{end}" for end in _OF_VIEW.split()]):
+            if self.namer.taken.isdisjoint(derived := [f"{name}_{end}" for end in endings.split()]):
                 self.namer.taken.update(derived)
                 return name
 
@@ -159,7 +160,7 @@ class Pipeline:
         depths: dict[Expr, int] = {}
         levels: defaultdict[int, list[Expr]] = defaultdict(list)
         for node in self.nodes:
-            waits = (node.op == "reduce") + (node.op in ("tap", "reduce") and node.operands[0] in buffered)
+            waits = (node.op == "reduce") + (node.op in ("tap", "reduce", "scan") and node.operands[0] in buffered)
             depths[node] = max((depths[operand] for operand in node.operands), default=0) + waits
             if node.op == "reduce" or node in buffered:
                 levels[depths[node] - (node.op == "reduce")].append(node)
@@ -182,7 +183,7 @@ class Pipeline:
     def _worth_keeping(self, group: list[Expr], later: list[Expr]) -> list[Expr]:
         """What a later pass would compute again at some cost."""
         leaves = {*self._known, *(node for node in self.nodes if node.op in ("tap", "reduce") and node not in group)}
-        varying = varying_along_row(group) - leaves
+        varying = varying_along_row(group) - leaves - set(scans.depths(group))  # a strip alone lacks the carry
         costly = {node for node in in_order(group, leaves) if node in varying and is_costly(node)}
         return [node for node in in_order(later, {*self._known, *group, *costly}) if node in costly - {*group}]
 
@@ -202,7 +203,8 @@ class Pipeline:
             if node in taps and node not in new:
                 new[node] = self.read(Place(buffers[node.operands[0]].view, *node.detail[:2]), node)
             elif node not in new:
-                copy = self.graph.node(node.op, node.type, *(new[each] for each in node.operands), detail=node.detail)
+                detail = self._carry(node) if node.op == "scan" else node.detail
+                copy = self.graph.node(node.op, node.type, *(new[each] for each in node.operands), detail=detail)
                 new[node] = labelled(copy, node.name, node.comment)
         step = Pass(name, {place: new[node] for place, node in writes.items()})
         for node in reductions:
@@ -210,6 +212,10 @@ class Pipeline:
             step.reductions[reduction] = new[node.operands[0]]
             self._known[node] = self.graph.node("total", node.type, detail=reduction)
         return step
+
+    def _carry(self, scan: Expr) -> Reduction:
+        """Each pass that needs a prefix sum computes it again."""
+        return Reduction(self.view_name(f"{scan.name}_carry" if scan.name else "carry", "so_far"), "sum", scan.type)
 
     def _find_halos(self) -> None:
         """Works back from the outputs, to how far each pass and view must reach and how many rows each buffer keeps."""

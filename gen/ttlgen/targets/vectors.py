@@ -138,6 +138,8 @@ _TABLE = (
     ("exp log tanh", "", "v_f32 v_{op}_f32(v_f32 v)"),
     # Across lanes
     ("reduce_sum reduce_max", "u32 u64 f32 f64", "{0.scalar} v_{op}_{0}(v_{0} v)"),
+    ("slide", "u32 u64 f32 f64", "v_{0} v_slide_{0}(v_{0} v, int count)"),
+    ("last prefix_sum", "u32 u64 f32 f64", _UNARY),
     ("reduce8_sum reduce8_min reduce8_max", _ALL, "void v_{op}_{0}(void *p, const v_{0} *v)"),
 )
 

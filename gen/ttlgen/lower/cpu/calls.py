@@ -9,6 +9,7 @@ from ttlgen.language.namer import Namer
 from ttlgen.lower.cpu import totals
 from ttlgen.lower.cpu.loops import ADDRESS, COUNT, ROWS, STREAM, Loop, next_rows_of, next_stride_of, rows_of, stride_of
 from ttlgen.lower.cpu.scalar_loop import PARTIAL_SUMS
+from ttlgen.lower.cpu.scans import has_float_scans
 from ttlgen.lower.cpu.schedule import Schedule
 from ttlgen.lower.cpu.uniforms import ODD_ROW, Context, R, X, Y
 from ttlgen.lower.scalars import ARGS
@@ -60,7 +61,7 @@ class Calls:
         if not loop.is_unrolled and not alternates:
             return [ir.Function(self.named(name), parameters, body, qualifier="V_FUNCTION" if is_vector else "static")]
         inner = ir.Function(self.named(self._inner_names[loop]), parameters, body, qualifier="V_INLINE")
-        moved = {ir.Name(total.name): ir.Name(total.name) + R for total in (*loop.totals, *loop.step.reductions)}
+        moved = {ir.Name(total.name): ir.Name(total.name) + R for total in (*loop.totals, *loop.step.accumulators)}
         moved |= {next_rows_of(view): next_rows_of(view) + R * next_stride_of(view) for view in loop.looks_ahead}
         moved |= {rows_of(v): rows_of(v) + R * (stride_of(v) if loop.is_strided(v) else 1) for v in loop.views}
 
@@ -99,7 +100,8 @@ class Calls:
             *self._for_each("ttlgen_place_span", outputs, namer),
         ]
         finish = self._for_each("ttlgen_write_span", outputs, namer)
-        if loop is self.streamed and (self._pipeline.has_rounds or not self._pipeline.buffers):
+        may_align = not has_float_scans(loop.step)  # or the order of a sum would depend on the output's address
+        if loop is self.streamed and may_align and (self._pipeline.has_rounds or not self._pipeline.buffers):
             code.append(do("ttlgen_align_span", span, ports[loop.step.outputs[0]].address, self._pipeline.period))
         call = self.call(loop, self._arguments(loop, ports, y))
         return [*code, ir.While(ir.call("ttlgen_next_span", span), [*before, call, *finish])]

@@ -5,6 +5,7 @@ from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from ttlgen.errors import TooLittleMemory
+from ttlgen.language import scans
 from ttlgen.language.graph import Expr, Graph, in_order
 from ttlgen.language.ranges import Ranges
 from ttlgen.lower.cpu import short_rows
@@ -90,9 +91,10 @@ def vector(general: Pipeline, lane: int | None, tile_width: int = 0) -> Schedule
 
 
 def _window_terms(roots: list[Expr]) -> list[Expr]:
-    """What is reduced, if it is a large window. Only a pass with no reduction can roll that up."""
-    reductions = {node for node in in_order(roots) if node.op == "reduce"}
-    return [node.operands[0] for node in reductions if _is_large_window(node.operands, reductions)]
+    """What is reduced or summed, if it is a large window. Only a pass that does neither can roll that up."""
+    reductions, scanned = {node for node in in_order(roots) if node.op in ("reduce", "scan")}, scans.depths(roots)
+    terms = (node.operands[0] for node in reductions if _is_large_window(node.operands, reductions))
+    return [term for term in terms if term not in scanned]
 
 
 def _is_large_window(roots: Sequence[Expr], leaves: Container[Expr] = ()) -> bool:

@@ -61,7 +61,7 @@ class Loop(ABC):
             *(ir.Let(ADDRESS, next_rows_of(view)) for view in self.looks_ahead),
             *(ir.Let(ir.INDEX, next_stride_of(view)) for view in self.looks_ahead),
             *(ir.Let(ir.Type(total.type).const.pointer, ir.Name(total.name)) for total in self.totals),
-            *(ir.Let(ir.Type(total.type).pointer, ir.Name(total.name)) for total in self.step.reductions),
+            *(ir.Let(ir.Type(total.type).pointer, ir.Name(total.name)) for total in self.step.accumulators),
             *(ir.Let(ir.INDEX, name) for name in (BATCH, Z, Y, X, COUNT)),
             *(ir.Let(ir.INT, name) for name in (ROWS, STREAM, ODD_ROW)),
         ]

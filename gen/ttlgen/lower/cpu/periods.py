@@ -34,7 +34,7 @@ class Periods:
             if (own := period_of(node, may_be_negative)) and allowed % own == 0:
                 self.period = math.lcm(self.period, own)
                 self.nodes.add(node)
-            elif node.op not in ("tap", "reduce") and (moving := varying.intersection(node.operands)):
+            elif node.op not in ("tap", "reduce", "scan") and (moving := varying.intersection(node.operands)):
                 self.nodes |= {node} if moving <= self.nodes else set()
 
     def at(self, graph: Graph, node: Expr, column: int, ranges: Ranges) -> Expr:

@@ -21,6 +21,7 @@ _COSTS = {
     "v_saturate4": 4,
     "v_load3": 3,
     "v_lookup": 4,
+    "v_prefix_sum": 8,
     "v_gather": 24,
     "lanes": 64,
 }

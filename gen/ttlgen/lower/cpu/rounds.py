@@ -61,7 +61,7 @@ class Rounds:
         length = rounded_up(length, values.unit if values else 1)
         for each in self._pipeline.rounds:
             code += self._derived(each.step, length)
-            for total in each.step.reductions:
+            for total in each.step.accumulators:
                 start = ir.Literal(identity(total.operation, total.type), total.type)
                 code += [
                     _array(total, length),
@@ -97,7 +97,7 @@ class Rounds:
             spans = self._calls.spans(
                 loops[each], Y, _LEFT, _RIGHT, whole and ir.Select(self._strip < COLUMNS, ir.value(0), whole)
             )
-            hidden = [ir.Let(ir.Type(r.type), ir.Name(r.name), ir.braces(0), (length,)) for r in each.reductions]
+            hidden = [ir.Let(ir.Type(r.type), ir.Name(r.name), ir.braces(0), (length,)) for r in each.accumulators]
             comment = ir.Comment("A row of several strips needs the line buffers again, but not the totals.")
             body.append(ir.If(self._strip < COLUMNS, [comment, *hidden, *spans]) if each in again else ir.Block(spans))
         buffers = [views.of_buffer(v, in_scratch("buffers", v), PITCH, rows, _LEFT, Y) for v in self._pipeline.buffers]

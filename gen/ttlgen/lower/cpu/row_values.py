@@ -40,7 +40,7 @@ class RowValues:
     def are_few(self) -> bool:
         """Whether long arrays of them would take little of the stack."""
         derived = sum(len(loop.step.writes) for loop in self.loops.values())
-        return derived + sum(len(step.reductions) for step in self._pipeline.passes) <= _FEW
+        return derived + sum(len(step.accumulators) for step in self._pipeline.passes) <= _FEW
 
     def written(self, total: Reduction) -> Place:
         return self._place(f"new_{total.name}", total)

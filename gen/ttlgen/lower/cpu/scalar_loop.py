@@ -10,7 +10,7 @@ from ttlgen.language.namer import Namer
 from ttlgen.lower.cpu.loops import COUNT, Loop, counted, row_name
 from ttlgen.lower.cpu.totals import combined
 from ttlgen.lower.cpu.uniforms import COLUMN, PASS, ROW, Context, R, Uniforms, X
-from ttlgen.lower.scalars import Scalars, arrays_in
+from ttlgen.lower.scalars import Scalars, arrays_in, running
 from ttlgen.plan.passes import Pass, Place, Reduction, View
 from ttlgen.plan.windows import WINDOW_X, WINDOW_Y, Fold, rolled
 
@@ -36,7 +36,8 @@ class ScalarLoop(Loop):
 class _Body:
     def __init__(self, loop: ScalarLoop, context: Context, namer: Namer) -> None:
         self._loop, self._context, self._namer = loop, context, namer
-        self._roots, self._folds = rolled(loop.graph, loop.step.roots, context.ranges)
+        roots = loop.step.roots  # a prefix sum takes each term once, so it cannot be in a window's loop
+        self._roots, self._folds = (roots, []) if loop.step.carries else rolled(loop.graph, roots, context.ranges)
         everything = [*self._roots, *(node for fold in self._folds for node in (fold.start, fold.step))]
         steps = {node for node in in_order(everything) if node.op == "step"}
         varying = varying_along_row(everything, steps)
@@ -60,6 +61,9 @@ class _Body:
             scalars.assign(self._element(place), place.view.element, value)
         for reduction, term in zip(step.reductions, values, strict=True):
             scalars.emit(self._reduced(reduction, scalars.stored(term, reduction.type)), term)
+        for carry in step.carries:
+            self._before.append(ir.Let(ir.Type(carry.type), running(carry), ir.Name(carry.name)[0]))
+            self._finish.append(ir.Assign(ir.Name(carry.name)[0], running(carry)))
         uniforms, along = self._uniforms.statements, ir.For(ir.INDEX, COLUMN, 0, COUNT, [*folds, *scalars.statements])
         return [*self._pointers.values(), *uniforms[PASS], *uniforms[ROW], *self._before, along, *self._finish]
 

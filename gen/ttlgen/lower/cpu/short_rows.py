@@ -61,7 +61,7 @@ def _joined_rows(schedule: Schedule, room: float) -> int:
 def _transposed(pipeline: Pipeline, row_values: RowValues, room: float) -> Transposed | None:
     views = [*pipeline.inputs, *pipeline.buffers, *pipeline.outputs]
     is_simple = not any(view.pixel > 1 or view.step != 1 or any(view.halo) or view.reads_other_rows for view in views)
-    if not is_simple or not row_values.are_few or not any(step.reductions for step in pipeline.passes):
+    if not is_simple or not row_values.are_few or not any(step.accumulators for step in pipeline.passes):
         return None
     try:
         loops = {
@@ -83,8 +83,13 @@ def _transposed(pipeline: Pipeline, row_values: RowValues, room: float) -> Trans
 
 
 def _exchanged(pipeline: Pipeline, step: Pass, row_values: RowValues) -> Pass:
-    """With x and y exchanged. A reduction then combines each row with the totals so far."""
-    graph, writes = pipeline.graph, dict(step.writes)
+    """With x and y exchanged. A reduction or a prefix sum then combines each row with the totals so far."""
+    graph, carried = pipeline.graph, {}
+    for _ in step.carries:
+        scan = next(node for node in in_order(step.roots) if node.op == "scan")
+        so_far = graph.node("+", scan.type, *scan.operands, graph.node("total", scan.type, detail=scan.detail))
+        carried[row_values.written(scan.detail)], step = so_far, step.replaced(graph, {scan: so_far})
+    writes = step.writes | carried
     for reduction, term in step.reductions.items():
         operands = graph.cast(term, reduction.type), graph.node("total", reduction.type, detail=reduction)
         op = "+" if reduction.operation == "sum" else reduction.operation

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from ttlgen import ir
 from ttlgen.ir.shorthand import Statements, constant, do
+from ttlgen.language.graph import in_order
 from ttlgen.language.namer import Namer
 from ttlgen.lower.cpu.loops import ADDRESS, COUNT, ROWS, Loop, next_rows_of, next_stride_of, row_name, stride_of
 from ttlgen.lower.cpu.memory import WIDEST_VECTOR, Address, Unfit
 from ttlgen.lower.cpu.registers import Ref, Register, flattened, lanes, vector
+from ttlgen.lower.cpu.scans import Scan
 from ttlgen.lower.cpu.statements import RegisterCode
 from ttlgen.lower.cpu.timing import Timing
 from ttlgen.lower.cpu.totals import FOLDED_ROWS, REST, Total
@@ -45,15 +47,16 @@ class VectorLoop(Loop):
         super().__init__(step)
         self.shape, self._memory = vectors.shape, vectors.memory
         self.columns, self.max_columns = self.shape.columns, self.shape.max_columns
+        self._scans = [Scan(vectors, node) for node in in_order(step.roots) if node.op == "scan"]
         self._stores = [store for view in step.outputs for store in vectors.stores(view, step.writes)]
         self._totals = [Total(vectors, reduction, term) for reduction, term in step.reductions.items()]
-        by_rows = bool(self._totals or self.totals)  # a row has only its own totals, so it shares nothing
+        by_rows = bool(self._totals or self._scans or self.totals)  # a row has its own totals, so it shares nothing
         if not by_rows:
             self._memory.share_loads(self._stores)
         is_flat = by_rows and any(halo.rows for halo in self.inputs.values())
         if is_flat:
             copies = iter(flattened([*self._stores, *self._terms]))
-            for refs in self._stores, *(total.terms for total in self._totals):
+            for refs in self._stores, *(total.terms for total in self._totals), *(scan.refs for scan in self._scans):
                 refs[:] = [next(copies) for _ in refs]
         roots = [*self._stores, *self._terms]
         self._timing = timing = Timing.flat(roots) if is_flat else Timing.shared(roots, self.inputs)
@@ -70,7 +73,9 @@ class VectorLoop(Loop):
 
     @property
     def _terms(self) -> list[Ref]:
-        return [term for total in self._totals for term in total.terms]
+        """What is kept from one iteration for the next."""
+        terms = [term for total in self._totals for term in total.terms]
+        return [*terms, *(ref for scan in self._scans for ref in scan.refs)]
 
     def is_strided(self, view: View) -> bool:
         """Loading a pointer in each iteration would halve the rate at which some processors load vectors."""
@@ -108,9 +113,10 @@ class VectorLoop(Loop):
 
         # An output may be an input, so every load comes before the first store.
         stored = {ref.register for store in self._stores for ref in store.register.refs if len(self._stores) > 1}
-        code = RegisterCode(
-            context, namer, timing, address, stored | {ref.register for ref in self._terms if self._stores}
-        )
+        held = stored | {ref.register for ref in self._terms if self._stores or self._scans}
+        code = RegisterCode(context, namer, timing, address, held)
+        for scan in self._scans:
+            scan.name_carry(code, namer)
         code.streams = streams
         invariants, stores = code.invariants(), {ref.register for ref in self._stores}
         registers = sorted((each for each in timing.order if each.varies), key=lambda r: (timing.start[r], r in stores))
@@ -138,6 +144,7 @@ class VectorLoop(Loop):
     ) -> Statements:
         within = [*self._prefetches(), *code.uniforms.statements[ITERATION], *code.statements(registers)]
         parts = [total.code(code, namer, context.needs, _NEXT) for total in self._totals]
+        parts += [scan.code(code, namer) for scan in self._scans]
         within += [each for part in parts for each in part.iteration]
         row = [
             *pointers,
@@ -146,14 +153,14 @@ class VectorLoop(Loop):
             ir.For(ir.INDEX, COLUMN, 0, COUNT, within, self.columns, self._hint),
             *(each for part in parts for each in part.after_row),
         ]
-        if not parts:
-            return [ir.For(ir.INT, R, 0, ROWS, row)]
+        rest = constant(REST, ir.Cast(ir.INT, (COUNT - 1) % self.columns + 1), ir.INT)
+        if not self._totals:
+            return [*[rest] * bool(parts), ir.For(ir.INT, R, 0, ROWS, row)]
         rows = [
             *(each for part in parts for each in part.before_rows),
             ir.For(ir.INT, R, _NEXT, ir.call("ttlgen_min", _NEXT + FOLDED_ROWS, ROWS), row),
             *(each for part in parts for each in part.after_rows),
         ]
-        rest = constant(REST, ir.Cast(ir.INT, (COUNT - 1) % self.columns + 1), ir.INT)
         return [rest, ir.For(ir.INT, _NEXT, 0, ROWS, rows, FOLDED_ROWS)]
 
     def _prefetches(self) -> Iterator[ir.Statement]:

@@ -13,6 +13,7 @@ from ttlgen.lower.cpu.legalise import legalised
 from ttlgen.lower.cpu.loops import Loop
 from ttlgen.lower.cpu.memory import Shape, Unfit
 from ttlgen.lower.cpu.periods import Periods
+from ttlgen.lower.cpu.scans import has_float_scans
 from ttlgen.lower.cpu.vector_loop import VectorLoop
 from ttlgen.lower.cpu.vectors import Vectors
 from ttlgen.lower.cpu.window_loop import WindowLoop
@@ -30,11 +31,13 @@ def vectorised(pipeline: Pipeline, step: Pass, looks_left: bool, lane: int | Non
     roots = iter(legalised(graph, step.roots, ranges, periods.nodes))
     step = replace(step, writes=dict(zip(step.writes, roots, strict=False)))
     step = replace(step, reductions=dict(zip(step.reductions, roots, strict=False)))
-    values, folds = (step.roots, []) if step.reductions else rolled(graph, step.roots, ranges)
+    values, folds = (step.roots, []) if step.accumulators else rolled(graph, step.roots, ranges)
     writes = dict(zip(step.writes, values, strict=False))
     everything = [*values, *(node for fold in folds for node in (fold.carried, fold.start, fold.step))]
     periods = Periods(everything, looks_left, pipeline.period) if folds else periods
     views = [*step.inputs, *step.outputs]
+    if has_float_scans(step):  # every pass must add in one order, or a sum would not equal its own maximum
+        return VectorLoop(step, Vectors(graph, everything, ranges, periods, Shape(FLOAT.size, pipeline.period)))
     found = in_each_shape(
         lambda vectors: WindowLoop(step, writes, folds, vectors) if folds else VectorLoop(step, vectors),
         graph,

@@ -22,6 +22,7 @@ class Schedule(NamedTuple):
     tile: RegisterTile
     needs: Needs
     totals: list[Total]
+    carries: list[Total]  # those of the totals that belong to prefix sums
     functions: Statements  # the last is what each work-item runs
 
 
@@ -35,7 +36,10 @@ def schedule(pipeline: Pipeline, choices: Choices) -> Schedule | None:
     moves = [*chain(*map(Input.definitions, inputs), *map(Output.definitions, outputs))]
     if pipeline.has_rounds:
         reductions = Reductions(tile, columns, inputs, outputs)
-        totals, work_item = list(reductions.totals.values()), reductions.work_item()
+        totals, work_item = reductions.totals, reductions.work_item()
     else:
-        totals, work_item = [], stencils.work_item(tile, columns, inputs, outputs)
-    return Schedule(tile, columns.needs, totals, [*tile.tensors.functions(), *moves, *work_item])
+        totals, work_item = {}, stencils.work_item(tile, columns, inputs, outputs)
+    carries = [totals[carry] for carry in tile.carries]
+    return Schedule(
+        tile, columns.needs, list(totals.values()), carries, [*tile.tensors.functions(), *moves, *work_item]
+    )

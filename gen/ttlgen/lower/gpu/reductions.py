@@ -5,6 +5,8 @@ register tiles for each work-item. If one iteration is enough, the row `fits`: i
 
 A few long rows are `split` among work-groups instead, and each loop is a launch of its own. A round leaves each
 work-group's totals in the workspace, and every work-group of a later launch joins them in the same order.
+A loop with prefix sums gives each work-group one run of the row. It takes one more launch for each level of them, which
+only finds each run's total.
 """
 
 import math
@@ -17,7 +19,7 @@ from ttlgen.language.arithmetic import INT, is_float, limits
 from ttlgen.language.graph import Expr
 from ttlgen.language.namer import Namer
 from ttlgen.language.ranges import Range
-from ttlgen.lower.gpu import code
+from ttlgen.lower.gpu import code, scans
 from ttlgen.lower.gpu.code import COLUMN, IS_ALIGNED, ROW, X, Y, negated, when
 from ttlgen.lower.gpu.columns import Columns
 from ttlgen.lower.gpu.loads import Input
@@ -28,7 +30,7 @@ from ttlgen.spec.types import ElementType
 
 _FITS, _START, _CHUNK, _TILE, _LANES, _STEP = map(ir.Name, ("fits", "start", "chunk", "tile", "lanes", "step"))
 _REPEATED = _TILE.dot("repeated")
-_SPLIT = ir.Name("split")
+_SPLIT, _END = ir.Name("split"), ir.Name("end")
 
 
 class Total(NamedTuple):
@@ -48,17 +50,26 @@ class Reductions:
     def __init__(self, tile: RegisterTile, columns: Columns, inputs: list[Input], outputs: list[Output]) -> None:
         self._tile, self._pipeline, self._columns, self._tensors = tile, tile.pipeline, columns, tile.tensors
         self._inputs, self._outputs = inputs, outputs
-        self.totals = {each: self._total(each) for step in tile.passes for each in step.reductions}
+        self.totals = {each: self._total(each) for step in tile.passes for each in step.accumulators}
 
     def work_item(self) -> Statements:
         tile, tensors = self._tile, self._tensors
         body = self._prefetch() if tile.prefetches else []
         done: set[View] = set()
-        for round_, step in enumerate(tile.passes):
-            totals = [self.totals[each] for each in step.reductions]
+        first = 0
+        for index, step in enumerate(tile.passes):
+            levels, rest = scans.levels(step, self._pipeline, tile.namer)
+            totals, last = [self.totals[each] for each in step.reductions], first + len(levels)
+            carries = {self.totals[c]: round_ for round_, level in enumerate(levels, first) for c in level.views}
             body += [ir.Comment(""), *(each.declaration for each in totals)]
-            body.append(ir.If(_is_now(round_), self._along_row(round_, done)))
-            body += [self._joined(each, round_) for each in totals]
+            for carry, round_ in carries.items():
+                start = ir.call(f"{carry.combine}_before_part", SHARED, _SPLIT, round_, self._slot(carry))
+                body.append(carry._replace(start=start).declaration)
+            is_now = ir.any_of(*map(_is_now, range(first, last + 1)))
+            body.append(ir.If(is_now, self._along_row(index, levels, rest, done)))
+            body += [do(f"{c.combine}_after_part", c.name, _SPLIT, at, self._slot(c)) for c, at in carries.items()]
+            body += [self._joined(each, last) for each in totals]
+            first = last + 1
         declarations = [
             *tensors.plane(ir.call("get_global_id", 2)),
             constant(Y, ir.call("get_global_id", 1)),
@@ -82,14 +93,17 @@ class Reductions:
         identity = ir.Literal({"sum": 0, "max": lowest, "min": highest}[operation], element)
         return Total(ir.Name(reduction.name), element, self._columns.needs.helper(operation, element), identity)
 
+    def _slot(self, total: Total) -> int:
+        return list(self.totals.values()).index(total)
+
     def _joined(self, total: Total, round_: int) -> ir.Statement:
-        slot = list(self.totals.values()).index(total)
+        slot = self._slot(total)
         return ir.Assign(total.name, ir.call(f"{total.combine}_of_row", total.name, SHARED, _SPLIT, round_, slot))
 
-    def _along_row(self, round_: int, done: set[View]) -> Statements:
+    def _along_row(self, index: int, levels: list[scans.Level], rest: Pass, done: set[View]) -> Statements:
         """The loop for one pass. Unless the row fits, it loads and computes again what earlier loops have `done`."""
         passes, pipeline = self._tile.passes, self._pipeline
-        step, earlier = passes[round_], [passes[pipeline.passes.index(each)] for each in pipeline.rounds[round_].again]
+        step, earlier = passes[index], [passes[pipeline.passes.index(each)] for each in pipeline.rounds[index].again]
         views = {view for each in (*earlier, step) for view in each.inputs}
         inputs = sorted((each for each in self._inputs if each.view in views), key=lambda i: i.view not in done)
         body: Statements = []
@@ -107,22 +121,45 @@ class Reductions:
             chunk.append(each.fix_edges(each.words[_CHUNK], ROW, X))
         for other in earlier:
             chunk += when(negated(_FITS), self._pass(replace(other, reductions={})))
+        for level in levels:
+            body += self._prefix_sums(level, chunk)
+            chunk = []
         chunk += [
-            *code.scoped(self._pass(step)),
+            *code.scoped(self._pass(rest, has_scans=bool(levels))),
             *([] if step.reductions else self._stores([each.view for each in inputs if each.view not in done])),
         ]
-        place = constant(_TILE, self._place(_CHUNK), ir.Type("ttlgen_columns")), constant(X, _TILE.dot("x"))
-        body += self._each_chunk(after(place, chunk))
+        body += self._each_tile(chunk)
         done.update(views)
-        return self._repeated(body, round_)
+        return self._in_order(body) if levels else self._repeated(body, index, bool(step.reductions))
 
-    def _repeated(self, body: Statements, round_: int) -> Statements:
+    def _prefix_sums(self, level: scans.Level, first: Statements) -> Statements:
+        """`first` is what each tile needs before its terms."""
+        tile, arrays = self._tile, [ir.Name(view.name) for view in level.views.values()]
+
+        def clear(k: ir.Value) -> Statements:
+            return [ir.If(k < _REPEATED, [ir.Assign(array[_CHUNK][k], 0) for array in arrays])]
+
+        cleared = ir.If(negated(IS_ALIGNED), code.unrolled("k", tile.columns, clear))
+        body: Statements = [tile.declaration(view, tile.chunks) for view in level.views.values()]
+        body += self._each_tile([*first, *code.scoped(self._pass(level.terms)), cleared])
+        for (name, _, combine, _), array in zip(map(self.totals.__getitem__, level.views), arrays, strict=True):
+            body.append(ir.Assign(name, ir.call(f"{combine}_prefixes", array, name, SHARED, code.KIND)))
+        return body
+
+    def _in_order(self, body: Statements) -> Statements:
+        """Each of a row's work-groups goes forwards through its own part."""
+        iterations, part = ir.call("ttlgen_ceil", self._tensors.columns, _STEP), _SPLIT.dot("part")
+        start, end = (_STEP * ir.call("ttlgen_part", iterations, at, _SPLIT.dot("parts")) for at in (part, part + 1))
+        loop = ir.Repeat([*body, ir.Assign(_START, _STEP, "+")], ir.all_of(negated(_FITS), _START < _END))
+        return [ir.Let(ir.INDEX, _START, ir.Select(_FITS, ir.value(0), start)), constant(_END, end), loop]
+
+    def _repeated(self, body: Statements, round_: int, reduces: bool) -> Statements:
         """The work-groups of a row take turns, except that each reduces all of a row that is not split.
 
         Every other round goes backwards, so that it starts with what the cache still holds.
         """
         group, groups = ir.call("get_group_id", 0), ir.call("get_num_groups", 0)
-        if round_ < self._tile.rounds:
+        if reduces:
             group, groups = _SPLIT.dot("part"), _SPLIT.dot("parts")
         first, sign, has_more = group, "+", self._tensors.columns > _START
         if round_ % 2:
@@ -133,12 +170,16 @@ class Reductions:
     def _place(self, chunk: ir.Operand) -> ir.Value:
         return ir.call("ttlgen_chunk", _START, chunk, self._tile.last_start, self._tensors.columns)
 
+    def _each_tile(self, body: Statements) -> Statements:
+        place = constant(_TILE, self._place(_CHUNK), ir.Type("ttlgen_columns")), constant(X, _TILE.dot("x"))
+        return self._each_chunk(after(place, body))
+
     def _each_chunk(self, body: Statements) -> Statements:
         exists = ir.any_of(_CHUNK.equals(0), negated(code.IS_SHORT))
         return [ir.For(ir.INT, _CHUNK, 0, self._tile.chunks, [ir.If(exists, body)], hint=code.UNROLLED)]
 
-    def _pass(self, step: Pass) -> Statements:
-        """Over one tile."""
+    def _pass(self, step: Pass, has_scans: bool = False) -> Statements:
+        """Over one tile. Prefix sums are wrong in its repeated columns."""
 
         def register(place: Place) -> ir.Value:
             return ir.Name(place.view.name)[_CHUNK][code.index_of(place)]
@@ -153,6 +194,8 @@ class Reductions:
                 total, hand_on = self._sum_of_tile(total, term, scalars.namer)
                 before.append(total.declaration)
                 finish.append(hand_on)
+            elif has_scans:
+                counts = ir.all_of(counts, COLUMN >= _REPEATED)
             joined = ir.Name(scalars.namer.fresh(f"next_{reduction.name}"))
             value = ir.call(total.combine, scalars.stored(term, total.element), total.name)
             scalars.emit(constant(joined, value, ir.Type(total.element)), term)
@@ -179,8 +222,10 @@ class Reductions:
     def _stores(self, unread: list[View]) -> Statements:
         """A row that fits was read before its totals were joined, apart from the inputs that were `unread` then."""
         is_late = any(view.tensor is each for view in unread for _, each in self._tile.aliases)
-        repeated = _REPEATED if is_late else ir.Select(_FITS, ir.value(0), _REPEATED)
+        in_order = self._tile.writes_in_order
+        repeated = _REPEATED if is_late or in_order else ir.Select(_FITS, ir.value(0), _REPEATED)
         is_wanted, has_new = ir.Name("is_wanted"), ir.Binary("&", self._tile.columns > _REPEATED, _is_inside(_REPEATED))
+        has_new = ir.Binary("&", has_new, _is_now(self._tile.rounds)) if in_order else has_new
         stores = [output.store(_CHUNK, ROW, is_wanted, repeated) for output in self._outputs]
         return [constant(is_wanted, ir.Binary("&", has_new, Y.equals(ROW)), ir.BOOL), *stores]
 

@@ -19,11 +19,13 @@ class Output:
         self._twin, self._is_coalesced = tile.twins.get(view), self._span in tile.coalesced
         self._values = self._twin.view if self._twin else view
         self._name = tile.tensors.name("store", view.name)
+        self._skips = bool(tile.aliases) or tile.writes_in_order
 
     def store(self, row: ir.Value, y: ir.Value, is_wanted: ir.Value, repeated: ir.Value) -> ir.Statement:
         """Another tile has this one's first `repeated` columns too. In place, it may have overwritten their inputs."""
         same = [_address(output).equals(_address(each)) for output, each in self._tile.aliases]
-        skipped = [ir.Select(ir.all_of(negated(IS_ALIGNED), ir.any_of(*same)), repeated, ir.value(0))] if same else []
+        tests = [ir.any_of(*same)] if same and not self._tile.writes_in_order else []
+        skipped = [ir.Select(ir.all_of(negated(IS_ALIGNED), *tests), repeated, ir.value(0))] * self._skips
         values, shared = ir.Name(self._values.name)[row], [SHARED] * self._is_coalesced
         return do(self._name, values, *self._tensors.arguments(y), X, is_wanted, *skipped, *shared, KIND)
 
@@ -33,7 +35,7 @@ class Output:
             *self._tensors.parameters,
             ir.Let(ir.INDEX, X),
             ir.Let(ir.BOOL, _IS_WANTED),
-            *[ir.Let(ir.INT, _SKIPPED)] * bool(self._tile.aliases),
+            *[ir.Let(ir.INT, _SKIPPED)] * self._skips,
             *[ir.Let(pointer("uint4", "local"), SHARED)] * self._is_coalesced,
             code.KIND_PARAMETER,
         ]
@@ -65,7 +67,7 @@ class Output:
             applies = negated(code.IS_SHORT) if self._is_coalesced else code.IS_UNALIGNED
             body.append(ir.If(ir.all_of(applies, stored), [ir.Jump("return")]))
         is_ragged = ir.all_of(code.MAY_BE_RAGGED, X + tile.columns > tensors.columns)
-        is_part, first = (ir.any_of(_SKIPPED, is_ragged), _SKIPPED) if tile.aliases else (is_ragged, ir.value(0))
+        is_part, first = (ir.any_of(_SKIPPED, is_ragged), _SKIPPED) if self._skips else (is_ragged, ir.value(0))
         end = tile.columns_inside(X)
         part = do(f"ttlgen_store_part_of_{span.name}", to, _WORDS, view.cell * first, view.cell * end)
         whole = do(f"ttlgen_store_{span.name}", to, _WORDS, IS_ALIGNED)

@@ -11,9 +11,10 @@ from ttlgen.language.graph import in_order
 from ttlgen.language.namer import Namer
 from ttlgen.lower.gpu import pairs, registers
 from ttlgen.lower.gpu.pairs import Twin
+from ttlgen.lower.gpu.scans import level_count
 from ttlgen.lower.gpu.tensors import Tensors
 from ttlgen.lower.gpu.words import ACCESS_BYTES, WIDEST_ACCESS, WORD, Span
-from ttlgen.plan.passes import Pass, View
+from ttlgen.plan.passes import Pass, Reduction, View
 from ttlgen.plan.pipeline import Pipeline
 from ttlgen.sizes import rounded_up
 from ttlgen.spec.kernel import Tensor
@@ -22,6 +23,7 @@ from ttlgen.spec.types import SCALARS, ElementType
 
 _WARP = 32
 _COMFORTABLE_REGISTERS, _MAX_REGISTERS = 150, 600
+_LOCAL_BYTES = 32 << 10  # which every GPU has
 _MAX_OPERATIONS = 40_000  # unrolled; compilers are slow beyond this
 
 
@@ -57,8 +59,17 @@ class RegisterTile:
 
     @property
     def rounds(self) -> int:
-        """Of reductions, each of which needs the totals of the one before."""
-        return sum(bool(step.reductions) for step in self.passes)
+        """Of a split row's reductions and prefix sums, each of which needs the totals of the one before."""
+        return sum(bool(step.reductions) + level_count(step) for step in self.passes)
+
+    @property
+    def carries(self) -> list[Reduction]:
+        return [carry for step in self.passes for carry in step.carries]
+
+    @property
+    def writes_in_order(self) -> bool:
+        """Whether the outputs need prefix sums. Those are not known for the columns that a tile repeats."""
+        return bool(self.pipeline.outputs and self.passes[-1].carries)
 
     def type_of(self, view: View) -> ElementType:
         """Of its registers."""
@@ -161,8 +172,10 @@ class RegisterTile:
 
     @property
     def local_bytes(self) -> int:
-        """For each work-item, two totals or the accesses that its warp rearranges."""
-        return self.group * (2 * 8 if self.pipeline.has_rounds else self.coalesced_accesses * ACCESS_BYTES)
+        """For each work-item, two totals or the accesses that its warp rearranges; and what prefix sums exchange."""
+        sums = self.group * (self.chunks + 2) + self.group * self.chunks // _WARP
+        exchanged = rounded_up(sums * max((carry.type.size for carry in self.carries), default=0), 8)
+        return self.group * (2 * 8 if self.pipeline.has_rounds else self.coalesced_accesses * ACCESS_BYTES) + exchanged
 
     @property
     def registers(self) -> int:
@@ -173,7 +186,8 @@ class RegisterTile:
         singles = sum(live(view) for view in (*inputs, *self.pipeline.buffers) if view not in self.twins)
         in_pairs = sum(live(twin.view) // 2 for twin in self.twins.values())
         loaded = sum((self.rows + view.halo.rows) * self.span(view).words for view in inputs)
-        return singles + in_pairs + self.chunks * loaded
+        sums = sum(self.columns * carry.type.size // WORD for carry in self.carries)
+        return singles + in_pairs + self.chunks * (loaded + sums)
 
     @property
     def operations(self) -> int:
@@ -184,7 +198,7 @@ class RegisterTile:
 
     @property
     def is_small(self) -> bool:
-        room = self.pipeline.kernel.written.local_memory or self.local_bytes
+        room = self.pipeline.kernel.written.local_memory or _LOCAL_BYTES
         return self.registers <= _MAX_REGISTERS and self.operations <= _MAX_OPERATIONS and self.local_bytes <= room
 
 
@@ -225,9 +239,10 @@ def _usual(tile: RegisterTile, multiple: int) -> RegisterTile:
 
 
 def _chunks(pipeline: Pipeline, columns: int) -> int:
-    """A work-item holds 32 elements of a row, or 64 if they are bytes."""
+    """A work-item holds 32 elements of a row, or 64 if they are bytes and no prefix sum widens them."""
     held = [view for view in pipeline.inputs if view.has_rows]
-    elements = 64 if all(view.element.size == 1 for view in held) else 32
+    is_narrow = all(view.element.size == 1 for view in held) and not any(step.carries for step in pipeline.passes)
+    elements = 64 if is_narrow else 32
     return max(elements // columns // max(sum(view.cell for view in held), 1), 1)
 
 

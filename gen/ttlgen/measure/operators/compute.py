@@ -44,14 +44,14 @@ _SPLIT_ROW = Case((500_009, 1, 1))  # which a GPU reduces in several launches
 
 def extents(design: ComputeDesign, size: Size) -> Extents:
     kernel, sizes = design.program.kernel, size.along(design.signature.axes) | design.signature.fixed
-    has_sums = any(node.op == "reduce" and node.detail == "sum" for node in design.program.nodes)
+    has_sums = any(node.op == "scan" or (node.op == "reduce" and node.detail == "sum") for node in design.program.nodes)
     return Extents(tuple(sizes.values()), shapes_of(kernel.tensors, kernel.parameters, sizes), has_sums=has_sums)
 
 
 def trials(design: ComputeDesign, cases: tuple[Case, ...] = CASES, seed: int = 0) -> Iterator[Trial]:
     generator = np.random.default_rng(seed)
     has_row_output = not all(output.has("x") for output in design.program.kernel.outputs)
-    is_split = cases is CASES and any(node.op == "reduce" for node in design.program.nodes)
+    is_split = cases is CASES and any(node.op in ("reduce", "scan") for node in design.program.nodes)
     for case in (*cases, *[_SPLIT_ROW] * is_split):
         sizes = dict(zip(design.signature.axes, case.size, strict=False)) | design.signature.fixed
         if sizes["x"] or not has_row_output:
