@@ -1,12 +1,12 @@
 """Turns the expressions of `compute` text into typed nodes."""
 
 import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pycparser import c_ast
 
 from ttlgen.errors import Error, unknown
-from ttlgen.language import operators, vocabulary
+from ttlgen.language import definitions, operators, vocabulary
 from ttlgen.language.arithmetic import FLOAT, INT, LONG, UCHAR, is_float
 from ttlgen.language.graph import Access, Expr, Graph, Offset, Table
 from ttlgen.language.scope import Names, Place, Values, Variable
@@ -14,6 +14,9 @@ from ttlgen.language.syntax import Source
 from ttlgen.spec import types
 from ttlgen.spec.kernel import AXES, ComputeKernel, Parameter, Tensor
 from ttlgen.spec.types import ElementType
+
+if TYPE_CHECKING:
+    from ttlgen.language.inlining import Inliner
 
 MAX_HALO = 64
 SIZES = ("width", "height", "depth")
@@ -27,10 +30,13 @@ class PerChannel(Exception):
 
 
 class Expressions:
+    inliner: "Inliner"
+
     def __init__(self, kernel: ComputeKernel, source: Source, graph: Graph, channel: int | None, count: int) -> None:
         self.kernel, self.source, self.graph = kernel, source, graph
         self.channel, self.channel_count = channel, count
-        self.arguments = kernel.arguments
+        self.arguments, self.bindings = kernel.arguments, kernel.bindings
+        self.definitions = definitions.of_kernel(kernel)
         self.outputs = {
             Variable(output.name, output.element, (output.channels,) if output.channels else ()): output
             for output in kernel.outputs
@@ -38,7 +44,7 @@ class Expressions:
         self.names = Names({variable.name: variable for variable in self.outputs})
         self.values = Values()
         self.rank = 1  # the axes that the text mentions
-        self._is_skipped = False  # by a constant condition, so that only the type of a value matters
+        self.is_skipped = False  # by a constant condition, so that only the type of a value matters
 
     def error(self, node: Any, message: str) -> Error:
         return Error(self.source.locate(node), message)
@@ -91,7 +97,7 @@ class Expressions:
         name = " ".join(node.type.names)
         if name in ("bool", "_Bool"):
             return UCHAR, True
-        if binding := self.kernel.bindings.get(name):
+        if binding := self.bindings.get(name):
             return types.scalar(binding), False
         if element := vocabulary.TYPEDEFS.get(name) or vocabulary.keyword_type(node.type.names):
             return element, False
@@ -101,7 +107,8 @@ class Expressions:
         """What an assignment writes."""
         base, indices = _subscripts(node)
         if not isinstance(base, c_ast.ID) or base.name not in self.names:
-            if isinstance(base, c_ast.ID) and base.name not in self.arguments:
+            if isinstance(base, c_ast.ID) and base.name not in self.arguments and base.name not in self.definitions:
+                self._check_visible(base)
                 raise unknown(self.source.locate(base), "variable", base.name, self.names)
             raise self.error(node, "only a local or an output, with no offset, can be assigned")
         variable = self.names[base.name]
@@ -118,24 +125,24 @@ class Expressions:
         self.graph.take_step()
         if value := self.values.get(place):
             return value
-        if self._is_skipped:
+        if self.is_skipped:
             return self.graph.constant(0, place[0].element)
         state = "is not assigned on every path to here" if place in self.values else "has no value yet"
         raise self.error(node, f"'{place[0].name}{''.join(f'[{i}]' for i in place[1])}' {state}")
 
     def _value_if(self, test: Expr, outcome: bool, node: Any, target: ElementType | None = None) -> Expr:
         """The value of an operand that C evaluates only if a test has this outcome."""
-        was_skipped = self._is_skipped
-        self._is_skipped |= test.is_constant and bool(test.detail) != outcome
+        was_skipped = self.is_skipped
+        self.is_skipped |= test.is_constant and bool(test.detail) != outcome
         value = self.value(node, target)
-        self._is_skipped = was_skipped
+        self.is_skipped = was_skipped
         return value
 
     def _inside(self, node: Any, index: int, name: str, size: int, what: str = "element") -> int:
         """A constant index, which must lie in its array."""
         if index in range(size):
             return index
-        if self._is_skipped:
+        if self.is_skipped:
             return 0
         raise self.error(node, f"'{name}' has no {what} {index}; its indices are from 0 to {size - 1}")
 
@@ -167,11 +174,16 @@ class Expressions:
         return isinstance(node, c_ast.ID) and node.name not in self.names and node.name not in self.arguments
 
     def _call(self, node: Any, target: ElementType | None) -> Expr:
-        name = str(self.kernel.bindings.get(node.name.name, node.name.name))
+        name = str(self.bindings.get(node.name.name, node.name.name))
+        if (defined := self.definitions.get(name)) and defined.body:
+            return self.inliner.call(node, defined)
+        if defined:
+            raise self.error(node, f"'{name}' is a constant, not a function")
         single = name.endswith("f") and name[:-1] in (*vocabulary.MATHS, *vocabulary.FLOAT_FORMS)
         name = name[:-1] if single else name
         if name not in vocabulary.ARITIES:
-            allowed = [*self.names, *self.arguments, *vocabulary.ARITIES]
+            self._check_visible(node.name)
+            allowed = [*self.names, *self.arguments, *self.definitions, *vocabulary.ARITIES]
             raise unknown(self.source.locate(node), "function", name, allowed)
         arguments = [self.value(argument) for argument in (node.args.exprs if node.args else ())]
         if len(arguments) != vocabulary.ARITIES[name]:
@@ -202,9 +214,19 @@ class Expressions:
             raise self.error(node, "only an input or a local can be read at an offset")
         if argument:
             return self._parameter(base, argument, indices)
+        if base.name not in self.bindings and (defined := self.definitions.get(base.name)):
+            if defined.body:
+                raise self.error(base, f"'{base.name}' is a function, so give it arguments")
+            return self._variable(base, self.inliner.constant(base, defined), indices)
         value = self._built_in(base)
         self._check_dimensions(base, (), indices)
         return value
+
+    def _check_visible(self, node: Any) -> None:
+        """For a name that is not in scope, and may be one of the kernel's."""
+        own = *self.kernel.arguments, *(output.name for output in self.kernel.outputs), *AXES, *SIZES, "channel"
+        if self.source.text is not self.kernel.text and node.name in own:
+            raise self.error(node, f"'functions' cannot see the kernel's '{node.name}'; pass its value as an argument")
 
     def _offset(self, call: Any) -> Offset:
         arguments = call.args.exprs if call.args else []
@@ -290,18 +312,19 @@ class Expressions:
 
     def _built_in(self, node: Any) -> Expr:
         name = node.name
-        if name in self.kernel.bindings:
+        if name in self.bindings:
             # As anywhere in a spec's keys, a leading zero does not mean octal.
-            return self._literal(node, re.sub(r"^(-?)0+(?=[0-9])", r"\1", self.kernel.bindings[name]))
+            return self._literal(node, re.sub(r"^(-?)0+(?=[0-9])", r"\1", self.bindings[name]))
         if name in vocabulary.CONSTANTS:
             return self.graph.constant(*vocabulary.CONSTANTS[name])
+        self._check_visible(node)
         if name == "channel":
             count = max(tensor.channels or 1 for tensor in self.kernel.outputs)
             if self.channel is None and count > 1:
                 raise PerChannel(count)
             return self.graph.constant(self.channel or 0)
         if name not in (*AXES, *SIZES):
-            allowed = [*self.names, *self.arguments, *AXES, "channel", *SIZES]
+            allowed = [*self.names, *self.arguments, *self.definitions, *AXES, "channel", *SIZES]
             raise unknown(self.source.locate(node), "name", name, allowed)
         axis = SIZES.index(name) if name in SIZES else AXES.index(name)
         self.rank = max(self.rank, axis + 1)

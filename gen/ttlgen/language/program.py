@@ -7,9 +7,9 @@ from ttlgen.language import vocabulary
 from ttlgen.language.arithmetic import Number, converted, is_float, is_packed
 from ttlgen.language.expressions import Expressions, PerChannel
 from ttlgen.language.graph import Expr, Graph, in_order, varying_along_row
+from ttlgen.language.inlining import Inliner
 from ttlgen.language.statements import Statements
 from ttlgen.language.syntax import Source
-from ttlgen.spec import types
 from ttlgen.spec.kernel import AXES, ComputeKernel, Tensor
 
 Results = dict[tuple[Tensor, int], Expr]
@@ -58,7 +58,7 @@ def _is_stored_as_float(tensor: Tensor) -> bool:
 def compile_text(kernel: ComputeKernel) -> Program:
     graph = Graph(kernel.text.location)
     try:
-        source = Source(kernel.text, _type_names(kernel))
+        source = Source(kernel.text, vocabulary.type_names(kernel.bindings))
         try:
             runs = [_run(kernel, source, graph, None, 1)]
         except PerChannel as channels:
@@ -71,16 +71,11 @@ def compile_text(kernel: ComputeKernel) -> Program:
     return Program(kernel, graph, results, max(rank, 2), rank, _fills(kernel, results))
 
 
-def _type_names(kernel: ComputeKernel) -> list[str]:
-    bound = [name for name, value in kernel.bindings.items() if types.is_scalar(value) and name.isidentifier()]
-    return ["bool", *vocabulary.TYPEDEFS, *bound]
-
-
 def _run(kernel: ComputeKernel, source: Source, graph: Graph, channel: int | None, count: int) -> Expressions:
     expressions = Expressions(kernel, source, graph, channel, count)
     statements = Statements(expressions)
-    for statement in source.statements:
-        statements.run(statement)
+    expressions.inliner = Inliner(statements)
+    statements.run_all(source.statements)
     return expressions
 
 

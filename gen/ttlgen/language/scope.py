@@ -2,7 +2,7 @@
 
 import itertools
 from collections import ChainMap
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from ttlgen.language.graph import Expr
@@ -25,6 +25,17 @@ class Variable:
     @cached_property
     def places(self) -> list["Place"]:
         return [(self, index) for index in itertools.product(*map(range, self.shape))]
+
+
+@dataclass
+class Returns:
+    """What a function that is being inlined has returned so far."""
+
+    element: ElementType
+    is_bool: bool
+    found: list[tuple[Expr, Expr]] = field(default_factory=list)  # a test and a value; the first test that holds wins
+    tests: list[Expr] = field(default_factory=list)  # that lead to the present statement
+    are_complete: bool = False  # every path to the present statement has returned
 
 
 Place = tuple[Variable, tuple[int, ...]]

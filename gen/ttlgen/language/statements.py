@@ -1,5 +1,6 @@
 """Runs the statements of `compute` text on symbols: loops unroll, and an `if` becomes a choice between values."""
 
+import functools
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,8 @@ from pycparser import c_ast
 from ttlgen.language import operators
 from ttlgen.language.expressions import Expressions
 from ttlgen.language.graph import Expr, labelled
-from ttlgen.language.scope import Place, Variable
+from ttlgen.language.scope import Place, Returns, Values, Variable
+from ttlgen.language.syntax import HELPER_IN_COMPUTE
 
 MAX_ITERATIONS = 4096  # of all loops together
 MAX_ARRAY = 4096
@@ -21,6 +23,7 @@ class Statements:
         self.text = expressions
         self.graph = expressions.graph
         self.iterations = 0
+        self.returns: Returns | None = None  # inside a function
 
     def run(self, node: Any) -> None:
         self.graph.take_step()
@@ -29,13 +32,13 @@ class Statements:
                 pass
             case c_ast.Compound():
                 with self._scope():
-                    self._run_all(node.block_items or [])
+                    self.run_all(node.block_items or [])
             case c_ast.DeclList():
-                self._run_all(node.decls)
+                self.run_all(node.decls)
             case c_ast.ExprList():
-                self._run_all(node.exprs)
+                self.run_all(node.exprs)
             case c_ast.Decl():
-                self._declare(node)
+                self.declare(node)
             case c_ast.Assignment():
                 self._assign(node, node.lvalue, node.op.removesuffix("="), node.rvalue)
             case c_ast.UnaryOp(op="++" | "--" | "p++" | "p--"):
@@ -44,12 +47,19 @@ class Statements:
                 self._if(node)
             case c_ast.For():
                 self._for(node)
+            case c_ast.Return() if self.returns:
+                self._return(node, self.returns)
             case _:
                 raise self.text.error(node, "expected a declaration, an assignment, 'if' or 'for'")
 
-    def _run_all(self, nodes: list[Any]) -> None:
+    def run_all(self, nodes: list[Any]) -> None:
         for node in nodes:
-            self.run(node)
+            if not self._has_returned:
+                self.run(node)
+
+    @property
+    def _has_returned(self) -> bool:
+        return self.returns is not None and self.returns.are_complete
 
     @contextmanager
     def _scope(self) -> Iterator[None]:
@@ -57,8 +67,10 @@ class Statements:
         yield
         self.text.names = self.text.names.parents
 
-    def _declare(self, node: Any) -> None:
+    def declare(self, node: Any) -> Variable:
         text, declared, dimensions = self.text, node.type, []
+        if isinstance(declared, c_ast.FuncDecl):
+            raise text.error(node, HELPER_IN_COMPUTE)
         while isinstance(declared, c_ast.ArrayDecl):
             dimensions.append(declared.dim)
             declared = declared.type
@@ -75,6 +87,7 @@ class Statements:
             given = list(self._initialisers(node.init, shape))
             for place, value in zip(variable.places, given, strict=True):
                 self._store(node, place, text.value(value, element) if value else self.graph.constant(0))
+        return variable
 
     def _shape(self, node: Any, dimensions: list[Any]) -> tuple[int, ...]:
         shape = [self.text.integer(size, "an array's size") if size else 0 for size in dimensions]
@@ -125,16 +138,41 @@ class Statements:
         if test.is_constant:
             self._branch(node.iftrue if test.detail else node.iffalse)
             return
-        before, outcomes = text.values, []
+        before, outcomes = text.values, list[Values]()
         for branch in (node.iftrue, node.iffalse):
             text.values = before.new_child()
-            self._branch(branch)
-            outcomes.append(text.values)
+            # If the first branch always returns, that return wins, so the second needs no test.
+            needed = [test] if branch is node.iftrue else []
+            needed += [operators.unary(self.graph, "!", test)] if outcomes and self.returns else []
+            outcomes += [text.values] if self._goes_on(branch, needed) else []
         text.values = before
+        if len(outcomes) < 2:
+            before.update(*(outcome.maps[0] for outcome in outcomes))
+            if self.returns:
+                self.returns.are_complete = not outcomes
+            return
         for place in {**outcomes[0].maps[0], **outcomes[1].maps[0]}:
             chosen, other = (outcome.get(place) for outcome in outcomes)
             merged = chosen and other and self.graph.node("select", chosen.type, test, chosen, other)
             before[place] = merged and labelled(merged, self._name(place[0]))
+
+    def _goes_on(self, branch: Any, tests: list[Expr]) -> bool:
+        """Runs one side of an `if`, and says whether some path through it does not return."""
+        if not (returns := self.returns):
+            self._branch(branch)
+            return True
+        outer, returns.tests = returns.tests, returns.tests + tests
+        self._branch(branch)
+        goes_on, returns.tests, returns.are_complete = not returns.are_complete, outer, False
+        return goes_on
+
+    def _return(self, node: Any, returns: Returns) -> None:
+        if not node.expr:
+            raise self.text.error(node, "'return' needs a value")
+        value = self.text.converted(self.text.value(node.expr, returns.element), returns.element, returns.is_bool)
+        both = functools.partial(operators.binary, self.graph, "&&")
+        returns.found.append((functools.reduce(both, returns.tests, self.graph.constant(1)), value))
+        returns.are_complete = True
 
     def _branch(self, node: Any) -> None:
         with self._scope():
@@ -148,4 +186,6 @@ class Statements:
                 if self.iterations > MAX_ITERATIONS:
                     raise self.text.error(node, f"a kernel's loops may run at most {MAX_ITERATIONS} times in all")
                 self._branch(node.stmt)
+                if self._has_returned:
+                    break
                 self.run(node.next)

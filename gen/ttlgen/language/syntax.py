@@ -1,8 +1,8 @@
-"""Parses `compute` text, and finds each of its parts in the spec."""
+"""Parses the text of `compute` or `functions`, and finds each of its parts in the spec."""
 
 import bisect
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
 import pycparser
@@ -15,17 +15,19 @@ MAX_CHARACTERS = 100_000
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _GAP = re.compile(rf"(?:\s|{_COMMENT.pattern})*+", re.DOTALL)
+_FUNCTION = re.compile(r"\b(?!else\b)\w+\s+(?!(?:if|for|while|switch)\b)(\w+)\s*\([^()]*\)\s*\{")
+HELPER_IN_COMPUTE = "a function cannot be defined here; move it to the key 'functions', of the kernel or the spec"
 _REFUSED = {
-    "#": "the preprocessor is not available here; comments start with // or /*",
+    "#": "the preprocessor is not available here; comments start with // or /*, and 'functions' takes constants",
     '"': "strings are not available here",
     "\\": "a backslash has no meaning here",
 }
 
 
 class Source:
-    def __init__(self, text: Text, type_names: Iterable[str]) -> None:
+    def __init__(self, text: Text, type_names: Sequence[str], key: str = "compute") -> None:
         if len(text) > MAX_CHARACTERS:
-            raise Error(text.location, f"'compute' may have at most {MAX_CHARACTERS} characters")
+            raise Error(text.location, f"'{key}' may have at most {MAX_CHARACTERS} characters")
         self.text = text
         self.line_starts = [0, *(match.end() for match in re.finditer("\n", text))]
         self.comments: dict[int, list[str]] = {}  # by the line of the code that they describe
@@ -35,7 +37,7 @@ class Source:
             raise Error(text.locate(stray.start()), _REFUSED[stray[0]])
         self._check_braces(code)
         self._check_compound_literals(code)
-        self.statements: list[Any] = self._parsed(code, type_names)
+        self.statements: list[Any] = self._parsed(code, type_names, is_body=key == "compute")
 
     def locate(self, node: Any) -> Location:
         return self._at(node.coord.line, node.coord.column) if node.coord else self.text.location
@@ -78,18 +80,21 @@ class Source:
             if depth > 0 and bracket[1]:
                 raise Error(self.text.locate(bracket.end() - 1), "syntax error: expected ')' before '{'")
 
-    def _parsed(self, code: str, type_names: Iterable[str]) -> list[Any]:
+    def _parsed(self, code: str, type_names: Sequence[str], is_body: bool) -> list[Any]:
         parser = pycparser.CParser(lexer=_Lexer)
         typedefs = "".join(f"typedef int {name};" for name in type_names)
+        start, end = ("void _compute(void) {", ";}") if is_body else ("", ";")
         try:
-            function = parser.parse(f"{typedefs} void _compute(void) {{\n#line 1\n{code}\n;}}").ext[-1]
+            items = parser.parse(f"{typedefs} {start}\n#line 1\n{code}\n{end}").ext[len(type_names) :]
         except pycparser.c_parser.ParseError as error:
+            if is_body and (helper := _FUNCTION.search(code)):
+                raise Error(self.text.locate(helper.start(1)), HELPER_IN_COMPUTE) from None
             position, _, problem = str(error).partition(": ")
             numbers = [int(number) for number in re.findall(r"\d+", position)]
             line, column = numbers if len(numbers) == 2 else parser.clex.position
             problem = re.sub(r"^before: (.*)", r"before '\1'", problem)
             raise Error(self._at(line, column), f"syntax error: {problem[:1].lower()}{problem[1:]}") from None
-        return list(function.body.block_items)
+        return list(items[0].body.block_items if is_body else items)
 
 
 class _Lexer(CLexer):  # type: ignore[misc]

@@ -3,10 +3,11 @@
 import math
 import re
 import sys
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ttlgen.language.arithmetic import DOUBLE, FLOAT, INT, LONG, UINT, ULONG, Number, limits
-from ttlgen.spec.types import SCALARS, ElementType
+from ttlgen.spec.types import SCALARS, ElementType, is_scalar
 
 TYPEDEFS = {
     **{name: SCALARS[name] for name in ("uchar", "ushort", "uint", "ulong", "half", "bfloat16")},
@@ -57,6 +58,11 @@ ARITIES = {
     "clamp": 3,
     **{name: function.arity for name, function in MATHS.items()},
 }
+
+
+def type_names(bindings: Mapping[str, str]) -> list[str]:
+    """Those that the parser must know, beside C's keywords. `bindings` has the values of `each`."""
+    return ["bool", *TYPEDEFS, *(name for name, value in bindings.items() if is_scalar(value) and name.isidentifier())]
 
 
 def keyword_type(words: list[str]) -> ElementType | None:

@@ -57,7 +57,8 @@ def build(recipe: Recipe, target: schema.Target) -> Built:
 
     name, command = recipe.design.interface.name, _command(target)
     overrides = {path: file.read_bytes() for path, file in recipe.style.overrides().items()}
-    entry = _entry(name, command, (repr(recipe.written), _generator_identity(), recipe.style.banner, overrides))
+    written = recipe.written, [(each.text, len(each.included)) for each in recipe.written.shared]
+    entry = _entry(name, command, (written, _generator_identity(), recipe.style.banner, overrides))
     if not _is_whole(entry, "kernel.so"):
         _fill(entry, texts(), command, "kernel.so")
     library = _loaded(ctypes.CDLL, entry / "kernel.so")

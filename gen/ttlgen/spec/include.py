@@ -9,7 +9,7 @@ import msgspec
 
 from ttlgen import shipped
 from ttlgen.errors import Error, unknown
-from ttlgen.spec import document, each
+from ttlgen.spec import document, each, functions
 from ttlgen.spec.decode import decode
 from ttlgen.spec.schema import MAX_ENTRIES, Document
 from ttlgen.spec.text import Text
@@ -47,7 +47,11 @@ class _Reader:
             if relative := getattr(written, key):
                 written = written.changed(**{key: Text(str(path.parent / relative), relative.location)})
         parts = [self.included(name, (*includers, path)) for name in written.include]
-        return _merged(written, parts) if parts else written
+        shared = functions.of_file(written.functions, (part.shared for part in parts))
+        merged = _merged(written, parts) if parts else written
+        for section in (merged, *written.kernels.values()):
+            vars(section)["shared"] = shared
+        return merged
 
     def included(self, name: Text, includers: tuple[Path, ...]) -> Document:
         path = _find(name, includers[-1].parent)
@@ -76,7 +80,7 @@ def _merged(own: Document, included: Sequence[Document]) -> Document:
     values: dict[str, Any] = {}
     places = dict(own.places)
     for key in own.__struct_fields__:
-        if not (givers := [part for part in (*included, own) if key in part.places]):
+        if key == "functions" or not (givers := [part for part in (*included, own) if key in part.places]):
             continue
         last = givers[-1]
         places[key] = last.at(key)

@@ -80,7 +80,9 @@ def resolve(name: Text, written: schema.Compute) -> ComputeKernel:
     if written.tile and written.scheme == "direct":
         raise Error(written.at("tile"), "the direct scheme has no tile; choose double, simplex, duplex or a ring")
     _check_arguments(name, [*written.inputs, *written.outputs, *written.params], written)
-    _check_line_ends(written.compute)
+    _check_line_ends(written.compute, "compute")
+    for text in filter(None, (written.functions, *(file.text for file in written.shared))):
+        _check_line_ends(text, "functions")
     bindings = {str(key): values[0] for key, values in written.each.items()}
     return ComputeKernel(
         name=name,
@@ -106,14 +108,14 @@ def _check_arguments(kernel: str, arguments: list[Text], written: schema.Compute
             raise Error(name.location, f"this kernel already has something called '{name}'")
 
 
-def _check_line_ends(text: Text) -> None:
+def _check_line_ends(text: Text, key: str) -> None:
     """YAML joins the lines of all but a '|' block, which would silently make code part of a // comment."""
     lines = [] if text.source.startswith("|") else [line.strip() for line in text.source.splitlines()]
     for number, (line, following) in enumerate(itertools.pairwise(lines), text.location.line + 1):
         (_, slashes, comment), (code, semicolon, _) = line.partition("//"), following.partition("//")[0].partition(";")
         if slashes and semicolon and "*/" not in comment and f"//{comment} {code};" in text:
             where = Location(text.location.file, number)
-            raise Error(where, "YAML joins this line to the // comment before it; start the text with 'compute: |'")
+            raise Error(where, f"YAML joins this line to the // comment before it; start the text with '{key}: |'")
 
 
 def tensor(name: Text, written: Text | schema.Tensor, *, is_output: bool) -> Tensor:

@@ -14,6 +14,7 @@ else:
 MAX_ENTRIES = 1000  # kernels, iterators, types, or the fields of one
 
 Prose = Annotated[Text, Meta(max_length=10_000)]
+Definitions = Annotated[Text | None, Meta(description="C functions of scalars, and constants, for `compute`.")]
 Target = Literal["c", "opencl"]
 Kind = Literal["c", "cpu", "gpu"]  # of device: C, or an OpenCL device
 Count = Annotated[int, Meta(ge=1, le=1 << 40)]
@@ -143,6 +144,7 @@ class Compute(Function, frozen=True, kw_only=True, tag="compute"):
     params: Annotated[dict[Text, Text | Parameter], Meta(description="Values given at run time, by name.")] = {}
     border: Annotated[Border, Meta(description="What lies outside the inputs.")] = "zero"
     compute: Annotated[Text, Meta(description="C statements that assign one element of each output.")]
+    functions: Definitions = None
     scheme: Annotated[Literal["direct", FixedScheme] | Ring, Meta(description="How data gets to `compute`.")] = "direct"
     engine: Annotated[Engine | None, Meta(description="Moves the tiles in C. By default, the spec's.")] = None
     tile: Annotated[Sizes | None, Meta(description="Output tile of a buffered scheme: [width, height].")] = None
@@ -173,6 +175,7 @@ class Gemm(Function, frozen=True, kw_only=True, tag="gemm"):
     type: Annotated[Text, Meta(description="Of a and b: float, double, half, bfloat16, char or uchar.")]
     output: Annotated[Text | None, Meta(description="The type of c. By default the same, or int or uint.")] = None
     compute: Annotated[Text | None, Meta(description="C statements that assign c from `product`.")] = None
+    functions: Definitions = None
     inputs: Annotated[dict[Text, Text | Tensor], Meta(description="Tensors that `compute` reads, by name.")] = {}
     params: Annotated[dict[Text, Text | Parameter], Meta(description="Values for `compute`, by name.")] = {}
     shape: ProductShape | None = None
@@ -217,6 +220,7 @@ class Scale(Resizing, frozen=True, kw_only=True, tag="scale"):
     output: Annotated[Text | Tensor | None, Meta(description="What dst is, if it is not like src.")] = None
     params: Annotated[dict[Text, Text | Parameter], Meta(description="Values for `compute`, by name.")] = {}
     compute: Annotated[Text | None, Meta(description="C statements that assign dst from the sample `src`.")] = None
+    functions: Definitions = None
 
 
 class AclCopy(Operator, frozen=True, tag="acl_copy"):
@@ -238,6 +242,7 @@ class Document(Section, frozen=True):
     )
     plain: Annotated[bool, Meta(description="Write the kernels' C in ISO C11, with scalar loops.")] = False
     iterators: Annotated[dict[Text, Iterator], Meta(description="Tile iterators, by name.")] = {}
+    functions: Definitions = None
     kernels: Annotated[dict[Text, Kernel], Meta(description="Kernels, by name.")] = {}
     include: Annotated[tuple[Text, ...], Meta(description="Specs to merge into this: paths, or shipped names.")] = ()
     prefix: Annotated[Text | None, Meta(description="Goes before the name of each kernel and iterator.")] = None

@@ -5,6 +5,7 @@ from typing import Self
 import msgspec
 
 from ttlgen.errors import Location
+from ttlgen.spec.functions import Functions
 
 
 class Section(msgspec.Struct, frozen=True, kw_only=True, dict=True, forbid_unknown_fields=True):
@@ -13,6 +14,12 @@ class Section(msgspec.Struct, frozen=True, kw_only=True, dict=True, forbid_unkno
         """Where the value of each key that was given is written. The empty key is the section itself."""
         places: dict[str, Location] = vars(self)["places"]
         return places
+
+    @property
+    def shared(self) -> tuple[Functions, ...]:
+        """For a spec or a kernel, the `functions` of its file and of those that the file includes."""
+        shared: tuple[Functions, ...] = vars(self).get("shared", ())
+        return shared
 
     def at(self, key: str = "") -> Location:
         """Where this key's value is written; where the section starts, if the key was left out."""

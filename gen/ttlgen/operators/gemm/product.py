@@ -82,6 +82,7 @@ def resolve(name: Text, written: schema.Gemm) -> Product:
         inputs={text("product"): text(merged.name), **written.inputs},
         outputs={text("c"): text(output.name)},
         params=written.params,
+        functions=written.functions,
         compute=written.compute or text("c = saturate(product);"),
     )
     vars(as_compute).update(vars(written))  # the places, for errors

@@ -49,6 +49,7 @@ class Resized:
             outputs={Text("dst", text.location): like_source(written.type) if output is None else output},
             params=dict(params),
             compute=text,
+            functions=written.functions if isinstance(written, schema.Scale) else None,
         )
         vars(pointwise).update(vars(written))  # where things are written
         self.program = compile_text(kernel.resolve(name, pointwise))
