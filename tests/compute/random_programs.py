@@ -136,7 +136,7 @@ def _leaf(draw, scope, integer):
     match draw(any_of(*["literal"] * 4, *["load"] * 8, *["local"] * 6, "param", "name", "parity")):
         case "local" if stages:
             name = draw(any_of(*stages))
-            return "local", name, None if scope.body[name][2] else draw(_maybe(70, _offset(scope)))
+            return "local", name, draw(_maybe(70, _offset(scope)))
         case "load" | "local":
             tensor = draw(any_of(*scope.inputs))
             is_own = scope.is_per_channel and (scope.is_plain or not draw(chance(20)))

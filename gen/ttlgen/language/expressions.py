@@ -246,11 +246,8 @@ class Expressions:
         return self.graph.node("load", tensor.element, detail=Access(tensor, channel, (dx, dy, dz)))
 
     def _tap(self, node: Any, variable: Variable, value: Expr, offset: Offset) -> Expr:
-        if not variable.is_top_level or variable.is_reassigned:
-            raise self.error(
-                node, f"to be read at an offset, '{variable.name}' must be a top-level local, set only where declared"
-            )
-        variable.is_stage = True
+        if variable in self.outputs:
+            raise self.error(node, f"an output cannot be read at an offset; keep the value of '{node.name}' in a local")
         return (
             value if value.is_constant or not any(offset) else self.graph.node("tap", value.type, value, detail=offset)
         )

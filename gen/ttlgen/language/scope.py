@@ -18,9 +18,6 @@ class Variable:
     shape: tuple[int, ...] = ()
     is_const: bool = False
     is_bool: bool = False
-    is_top_level: bool = False
-    is_reassigned: bool = False
-    is_stage: bool = False
 
     @cached_property
     def places(self) -> list["Place"]:

@@ -81,7 +81,7 @@ class Statements:
         if node.storage and (node.storage != ["static"] or "const" not in node.quals):
             raise text.error(node, f"nothing can be '{node.storage[0]}' here, except 'static const'")
         shape = self._shape(node, dimensions)
-        variable = Variable(node.name, element, shape, "const" in node.quals, is_bool, is_top_level)
+        variable = Variable(node.name, element, shape, "const" in node.quals, is_bool)
         text.names[node.name] = variable
         if node.init:
             given = list(self._initialisers(node.init, shape))
@@ -114,10 +114,8 @@ class Statements:
     def _assign(self, node: Any, target: Any, op: str, source: Any) -> None:
         place = self.text.place(target)
         variable = place[0]
-        if variable.is_const or variable.is_stage:
-            reason = "const" if variable.is_const else "read at an offset"
-            raise self.text.error(node, f"'{variable.name}' is {reason}, so it cannot be assigned")
-        variable.is_reassigned = True
+        if variable.is_const:
+            raise self.text.error(node, f"'{variable.name}' is const, so it cannot be assigned")
         if op:
             self._store(node, place, self.text.binary(node, op, self.text.read(node, place), self.text.value(source)))
         else:
