@@ -165,11 +165,12 @@ class Evaluation:
         values = self.arguments[name] if channel is None else self.arguments[name][channel : channel + 1]
         for axis, step in enumerate(map(Fraction, tensor.step[: self.kernel.rank])):
             if "xyz"[axis] in tensor.axes:
-                length, border = values.shape[-1 - axis], self.kernel.border
+                length, border = values.shape[-1 - axis], tensor.border or self.kernel.border
                 wanted = self._positions(axis, at) * step.numerator // step.denominator + offset[axis]
                 values = values.take(bordered(wanted.ravel(), length, border), axis=-1 - axis)
-                if border in ("zero", 7):
-                    values = np.where((wanted >= 0) & (wanted < length), values, 7 * (border == 7))
+                if border in ("zero", 7, "fill"):
+                    fill = self.arguments["fill"] if border == "fill" else 7 * (border == 7)
+                    values = np.where((wanted >= 0) & (wanted < length), values, fill)
         return values
 
     def _prefix_sums(self, terms, at, names):

@@ -38,6 +38,7 @@ class Tensor:
     planar: bool = False
     axes: str = "xyz"
     step: tuple = (1, 1, 1)
+    border: str | int | None = None  # or else the kernel's; "fill" is the param of that name
 
 
 class Update(NamedTuple):
@@ -281,6 +282,9 @@ def expressions(draw, programs=8, schemes=SCHEMES):
     ):
         if entry := draw(_maybe(50 if group is scope.body else 90, strategy)):
             group[name] = entry
+    if own := draw(_maybe(30, any_of(*BORDERS, "fill", "fill"))):
+        scope.inputs[-1] = replace(scope.inputs[-1], border=own)
+        scope.params |= {"fill": (scope.inputs[-1].type, None)} if own == "fill" else {}
     count = programs if scope.is_plain or scope.is_per_channel or not channels else (programs + 1) // 2
     count = draw(any_of(count, count, 1, 2))  # a CPU takes narrow lanes only where a column's outputs are small
     outputs = list(filter(None, [draw(_maybe(98, _output(scope, f"o{index}"))) for index in range(count)]))
@@ -335,10 +339,15 @@ def _statements(kernel):
             yield f"{outer}{nest}{inner}{name} {op}= {printed(value)};"
 
 
+def _border(border):
+    return f"{{constant: {border}}}" if border in (7, "fill") else border
+
+
 def _declared(tensor, rank):
     extras = f", channels: {tensor.channels}" * bool(tensor.channels) + ", planar: true" * tensor.planar
     extras += f", axes: [{', '.join(tensor.axes)}]" * (tensor.axes != "xyz")
     extras += f", step: [{', '.join(map(str, tensor.step[:rank]))}]" * (tensor.step != (1, 1, 1))
+    extras += f", border: {_border(tensor.border)}" * bool(tensor.border)
     return f"{tensor.name}: " + (f"{{type: {tensor.type}{extras}}}" if extras else tensor.type)
 
 
@@ -350,7 +359,7 @@ def spec_of(kernel):
         "inputs": f"{{{', '.join(_declared(tensor, kernel.rank) for tensor in kernel.inputs)}}}",
         "outputs": f"{{{', '.join(_declared(tensor, kernel.rank) for tensor in kernel.outputs)}}}",
         "params": f"{{{', '.join(params)}}}",
-        "border": kernel.border if isinstance(kernel.border, str) else f"{{constant: {kernel.border}}}",
+        "border": _border(kernel.border),
         **kernel.options,
         "compute": "\n      ".join(["|", *_statements(kernel)]),
     }

@@ -122,6 +122,13 @@ def test_places_in_each_style_of_string(complaint, text):
         ("outputs: {dst: @flaot}, compute: dst = 1;", "did you mean 'float'"),
         ("inputs: {dst: int}, outputs: {@dst: int}, compute: dst = 1;", "already has"),
         ("inputs: {a: uchar}, outputs: {dst: int}, border: {constant: @256}, compute: dst = a(1);", "cannot be 256"),
+        ("outputs: {dst: {type: int, border: @clamp}}, compute: dst = 1;", "only an input"),
+        ("outputs: {dst: int}, params: {p: int}, border: {constant: @q}, compute: dst = 1;", "or a scalar param (p)"),
+        (
+            "inputs: {a: char}, outputs: {b: int}, params: {p: int}, border: {constant: @p}, compute: b = a(1);",
+            "give 'p' that type",
+        ),
+        ("op: gemm, type: char, inputs: {@w: {type: int, border: wrap}}, compute: c = w;", "only a type and the axes"),
         ("inputs: {a: {type: int, step: @[2/3]}}, outputs: {dst: int}, compute: dst = a;", "N or 1/N"),
         ("inputs: {a: {type: int, step: @[17]}}, outputs: {dst: int}, compute: dst = a;", "from 1 to 16"),
         ("outputs: {dst: {type: int, step: @[2]}}, compute: dst = 1;", "only an input"),

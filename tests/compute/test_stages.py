@@ -17,7 +17,7 @@ dst = sum(-1,0);
 """
 
 
-@pytest.mark.parametrize("how", ["gcc", "gpu"])
+@pytest.mark.parametrize("how", ["gcc", pytest.param("gpu", marks=pytest.mark.slow)])
 def test_a_local_means_its_present_value(write_spec, how):
     functions = "int down(int v) { return v(0,-1); }"
     spec = write_spec(TEXT, outputs={"dst": "int"}, border="wrap", functions=functions)

@@ -10,7 +10,7 @@ from ttlgen.language.graph import Expr, Graph, in_order, varying_along_row
 from ttlgen.language.inlining import Inliner
 from ttlgen.language.statements import Statements
 from ttlgen.language.syntax import Source
-from ttlgen.spec.kernel import AXES, ComputeKernel, Tensor
+from ttlgen.spec.kernel import AXES, ComputeKernel, Parameter, Tensor
 
 Results = dict[tuple[Tensor, int], Expr]
 
@@ -22,7 +22,7 @@ class Program:
     results: Results  # by output and channel
     rank: int  # 2, or 3 if the kernel has a z axis
     mentioned_rank: int  # 1 if nothing tells its rows apart
-    fills: dict[Tensor, Number]  # a constant border, in the type of each input
+    fills: dict[Tensor, Number | Parameter]  # a constant border, in the type of each input
 
     @property
     def nodes(self) -> list[Expr]:
@@ -98,13 +98,22 @@ def _results(runs: list[Expressions]) -> Results:
     return results
 
 
-def _fills(kernel: ComputeKernel, results: Results) -> dict[Tensor, Number]:
-    border, bordered = kernel.border, _read_elsewhere(results)
-    fills = {tensor: converted(border.value, tensor.element) for tensor in kernel.inputs}
-    for tensor, fill in fills.items():
-        if tensor in bordered and not is_float(tensor.element) and fill != border.value:
-            raise Error(border.location, f"'{tensor.name}' holds {tensor.element.name}, which cannot be {border.value}")
-    return fills
+def _fills(kernel: ComputeKernel, results: Results) -> dict[Tensor, Number | Parameter]:
+    bordered = _read_elsewhere(results)
+    return {tensor: _fill(tensor, tensor in bordered) for tensor in kernel.inputs}
+
+
+def _fill(tensor: Tensor, is_read: bool) -> Number | Parameter:
+    border, holds = tensor.border, f"'{tensor.name}' holds {tensor.element.name}"
+    if border.parameter and is_read:
+        if border.parameter.element is not tensor.element:
+            advice = f"give '{border.parameter.name}' that type, or '{tensor.name}' a border of its own"
+            raise Error(border.location, f"{holds}, so {advice}")
+        return border.parameter
+    fill = converted(border.value, tensor.element)
+    if is_read and not is_float(tensor.element) and fill != border.value:
+        raise Error(border.location, f"{holds}, which cannot be {border.value}")
+    return fill
 
 
 def _rank_of(tensor: Tensor) -> int:

@@ -8,10 +8,11 @@ from ttlgen.language import arithmetic, vocabulary
 from ttlgen.language.arithmetic import DOUBLE, FLOAT, INT, is_float, is_packed, limits, promoted
 from ttlgen.language.graph import Expr, Table, in_order, varying_along_row
 from ttlgen.language.namer import Namer
+from ttlgen.language.program import Program
 from ttlgen.language.ranges import Ranges
 from ttlgen.lower.helpers import Helper
 from ttlgen.plan.passes import Reduction
-from ttlgen.spec.kernel import Parameter
+from ttlgen.spec.kernel import Parameter, Tensor
 from ttlgen.spec.types import ElementType
 
 _MAX_TERMS = 6  # in one expression, before it gets a variable
@@ -30,6 +31,12 @@ def argument(node: Expr, position: Sequence[ir.Value], size: Sequence[ir.Value])
         case "size":
             return ir.Cast(ir.Type(node.type), size[axis])
     return None
+
+
+def fill_of(program: Program, tensor: Tensor) -> ir.Value:
+    """The element of an input's constant border."""
+    fill = program.fills[tensor]
+    return ARGS.arrow(fill.name) if isinstance(fill, Parameter) else ir.Literal(fill, tensor.element)
 
 
 def arrays_in(nodes: Iterable[Expr]) -> dict[object, ir.Value]:

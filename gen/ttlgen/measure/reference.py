@@ -15,7 +15,7 @@ from ttlgen.language.graph import Expr, Table
 from ttlgen.language.program import Program
 from ttlgen.measure import values
 from ttlgen.measure.values import Array
-from ttlgen.spec.kernel import Border, Tensor
+from ttlgen.spec.kernel import Border, Parameter, Tensor
 
 Outputs = dict[Tensor, Array]
 
@@ -127,7 +127,7 @@ class Reference:
 
     def _load(self, tensor: Tensor, channel: int, offset: tuple[int, int, int]) -> Array:
         array: Array = self.arguments[tensor.name][..., channel]
-        border, is_inside = self.program.kernel.border, np.array(True)
+        border, is_inside = tensor.border, np.array(True)
         for axis, step in enumerate(tensor.step):
             if tensor.has("xyz"[axis]):
                 length = array.shape[-1 - axis]
@@ -136,7 +136,9 @@ class Reference:
                 array = array.take(bordered(wanted.ravel(), length, border), axis=-1 - axis)
         if border.mode != "constant":
             return array
-        return np.where(is_inside, array, np.array(self.program.fills[tensor], array.dtype))
+        fill = self.program.fills[tensor]
+        fill = self.arguments[fill.name] if isinstance(fill, Parameter) else fill
+        return np.where(is_inside, array, np.array(fill, array.dtype))
 
 
 def bordered(positions: Array, length: int, border: Border) -> Array:

@@ -2,8 +2,8 @@
 
 import itertools
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from ttlgen.errors import Error, Location
@@ -16,6 +16,14 @@ MAX_STEP = 16
 MAX_ARGUMENTS = 16  # tensors and parameters; OpenCL promises only 1024 bytes of kernel arguments
 
 
+@dataclass(frozen=True)
+class Border:
+    mode: str  # constant, clamp, mirror or wrap
+    location: Location
+    value: int | float = 0
+    parameter: "Parameter | None" = None  # which gives the value at run time
+
+
 @dataclass(frozen=True, eq=False)
 class Tensor:
     name: Text
@@ -24,6 +32,7 @@ class Tensor:
     planar: bool = False
     only_axes: str | None = None
     step: tuple[Fraction, ...] = (Fraction(1),) * 3
+    border: Border = Border("constant", Location(""))  # of an input: its own, or else the kernel's
 
     def has(self, axis: str) -> bool:
         return self.only_axes is None or axis in self.only_axes
@@ -45,13 +54,6 @@ class Parameter:
     size: int | None = None  # None: a scalar
 
 
-@dataclass(frozen=True)
-class Border:
-    mode: str  # constant, clamp, mirror or wrap
-    location: Location
-    value: int | float = 0
-
-
 @dataclass(frozen=True, eq=False)
 class ComputeKernel:
     name: Text
@@ -69,6 +71,12 @@ class ComputeKernel:
         return self.inputs + self.outputs
 
     @property
+    def repeating_borders(self) -> list[str]:
+        """The modes of the borders that repeat an input's elements."""
+        modes = dict.fromkeys([self.border.mode, *(tensor.border.mode for tensor in self.inputs)])
+        return [mode for mode in modes if mode != "constant"]
+
+    @property
     def arguments(self) -> dict[str, Tensor | Parameter]:
         """What the text can read, by name."""
         return {tensor.name: tensor for tensor in self.inputs} | {given.name: given for given in self.parameters}
@@ -84,13 +92,24 @@ def resolve(name: Text, written: schema.Compute) -> ComputeKernel:
     for text in filter(None, (written.functions, *(file.text for file in written.shared))):
         _check_line_ends(text, "functions")
     bindings = {str(key): values[0] for key, values in written.each.items()}
+    parameters = tuple(parameter(key, value) for key, value in written.params.items())
+    usual = border(written.border, written.at("border"), parameters)
+
+    def bordered(name: Text, given: Text | schema.Tensor) -> Tensor:
+        own = (
+            None
+            if isinstance(given, Text) or not given.border
+            else border(given.border, given.at("border"), parameters)
+        )
+        return replace(tensor(name, given, is_output=False), border=own or usual)
+
     return ComputeKernel(
         name=name,
         description=each.filled(written.description or "", bindings),
-        inputs=tuple(tensor(key, value, is_output=False) for key, value in written.inputs.items()),
+        inputs=tuple(bordered(key, value) for key, value in written.inputs.items()),
         outputs=tuple(tensor(key, value, is_output=True) for key, value in written.outputs.items()),
-        parameters=tuple(parameter(key, value) for key, value in written.params.items()),
-        border=border(written.border, written.at("border")),
+        parameters=parameters,
+        border=usual,
         text=written.compute,
         bindings=bindings,
         written=written,
@@ -125,6 +144,8 @@ def tensor(name: Text, written: Text | schema.Tensor, *, is_output: bool) -> Ten
         raise Error(written.at("planar"), "a planar tensor needs 'channels'")
     if written.step and is_output:
         raise Error(written.at("step"), "only an input can have a step; the outputs set the domain")
+    if written.border and is_output:
+        raise Error(written.at("border"), "only an input can have a border; nothing reads outside an output")
     axes = None if written.axes is None else "".join(axis for axis in AXES if axis in written.axes)
     steps = [_step(str(step), written.at("step")) for step in written.step]
     if any(step != 1 and axes is not None and axis not in axes for axis, step in zip(AXES, steps, strict=False)):
@@ -146,12 +167,16 @@ def parameter(name: Text, written: Text | schema.Parameter) -> Parameter:
     return Parameter(name, types.scalar(written.type), written.size)
 
 
-def border(written: schema.Border, location: Location) -> Border:
+def border(written: schema.Border, location: Location, parameters: Sequence[Parameter] = ()) -> Border:
     if isinstance(written, str):
         return Border("constant" if written == "zero" else written, location)
     value, location = written.constant, written.at("constant")
     try:
         number = value if isinstance(value, int) else float(re.sub(r"\.(?=inf|nan)", "", value.lower()))
     except ValueError:
-        raise Error(location, f"found {value!r}; expected a number, inf, -inf or nan") from None
+        scalars: dict[object, Parameter] = {each.name: each for each in parameters if not each.size}
+        if value in scalars:
+            return Border("constant", location, parameter=scalars[value])
+        others = f", or a scalar param ({', '.join(map(str, scalars))})" if scalars else ""
+        raise Error(location, f"found {value!r}; expected a number, inf, -inf or nan{others}") from None
     return Border("constant", location, number)

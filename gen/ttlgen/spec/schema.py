@@ -62,6 +62,15 @@ class Iterator(Section, frozen=True):
     tile_header: Annotated[Text | None, Meta(description="A header that already defines Tile.")] = None
 
 
+class ConstantBorder(Section, frozen=True):
+    """Everything outside an input has one value."""
+
+    constant: Annotated[int | Text, Meta(description="That value. In `compute`, it may be a param.")]
+
+
+Border = Literal["zero", "clamp", "mirror", "wrap"] | ConstantBorder
+
+
 class Tensor(Section, frozen=True):
     """An input or output that is more than a plain array of one type."""
 
@@ -74,6 +83,7 @@ class Tensor(Section, frozen=True):
     step: Annotated[
         tuple[int | Text, ...], Meta(max_length=3, description="An input is read at floor(x * step): N or 1/N an axis.")
     ] = ()
+    border: Annotated[Border | None, Meta(description="What lies outside this input. By default, the kernel's.")] = None
 
 
 class Parameter(Section, frozen=True):
@@ -81,15 +91,6 @@ class Parameter(Section, frozen=True):
 
     type: Annotated[Text, Meta(description="The element type.")]
     size: Annotated[Count | None, Meta(description="The length of the array.")] = None
-
-
-class ConstantBorder(Section, frozen=True):
-    """Everything outside an input has one value."""
-
-    constant: Annotated[int | Text, Meta(description="That value.")]
-
-
-Border = Literal["zero", "clamp", "mirror", "wrap"] | ConstantBorder
 
 
 class Choices(Section, frozen=True, omit_defaults=True):

@@ -106,8 +106,8 @@ class Schedule:
 
     def _may_lack_rows(self, view: View) -> bool:
         """Whether a row can be all constant border."""
-        is_constant = self.pipeline.kernel.border.mode == "constant"
-        return bool(view.tensor) and not self.is_tiled and is_constant and view.reads_other_rows
+        is_constant = view.tensor is not None and view.tensor.border.mode == "constant"
+        return not self.is_tiled and is_constant and view.reads_other_rows
 
     @property
     def edges(self) -> list[Array]:

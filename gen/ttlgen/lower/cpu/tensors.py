@@ -3,7 +3,7 @@
 from ttlgen import ir
 from ttlgen.language.graph import Access
 from ttlgen.language.program import Program
-from ttlgen.lower.scalars import ARGS
+from ttlgen.lower.scalars import ARGS, fill_of
 from ttlgen.plan.extents import STRIDES, Extents, stepped
 from ttlgen.spec.kernel import AXES, Tensor
 
@@ -14,10 +14,9 @@ class Tensors:
     def __init__(self, program: Program) -> None:
         self._program, self._extents = program, Extents(program)
         self.kernel, self.size = program.kernel.name, self._extents.extent
-        self.border = program.kernel.border.mode
 
     def fill(self, tensor: Tensor) -> ir.Value:
-        return ir.Literal(self._program.fills[tensor], tensor.element)
+        return fill_of(self._program, tensor)
 
     def stride(self, tensor: Tensor, axis: str) -> ir.Value:
         is_present = axis in self._extents.axes_of(tensor)
@@ -38,9 +37,9 @@ class Tensors:
         at = stepped(tensor, axis, position, offset)
         if (axis == "z" and step == 1 and not offset) or tensor in self._program.kernel.outputs:
             return at * stride, []
-        if self.border == "constant":
+        if tensor.border.mode == "constant":
             return at * stride, [at >= 0, at < size]
-        return ir.call(f"ttlgen_inside_{self.border}", at, size) * stride, []
+        return ir.call(f"ttlgen_inside_{tensor.border.mode}", at, size) * stride, []
 
     def row_value(self, access: Access, y: ir.Value) -> ir.Value:
         """An element of a tensor that has no x axis."""

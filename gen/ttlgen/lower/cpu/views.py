@@ -22,10 +22,10 @@ def of_tensor(view: View, tensors: Tensors, is_input: bool, namer: Namer) -> Sta
         plane, height = (ir.Select(ir.all_of(*tests), each, ir.value(0)) for each in (plane, height))
     data = ir.Cast(ADDRESS, ARGS.arrow(tensor.name).dot("data")[tensors.start(tensor, view.plane) + plane].address)
     is_bordered = is_input and (any(view.halo) or view.y_offset or view.z_offset or tensor.is_stepped)
-    border = ir.Name(f"TTLGEN_{tensors.border.upper() if is_bordered else 'NO'}_BORDER")
+    border = ir.Name(f"TTLGEN_{tensor.border.mode.upper() if is_bordered else 'NO'}_BORDER")
     shape = view.element.size, tensor.pixel * tensors.size("x", tensor), height, tensors.stride(tensor, "y")
     code = [ir.Let(VIEW, name, ir.call("ttlgen_view_of", data, *shape, border)), *_steps(view)]
-    if is_bordered and tensors.border == "constant":
+    if is_bordered and tensor.border.mode == "constant":
         fill = constant(ir.Name(namer.fresh(f"{view.name}_border")), tensors.fill(tensor), ir.Type(view.element))
         return [*code, fill, ir.Assign(name.dot("fill"), fill.name.address)]
     return [*code, ir.Assign(name.dot("pixel"), tensor.pixel)] if is_bordered and tensor.pixel > 1 else code

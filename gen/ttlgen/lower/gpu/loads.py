@@ -5,6 +5,7 @@ import struct
 from ttlgen import ir
 from ttlgen.ir.shorthand import Statements, constant, do, function, pointer
 from ttlgen.language import arithmetic
+from ttlgen.lower.cpu.registers import integer
 from ttlgen.lower.gpu import pairs
 from ttlgen.lower.gpu.code import (
     IS_ALIGNED,
@@ -23,6 +24,8 @@ from ttlgen.lower.gpu.tiling import RegisterTile
 from ttlgen.lower.gpu.words import Loader
 from ttlgen.lower.scalars import ARGS
 from ttlgen.plan.passes import Place, View
+from ttlgen.spec.kernel import Parameter
+from ttlgen.spec.types import ElementType
 
 _LOADED, _ROWS, _OFFSET = map(ir.Name, ("loaded", "rows", "offset"))
 _IS_RAGGED, _AT_START, _AT_END = map(_LOADED.arrow, ("is_ragged", "at_start", "at_end"))
@@ -34,7 +37,7 @@ class Input:
         self.view, self._tensor, self._tile = view, view.tensor, tile
         self._tensors = tile.tensors
         self._span, self._rows, self._twin = tile.span(view), tile.rows + view.halo.rows, tile.twins.get(view)
-        exists = (lambda r: _ROWS[r]) if self._tensors.has_null_rows else lambda _: None
+        exists = (lambda r: _ROWS[r]) if self._tensors.has_null_rows(self._tensor) else lambda _: None
         self._loader = Loader(self._span, self._rows, _LOADED.arrow("words"), _LOADED.arrow("skews"), exists)
         self.type = ir.Type(self._name("words_of"))
         self.words = ir.Name(tile.namer.fresh(f"{view.name}_words"))  # the caller's variable of that type
@@ -98,7 +101,7 @@ class Input:
             return [ir.Assign(_ROWS[r], tensors.row(self.view, self._tile.row_inside(Y + r - top)))]
 
         def follow(r: ir.Value) -> Statements:
-            may_be_null = tensors.has_null_rows and "z" in tensors.bordered
+            may_be_null = tensors.has_null_rows(self._tensor) and "z" in tensors.bordered
             row = _ROWS[r] + self._stride
             return [ir.Assign(_ROWS[r + 1], ir.Select(_ROWS[0], row, ir.value(0)) if may_be_null else row)]
 
@@ -144,6 +147,8 @@ class Input:
     def _fill(self, k: ir.Value) -> ir.Value:
         """Word `k` of a row that is all border."""
         stored, fill = self.view.element, self._tile.pipeline.program.fills[self._tensor]
+        if isinstance(fill, Parameter):
+            return _word_of(self._tensors.fill(self._tensor), stored, k)
         low, high = struct.unpack("<II", arithmetic.stored_bytes(fill, stored) * (8 // stored.size))
         even, odd = ir.Literal(low, arithmetic.UINT), ir.Literal(high, arithmetic.UINT)
         return even if low == high else ir.Select(k % 2, odd, even)
@@ -173,7 +178,7 @@ class Input:
                 column = tensors.column(tensor, start + k)
             else:  # what lies outside is not used
                 column = ir.call("ttlgen_min", start + k, self._length - 1) if count > 1 else start + k
-            is_inside = at >= 0 if needs_border and tensors.has_constant_border else None
+            is_inside = at >= 0 if needs_border and tensor.border.mode == "constant" else None
             rows = unrolled("r", self._rows, lambda r: [self._put(r, k + index, self._at(r, at, is_inside))])
             return [constant(at, column), *rows]
 
@@ -251,3 +256,12 @@ class Input:
         if self._tile.is_made_float(self.view):
             return ir.call(f"ttlgen_float_of_{self.view.element.name}", words, k, 0)
         return ir.call(f"ttlgen_get_{self.view.element.opencl}", words, k)
+
+
+def _word_of(value: ir.Value, element: ElementType, k: ir.Value) -> ir.Value:
+    """Word `k` of a row that repeats this value."""
+    bits = ir.call(f"as_{integer(element.size, is_signed=False).opencl}", value)
+    if element.size == 8:
+        return ir.Cast(UINT, ir.Binary(">>", bits, 32 * (k % 2)))
+    ones = ir.Literal(0xFFFFFFFF // ((1 << 8 * element.size) - 1), arithmetic.UINT)
+    return bits if element.size == 4 else ir.Binary("*", ones, bits)

@@ -4,7 +4,7 @@ from ttlgen import ir
 from ttlgen.ir.shorthand import Statements, constant, function, pointer
 from ttlgen.language.graph import Access
 from ttlgen.lower.gpu.code import BATCH, Y, Z
-from ttlgen.lower.scalars import ARGS
+from ttlgen.lower.scalars import ARGS, fill_of
 from ttlgen.plan.extents import STRIDES, Extents, stepped
 from ttlgen.plan.passes import View
 from ttlgen.plan.pipeline import Pipeline
@@ -19,13 +19,20 @@ class Tensors:
         self._found: dict[Tensor, None] = {}
         self.size = self._extents.extent
         self.bordered = _bordered_axes(pipeline)
-        self.has_constant_border = pipeline.kernel.border.mode == "constant"
-        self.has_null_rows = self.has_constant_border and bool(self.bordered)  # those that are all border
         self.has_z = pipeline.program.rank == 3
         self.columns = pipeline.columns_per_pixel * self.size("x")
         self.args = ir.Let(pointer(f"{pipeline.kernel.name}_args", is_const=True), ARGS)
         # The parameters that find a row.
         self.parameters = [self.args, *(ir.Let(ir.INDEX, name) for name in (BATCH, *[Z] * self.has_z, Y))]
+
+    def has_null_rows(self, tensor: Tensor) -> bool:
+        """Whether a row can be all constant border."""
+        return tensor.border.mode == "constant" and bool(self.bordered)
+
+    def inside(self, tensor: Tensor, at: ir.Value, size: ir.Value) -> ir.Value:
+        """The position that stands for `at`, in a border that repeats elements. kernel/indices.j2 defines these."""
+        is_usual = tensor.border.mode == self._program.kernel.border.mode
+        return ir.call("ttlgen_inside" if is_usual else f"ttlgen_inside_own_{tensor.border.mode}", at, size)
 
     def arguments(self, y: ir.Value) -> list[ir.Value]:
         return [*(parameter.name for parameter in self.parameters[:-1]), y]
@@ -48,20 +55,20 @@ class Tensors:
     def value(self, access: Access, y: ir.Value) -> ir.Value:
         """Of an input that has no x axis."""
         row = self._row(access, y)
-        return ir.Select(row, row[0], self.fill(access.tensor)) if self.has_null_rows else row[0]
+        return ir.Select(row, row[0], self.fill(access.tensor)) if self.has_null_rows(access.tensor) else row[0]
 
     def column(self, tensor: Tensor, at: ir.Value) -> ir.Value:
         """The element of a row that stands for the one `at`, or -1 for a constant border."""
         width = self.size("x", tensor)
-        if self.has_constant_border:
+        if tensor.border.mode == "constant":
             return ir.Select(ir.all_of(at >= 0, at < tensor.pixel * width), at, ir.value(-1))
         if tensor.pixel == 1:
-            return ir.call("ttlgen_inside", at, width)
+            return self.inside(tensor, at, width)
         pixel = ir.call("ttlgen_floor", at, tensor.pixel)
-        return at + tensor.pixel * (ir.call("ttlgen_inside", pixel, width) - pixel)
+        return at + tensor.pixel * (self.inside(tensor, pixel, width) - pixel)
 
     def fill(self, tensor: Tensor) -> ir.Value:
-        return ir.Literal(self._program.fills[tensor], tensor.element)
+        return fill_of(self._program, tensor)
 
     def functions(self) -> Statements:
         """Those that the values given so far call."""
@@ -81,9 +88,9 @@ class Tensors:
                 continue
             at, size = ir.Name(f"own_{axis}"), self.size(axis, tensor)
             moved, has_border = stepped(tensor, axis, position, offset), is_input and axis in self.bordered
-            is_mapped = has_border and not self.has_constant_border
-            body.append(constant(at, ir.call("ttlgen_inside", moved, size) if is_mapped else moved))
-            if has_border and self.has_constant_border:
+            is_mapped = has_border and tensor.border.mode != "constant"
+            body.append(constant(at, self.inside(tensor, moved, size) if is_mapped else moved))
+            if has_border and tensor.border.mode == "constant":
                 body.append(ir.If(ir.any_of(at < 0, at >= size), [ir.Jump("return", ir.value(0))]))
             index += at * view.dot(STRIDES[axis])
         parameters = [*self.parameters, *(ir.Let(ir.INT, name) for name in (_CHANNEL, *[_DZ] * self.has_z, _DY))]

@@ -1,5 +1,6 @@
 """Puts together the files of a `compute` kernel."""
 
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from ttlgen.lower import tiles
 from ttlgen.lower.cpu.driver import Driver
 from ttlgen.lower.cpu.schedule import MAX_SCRATCH, Schedule
 from ttlgen.lower.gpu import buffered, direct
-from ttlgen.lower.scalars import Needs
+from ttlgen.lower.scalars import Needs, fill_of
 from ttlgen.operators import interface, scratch, support
 from ttlgen.operators.compute import schedules
 from ttlgen.operators.compute.signature import Signature
@@ -57,6 +58,7 @@ def _facts(pipeline: Pipeline, signature: Signature) -> dict[str, object]:
         "uses_floats": any(map(is_float, types)),
         "uses_double": DOUBLE in types,
         "fills": pipeline.program.fills,
+        "fill_of": functools.partial(fill_of, pipeline.program),
         "strides": STRIDES,
         "columns": f"{factor} * " * (factor > 1) + signature.size("x"),
         "can_merge_rows": _can_merge_rows(pipeline),

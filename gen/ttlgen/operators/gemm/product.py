@@ -100,7 +100,12 @@ def _merged(accumulator: ElementType, output: ElementType) -> ElementType:
 
 def _check_pointwise(epilogue: Program) -> None:
     for tensor in epilogue.kernel.inputs:
-        if tensor.channels or tensor.is_stepped or "z" in (tensor.only_axes or ""):
+        if (
+            tensor.channels
+            or tensor.is_stepped
+            or tensor.border != epilogue.kernel.border
+            or "z" in (tensor.only_axes or "")
+        ):
             raise Error(tensor.name.location, "an input of gemm's 'compute' may have only a type and the axes x and y")
     if not is_pointwise(epilogue):
         raise Error(epilogue.kernel.text.location, "gemm's 'compute' sees one element: no offsets, reductions or z")
