@@ -87,7 +87,20 @@ def _fused(a, b, c):
     return np.where(is_moved, np.nextafter(total, error * np.inf), total).astype("f4")
 
 
+def requantised(value, multiplier, shift):
+    value, multiplier, shift = (each.astype("i4").astype("i8") for each in (value, multiplier, shift))
+    scaled, divisor = (value * 2 ** np.clip(shift, 0, 31)).astype("i4"), 2 ** np.clip(-shift, 0, 31)
+    product = np.minimum((scaled * multiplier + 2**30) // 2**31, 2**31 - 1)
+    return (np.sign(product) * ((2 * np.abs(product) + divisor) // (2 * divisor))).astype("i4")
+
+
+def set_bits(values):
+    return np.unpackbits(np.ascontiguousarray(values)[..., None].view("u1"), axis=-1).sum(-1, dtype="i4")
+
+
 def _function(name, operands):
+    if name in ("popcount", "requantise"):
+        return (set_bits if name == "popcount" else requantised)(*operands)
     a, *rest = _balanced(*operands)
     if name == "fma":
         return _fused(a, *rest)

@@ -161,7 +161,7 @@ def _value(draw, scope, depth, integer=False):
         return [draw(_value(scope, depth - 1, integer)) for _ in range(count)]
 
     arrays = {name: kind for name, (kind, size) in (scope.params | scope.tables).items() if size}
-    form = draw(any_of(*".......++++++//&&<<?mmcc-rrf[", *"RRRSS" * scope.has_reductions))
+    form = draw(any_of(*".......++++++//&&<<?mmcc-rrf[q", *"RRRSS" * scope.has_reductions))
     match form if depth > 0 else ".":
         case "+":
             return "binary", draw(any_of(*"+-*+")), *operands(2)
@@ -190,6 +190,11 @@ def _value(draw, scope, depth, integer=False):
         case "r":
             name = draw(any_of("floor", "ceil", "trunc", "rint", "round", "sqrt", "fabs"))
             return _whole(draw, ("call", name, *operands(1, False)), "float", integer)
+        case "q":
+            name, count = draw(any_of(("popcount", 1), ("requantise", 3)))
+            given = operands(count, True)
+            # A count depends on the type, which C promotes in places where this tree does not.
+            return "call", name, ("cast", draw(any_of(*INTEGERS)), given[0]), *given[1:]
         case "f":
             return "call", draw(any_of("isnan", "isinf", "isfinite")), *operands(1, False)
         case "[" if arrays:

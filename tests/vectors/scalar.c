@@ -208,6 +208,11 @@ vec v_sum_bytes(vec v)
     return sums;
 }
 
+static int set_bits(u64 x) { return x ? (int)(x & 1) + set_bits(x >> 1) : 0; }
+#define POPCOUNT(T) vec v_popcount_##T(vec v) GIVES(T, set_bits(v.T[i]))
+POPCOUNT(u8) POPCOUNT(u16) POPCOUNT(u32) POPCOUNT(u64)
+vec v_multiply_q31_i32(vec a, vec b) GIVES(i32, clamp(((i64)a.i32[i] * b.i32[i] + (1 << 30)) >> 31, INT32_MIN, INT32_MAX))
+
 /* Floats. A function of doubles, rounded once, is right for floats too. */
 
 #define LIBM(T, name, function) vec v_##name##_##T(vec v) GIVES(T, function(v.T[i]))

@@ -109,6 +109,10 @@ def quotient(a: int, b: int) -> int:
     return 0 if b == 0 else abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
+def multiply_q31(a: int, b: int) -> int:
+    return min((a * b + (1 << 30)) >> 31, limits(INT)[1])
+
+
 def folded(op: str, element: ElementType, values: list[Any]) -> Number | None:
     """The result of an operation on constants, or None if it is left to run time."""
     integer = not is_float(element)
@@ -121,6 +125,10 @@ def folded(op: str, element: ElementType, values: list[Any]) -> Number | None:
             result = ~a
         case "abs", [a]:
             result = abs(a)
+        case "popcount", [a]:
+            result = a.bit_count()
+        case "multiply_q31", [a, b]:
+            result = multiply_q31(a, b)
         case "min" | "max", [a, b] if integer or a < b or b < a:
             result = min(a, b) if op == "min" else max(a, b)
         case "copysign", [a, b] if not math.isnan(b):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pycparser import c_ast
 
 from ttlgen.errors import Error, unknown
-from ttlgen.language import definitions, operators, vocabulary
+from ttlgen.language import definitions, integers, operators, vocabulary
 from ttlgen.language.arithmetic import FLOAT, INT, LONG, UCHAR, is_float
 from ttlgen.language.graph import Access, Expr, Graph, Offset, Table
 from ttlgen.language.scope import Names, Place, Values, Variable
@@ -188,6 +188,8 @@ class Expressions:
         arguments = [self.value(argument) for argument in (node.args.exprs if node.args else ())]
         if len(arguments) != vocabulary.ARITIES[name]:
             raise self.error(node, f"'{name}' takes {vocabulary.ARITIES[name]} argument(s), not {len(arguments)}")
+        if name in vocabulary.INTEGER_FUNCTIONS:
+            return integers.call(self.graph, name, [self._operand(node, name, argument) for argument in arguments])
         if name != "saturate":
             return operators.call(self.graph, name, [self.graph.cast(a, FLOAT) if single else a for a in arguments])
         if target is None:

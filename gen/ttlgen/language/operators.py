@@ -7,7 +7,7 @@ from ttlgen.language.arithmetic import DOUBLE, INT, LONG, common, is_float, limi
 from ttlgen.language.graph import Expr, Graph
 from ttlgen.spec.types import ElementType
 
-INTEGER_ONLY = ("%", "&", "|", "^", "<<", ">>", "~")
+INTEGER_ONLY = ("%", "&", "|", "^", "<<", ">>", "~", *vocabulary.INTEGER_FUNCTIONS)
 
 
 def condition(graph: Graph, value: Expr) -> Expr:

@@ -86,6 +86,10 @@ class Ranges:
                 return Range(~a.max, ~a.min)
             case "abs", [a]:
                 return Range(max(a.min, -a.max, 0), max(a.max, -a.min))
+            case "popcount", [a]:
+                return Range(0, a.max.bit_length())
+            case "multiply_q31", [a, b]:
+                return Range.around(arithmetic.multiply_q31(x, y) for x in a for y in b)
             case "select", [_, a, b]:
                 return Range.around([*a, *b])
             case op, [a, b]:

@@ -52,10 +52,12 @@ MATHS = {
 LIBRARY_CALLS = frozenset(name + suffix for name in (*MATHS, "fabs", "abs") for suffix in ("", "f"))
 FLOAT_FORMS = {"fabs": "abs", "fmin": "min", "fmax": "max"}
 REDUCTIONS = ("row_max", "row_min", "row_sum", "row_prefix_sum")
+INTEGER_FUNCTIONS = {"popcount": 1, "requantise": 3}
 ARITIES = {
     **dict.fromkeys(("abs", "fabs", "saturate", "isnan", "isinf", "isfinite", *REDUCTIONS), 1),
     **dict.fromkeys(("min", "max", "fmin", "fmax"), 2),
     "clamp": 3,
+    **INTEGER_FUNCTIONS,
     **{name: function.arity for name, function in MATHS.items()},
 }
 

@@ -195,5 +195,9 @@ def _integer_operation(op: str, operands: list[Array]) -> Any:
         case "<<" | ">>", [a, b]:
             count = b & (8 * a.itemsize - 1)
             return a << count if op == "<<" else a >> count
+        case "popcount", [a]:
+            return sum(a >> a.dtype.type(bit) & a.dtype.type(1) for bit in range(8 * a.itemsize))
+        case "multiply_q31", [a, b]:
+            return np.minimum((a.astype(np.int64) * b + 2**30) >> 31, 2**31 - 1)
     function: Any = _UFUNCS[op]
     return function(*operands)

@@ -122,6 +122,8 @@ _TABLE = (
     ("dot_add_mixed", "", "v_i32 v_dot_add_u8_i8(v_i32 sum, v_u8 v, v_i8 w)"),
     ("weigh", "i16", "v_i32 v_weigh_i16(v_i32 sum, v_i16 v, int even, int odd)"),
     ("sum_bytes", "", "v_i64 v_sum_bytes(v_u8 v)"),
+    ("popcount", _UNSIGNED, _UNARY),
+    ("multiply_q31", "i32", _BINARY),
     # Floats
     ("fmin fmax copysign", _REAL, _BINARY),
     ("sqrt rint floor ceil trunc round", _REAL, _UNARY),

@@ -162,6 +162,8 @@ class Vectors:
             return min(wanted, self.size(node))
         if node.op in ("<<", ">>") and not operands[1].is_constant:
             return max(node.type.size, self.shape.lane)
+        if node.op == "multiply_q31":
+            return INT.size
         if node.op == "abs":
             return patterns.abs_size(self, node)
         if patterns.averaged(self, node):
@@ -303,6 +305,9 @@ class Vectors:
             return patterns.divided(self, node, size, column) if is_simple else self._lanes(node, column, size)
         if op == "abs":
             return patterns.absolute(self, node, size, column)
+        if op in ("popcount", "multiply_q31"):
+            lane = integer(size, is_signed=op != "popcount")
+            return registers.call(op, lane, *(self.value(each, size, column) for each in operands))
         if terms := patterns.saturated_sum(self, node):
             return registers.call(terms[0], terms[1], *(self.value(each, size, column) for each in terms[2:]))
         return registers.call(
