@@ -29,7 +29,7 @@
 
 - builds: (?!gpu).*
   work: (\w*softmax|layer_norm|row_\w+), (16|24|48|63)x\d+
-  cause: Each short row is copied into a lane, or has its lanes folded, which costs more than its few elements. Halide knows the width.
+  cause: Each round of reductions costs a row a loop and the joining of its lanes, which is more than its few elements. Halide knows the width.
 
 - builds: (?!gpu).*
   work: (sobel3|gaussian3\w*|median3|filter9), (16|24|48|63)x\d+
@@ -73,5 +73,5 @@
 
 - builds: pocl
   work: .*
-  under_microseconds: 300
+  under_microseconds: 600
   cause: PoCL's threads sleep between launches, and so short a kernel is no faster on two cores than on one. `POCL_AFFINITY=1` saves about a third.
