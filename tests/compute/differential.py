@@ -1,6 +1,6 @@
 """Runs random kernels on random shapes, strides and offsets, and compares them with an independent evaluation.
 
-Each seed gives one kernel: of random expressions if it is even, and of chains of filters if it is odd. One that fails
+Each seed gives one kernel: of random expressions, of chains of filters or of gathers, in turn. One that fails
 is printed at once, and again when Hypothesis has made it small.
 
 A long campaign:       python tests/compute/differential.py 0 250
@@ -36,11 +36,12 @@ from hypothesis import Phase
 from hypothesis import strategies as st
 from pyopencl import array as cl_array
 from random_filters import filters
+from random_gathers import gathers
 from random_programs import FLOATS, SCHEMES, any_of, expressions, spec_of
 
 from ttlgen import default_queue
 
-_KINDS = {"expressions": expressions, "filters": filters}
+_KINDS = {"expressions": expressions, "filters": filters, "gathers": gathers}
 _MAX_READS = 10**7  # by the evaluation of one case, which gets fewer rows if it needs more
 _TOO_LARGE = (
     "but may have only",
@@ -89,7 +90,7 @@ class _Placed:
     """A tensor in memory that holds nothing after its last element. `content` has the evaluation's axes."""
 
     def __init__(self, random, tensor, rank, content, case, may_reverse):
-        spatial = [4 - axis for axis in reversed(range(rank)) if "xyz"[axis] in tensor.axes]
+        spatial = [4 - axis for axis in reversed(range(max(rank, tensor.own))) if "xyz"[axis] in tensor.axes]
         order = [1, *[0] * tensor.planar, *spatial, *[0] * bool(tensor.channels and not tensor.planar)]
         arranged = np.moveaxis(content, order, range(len(order))).reshape([content.shape[axis] for axis in order])
         self.content = evaluation.to_memory(np.ascontiguousarray(arranged), tensor.type)
@@ -117,6 +118,7 @@ def _problem(kernel, case):
     random = np.random.default_rng(case.seed)
     max_rows = _MAX_READS // (case.width * case.batches * kernel.taps + 1) if case.width < 2000 else 0
     size = [case.width, min(case.height, max(max_rows, 2)), case.depth if kernel.rank == 3 else 1]
+    size[0] = max(size[0], int("'moved'" in repr(kernel.body)))  # a gather refuses an empty input
     size[: len(kernel.options.get("shape", ()))] = kernel.options.get("shape", ())
     may_reverse = case.is_reversed and "scheme" not in kernel.options
     arguments, placed, params = {}, {}, {}
@@ -125,6 +127,8 @@ def _problem(kernel, case):
             1 if axis not in tensor.axes else n if step == 1 else max(math.ceil(n * step) + random.integers(-2, 3), 1)
             for axis, n, step in zip("xyz", size, tensor.step, strict=True)
         ]
+        for axis in (axis for axis in range(tensor.own) if "xyz"[axis] in tensor.axes):
+            own[axis] = max(random.choice([size[axis] + 3, random.integers(1, 4), random.integers(50 >> axis)]), 1)
         shape = tensor.channels or 1, case.batches, *reversed(own)
         drawn = [1 if axis in (1, 2, 3) and random.random() < 0.1 else n for axis, n in enumerate(shape)]
         arguments[tensor.name] = np.broadcast_to(_random_values(random, drawn, tensor.type), shape)

@@ -173,6 +173,9 @@ class Evaluation:
     def _positions(self, axis, at):
         return (np.arange(self.size[axis], dtype="i8") + at[axis]).reshape(-1, *[1] * axis)
 
+    def _fill(self, border):
+        return self.arguments["fill"] if border == "fill" else 7 * (border == 7)
+
     def _load(self, name, channel, offset, at):
         tensor = next(tensor for tensor in self.kernel.inputs if tensor.name == name)
         values = self.arguments[name] if channel is None else self.arguments[name][channel : channel + 1]
@@ -182,8 +185,7 @@ class Evaluation:
                 wanted = self._positions(axis, at) * step.numerator // step.denominator + offset[axis]
                 values = values.take(bordered(wanted.ravel(), length, border), axis=-1 - axis)
                 if border in ("zero", 7, "fill"):
-                    fill = self.arguments["fill"] if border == "fill" else 7 * (border == 7)
-                    values = np.where((wanted >= 0) & (wanted < length), values, fill)
+                    values = np.where((wanted >= 0) & (wanted < length), values, self._fill(border))
         return values
 
     def _prefix_sums(self, terms, at, names):
@@ -196,6 +198,28 @@ class Evaluation:
         row = np.concatenate([columns(0), *(columns(dx)[..., -1:] for dx in range(1, at[0] + 1))], axis=-1)
         sums = np.insert(row.cumsum(axis=-1), 0, 0, axis=-1)
         return sums.take(np.maximum(self._positions(0, at) + 1, 0), axis=-1)
+
+    def _gathered(self, op, name, channel, places, at):
+        tensor = next(tensor for tensor in self.kernel.inputs if tensor.name == name)
+        values = self.arguments[name] if channel is None else self.arguments[name][channel : channel + 1]
+        steps = map(Fraction, tensor.step)
+        here = [self._positions(axis, at) * step.numerator // step.denominator for axis, step in enumerate(steps)]
+        places = [_binary("+", *pair) for pair in zip(here, places, strict=False)] if op == "moved" else places
+        indices, is_inside, border = [], True, tensor.border or self.kernel.border
+        for axis, place in enumerate([*places, *here[len(places) :]]):
+            length, wanted = values.shape[-1 - axis], place.astype(object)  # so that nothing overflows
+            if "xyz"[axis] in tensor.axes and border in ("zero", 7, "fill"):
+                is_inside = is_inside & (wanted >= 0) & (wanted < length)
+            indices.insert(0, bordered(wanted, length, border).astype("i8"))
+        channels, batches = (np.arange(values.shape[axis]).reshape(-1, *[1] * (4 - axis)) for axis in range(2))
+        return np.where(is_inside, values[channels, batches, *indices], self._fill(border))
+
+    def _bilinear(self, name, channel, places, at):
+        u, v = (np.fmin(np.fmax(cast(place, "float"), -(2**30)), 2**30) for place in places)
+        corners = ([np.floor(u).astype("i8") + i, np.floor(v).astype("i8") + j] for j in (0, 1) for i in (0, 1))
+        a, b, c, d = (cast(self._gathered("at", name, channel, corner, at), "float") for corner in corners)
+        upper, lower = a + (u - np.floor(u)) * (b - a), c + (u - np.floor(u)) * (d - c)
+        return upper + (v - np.floor(v)) * (lower - upper)
 
     def _value(self, node, at, names):
         """`names` holds the counters of the loops, and the variable that they update."""
@@ -218,6 +242,12 @@ class Evaluation:
                 return self._load(name, channel, self._offset(offset, names), at)
             case "call", "row_prefix_sum", terms:
                 return self._prefix_sums(terms, at, names)
+            case "extent", name, size:
+                return np.array([self.arguments[name].shape[-1 - ("width", "height", "depth").index(size)]], "i8")
+            case "at" | "moved" as op, name, channel, *places:
+                return self._gathered(op, name, channel, [self._value(each, at, names) for each in places], at)
+            case "linear", name, channel, *places:
+                return self._bilinear(name, channel, [self._value(each, at, names) for each in places], at)
             case "call", name, terms if name.startswith("row_"):
                 (terms,) = _balanced(self._value(terms, (0, *at[1:]), names))
                 return _reduced(name, np.broadcast_arrays(terms, self._positions(0, at))[0])

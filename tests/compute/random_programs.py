@@ -39,6 +39,7 @@ class Tensor:
     axes: str = "xyz"
     step: tuple = (1, 1, 1)
     border: str | int | None = None  # or else the kernel's; "fill" is the param of that name
+    own: int = 0  # how many of its first axes have a size of their own
 
 
 class Update(NamedTuple):
@@ -83,6 +84,9 @@ class _Scope:
     is_placed: bool  # it may read positions and sizes
     has_reductions: bool
     is_in_loop: bool = False
+    is_buffered: bool = False
+    gather: object = None  # a strategy for reads at run-time positions
+    sources: list = field(default_factory=list)  # the inputs that only those read
     inputs: list = field(default_factory=list)
     params: dict = field(default_factory=dict)
     tables: dict = field(default_factory=dict)
@@ -162,6 +166,8 @@ def _value(draw, scope, depth, integer=False):
 
     arrays = {name: kind for name, (kind, size) in (scope.params | scope.tables).items() if size}
     form = draw(any_of(*".......++++++//&&<<?mmcc-rrf[q", *"RRRSS" * scope.has_reductions))
+    if scope.gather and depth > 0 and draw(chance(30)):
+        return draw(scope.gather(scope, depth, integer))
     match form if depth > 0 else ".":
         case "+":
             return "binary", draw(any_of(*"+-*+")), *operands(2)
@@ -205,6 +211,9 @@ def _value(draw, scope, depth, integer=False):
         case "R":
             return draw(_reduction(scope, depth, integer))
     return _leaf(draw, scope, integer)
+
+
+value_in = _value
 
 
 @st.composite
@@ -260,7 +269,7 @@ def options_for(draw, rank, inputs, scheme):
 
 
 @st.composite
-def expressions(draw, programs=8, schemes=SCHEMES):
+def expressions(draw, programs=8, schemes=SCHEMES, source=None, gather=None):
     """Kernels that assign up to about so many outputs or channels, each by a program of its own."""
     scheme = draw(any_of(*["direct"] * 6 * ("direct" in schemes), *schemes))
     channels = draw(any_of(None, None, None, 2, 3, 4))
@@ -278,6 +287,8 @@ def expressions(draw, programs=8, schemes=SCHEMES):
     others = [draw(_maybe(50, _tensor(scope, name, is_input=True))) for name in "bc"]
     scope.inputs = [draw(_tensor(scope, "a", is_input=True)), *filter(None, others)]
     options = draw(options_for(scope.rank, scope.inputs, scheme))
+    scope.gather, scope.is_buffered = gather, scheme != "direct"
+    scope.sources = [draw(source(scope))] if source and scheme == "direct" else []
     taps = st.lists(st.integers(0, 99), min_size=6, max_size=6)
     for group, name, strategy in (
         (scope.params, "p", st.tuples(types, st.none())),
@@ -298,7 +309,8 @@ def expressions(draw, programs=8, schemes=SCHEMES):
     assume(any("x" in t.axes and t.step[0] == 1 for t in (*scope.inputs, *(tensor for tensor, _ in outputs))))
     body = scope.body | {name: entry for _, entries in outputs for name, entry in entries.items()}
     tensors = tuple(tensor for tensor, _ in outputs)
-    return Kernel(scope.rank, tuple(scope.inputs), tensors, scope.params, scope.tables, body, border, options)
+    inputs = *scope.inputs, *scope.sources
+    return Kernel(scope.rank, inputs, tensors, scope.params, scope.tables, body, border, options)
 
 
 def printed(node):
@@ -313,6 +325,11 @@ def printed(node):
             return name + (f"({', '.join(map(printed, offset))})" if offset and any(offset) else "")
         case "load", name, channel, offset:
             return printed(("local", name, offset)) + ("" if channel is None else f"[{channel}]")
+        case "at" | "linear" | "moved" as op, name, channel, *places:
+            call = f"{name}{f'.{op}' * (op != 'moved')}({', '.join(map(printed, places))})"
+            return call + ("" if channel is None else f"[{channel}]")
+        case "extent", name, size:
+            return f"{name}.{size}"
         case "index", name, index:  # with a 0 that is no constant, as only a run-time index may lie outside
             return f"{name}[{printed(index)} + (x < INT_MIN)]"
         case "element", name, index:
@@ -336,6 +353,8 @@ def _statements(kernel):
         yield f"const {kind} {name}[] = {{{', '.join(map(str, values))}}};"
     if kernel.rank == 3:
         yield "long has_depth = z;"
+    for tensor in (tensor for tensor in kernel.inputs if tensor.own):
+        yield f"long has_own_size = {tensor.name}.{'depth' if tensor.own == 3 else 'height'};"
     for name, (kind, first, updates) in kernel.body.items():
         yield f"{kind} " * (name[0] == "s") + f"{name} = {printed(first)};"
         for test, loops, op, value, visits in updates:

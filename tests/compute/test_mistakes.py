@@ -59,7 +59,7 @@ def check_marked(complaint, marked, words):
         ("dst = @99999999999999999999;", "not a number"),
         ("@src = 1;", "only a local or an output"),
         ("@dst(1,0) = 1;", "only a local or an output"),
-        ("dst = src(@x, 0);", "must be a constant"),
+        ("int a = src; dst = a(@x, 0);", "must be a constant"),
         ("dst = @src(65, 0);", "at most 64"),
         ("dst = @src(0, 0, 0, 0);", "an offset is"),
         ("dst = @gain(1, 0);", "only an input or a local"),

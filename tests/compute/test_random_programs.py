@@ -27,7 +27,7 @@ def test_random_kernels_for_other_instruction_sets(how):
         pytest.skip("this processor lacks AVX2")
     for tool in ["aarch64-linux-gnu-gcc", "qemu-aarch64"] * (how == "neon"):
         require(tool)
-    options = f"2 1 --programs 3 --cases 15 --shrink 0 --schemes direct --builds {how}"
+    options = f"2 1 --programs 3 --cases 15 --shrink 0 --schemes direct --kinds expressions --builds {how}"
     assert not differential.main(options.split())
 
 

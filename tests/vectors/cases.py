@@ -154,6 +154,12 @@ class _Maker:
     def gather_as(self, s):
         return self.gather(s, I32)
 
+    def gather_words(self):
+        for count in 1, 2, 3:
+            setup = f"v_u32 words[{count}]; v_gather_words(words, {count}, from + 2, a);"
+            given = (self.indices(I32, 7) - 2,), self.values(U8, 6 + 4 * count)
+            yield from (Case("", *given, setup=setup, call=f"words[{n}]", result="v_u32") for n in range(count))
+
     def copy(self):
         lengths = np.arange(ROOM).repeat(3)
         return Case("to, from, t->to_bytes", (), self.values(U8, ROOM, len(lengths)), (U8, ROOM), lengths=lengths)

@@ -99,6 +99,18 @@ GATHER(u32, i32) GATHER(i32, i32) GATHER(f32, i32) GATHER(u64, i64) GATHER(i64, 
 #define GATHER_AS(S) vec v_gather_##S##_as_i32(const void *p, vec index) GIVES(i32, ((const S *)p)[index.i32[i]])
 GATHER_AS(u8) GATHER_AS(i8) GATHER_AS(u16) GATHER_AS(i16)
 
+void v_gather_words(vec *words, int count, const u8 *p, vec offsets)
+{
+    for (int n = 0; n < count; n++) FOR_LANES(u32) memcpy(&words[n].u32[i], p + offsets.i32[i] + 4 * n, 4);
+}
+
+int v_signs_i32(vec v)
+{
+    int signs = 0;
+    FOR_LANES(i32) signs |= (v.i32[i] < 0) << i;
+    return signs;
+}
+
 void v_copy(void *to, const void *from, int bytes) { memcpy(to, from, (size_t)bytes); }
 vec v_load_part(const u8 *p, int bytes) GIVES(u8, i < bytes ? p[i] : 0)
 void v_store_part(void *p, vec v, int bytes) { memcpy(p, &v, (size_t)bytes); }

@@ -8,18 +8,18 @@ from pycparser import c_ast
 from ttlgen.errors import Error, unknown
 from ttlgen.language import definitions, integers, operators, vocabulary
 from ttlgen.language.arithmetic import FLOAT, INT, LONG, UCHAR, is_float
+from ttlgen.language.gathers import Gathers
 from ttlgen.language.graph import Access, Expr, Graph, Offset, Table
 from ttlgen.language.scope import Names, Place, Values, Variable
 from ttlgen.language.syntax import Source
 from ttlgen.spec import types
-from ttlgen.spec.kernel import AXES, ComputeKernel, Parameter, Tensor
+from ttlgen.spec.kernel import AXES, SIZES, ComputeKernel, Parameter, Tensor
 from ttlgen.spec.types import ElementType
 
 if TYPE_CHECKING:
     from ttlgen.language.inlining import Inliner
 
 MAX_HALO = 64
-SIZES = ("width", "height", "depth")
 
 
 class PerChannel(Exception):
@@ -43,6 +43,7 @@ class Expressions:
         }
         self.names = Names({variable.name: variable for variable in self.outputs})
         self.values = Values()
+        self.gathers = Gathers(self)
         self.rank = 1  # the axes that the text mentions
         self.is_skipped = False  # by a constant condition, so that only the type of a value matters
 
@@ -57,6 +58,8 @@ class Expressions:
                 return self._literal(node, node.value)
             case c_ast.ID() | c_ast.ArrayRef():
                 return self._reference(node)
+            case c_ast.StructRef():
+                return self.gathers.size(node)
             case c_ast.FuncCall() if self._is_function(node.name):
                 return self._call(node, target)
             case c_ast.FuncCall():
@@ -108,12 +111,12 @@ class Expressions:
         base, indices = _subscripts(node)
         if not isinstance(base, c_ast.ID) or base.name not in self.names:
             if isinstance(base, c_ast.ID) and base.name not in self.arguments and base.name not in self.definitions:
-                self._check_visible(base)
+                self.check_visible(base)
                 raise unknown(self.source.locate(base), "variable", base.name, self.names)
             raise self.error(node, "only a local or an output, with no offset, can be assigned")
         variable = self.names[base.name]
         if variable in self.outputs:
-            channel = self._channel_of(self.outputs[variable], base, indices)
+            channel = self.channel_of(self.outputs[variable], base, indices)
             return variable, (channel,) if variable.shape else ()
         self._check_dimensions(base, variable.shape, indices)
         return variable, tuple(
@@ -182,7 +185,7 @@ class Expressions:
         single = name.endswith("f") and name[:-1] in (*vocabulary.MATHS, *vocabulary.FLOAT_FORMS)
         name = name[:-1] if single else name
         if name not in vocabulary.ARITIES:
-            self._check_visible(node.name)
+            self.check_visible(node.name)
             allowed = [*self.names, *self.arguments, *self.definitions, *vocabulary.ARITIES]
             raise unknown(self.source.locate(node), "function", name, allowed)
         arguments = [self.value(argument) for argument in (node.args.exprs if node.args else ())]
@@ -203,15 +206,21 @@ class Expressions:
         if isinstance(base, c_ast.FuncCall):
             call, (base, inner) = base, _subscripts(base.name)
             indices = inner + indices
+            if isinstance(call.name, c_ast.StructRef):
+                owner, inner = _subscripts(call.name.name)
+                return self.gathers.call(call, owner, inner + indices)
         if not isinstance(base, c_ast.ID):
             raise self.error(node, "only a name can have an offset or an index")
-        offset = self._offset(call) if call else None
+        distances = self._distances(call) if call else []
+        if (tensor := self.gathers.tensor_of(base)) and not all(distance.is_constant for distance in distances):
+            return self.gathers.at_offset(call, tensor, self.channel_of(tensor, base, indices), distances)
+        offset = self._offset(call, distances) if call else None
         if variable := self.names.get(base.name):
             value = self._variable(base, variable, indices)
             return value if offset is None else self._tap(base, variable, value, offset)
         argument = self.arguments.get(base.name)
         if isinstance(argument, Tensor):
-            return self._load(argument, self._channel_of(argument, base, indices), offset or (0, 0, 0))
+            return self._load(argument, self.channel_of(argument, base, indices), offset or (0, 0, 0))
         if call:
             raise self.error(node, "only an input or a local can be read at an offset")
         if argument:
@@ -224,18 +233,24 @@ class Expressions:
         self._check_dimensions(base, (), indices)
         return value
 
-    def _check_visible(self, node: Any) -> None:
+    def check_visible(self, node: Any) -> None:
         """For a name that is not in scope, and may be one of the kernel's."""
         own = *self.kernel.arguments, *(output.name for output in self.kernel.outputs), *AXES, *SIZES, "channel"
         if self.source.text is not self.kernel.text and node.name in own:
             raise self.error(node, f"'functions' cannot see the kernel's '{node.name}'; pass its value as an argument")
 
-    def _offset(self, call: Any) -> Offset:
+    def _distances(self, call: Any) -> list[Expr]:
         arguments = call.args.exprs if call.args else []
         if not 1 <= len(arguments) <= len(AXES):
             raise self.error(call, "an offset is (dx), (dx, dy) or (dx, dy, dz)")
         self.rank = max(self.rank, len(arguments))
-        dx, dy, dz, *_ = *(self.integer(argument, "an offset") for argument in arguments), 0, 0
+        return [self.value(argument) for argument in arguments]
+
+    def _offset(self, call: Any, distances: list[Expr]) -> Offset:
+        for node, distance in zip(call.args.exprs, distances, strict=True):
+            if not distance.is_constant or is_float(distance.type):
+                raise self.error(node, "an offset must be a constant integer once loops are unrolled")
+        dx, dy, dz, *_ = *(int(distance.detail) for distance in distances), 0, 0
         if max(abs(dx), abs(dy), abs(dz)) > MAX_HALO:
             raise self.error(call, f"an offset may reach at most {MAX_HALO} elements")
         return dx, dy, dz
@@ -254,7 +269,7 @@ class Expressions:
             value if value.is_constant or not any(offset) else self.graph.node("tap", value.type, value, detail=offset)
         )
 
-    def _channel_of(self, tensor: Tensor, node: Any, indices: list[Any]) -> int:
+    def channel_of(self, tensor: Tensor, node: Any, indices: list[Any]) -> int:
         if indices:
             self._check_dimensions(node, (tensor.channels,) if tensor.channels else (), indices)
             channel = self.integer(indices[0], "a channel")
@@ -289,7 +304,7 @@ class Expressions:
 
     def _variable(self, node: Any, variable: Variable, indices: list[Any]) -> Expr:
         if variable in self.outputs:
-            channel = self._channel_of(self.outputs[variable], node, indices)
+            channel = self.channel_of(self.outputs[variable], node, indices)
             return self.read(node, variable.places[channel])
         self._check_dimensions(node, variable.shape, indices)
         index = self._index(variable.name, variable.shape, indices)
@@ -316,7 +331,7 @@ class Expressions:
             return self._literal(node, re.sub(r"^(-?)0+(?=[0-9])", r"\1", self.bindings[name]))
         if name in vocabulary.CONSTANTS:
             return self.graph.constant(*vocabulary.CONSTANTS[name])
-        self._check_visible(node)
+        self.check_visible(node)
         if name == "channel":
             count = max(tensor.channels or 1 for tensor in self.kernel.outputs)
             if self.channel is None and count > 1:

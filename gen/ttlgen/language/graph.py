@@ -26,6 +26,15 @@ class Access(NamedTuple):
     offset: Offset
 
 
+class Gather(NamedTuple):
+    """One element of an input, or of its border. The text gives three indices, which plan/gathers.py rewrites."""
+
+    tensor: Tensor
+    channel: int
+    location: Location | None = None  # until then
+    is_held: bool = False  # whether it comes from the tile of a buffered scheme
+
+
 class Table(NamedTuple):
     """A constant array that is indexed at run time."""
 
@@ -44,6 +53,8 @@ class Expr:
     position  an axis, from 0              tap     the Offset at which the operand is evaluated
     size      an axis                      reduce  "max", "min" or "sum", of the operand along x; a sum may be wider
     cast, neg, select                      scan    none; the sum of the operand from column 0 to x
+    extent    an input, and an axis        gather  a Gather, whose indices are the operands
+    convert   none; a float that is known to fit, as an integer
     call      the name of a function that a template defines
     """
 

@@ -6,6 +6,7 @@ from ttlgen.errors import Error
 from ttlgen.language import vocabulary
 from ttlgen.language.arithmetic import Number, converted, is_float, is_packed
 from ttlgen.language.expressions import Expressions, PerChannel
+from ttlgen.language.gathers import Gathered, summary
 from ttlgen.language.graph import Expr, Graph, in_order, varying_along_row
 from ttlgen.language.inlining import Inliner
 from ttlgen.language.statements import Statements
@@ -23,14 +24,25 @@ class Program:
     rank: int  # 2, or 3 if the kernel has a z axis
     mentioned_rank: int  # 1 if nothing tells its rows apart
     fills: dict[Tensor, Number | Parameter]  # a constant border, in the type of each input
+    gathered: dict[Tensor, Gathered]
 
     @property
     def nodes(self) -> list[Expr]:
         return in_order(self.results.values())
 
+    def axes_of(self, tensor: Tensor) -> str:
+        """An input with a size of its own may have a z axis that the outputs lack."""
+        return "".join(filter(tensor.has, AXES[: max(self.rank, len(self._own_axes(tensor)))]))
+
+    def has_own_size(self, tensor: Tensor, axis: str) -> bool:
+        return tensor.has(axis) and (axis in self._own_axes(tensor) or tensor.step[AXES.index(axis)] != 1)
+
+    def _own_axes(self, tensor: Tensor) -> str:
+        return self.gathered[tensor].own_axes if tensor in self.gathered else ""
+
     def replaceable_by(self, output: Tensor) -> list[Tensor]:
         """The inputs that this output may overwrite in place: those like it, which nothing reads at an offset."""
-        shifted = _read_elsewhere(self.results)
+        shifted = _read_elsewhere(self.results) | set(self.gathered)
         return [
             tensor
             for tensor in self.kernel.inputs
@@ -48,7 +60,8 @@ def _read_elsewhere(results: Results) -> set[Tensor]:
     nodes = in_order(results.values())
     staged = set(in_order(node.operands[0] for node in nodes if node.op == "tap"))
     loads = {node: node.detail for node in nodes if node.op == "load"}
-    return {at.tensor for node, at in loads.items() if node in staged or any(at.offset) or at.tensor.is_stepped}
+    moved = {at.tensor for node, at in loads.items() if node in staged or any(at.offset) or at.tensor.is_stepped}
+    return moved | {node.detail.tensor for node in nodes if node.op == "gather"}
 
 
 def _is_stored_as_float(tensor: Tensor) -> bool:
@@ -67,8 +80,10 @@ def compile_text(kernel: ComputeKernel) -> Program:
         raise Error(kernel.text.location, "'compute' nests too deeply; name some of its parts") from None
     results = _results(runs)
     rank = max(*(run.rank for run in runs), len(kernel.written.shape or ()), *map(_rank_of, kernel.tensors))
+    gathered, gathered_rank = summary([run.gathers for run in runs])
+    rank = max(rank, gathered_rank)
     _check_axes(results, max(rank, 2))
-    return Program(kernel, graph, results, max(rank, 2), rank, _fills(kernel, results))
+    return Program(kernel, graph, results, max(rank, 2), rank, _fills(kernel, results), gathered)
 
 
 def _run(kernel: ComputeKernel, source: Source, graph: Graph, channel: int | None, count: int) -> Expressions:

@@ -74,7 +74,7 @@ class Ranges:
                 return Range(node.detail, node.detail)
             case "position", _:
                 return Range(-_MARGIN, MAX_SIZE + _MARGIN)
-            case "size", _:
+            case "size" | "extent", _:
                 return Range(0, MAX_SIZE)
             case "lookup", _ if isinstance(node.detail, Table):
                 return Range.around(map(int, node.detail.values))

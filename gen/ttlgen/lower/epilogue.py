@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from ttlgen import ir
+from ttlgen.errors import Error
 from ttlgen.language.arithmetic import DOUBLE, is_float
 from ttlgen.language.graph import Expr, in_order
 from ttlgen.language.namer import Namer
@@ -14,6 +15,12 @@ from ttlgen.spec.kernel import Tensor
 
 X, Y, BATCH = map(ir.Name, ("x", "y", "batch"))
 _PARAMETERS = "args", "x", "y", "batch", "sum", "place", "old", "samples", "to"
+
+
+def refuse_gathers(program: Program) -> None:
+    for tensor, (_, location) in program.gathered.items():
+        instead = "use a param with 'size' as a table, or a `compute` kernel of its own"
+        raise Error(location, f"an epilogue sees '{tensor.name}' only at its own place; {instead}")
 
 
 def is_pointwise(program: Program) -> bool:

@@ -12,12 +12,12 @@ from ttlgen.language.program import Program
 from ttlgen.language.ranges import Ranges
 from ttlgen.lower.helpers import Helper
 from ttlgen.plan.passes import Reduction
-from ttlgen.spec.kernel import Parameter, Tensor
+from ttlgen.spec.kernel import SIZES, Parameter, Tensor
 from ttlgen.spec.types import ElementType
 
 _MAX_TERMS = 6  # in one expression, before it gets a variable
 
-ARGS = ir.Name("args")
+ARGS, HELD = ir.Name("args"), ir.Name("held")
 
 
 def argument(node: Expr, position: Sequence[ir.Value], size: Sequence[ir.Value]) -> ir.Value | None:
@@ -30,6 +30,8 @@ def argument(node: Expr, position: Sequence[ir.Value], size: Sequence[ir.Value])
             return position[axis]
         case "size":
             return ir.Cast(ir.Type(node.type), size[axis])
+        case "extent":
+            return ir.Cast(ir.Type(node.type), ARGS.arrow(node.detail[0].name).dot(SIZES[node.detail[1]]))
     return None
 
 
@@ -37,6 +39,11 @@ def fill_of(program: Program, tensor: Tensor) -> ir.Value:
     """The element of an input's constant border."""
     fill = program.fills[tensor]
     return ARGS.arrow(fill.name) if isinstance(fill, Parameter) else ir.Literal(fill, tensor.element)
+
+
+def element_function(kernel: str, tensor: Tensor) -> str:
+    """What a gather calls. sources.py defines it."""
+    return f"ttlgen_{kernel}_at_{tensor.name}"
 
 
 def arrays_in(nodes: Iterable[Expr]) -> dict[object, ir.Value]:
@@ -56,11 +63,13 @@ class Needs:
         self.helpers: dict[Helper, None] = {}  # each after those that it calls
         self.library: dict[str, ElementType] = {}  # <math.h> functions, by name
         self.tables: dict[tuple[Table, ElementType], str] = {}
-        self._kernel, self._table_names = kernel, Namer()
+        self.patches: dict[object, str] = {}  # and these are what gathers in vectors call
+        self.runs: dict[Tensor, None] = {}
+        self.kernel, self._table_names = kernel, Namer()
 
     def table(self, table: Table, element: ElementType) -> str:
         if (table, element) not in self.tables:
-            self.tables[table, element] = f"ttlgen_{self._kernel}_table_{self._table_names.fresh(table.name)}"
+            self.tables[table, element] = f"ttlgen_{self.kernel}_table_{self._table_names.fresh(table.name)}"
         return self.tables[table, element]
 
     def helper(self, operation: str, element: ElementType, source: ElementType | None = None) -> str:
@@ -184,6 +193,13 @@ class Scalars:
                 is_constant = isinstance(node.detail, Table)
                 array = ir.Name(self.needs.table(node.detail, element)) if is_constant else self.arrays[node.detail]
                 return array[_bare(operands[0], self._number(operands[0]))]
+            case "gather":
+                tensor, channel, _, is_held = node.detail
+                first = [HELD] if is_held else [ARGS, ir.Name("batch")]
+                function = element_function(self.needs.kernel, tensor)
+                return ir.call(function, *first, *[channel] * bool(tensor.channels), *values)
+            case "convert":
+                return _cast(element, values[0])
             case "select":
                 return ir.Select(*values)
             case "&&" | "||":  # both sides are safe to evaluate, and need no branch

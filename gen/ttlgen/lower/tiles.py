@@ -200,7 +200,7 @@ def _attempts(
     sizes = _sizes(pipeline, written, on_gpu)
 
     def of_each_size(alignment: int, *on_cpu: Schedule) -> list[Tiles]:
-        inputs, outputs = streams(pipeline.inputs, alignment), streams(pipeline.outputs, alignment)
+        inputs, outputs = streams(pipeline.held + pipeline.inputs, alignment), streams(pipeline.outputs, alignment)
         period = on_cpu[0].pipeline.period if on_cpu else 1
         allowed = [size for size in sizes if size[0] % period == 0]
         strips = {width: [each.with_strip(width) for each in on_cpu] for width in {size[0] for size in allowed}}
@@ -224,9 +224,10 @@ def _sizes(pipeline: Pipeline, written: schema.Compute, on_gpu: bool) -> list[Si
                 written.at("tile"), f"with these steps, the tile's width must be a multiple of {pipeline.period}"
             )
         return [(width * pipeline.columns_per_pixel, height, depth)]
-    depths = (1, 2, 4, 8) if any(view.z_offset for view in pipeline.inputs) else (1,)
+    depths = (1, 2, 4, 8) if any(view.z_offset for view in pipeline.held + pipeline.inputs) else (1,)
     heights: Sequence[int] = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
-    if not pipeline.reach.rows:  # of those that move as much, the first is taken; a GPU has work-items to keep busy
+    if not pipeline.reach.rows and not pipeline.held:
+        # of those that move as much, the first is taken; a GPU has work-items to keep busy
         heights = (8, 16, 4, 2, 1) if on_gpu else (1, 2, 4, 8, 16)
     widths = [unit << power for power in range(13) if not on_gpu or unit << power < 2 * max(_WIDEST_ON_GPU, unit)]
     return list(itertools.product(widths, heights, depths))

@@ -106,6 +106,12 @@ class Reference:
                 return np.int64(self.size[node.detail])
             case "load", _:
                 return self._load(*node.detail)
+            case "extent", _:
+                return np.int64(self.arguments[node.detail[0].name].shape[-2 - node.detail[1]])
+            case "gather", indices:
+                return self._gather(node.detail.tensor, node.detail.channel, indices)
+            case "convert", [value]:
+                return value
             case "lookup", [index]:
                 table = node.detail.values if isinstance(node.detail, Table) else self.arguments[node.detail.name]
                 return np.array(table, values.working_type(node.type))[index]
@@ -134,7 +140,22 @@ class Reference:
                 wanted = (self._positions(axis) * step.numerator + offset[axis]) // step.denominator
                 is_inside = is_inside & (wanted >= 0) & (wanted < length)
                 array = array.take(bordered(wanted.ravel(), length, border), axis=-1 - axis)
-        if border.mode != "constant":
+        return self._filled(tensor, array, is_inside)
+
+    def _gather(self, tensor: Tensor, channel: int, indices: list[Array]) -> Array:
+        array: Array = self.arguments[tensor.name][..., channel]
+        border, is_inside, places = tensor.border, np.array(True), list[Array]()
+        for axis, index in zip("xyz", indices, strict=True):
+            length = array.shape[-1 - len(places)]
+            is_inside = is_inside & ((index >= 0) & (index < length) | (axis not in self.program.axes_of(tensor)))
+            period = {"wrap": length, "mirror": max(2 * length - 2, 1)}.get(border.mode)
+            near = index % period if period else np.minimum(np.maximum(index, 0), length)
+            places.append(bordered(near.astype(np.int64), length, border))
+        found: Array = array[np.arange(len(array)).reshape(-1, 1, 1, 1), *places[::-1]]
+        return self._filled(tensor, found, is_inside)
+
+    def _filled(self, tensor: Tensor, array: Array, is_inside: Array) -> Array:
+        if tensor.border.mode != "constant":
             return array
         fill = self.program.fills[tensor]
         fill = self.arguments[fill.name] if isinstance(fill, Parameter) else fill

@@ -23,7 +23,7 @@ def cost(node: Expr, ranges: Ranges) -> int:
 
 
 def _is_gather(node: Expr) -> bool:
-    return node.op == "lookup" and not node.operands[0].is_constant
+    return node.op == "gather" or (node.op == "lookup" and not node.operands[0].is_constant)
 
 
 def stages(roots: Sequence[Expr]) -> set[Expr]:

@@ -1,19 +1,19 @@
 """Where generated code finds the sizes of a kernel's tensors, and how their positions follow from the output's."""
 
 from ttlgen import ir
-from ttlgen.language import expressions
 from ttlgen.language.namer import Namer
 from ttlgen.language.program import Program
+from ttlgen.spec import kernel as model
 from ttlgen.spec.kernel import AXES, Tensor
 
-SIZES = dict(zip(AXES, expressions.SIZES, strict=True))
+SIZES = dict(zip(AXES, model.SIZES, strict=True))
 STRIDES = {"y": "row_stride", "z": "plane_stride"}
 
 
 class Extents:
     def __init__(self, program: Program) -> None:
         kernel = program.kernel
-        self.axes = AXES[: program.rank]
+        self.axes, self.axes_of, self.has_own_size = AXES[: program.rank], program.axes_of, program.has_own_size
         fixed = kernel.written.shape or ()
         self.fixed = dict(zip(AXES, fixed, strict=False))
         taken = {*kernel.arguments, *(output.name for output in kernel.outputs)}
@@ -25,13 +25,10 @@ class Extents:
         }
 
     def extent(self, axis: str, tensor: Tensor | None = None) -> ir.Value:
-        """The size of the output along an axis, or of an input whose step gives it a size of its own."""
-        if tensor and tensor.step[AXES.index(axis)] != 1:
+        """The size of the output along an axis, or of an input that has a size of its own."""
+        if tensor and self.has_own_size(tensor, axis):
             return ir.Name("args").arrow(tensor.name).dot(SIZES[axis])
         return ir.Name("args").arrow(self.members[axis]) if axis in self.members else ir.value(self.fixed.get(axis, 1))
-
-    def axes_of(self, tensor: Tensor) -> str:
-        return "".join(filter(tensor.has, self.axes))
 
 
 def stepped(tensor: Tensor, axis: str, position: ir.Value, offset: ir.Operand) -> ir.Value:

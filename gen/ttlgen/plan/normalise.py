@@ -6,6 +6,7 @@ from ttlgen.language.graph import Access, Expr, Graph, Offset, in_order, labelle
 from ttlgen.language.program import Program, Results
 from ttlgen.language.ranges import Ranges
 from ttlgen.language.simplify import simplified
+from ttlgen.plan.gathers import with_int_indices
 from ttlgen.spec.kernel import AXES
 
 _MovedScans = dict[tuple[Expr, Offset], Expr]
@@ -14,7 +15,7 @@ _MovedScans = dict[tuple[Expr, Offset], Expr]
 def normalised(program: Program, ranges: Ranges) -> tuple[Results, int]:
     """The results, and how many elements of a row stand for one pixel."""
     graph = program.graph
-    values = list(program.results.values())
+    values = with_int_indices(program, list(program.results.values()))
     # Reductions keep no earlier rows, and no schedule keeps earlier planes.
     kept_axes = "" if is_swept(program) else "xy"
     values = with_stages(graph, simplified(graph, with_stages(graph, values, kept_axes), ranges), kept_axes)

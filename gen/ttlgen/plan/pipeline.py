@@ -15,6 +15,7 @@ from ttlgen.language.program import Program, Results
 from ttlgen.language.ranges import Range, Ranges
 from ttlgen.language.vocabulary import LIBRARY_CALLS
 from ttlgen.plan.costs import is_costly
+from ttlgen.plan.gathers import held_views
 from ttlgen.plan.normalise import is_swept
 from ttlgen.plan.passes import Halo, Pass, Place, Reduction, View
 from ttlgen.sizes import rounded_up
@@ -71,6 +72,7 @@ class Pipeline:
         self.row_outputs = self._pass("", self._outputs(results, has_x=False), [])
         self.period = math.lcm(period, *(view.every for view in self.inputs))
         self._find_halos()
+        self.held = held_views(program, results, self.view_name)
 
     @property
     def reach(self) -> Halo:

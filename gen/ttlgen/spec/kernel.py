@@ -12,6 +12,7 @@ from ttlgen.spec.text import Text
 from ttlgen.spec.types import ElementType
 
 AXES = "xyz"
+SIZES = ("width", "height", "depth")
 MAX_STEP = 16
 MAX_ARGUMENTS = 16  # tensors and parameters; OpenCL promises only 1024 bytes of kernel arguments
 

@@ -78,6 +78,7 @@ _TABLE = (
     ("store_strided", _ALL, "void v_store_strided_{0}(void *p, {index} stride, v_{0} v)"),
     ("gather", "u32 i32 f32 u64 i64 f64", "v_{0} v_gather_{0}(const void *p, v_{0.signed} index)"),
     ("gather_as", _SHORT, "v_i32 v_gather_{0}_as_i32(const void *p, v_i32 index)"),
+    ("gather_words", "", "void v_gather_words(v_u32 *words, int count, const void *p, v_i32 offsets)"),
     ("copy", "", "void v_copy(void *to, const void *from, {index} bytes)"),
     ("load_once", _ALL, "v_{0} v_load_once_{0}(const void *p)"),
     ("load_between", "", "v_u8 v_load_between(const void *p, v_u8 left, v_u8 right, int before, int after)"),
@@ -142,6 +143,7 @@ _TABLE = (
     ("reduce_sum reduce_max", "u32 u64 f32 f64", "{0.scalar} v_{op}_{0}(v_{0} v)"),
     ("slide", "u32 u64 f32 f64", "v_{0} v_slide_{0}(v_{0} v, int count)"),
     ("last prefix_sum", "u32 u64 f32 f64", _UNARY),
+    ("signs", "i32", "int v_signs_i32(v_i32 v)"),
     ("reduce8_sum reduce8_min reduce8_max", _ALL, "void v_{op}_{0}(void *p, const v_{0} *v)"),
 )
 

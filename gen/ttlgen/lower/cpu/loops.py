@@ -9,7 +9,7 @@ from ttlgen.language.graph import in_order
 from ttlgen.language.namer import Namer
 from ttlgen.lower.cpu.tensors import BATCH, Z
 from ttlgen.lower.cpu.uniforms import ODD_ROW, Context, X, Y
-from ttlgen.lower.scalars import ARGS
+from ttlgen.lower.scalars import ARGS, HELD
 from ttlgen.plan.passes import Pass, Reduction, View
 
 ROWS, COUNT, STREAM = map(ir.Name, ("rows", "count", "stream"))
@@ -57,6 +57,7 @@ class Loop(ABC):
         args = ir.Type(f"{context.tensors.kernel}_args", is_const=True)
         parameters = [
             ir.Let(ir.Type("", target=args, is_restrict=True), ARGS),
+            ir.Let(ir.Type("TTL_int_sub_tensor_t", is_const=True).pointer, HELD),
             *(each for view in self.views for each in self._row_parameters(view)),
             *(ir.Let(ADDRESS, next_rows_of(view)) for view in self.looks_ahead),
             *(ir.Let(ir.INDEX, next_stride_of(view)) for view in self.looks_ahead),

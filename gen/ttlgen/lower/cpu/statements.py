@@ -8,6 +8,7 @@ from ttlgen.ir.shorthand import Statements, constant, do
 from ttlgen.language.arithmetic import COMPARISONS
 from ttlgen.language.graph import Expr, Table
 from ttlgen.language.namer import Namer
+from ttlgen.lower.cpu import gathers
 from ttlgen.lower.cpu.loops import STREAM
 from ttlgen.lower.cpu.memory import Address
 from ttlgen.lower.cpu.registers import Constant, Operand, Register, integer, lanes, suffix, vector
@@ -122,6 +123,9 @@ class RegisterCode:
                 ir.Let(ir.Type("v_table"), name),
                 do("v_load_table", name.address, self._array(register), *operands),
             ]
+        if register.op in gathers.OPERATIONS:
+            self.values[register], code = gathers.defined(register, operands, self._namer, self._context.needs)
+            return code
         if register.op == "lanes":
             return self._by_lanes(register, operands)
         if register.op.startswith("v_splat") and register.refs and register.refs[0].lane.size > register.lane.size:

@@ -22,7 +22,7 @@ class Tensors:
         is_present = axis in self._extents.axes_of(tensor)
         return ARGS.arrow(tensor.name).dot(STRIDES[axis]) if is_present else ir.value(0)
 
-    def start(self, tensor: Tensor, channel: int) -> ir.Value:
+    def start(self, tensor: Tensor, channel: ir.Operand) -> ir.Value:
         """The index of a channel's first element in this batch."""
         view = ARGS.arrow(tensor.name)
         return BATCH * view.dot("batch_stride") + channel * (

@@ -50,10 +50,11 @@ class VectorLoop(Loop):
         self._scans = [Scan(vectors, node) for node in in_order(step.roots) if node.op == "scan"]
         self._stores = [store for view in step.outputs for store in vectors.stores(view, step.writes)]
         self._totals = [Total(vectors, reduction, term) for reduction, term in step.reductions.items()]
-        by_rows = bool(self._totals or self._scans or self.totals)  # a row has its own totals, so it shares nothing
+        # A row has only its own totals and patches, so it shares nothing.
+        by_rows = bool(self._totals or self._scans or self.totals) or vectors.gathers.are_present
         if not by_rows:
             self._memory.share_loads(self._stores)
-        is_flat = by_rows and any(halo.rows for halo in self.inputs.values())
+        is_flat = vectors.gathers.are_present or (by_rows and any(halo.rows for halo in self.inputs.values()))
         if is_flat:
             copies = iter(flattened([*self._stores, *self._terms]))
             for refs in self._stores, *(total.terms for total in self._totals), *(scan.refs for scan in self._scans):

@@ -10,6 +10,7 @@ from ttlgen.language.graph import Expr, Graph, Table, varying_along_row
 from ttlgen.language.ranges import Range, Ranges
 from ttlgen.language.sums import bare, keeps_value, multiples
 from ttlgen.lower.cpu import patterns
+from ttlgen.lower.cpu.gathers import Gathers
 from ttlgen.lower.cpu.memory import Memory, Shape, stored_lane, widened
 from ttlgen.lower.cpu.periods import Periods
 from ttlgen.lower.cpu.registers import Ref, Registers, constant, integer, suffix
@@ -45,6 +46,7 @@ class Vectors:
         self.given: dict[Expr, Sequence[Ref]] = {}  # leaves that the caller supplies: a register for each column
         self._values: dict[Request, Ref] = {}
         self._depth = 0
+        self.gathers = Gathers(self, graph, self._halos, self._varying)
 
     def value(self, node: Expr, size: int, column: int) -> Ref:
         """Lanes that are too narrow for the value have its low bits. A condition is 0 or 1."""
@@ -127,12 +129,16 @@ class Vectors:
             place = node.detail
             stride = self.memory.stride(place.view, size)
             return self.memory.load(place.view, place.element(column), stride, size).moved(place.dy)
+        if self.gathers.is_run(node) and size >= node.type.size:
+            return self.gathers.from_run(node, size, column)
         if node.is_condition:
             return self.registers.operator("neg", integer(size, True), self.mask(node, size, column))
         if _is_integer_cast(node) and (size <= node.type.size or keeps_value(node, self.ranges)):
             return self.value(node.operands[0], size, column)
         if (own := self._own_size(node, size)) != size:
             return self._resized(node, own, size, column)
+        if node.op == "gather":
+            return self.gathers.from_patch(node, column) or self._lanes(node, column, size)
         if is_float(node.type):
             return self._real(node, size, column)
         result = self._integer(node, size, column)
@@ -152,6 +158,8 @@ class Vectors:
         operands = node.operands
         if node.op == "read":
             return node.type.size
+        if node.op == "gather":
+            return self.gathers.size(node)
         if node.op == "cast" and (is_packed(node.type) or operands[0].type.size == 8):
             return operands[0].type.size if is_float(node.type) else self.size(node)
         if node.op in ("convert", "round_below", "trunc_below") or is_float(stored_lane(node.type)):
@@ -351,7 +359,8 @@ class Vectors:
             return operands[0]
         leaves = (graph.node("operand", each.type, detail=index) for index, each in enumerate(node.operands))
         lane = DOUBLE if node.op == "cast" else self.lane(node, min_size=size)
-        return self.registers.make("lanes", lane, *operands, detail=graph.node(node.op, node.type, *leaves))
+        alone = graph.node(node.op, node.type, *leaves, detail=node.detail)
+        return self.registers.make("lanes", lane, *operands, detail=alone)
 
 
 def _is_integer_cast(node: Expr) -> bool:

@@ -229,6 +229,8 @@ def _usual(tile: RegisterTile, multiple: int) -> RegisterTile:
     for view in pipeline.outputs:  # with fewer than eight columns, a map spends much of its time starting work-items
         is_light = tile.is_pointwise and _column_bytes(view) in (4, 8)
         widths += _filling([view], 2 * ACCESS_BYTES if is_light else ACCESS_BYTES)
+    if any(node.op == "gather" for node in pipeline.nodes):  # so that a warp's gathers fall in few cache lines
+        return replace(tile, columns=math.lcm(multiple, 4), rows=4 if tile.lead_in else 1)
     rows_share = tile.lead_in > 0 or (any(node.is_x for node in pipeline.nodes) and not pipeline.has_rounds)
     tile = replace(tile, columns=math.lcm(multiple, min([ACCESS_BYTES, *widths])), rows=4 if rows_share else 1)
     while tile.registers > _COMFORTABLE_REGISTERS and tile.columns > 4 and tile.columns % (2 * multiple) == 0:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ttlgen.language.program import Program
 from ttlgen.measure import values
 from ttlgen.measure.extents import Extents, Size, shapes_of
 from ttlgen.measure.reference import Reference
@@ -45,7 +46,10 @@ _SPLIT_ROW = Case((500_009, 1, 1))  # which a GPU reduces in several launches
 def extents(design: ComputeDesign, size: Size) -> Extents:
     kernel, sizes = design.program.kernel, size.along(design.signature.axes) | design.signature.fixed
     has_sums = any(node.op == "scan" or (node.op == "reduce" and node.detail == "sum") for node in design.program.nodes)
-    return Extents(tuple(sizes.values()), shapes_of(kernel.tensors, kernel.parameters, sizes), has_sums=has_sums)
+    shapes = shapes_of(kernel.tensors, kernel.parameters, sizes)
+    for tensor in design.program.gathered:  # which may have a z axis of their own
+        shapes |= shapes_of([tensor], (), size.along(AXES if "z" in design.program.axes_of(tensor) else "") | sizes)
+    return Extents(tuple(sizes.values()), shapes, has_sums=has_sums)
 
 
 def trials(design: ComputeDesign, cases: tuple[Case, ...] = CASES, seed: int = 0) -> Iterator[Trial]:
@@ -66,11 +70,15 @@ def _trial(design: ComputeDesign, case: Case, generator: np.random.Generator) ->
     def as_given(tensor: Tensor, array: Array) -> Array:
         """From the reference's axes to the kernel's."""
         order = [_ALL_AXES.index(axis) for axis in "b" + binder.axes_of(tensor)]
-        full = np.broadcast_to(array[..., :1, :] if not tensor.has("x") else array, _shape(tensor, case))
+        full = np.broadcast_to(
+            array[..., :1, :] if not tensor.has("x") else array, _shape(design.program, tensor, case)
+        )
         return np.moveaxis(full, order, range(len(order))).reshape([full.shape[axis] for axis in order])
 
     for tensor in kernel.tensors:
-        arguments[tensor.name] = values.random(generator, _shape(tensor, case), tensor.element, extreme=case.extreme)
+        arguments[tensor.name] = values.random(
+            generator, _shape(design.program, tensor, case), tensor.element, extreme=case.extreme
+        )
         content = values.stored(as_given(tensor, arguments[tensor.name]), tensor.element)
         row = (content.shape[binder.axes_of(tensor).index("x") + 1] if tensor.has("x") else 1) * tensor.pixel
         gap = -row % 16 if case.gap < 0 else case.gap
@@ -96,10 +104,13 @@ def _trial(design: ComputeDesign, case: Case, generator: np.random.Generator) ->
     )
 
 
-def _shape(tensor: Tensor, case: Case) -> tuple[int, ...]:
+def _shape(program: Program, tensor: Tensor, case: Case) -> tuple[int, ...]:
     """In odd cases a stepped input is short by a little, so that its own border shows."""
     sizes = [
         1 if not tensor.has(axis) else size if step == 1 else max(math.ceil(size * step) - case.start % 2, 1)
         for axis, size, step in zip(AXES, case.size, tensor.step, strict=True)
     ]
+    if tensor in program.gathered:  # unlike the output, and small enough for random indices to pass its end
+        own = case.size[0] % 41 + 1, case.size[1] % 11 + 1, case.start + 1
+        sizes = [n if program.has_own_size(tensor, a) else size for a, n, size in zip(AXES, own, sizes, strict=True)]
     return case.batches, *reversed(sizes), tensor.channels or 1

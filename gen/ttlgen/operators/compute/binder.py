@@ -17,6 +17,7 @@ class ComputeBinder:
 
     def axes_of(self, tensor: Tensor, has_rows: bool = True) -> str:
         """The array's last axes, with c for its channels. Any axes in front of them are batches."""
+        has_rows = has_rows or self.program.has_own_size(tensor, "y")
         spatial = self.signature.axes_of(tensor)[::-1].replace("" if has_rows else "y", "")
         return "c" + spatial if tensor.planar else spatial + "c" * bool(tensor.channels)
 
@@ -53,7 +54,7 @@ class ComputeBinder:
         guesses: dict[str, int] = {}
         for tensor, own in own_sizes.items():
             for axis, step in zip(AXES, tensor.step, strict=True):
-                if axis in own and step != 1:
+                if axis in own and self.program.has_own_size(tensor, axis):
                     guesses.setdefault(axis, math.ceil(own[axis] / step))
                 elif axis in own and sizes.setdefault(axis, own[axis]) != own[axis]:
                     raise ValueError(

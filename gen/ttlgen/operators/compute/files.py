@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from ttlgen.ir.shorthand import Statements
 from ttlgen.language.arithmetic import DOUBLE, FLOAT, is_float
-from ttlgen.lower import tiles
+from ttlgen.language.gathers import MAX_SIZE
+from ttlgen.lower import sources, tiles
 from ttlgen.lower.cpu.driver import Driver
 from ttlgen.lower.cpu.schedule import MAX_SCRATCH, Schedule
 from ttlgen.lower.gpu import buffered, direct
@@ -62,6 +63,7 @@ def _facts(pipeline: Pipeline, signature: Signature) -> dict[str, object]:
         "strides": STRIDES,
         "columns": f"{factor} * " * (factor > 1) + signature.size("x"),
         "can_merge_rows": _can_merge_rows(pipeline),
+        "max_gathered_size": MAX_SIZE,
         "cost": _cost(pipeline),
         "thread_work": _THREAD_WORK,
         "exact_division": has_float_division and not all(is_float(tensor.element) for tensor in kernel.outputs),
@@ -82,6 +84,7 @@ def _schedules(chosen: schedules.Schedules, target: schema.Target) -> dict[str, 
     memory = tiled.bytes if tiled else on_cpu[0].bytes
     return {
         "needs": needs,
+        "sources": sources.sources(pipeline.program, pipeline.nodes, tiled.planes if tiled else ()),
         "cpu_codes": codes,
         "narrow_code": narrow and code(narrow, may_be_local=False),
         "gpu": on_gpu,
@@ -106,7 +109,7 @@ def _can_merge_rows(pipeline: Pipeline) -> bool:
     is_plain = all(tensor.only_axes is None and not tensor.is_stepped for tensor in kernel.tensors)
     is_pointwise = not (is_placed or any(pipeline.reach) or pipeline.has_rounds)
     is_free = pipeline.program.rank == 2 and not kernel.written.shape and kernel.written.scheme == "direct"
-    return is_pointwise and is_plain and is_free
+    return is_pointwise and is_plain and is_free and not pipeline.program.gathered
 
 
 def _cost(pipeline: Pipeline) -> int:

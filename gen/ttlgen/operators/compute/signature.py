@@ -5,7 +5,7 @@ from ttlgen.language.program import Program
 from ttlgen.operators.interface import Dimension, Interface, Operand, Scalar
 from ttlgen.plan.extents import SIZES, STRIDES, Extents
 from ttlgen.plan.normalise import is_swept
-from ttlgen.spec.kernel import AXES, Parameter, Tensor
+from ttlgen.spec.kernel import Parameter, Tensor
 from ttlgen.targets.dialect import C
 
 _ENTRIES = "cpu", "gpu", "gpu_aligned", "gpu_short"
@@ -42,7 +42,7 @@ class Signature(Extents):
     def _tensor(self, tensor: Tensor, program: Program) -> Operand:
         axes, is_output = self.axes_of(tensor), tensor in program.kernel.outputs
         may_alias = tuple(each.name for each in program.replaceable_by(tensor)) if is_output else ()
-        sizes = [SIZES[axis] for axis in axes if tensor.step[AXES.index(axis)] != 1]
+        sizes = [SIZES[axis] for axis in axes if self.has_own_size(tensor, axis)]
         strides = {STRIDES[axis]: self.size(axis, tensor) for axis in axes if axis != "x"}
         strides |= {"channel_stride": str(tensor.channels)} if tensor.planar else {}
         strides |= {"batch_stride": "batches"}
@@ -51,10 +51,11 @@ class Signature(Extents):
             *([Dimension(self.size("x", tensor), str(tensor.pixel))] if tensor.has("x") else []),
             *(Dimension(size, f"args->{tensor.name}.{stride}") for stride, size in strides.items()),
         )
+        lacking = [axis for axis in self.axes if axis not in axes]
         notes = (
             f"{'Output' if is_output else 'Input'} of {tensor.element.name}",
             tensor.channels and f"{tensor.channels} {'planar' if tensor.planar else 'interleaved'} channels",
-            axes != self.axes and f"the same at every {' and '.join(a for a in self.axes if a not in axes)}",
+            lacking and f"the same at every {' and '.join(lacking)}",
             tensor.is_stepped and f"read in steps of {', '.join(map(str, tensor.step[: len(self.axes)]))}",
             may_alias and f"may be the same tensor as {' or '.join(may_alias)}",
         )
