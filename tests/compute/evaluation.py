@@ -119,6 +119,9 @@ def _function(name, operands):
 def _reduced(name, terms):
     if name == "row_sum":
         return terms.sum(axis=-1, keepdims=True, dtype=_balanced(terms, np.int64(0))[0].dtype)
+    if "arg" in name:
+        is_extreme = np.insert(terms == _reduced(name.replace("arg", ""), terms), 0, False, axis=-1)
+        return is_extreme.argmax(axis=-1, keepdims=True) - 1
     lowest, highest = (
         (-np.inf, np.inf) if terms.dtype.kind == "f" else (np.iinfo(terms.dtype).min, np.iinfo(terms.dtype).max)
     )

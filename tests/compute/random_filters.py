@@ -264,7 +264,7 @@ class _Chains:
         value = source.at()
         lowest, highest = ("call", "row_min", value), ("call", "row_max", value)
         forms = [highest, _op("-", value, lowest), _op("/", _op("-", value, lowest), _op("+", highest, 0.5))]
-        forms += [("call", "row_sum", _op("==", value, highest))]
+        forms += [("call", "row_sum", _op("==", value, highest)), ("call", "row_argmin", value)]
         terms = [value, _op("*", value, self.partner(source))] if source.type in INTEGERS else []
         for term in (*terms, ("cast", "float", ("cast", "char", value))):
             total = "call", "row_sum", term

@@ -218,7 +218,8 @@ value_in = _value
 
 @st.composite
 def _reduction(draw, scope, depth, integer=False):
-    name = draw(any_of("row_min", "row_max", "row_sum"))
+    name = draw(any_of("row_min", "row_max", "row_sum", "row_sum", "row_argmin", "row_argmax"))
+    integer = integer and "arg" not in name
     return "call", name, draw(_value(scope, depth - 1, integer or name == "row_sum"))
 
 

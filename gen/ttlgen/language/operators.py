@@ -4,6 +4,7 @@ import math
 
 from ttlgen.language import arithmetic, vocabulary
 from ttlgen.language.arithmetic import DOUBLE, INT, LONG, common, is_float, limits, promoted
+from ttlgen.language.extremes import first_extreme
 from ttlgen.language.graph import Expr, Graph
 from ttlgen.spec.types import ElementType
 
@@ -72,6 +73,8 @@ def call(graph: Graph, name: str, arguments: list[Expr]) -> Expr:
             return binary(graph, "==" if name == "isinf" else "<", call(graph, "abs", [first]), infinity)
         case "row_sum":
             return graph.node("reduce", common(element, LONG), first, detail="sum")
+        case "row_argmax" | "row_argmin":
+            return first_extreme(graph, name[-3:], first, 0, lambda kind, terms: call(graph, f"row_{kind}", [terms]))
         case "row_prefix_sum":
             wide = common(element, LONG)
             return graph.node("scan", wide, graph.cast(first, wide))

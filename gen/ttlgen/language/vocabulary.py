@@ -51,8 +51,8 @@ MATHS = {
 # What generated code calls, and so what no variable may be called.
 LIBRARY_CALLS = frozenset(name + suffix for name in (*MATHS, "fabs", "abs") for suffix in ("", "f"))
 FLOAT_FORMS = {"fabs": "abs", "fmin": "min", "fmax": "max"}
-REDUCTIONS = ("row_max", "row_min", "row_sum", "row_prefix_sum")
 INTEGER_FUNCTIONS = {"popcount": 1, "requantise": 3}
+REDUCTIONS = ("row_max", "row_min", "row_sum", "row_prefix_sum", "row_argmax", "row_argmin")
 ARITIES = {
     **dict.fromkeys(("abs", "fabs", "saturate", "isnan", "isinf", "isfinite", *REDUCTIONS), 1),
     **dict.fromkeys(("min", "max", "fmin", "fmax"), 2),

@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import NamedTuple, TypeVar
 
 from ttlgen import ir
+from ttlgen.language.extremes import search_test
 from ttlgen.language.graph import Expr, Graph, in_order
 from ttlgen.spec.kernel import Tensor
 from ttlgen.spec.types import ElementType
@@ -123,6 +124,11 @@ class Pass:
     @property
     def roots(self) -> list[Expr]:
         return [*self.writes.values(), *self.reductions.values()]
+
+    @property
+    def searches(self) -> dict[Reduction, Expr]:
+        """The reductions that find the first column where a test holds, and those tests."""
+        return {each: test for each, term in self.reductions.items() if (test := search_test(each.operation, term))}
 
     @property
     def carries(self) -> list[Reduction]:

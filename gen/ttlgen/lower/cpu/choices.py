@@ -110,6 +110,8 @@ def _look_ahead(pipeline: Pipeline, loops: list[Loop]) -> None:
         middle[-1].looks_ahead |= dict.fromkeys(pipeline.outputs, False)
     elif len(loops) == 1 and loops[0].step.reductions:
         loops[0].looks_ahead |= dict.fromkeys(inputs, False)
+    elif loops and loops[-1].views and pipeline.passes[-1].searches:
+        loops[-1].looks_ahead |= dict.fromkeys(inputs, True)
 
 
 def _fitted(schedule: Schedule, choices: Choices, limit: int) -> Schedule:

@@ -14,7 +14,7 @@ from ttlgen.language.ranges import Range
 from ttlgen.lower.cpu.memory import Unfit
 from ttlgen.lower.cpu.registers import integer, suffix, vector
 from ttlgen.lower.cpu.statements import RegisterCode
-from ttlgen.lower.cpu.uniforms import R
+from ttlgen.lower.cpu.uniforms import R, X
 from ttlgen.lower.cpu.vectors import Vectors
 from ttlgen.lower.scalars import Needs
 from ttlgen.plan.passes import Reduction
@@ -23,6 +23,7 @@ from ttlgen.spec.types import ElementType
 MAX_COLUMNS = 16384  # of one call of a pass, so that its integers do not overflow
 MAX_ITERATIONS = 256  # so that its floats keep their precision
 FOLDED_ROWS = 8  # whose lanes are joined together; a pass touches that many totals, however few rows it has
+NOT_FOUND = 0x7FFF  # beyond any column of one call
 REST = ir.Name("rest")  # the columns of the last iteration
 
 
@@ -50,6 +51,7 @@ def _for_rows(target: ir.Value, value: ir.Value) -> ir.Statement:
 class Total:
     def __init__(self, vectors: Vectors, reduction: Reduction, term: Expr) -> None:
         self._reduction, self._shape = reduction, vectors.shape
+        self._is_search = reduction.operation == "min" and term.type is not reduction.type  # see found_in_span
         self._lane = self._sums = vectors.lane(term)
         if reduction.operation == "sum" and not is_float(term.type):
             self._lane, self._sums = _lanes_of_sum(vectors, reduction, term)
@@ -63,11 +65,11 @@ class Total:
     def code(self, code: RegisterCode, namer: Namer, needs: Needs, first: ir.Value) -> TotalCode:
         """For the rows from `first` on. Each term waits for the next iteration, so that the last can be masked.
 
-        Floats take turns at two sums, so as not to wait for one.
+        Floats and searches take turns at two sums, so as not to wait for one.
         """
         name, lane, sums_type = self._reduction.name, self._lane, vector(self._sums)
         rows, results = (ir.Name(namer.fresh(f"{name}_{part}")) for part in ("of_rows", "found"))
-        sums = [ir.Name(namer.fresh(f"{name}_lanes")) for _ in range(1 + is_float(lane))]
+        sums = [ir.Name(namer.fresh(f"{name}_lanes")) for _ in range(1 + (is_float(lane) or self._is_search))]
         terms = [ir.Name(namer.fresh("term")) for _ in self.terms]
         starts = [ir.Let(sums_type, each, self._identity(self._sums)) for each in sums]
         starts += [ir.Let(vector(lane), term, self._identity(lane)) for term in terms]
@@ -78,8 +80,11 @@ class Total:
         iteration += [ir.Assign(term, code.value(ref)) for term, ref in zip(terms, self.terms, strict=True)]
         masked = [ir.Assign(term, self._inside(term, column)) for column, term in enumerate(terms)]
         found: ir.Value = results[R]
-        found = found if self._sums is self._reduction.type else ir.Cast(ir.Type(self._reduction.type), found)
-        total = ir.Name(name)[first + R]
+        total, element = ir.Name(name)[first + R], ir.Type(self._reduction.type)
+        if self._is_search:
+            found = ir.Select(found < NOT_FOUND, ir.Cast(element, X + found), total)
+        elif self._sums is not self._reduction.type:
+            found = ir.Cast(element, found)
         return TotalCode(
             [ir.Let(sums_type, rows, sizes=(FOLDED_ROWS,)), _for_rows(rows[R], self._identity(self._sums))],
             starts,

@@ -9,7 +9,7 @@ from typing import TypeVar
 from ttlgen.language.arithmetic import FLOAT, INT, is_float
 from ttlgen.language.graph import Expr, Graph, in_order, varying_along_row
 from ttlgen.language.ranges import Ranges
-from ttlgen.lower.cpu.legalise import legalised
+from ttlgen.lower.cpu.legalise import found_in_span, legalised
 from ttlgen.lower.cpu.loops import Loop
 from ttlgen.lower.cpu.memory import Shape, Unfit
 from ttlgen.lower.cpu.periods import Periods
@@ -28,6 +28,8 @@ _LONG_FLOAT_PASS = 1000  # operations; narrow lanes would repeat them all, to sa
 def vectorised(pipeline: Pipeline, step: Pass, looks_left: bool, lane: int | None) -> Loop:
     """`looks_left` if x can be negative. `lane` is a size to prefer. It raises Unfit if no lanes will do."""
     graph, ranges, periods = pipeline.graph, pipeline.ranges, Periods(step.roots, looks_left, pipeline.period)
+    searches = {each: found_in_span(graph, test, ranges) for each, test in step.searches.items()}
+    step = replace(step, reductions=step.reductions | searches)
     roots = iter(legalised(graph, step.roots, ranges, periods.nodes))
     step = replace(step, writes=dict(zip(step.writes, roots, strict=False)))
     step = replace(step, reductions=dict(zip(step.reductions, roots, strict=False)))

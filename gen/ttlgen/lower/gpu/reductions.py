@@ -184,6 +184,8 @@ class Reductions:
         def register(place: Place) -> ir.Value:
             return ir.Name(place.view.name)[_CHUNK][code.index_of(place)]
 
+        tests = step.searches
+        step = replace(step, reductions=step.reductions | tests)
         before, scalars = self._columns.lower(step, register, self._tile.namer)
         before[:0] = [each.unpack(each.words[_CHUNK], 0, _CHUNK) for each in self._inputs if each.view in step.inputs]
         finish: Statements = []
@@ -196,8 +198,14 @@ class Reductions:
                 finish.append(hand_on)
             elif has_scans:
                 counts = ir.all_of(counts, COLUMN >= _REPEATED)
+            value = scalars.stored(term, INT if reduction in tests else total.element)
+            if reduction in tests:
+                total, hand_on = self._first_of_tile(total, scalars.namer)
+                value = ir.Select(value, COLUMN, total.start)
+                before.append(total.declaration)
+                finish.append(hand_on)
             joined = ir.Name(scalars.namer.fresh(f"next_{reduction.name}"))
-            value = ir.call(total.combine, scalars.stored(term, total.element), total.name)
+            value = ir.call(total.combine, value, total.name)
             scalars.emit(constant(joined, value, ir.Type(total.element)), term)
             scalars.emit(ir.If(counts, [ir.Assign(total.name, joined)]))
         first, end = -step.halo.left, self._tile.columns + step.halo.right
@@ -212,6 +220,13 @@ class Reductions:
             return own, ir.If(is_new, [ir.Assign(total.name, running, "+")])
         own = total._replace(name=running, start=total.name)
         return own, ir.If(is_new, [ir.Assign(total.name, running)])
+
+    def _first_of_tile(self, total: Total, namer: Namer) -> tuple[Total, ir.Statement]:
+        """The first of a tile's columns where a test holds, which needs only 32 bits; and what hands it on."""
+        first, none = ir.Name(namer.fresh(f"{total.name.text}_in_tile")), ir.value(self._tile.columns)
+        found = ir.call(total.combine, ir.Cast(ir.Type(total.element), X + first), total.name)
+        own = Total(first, INT, self._columns.needs.helper("min", INT), none)
+        return own, ir.If(first < none, [ir.Assign(total.name, found)])
 
     def _tile_fits_int(self, element: ElementType, term: Expr) -> bool:
         """Whether a 64-bit sum can take each tile's in 32 bits."""
