@@ -31,6 +31,7 @@ class Case(NamedTuple):
     more: dict[str, Any] = {}  # noqa: RUF012
     touched: int = 0  # the bytes of src that must be read, if not all
     step: float = 0  # what one grey level of a scaled picture becomes in dst
+    spec: str = ""  # that has the kernel, if not the family's
 
     @property
     def family(self) -> str:
@@ -98,6 +99,13 @@ def scale(kind: str, pixels: str, shape: tuple[int, int], size: tuple[int, int],
     return Case(work, f"scale_{kind}_{name}", src, src, dst, "scale", (kind,), {}, touched, 1)
 
 
+def filtered(kind: str, antialias: bool, shape: tuple[int, int], size: tuple[int, int], batches: int) -> Case:
+    src, dst = (np.empty((batches, *sides, 3), np.uint8) for sides in (shape, size))
+    work = f"{'anti-aliased ' * antialias}{kind} RGB, {shape[0]} x {shape[1]} to {size[0]} x {size[1]}"
+    kernel, job = f"scale_{'antialiased_' * antialias}{kind}_rgb", "antialiased" if antialias else "scale"
+    return Case(work, kernel, src, src, dst, job, (kind,), step=1, spec="scale_filters")
+
+
 def preprocess(shape: tuple[int, int], size: tuple[int, int], batches: int) -> Case:
     src, dst = np.empty((batches, *shape, 3), np.uint8), np.empty((batches, 3, *size), np.float32)
     work = f"preprocess, {shape[0]} x {shape[1]} to {size[0]} x {size[1]}"
@@ -119,6 +127,9 @@ def scales(batches: int) -> Iterator[Case]:
     yield scale("area", "bytes", (1080, 1920), (720, 1280), batches)
     yield scale("area", "bytes", (1080, 1920), (540, 960), batches)
     yield scale("area", "RGB", (1080, 1920), (224, 224), batches)
+    yield filtered("bicubic", False, (1080, 1920), (720, 1280), batches)
+    yield filtered("bilinear", True, (1080, 1920), (224, 224), batches)
+    yield filtered("lanczos", True, (1080, 1920), (224, 224), batches)
     yield preprocess((375, 500), (224, 224), 4 * batches)
 
 
@@ -160,7 +171,9 @@ def agree(case: Case, peer: str, ours: np.ndarray, theirs: np.ndarray) -> bool:
         return np.array_equal(ours.view(np.uint8), theirs.view(np.uint8))
     levels = np.abs(ours[-1].astype(np.float32) - theirs[-1]) / case.step
     # Each library has its own rule for the nearest element, and only OpenCV weighs an area's edges as we do.
-    is_same_filter = peer not in ("libyuv", "cykooz.resizer") and "nearest" not in case.how
+    is_same_filter = case.job == "antialiased" or (
+        peer not in ("libyuv", "cykooz.resizer") and "nearest" not in case.how
+    )
     return levels.max() <= (1.01 if is_same_filter and (peer == "OpenCV" or "area" not in case.how) else 1.5 * NOISE)
 
 
@@ -172,7 +185,7 @@ def score(options: argparse.Namespace, work: str) -> Score:
         from peers.moves_on_cpu import peers
     case = cases(scores.on_gpu(queue))[work]
     (fill_with_pictures if case.step else fill_with_noise)(case.memory)
-    kernel = ttlgen.load(SPECS / f"{case.family}.yaml", options.target, queue=queue)[case.kernel]
+    kernel = ttlgen.load(SPECS / f"{case.spec or case.family}.yaml", options.target, queue=queue)[case.kernel]
     own, ours = own_timer(case, kernel, queue)
     moved = ((case.touched or case.src.nbytes) + case.dst.nbytes) // 2
     timers = {"ttlgen": own, "copy": timing.copy_timer(moved, queue, threads)}

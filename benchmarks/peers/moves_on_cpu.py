@@ -1,8 +1,11 @@
-"""The copies, pads and scales of NumPy, OpenCV, libyuv, XNNPACK and cykooz.resizer, into outputs that exist already."""
+"""The copies, pads and scales of NumPy, OpenCV, libyuv, XNNPACK, cykooz.resizer and Pillow."""
+
+import functools
 
 import cv2
 import cykooz_resizer as resizer
 import numpy as np
+from PIL import Image
 
 from peers import libyuv, litert
 from timing import back_to_back
@@ -68,26 +71,40 @@ def scale(src, dst, threads, kind):
     size, new_size = picture.shape[1::-1], out.shape[1::-1]
     flag, yuv_filter, algorithm = {
         "nearest": (cv2.INTER_NEAREST_EXACT, 0, resizer.ResizeAlg.nearest()),
-        "bilinear": (cv2.INTER_LINEAR, 2, interpolation()),
+        "bilinear": (cv2.INTER_LINEAR, 2, interpolation(resizer.FilterType.bilinear)),
+        "bicubic": (cv2.INTER_CUBIC, None, interpolation(resizer.FilterType.catmull_rom)),
         "area": (cv2.INTER_AREA, 3, resizer.ResizeAlg.convolution(resizer.FilterType.box)),
     }[kind]
     yield "OpenCV", lambda: cv2.resize(picture, new_size, out, interpolation=flag)
-    if picture.dtype == np.uint8 and picture.ndim == 2 and max(size) < 1 << 15:  # its positions have 16 whole bits
+    is_grey = picture.dtype == np.uint8 and picture.ndim == 2
+    if is_grey and yuv_filter is not None and max(size) < 1 << 15:  # its positions have 16 whole bits
         yield "libyuv", libyuv.bound("ScalePlane", picture, *size, out, *new_size, yuv_filter)
+    yield "cykooz.resizer", by_resizer(picture, new_size, algorithm, threads)
 
+
+def antialiased(src, dst, threads, kind):
+    """OpenCV has no such filter. Pillow allocates its output, and has one thread."""
+    [picture], new_size = src, dst.shape[2:0:-1]
+    algorithm = resizer.ResizeAlg.convolution(resizer.FilterType[kind.replace("lanczos", "lanczos3")])
+    yield "cykooz.resizer", by_resizer(picture, new_size, algorithm, threads)
+    resize = functools.partial(Image.fromarray(picture).resize, new_size, Image.Resampling[kind.upper()])
+    yield "Pillow", litert.Operator(resize, lambda: np.asarray(resize()))
+
+
+def by_resizer(picture, new_size, algorithm, threads):
+    size = picture.shape[1::-1]
     pixel = resizer.PixelType[("U8" if picture.dtype == np.uint8 else "F32") + "x3" * (picture.ndim == 3)]
     source, target = resizer.ImageData(*size, pixel, picture.tobytes()), resizer.ImageData(*new_size, pixel)
     pool = resizer.ResizerThreadPool(threads) if threads > 1 else None
     resize, options = resizer.Resizer().resize, resizer.ResizeOptions(algorithm, thread_pool=pool)
-    yield (
-        "cykooz.resizer",
-        litert.Operator(lambda: resize(source, target, options), lambda: np.frombuffer(target.get_buffer(), np.uint8)),
+    return litert.Operator(
+        lambda: resize(source, target, options), lambda: np.frombuffer(target.get_buffer(), np.uint8)
     )
 
 
-def interpolation():
-    """Bilinear with no anti-aliasing, as ours is. The package has this algorithm, but no constructor for it."""
-    algorithm = resizer.ResizeAlg.convolution(resizer.FilterType.bilinear)
+def interpolation(filter_type):
+    """With no anti-aliasing. The package has this algorithm, but no constructor for it."""
+    algorithm = resizer.ResizeAlg.convolution(filter_type)
     algorithm._algorithm = resizer.Algorithm.interpolation
     return algorithm
 
@@ -106,4 +123,4 @@ def preprocess(src, dst, threads, mean, gain):
     yield "OpenCV", run
 
 
-JOBS = {job.__name__: job for job in (copy, pad, scale, preprocess)}
+JOBS = {job.__name__: job for job in (copy, pad, scale, antialiased, preprocess)}

@@ -51,7 +51,8 @@ def design(name: Text, written: schema.Function) -> Design:
 
             return PadDesign(name, written)
         case schema.Scale():
+            from ttlgen.operators.scale.convolution import ConvolutionDesign, convolves
             from ttlgen.operators.scale.design import ScaleDesign
 
-            return ScaleDesign(name, written)
+            return (ConvolutionDesign if convolves(written) else ScaleDesign)(name, written)
     raise NotImplementedError(written)

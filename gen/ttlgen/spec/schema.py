@@ -212,12 +212,13 @@ class Scale(Resizing, frozen=True, kw_only=True, tag="scale"):
     """Resizes x and y of src to those of dst."""
 
     interpolation: Annotated[
-        Literal["nearest", "bilinear", "area"], Meta(description="How dst is sampled from src.")
+        Literal["nearest", "bilinear", "bicubic", "lanczos", "area"], Meta(description="How dst is sampled from src.")
     ] = "bilinear"
+    antialias: Annotated[bool, Meta(description="Stretch the filter by the ratio when shrinking.")] = False
     sampling: Annotated[
         Literal["centre", "top_left", "corners"], Meta(description="How dst's positions line up with src's.")
     ] = "centre"
-    border: Annotated[Border, Meta(description="What bilinear finds outside src.")] = "clamp"
+    border: Annotated[Border, Meta(description="What bilinear, bicubic and lanczos find outside src.")] = "clamp"
     output: Annotated[Text | Tensor | None, Meta(description="What dst is, if it is not like src.")] = None
     params: Annotated[dict[Text, Text | Parameter], Meta(description="Values for `compute`, by name.")] = {}
     compute: Annotated[Text | None, Meta(description="C statements that assign dst from the sample `src`.")] = None

@@ -11,9 +11,11 @@ from ttlgen.measure.reference import Reference
 from ttlgen.measure.resized import as_given, guarded, resized_extents, taken
 from ttlgen.measure.trial import Expected, RandomParameters, Trial
 from ttlgen.measure.values import Array
+from ttlgen.operators.scale.convolution import ConvolutionDesign
 from ttlgen.operators.scale.design import ScaleDesign
 
 _TOLERANCE = 1e-6  # of the largest input
+_BYTE_TOLERANCE = 0.05  # where weights along y are integers
 # The heights and widths of the source and of the result, and the gap after each row.
 _CASES = (
     ((1, 1), (1, 1), 0),
@@ -28,7 +30,7 @@ _CASES = (
 )
 _LONG_SUMS = ((3000, 2), (1, 3)), ((1, 5000), (1, 1))
 _EXTREMES = ((6, 70), (6, 70)), ((15, 120), (5, 40)), ((2, 9), (6, 27))  # with taps of weight 0
-_HUGE = 2e38  # two of which overflow a float
+_HUGE = 2e38  # two of which overflow a float; a convolution takes half as much, since it may overshoot
 
 
 def extents(design: ScaleDesign, size: Size) -> Extents:
@@ -52,7 +54,7 @@ def _cases(design: ScaleDesign, generator: np.random.Generator) -> Iterator[tupl
     element, channels, is_float = design.element, design.src.channels or 1, design.element.kind == "float"
     for source_size, size, gap in _CASES:
         yield values.random(generator, (2, *source_size, channels), element, extreme=not is_float), size, gap
-    for source_size, size in _LONG_SUMS if design.interpolation == "area" else ():
+    for source_size, size in _LONG_SUMS if design.interpolation == "area" or design.antialias else ():
         flat = np.full((1, *source_size, channels), 0.7 if is_float else np.iinfo(element.numpy).max - 2)
         yield values.rounded(flat, element), size, 0
     for source_size, size in _EXTREMES if is_float else ():
@@ -60,7 +62,8 @@ def _cases(design: ScaleDesign, generator: np.random.Generator) -> Iterator[tupl
         special = generator.choice(np.array((np.nan, np.inf, -np.inf), source.dtype), source.shape)
         yield np.where(generator.random(source.shape) < 0.04, special, source), size, 1
         if not design.has_epilogue and element.name != "half":  # an epilogue would magnify the tolerance
-            yield values.rounded(np.copysign(_HUGE, source), element), size, 1
+            huge = _HUGE / 2 if isinstance(design, ConvolutionDesign) else _HUGE
+            yield values.rounded(np.copysign(huge, source), element), size, 1
 
 
 def _expected(
@@ -70,12 +73,11 @@ def _expected(
     outcomes = [samples]
     if design.interpolation != "nearest":
         error = _TOLERANCE * _largest_finite(np.append(source, np.float64(design.fill)))
-        signs: tuple[Any, ...] = (
-            -1,
-            0,
-            1,
-            *(noise.choice((-1, 1), samples.shape) for _ in range(2 * samples.shape[-1])),
-        )
+        if isinstance(design, ConvolutionDesign) and design.in_integers:
+            error = _BYTE_TOLERANCE
+        # Each channel also errs alone, since an epilogue may subtract one from another.
+        alone = np.eye(samples.shape[-1]) if design.has_epilogue and design.src.channels else ()
+        signs: tuple[Any, ...] = (-1, 0, 1, *alone, *np.negative(alone))
         outcomes = [(samples + sign * error).astype(np.float32) for sign in signs]
     kept: list[Array] = []
     flushed: list[Array] = []
@@ -112,7 +114,28 @@ def _resampled(design: ScaleDesign, array: Array, axis: int, m: int) -> Array:
         "corners": (i * (n - 1), max(m - 1, 1)),
     }
     numerators, denominator = fractions[design.sampling]
-    first, rest = np.divmod(numerators, denominator)
-    a, b = (taken(array.astype(float), first + k, axis, design.border, design.fill) for k in (0, 1))
-    weights = np.expand_dims(rest / denominator, tuple(range(1, array.ndim - axis)))
-    return np.where(weights == 0, a, (1 - weights) * a + weights * b)
+    ratio = (n - 1) / (m - 1) if design.sampling == "corners" and m > 1 else n / m
+    unit = round(denominator * ratio) if design.antialias and ratio > 1 else denominator
+    lobes = design.lobes if isinstance(design, ConvolutionDesign) else 1
+    reach = min(-(-lobes * unit // denominator), n + lobes)
+    taps = (numerators // denominator)[:, np.newaxis] + np.arange(1 - reach, reach + 1)
+    weights = _filter(design, np.abs(taps * denominator - numerators[:, np.newaxis]) / unit)
+    if design.antialias:
+        weights *= (taps >= 0) & (taps < n)
+    weights = np.expand_dims(weights / weights.sum(1, keepdims=True), tuple(range(2, array.ndim - axis + 1)))
+    terms = weights * taken(array.astype(float), taps, axis, design.border, design.fill)
+    sums: Array = terms.sum(axis + 1, where=weights != 0)
+    return sums
+
+
+def _filter(design: ScaleDesign, t: Array) -> Array:
+    if design.interpolation == "lanczos":
+        lanczos: Array = np.where((t < 3) & ((t == 0) | (t % 1 != 0)), np.sinc(t) * np.sinc(t / 3), 0)
+        return lanczos
+    if design.interpolation == "bicubic":
+        a = -0.5 if design.antialias else -0.75
+        inner, outer = (a + 2) * t**3 - (a + 3) * t**2 + 1, a * (t**3 - 5 * t**2 + 8 * t - 4)
+        cubic: Array = np.select([t < 1, t < 2], [inner, outer])
+        return cubic
+    triangle: Array = np.maximum(1 - t, 0)
+    return triangle

@@ -31,14 +31,15 @@ _SAMPLINGS = {"centre": "at centres", "top_left": "at top left corners", "corner
 
 class ScaleDesign(Resized):
     op = "scale"
+    _folder = "scale"  # of its templates
 
     def __init__(self, name: Text, written: schema.Scale) -> None:
         element = types.scalar(written.type)
         _check(written, element)
-        self.interpolation, self.sampling = written.interpolation, written.sampling
-        self.filter = FILTERS[self.interpolation]
+        self.interpolation, self.sampling, self.antialias = written.interpolation, written.sampling, written.antialias
         self.sample = element if written.interpolation == "nearest" else FLOAT
-        summary = f"Resizes src to the size of dst: {written.interpolation}, sampled {_SAMPLINGS[written.sampling]}."
+        method = written.interpolation + " with anti-aliasing" * written.antialias
+        summary = f"Resizes src to the size of dst: {method}, sampled {_SAMPLINGS[written.sampling]}."
         if written.compute:
             lines = (f"    {line}" for line in written.compute.strip().splitlines())
             summary = "\n".join((f"{summary} Then, for each sample:", "", *lines))
@@ -52,7 +53,7 @@ class ScaleDesign(Resized):
             output=written.output,
         )
         self.has_epilogue = bool(written.compute)
-        self._only_converts = not written.compute and written.output is None
+        self._only_converts = self._has_own_store = not written.compute and written.output is None
         is_integer_resize = self._only_converts and not arithmetic.is_float(element)
         self._only_rounds = is_integer_resize and written.interpolation == "bilinear"
         self._can_halve = (
@@ -82,29 +83,26 @@ class ScaleDesign(Resized):
         for target in targets:
             dialect = C if target == "c" else OPENCL
             context = units.context(self.interface, self.element, target) | self._on_any_device(dialect)
+            context |= self._of_filter()
             statements, needs = self._epilogue.in_scalars(self._only_rounds)
             context |= self._on_cpu(target) | {"epilogue": statements, "needs": needs}
-            if not (self._only_converts or units.is_plain(self.interface, target)):
+            if not (self._has_own_store or units.is_plain(self.interface, target)):
                 context["vector_epilogue"] = self._epilogue.in_vectors(needs)
             if target == "opencl":
                 context |= self._on_gpu(self.written.choices("gpu"))
-            yield from interface.outputs(self.interface, "scale", target, context)
+            yield from interface.outputs(self.interface, self._folder, target, context)
             yield from units.shared_headers(self.interface, target)
 
     def _on_any_device(self, dialect: Dialect) -> dict[str, object]:
         declared = (*(operand.element for operand in self.interface.operands), *(n.type for n in self.program.nodes))
-        is_float = arithmetic.is_float(self.element)
         return {
             "design": self,
+            "folder": self._folder,
             "kind": self.interpolation,
             "element": self.element,
-            "position": self.filter.positions.get(self.sampling),
-            "reads_fill": self.interpolation == "bilinear" and self.border.mode == "constant",
             "fill": dialect.literal(self.fill, self.element),
             "can_halve": self._can_halve,
-            "rechecks": is_float and self.interpolation != "nearest",
-            "row_terms": _FLOAT_TERMS,
-            "column_terms": _FLOAT_TERMS if is_float else 2**24 >> 8 * self.element.size,  # exact in a float
+            "has_floats": arithmetic.is_float(self.element),
             "width": self.signature.size("x"),
             "height": self.signature.size("y"),
             "pixel": self.src.pixel,
@@ -116,24 +114,39 @@ class ScaleDesign(Resized):
             "exact_division": True,
         }
 
+    def _of_filter(self) -> dict[str, object]:
+        is_float = arithmetic.is_float(self.element)
+        return {
+            "filter": FILTERS[self.interpolation],
+            "position": FILTERS[self.interpolation].positions.get(self.sampling),
+            "reads_fill": self.interpolation == "bilinear" and self.border.mode == "constant",
+            "reads_all": self.interpolation == "area",
+            "rechecks": is_float and self.interpolation != "nearest",
+            "mixes": self.interpolation != "nearest",
+            "row_terms": _FLOAT_TERMS,
+            "column_terms": _FLOAT_TERMS if is_float else 2**24 >> 8 * self.element.size,  # exact in a float
+            "short_row": _SHORT_ROW,
+            "plain_columns": 64,
+        }
+
     def _on_cpu(self, target: schema.Target) -> dict[str, object]:
         strip = self._strip(units.cpu_choices(self.written, target))
-        shrinking = (strip >> halvings for halvings in range(strip.bit_length()))
-        variants = scratch.variants(shrinking, self._scratch_bytes, target == "opencl")
+        variants = self._variants([strip >> halvings for halvings in range(strip.bit_length())], target == "opencl")
         return {
             "variants": variants,
             "local_scratch": scratch.local_sizes(variants),
-            "filter": self.filter,
-            "short_row": _SHORT_ROW,
             "only_converts": self._only_converts,
             "thread_pixels": _THREAD_SAMPLES // self._channels,
             "scratch_bytes": 0 if units.is_plain(self.interface, target) else self._scratch_bytes(strip),
         }
 
+    def _variants(self, strips: Sequence[int], is_opencl: bool) -> list[scratch.Variant]:
+        return scratch.variants(strips, self._scratch_bytes, is_opencl)
+
     def _scratch_bytes(self, strip: int) -> int:
-        pixel = self.src.pixel
-        rows = self.filter.rows * self._channels // pixel * (strip * pixel + 64) * self.sample.size
-        windows = (strip * pixel + 16) * (4 + 16 * (1 + self.filter.weights))  # at worst, each element has its own
+        pixel, needs = self.src.pixel, FILTERS[self.interpolation]
+        rows = needs.rows * self._channels // pixel * (strip * pixel + 64) * self.sample.size
+        windows = (strip * pixel + 16) * (4 + 16 * (1 + needs.weights))  # at worst, each element has its own
         return rows + strip * _TAP_BYTES + windows + 2 * _SHORT_ROW + 4 * CACHE_LINE
 
     def _on_gpu(self, choices: schema.Choices) -> dict[str, object]:
@@ -160,3 +173,11 @@ def _check(written: schema.Scale, element: ElementType) -> None:
         )
     if written.interpolation == "area" and written.sampling != "centre":
         raise Error(written.at("sampling"), "area covers the whole input, so its sampling is always 'centre'")
+    if written.antialias and written.interpolation in ("nearest", "area"):
+        raise Error(
+            written.at("antialias"),
+            "'antialias' is for bilinear, bicubic and lanczos; for the mean of what each output covers, "
+            "write 'interpolation: area' without it",
+        )
+    if written.antialias and written.border != "clamp":
+        raise Error(written.at("border"), "with 'antialias' the filter is cut at the edge of src; leave 'border' out")
