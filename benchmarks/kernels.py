@@ -101,8 +101,18 @@ REDUCTIONS = {
     "rms_norm": lambda h, w: {"src": reals(h, w), "gamma": reals(w)},
     "row_peak": grey(),
 }
-FAMILIES = {"stencils": STENCILS, "maps": MAPS, "reductions": REDUCTIONS}
-ARGUMENTS = STENCILS | MAPS | REDUCTIONS
+VISION = {
+    "bilateral": grey(sigma_colour=30.0, sigma_space=2.0),
+    "canny": grey(low=600, high=900),  # noise has steep slopes
+    "bayer_to_rgb": lambda h, w: {
+        "src": RANDOM.integers(0, 1024, (h, w), np.uint16),
+        "black": 64,
+        "matrix": np.int16([420, -110, -37, -70, 390, -47, -15, -122, 410]),
+        "curve": GAMMA,
+    },
+}
+FAMILIES = {"stencils": STENCILS, "maps": MAPS, "reductions": REDUCTIONS, "vision": VISION}
+ARGUMENTS = STENCILS | MAPS | REDUCTIONS | VISION
 
 OTHER_SHAPES = {
     "sobel3 gaussian3 gaussian3_rgb median3 filter9 rgb_to_grey cast_float_to_uchar softmax layer_norm row_mean": (
@@ -188,7 +198,7 @@ def measure(name, kernel, size, queue, threads, with_peers):
     else:
         from peers import on_cpu
 
-        peers = on_cpu.peers(job_of(name, given, outputs, threads), given, outputs)
+        peers = on_cpu.peers(job_of(name, given, outputs, threads), given, outputs, with_halide=name not in VISION)
     for peer, (timer, result) in peers.items():
         check(name, peer, ours, result)
         timers[peer] = timer
@@ -223,7 +233,7 @@ def cases(options, queue):
         found = [Case(family_of(name), name, size, size) for name, size in itertools.chain(*pairs) if name in names]
     else:
         found = [Case(family_of(name), name, usual) for name in names]
-        found += [Case("compile", name, usual) for name in names if options.target == "c"]
+        found += [Case("compile", name, usual) for name in names if options.target == "c" and name not in VISION]
     return [case for case in dict.fromkeys(found) if scores.is_chosen(options, case.family, case.name)]
 
 

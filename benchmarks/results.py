@@ -13,6 +13,7 @@ FAMILIES = {
     "maps": "Maps",
     "reductions": "Reductions",
     "shapes": "Those three at awkward shapes",
+    "vision": "Vision",
     "moves": "Copies, transposes and pads",
     "scale": "Scaling",
     "GEMM": "Matrix products",
@@ -20,7 +21,7 @@ FAMILIES = {
     "ACL": "ACL copy, against `vloadn`",
     "compile": "Time to compile",
 }
-CONTESTED = tuple(FAMILIES)[:7]  # those whose peers are other people's libraries
+CONTESTED = tuple(FAMILIES)[:8]  # those whose peers are other people's libraries
 
 
 class Line(NamedTuple):

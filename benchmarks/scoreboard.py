@@ -20,7 +20,7 @@ from scoreboard_builds import BUILDS
 
 HERE = Path(__file__).resolve().parent
 SCRIPTS = {
-    "kernels.py": ("stencils", "maps", "reductions", "compile"),
+    "kernels.py": ("stencils", "maps", "reductions", "vision", "compile"),
     "gemm.py": ("GEMM",),
     "moves.py": ("moves", "scale"),
     "kernels.py --other-shapes": ("shapes",),

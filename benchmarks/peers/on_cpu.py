@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from peers import in_halide, libyuv, litert
+from peers import in_halide, libyuv, litert, pipelines
 from peers.litert import Tensor
 from timing import back_to_back
 
@@ -138,7 +138,7 @@ def xnnpack(name, dst, threads, src=None, scale=1.0, offset=0, beta=1.0, **_):
             return litert.operator("REDUCE_MAX", inputs, Tensor(dst, scale), threads, schema.ReducerOptionsT())
 
 
-def peers(job, given, outputs):
+def peers(job, given, outputs, with_halide):
     """A timer and a result for each peer that has this kernel."""
     name, out, found = job.name, list(outputs.values()), {}
 
@@ -154,10 +154,12 @@ def peers(job, given, outputs):
     cv2.setNumThreads(job.threads)
     if run := opencv(name, out, **given):
         add("OpenCV", run, lambda returned: returned)
+    if name in pipelines.OPENCV:
+        add("OpenCV", *pipelines.OPENCV[name](out[0], **given))
     if run := in_libyuv(name, out[0], **given):
         add("libyuv", run)
     if operator := xnnpack(name, out[0], job.threads, **given):
         add("XNNPACK", operator.run, lambda _: operator.result())
-    for schedule, run in in_halide.variants(job, given | outputs).items():
+    for schedule, run in in_halide.variants(job, given | outputs).items() if with_halide else ():
         add(f"Halide:{schedule}", run)
     return found

@@ -215,5 +215,7 @@ KERNELS = {
 
 
 def peers(name, given):
+    if name not in KERNELS:
+        return {}
     arguments = {key: in_torch.placed(value) for key, value in given.items()}
     return {"torch.compile": in_torch.compiled(KERNELS[name], **arguments)} | cudnn.peers(name, given)
