@@ -102,6 +102,9 @@ REDUCTIONS = {
     "row_peak": grey(),
 }
 VISION = {
+    **dict.fromkeys(("histogram", "integral", "mean_and_deviation"), grey()),
+    "flat_histogram": lambda h, w: {"src": np.full((h, w), 77, np.uint8)},
+    **dict.fromkeys(("column_sums", "total"), real()),
     "bilateral": grey(sigma_colour=30.0, sigma_space=2.0),
     "canny": grey(low=600, high=900),  # noise has steep slopes
     "bayer_to_rgb": lambda h, w: {
@@ -145,7 +148,7 @@ def aligned(array):
 def check(name, peer, ours, theirs):
     """On the first and the last rows. Peers differ in their last bits, and all but Halide also at the edges."""
     is_halide = peer.startswith("Halide")
-    for a, b in zip(ours, as_tuple(theirs), strict=True):
+    for a, b in zip(map(np.atleast_1d, ours), as_tuple(theirs), strict=True):
         planes = a.ndim > 2 and a.shape[-1] > 4
         sides = (slice(7, -7) if n > 14 and not is_halide else slice(None) for n in a.shape[planes:][:2])
         inner = (slice(None),) * planes + tuple(sides)

@@ -199,3 +199,19 @@ kernels:
     inputs: {src: float, gamma: {type: float, axes: [x]}}
     outputs: {dst: float}
     compute: dst = src * rsqrt(row_sum(src * src) / width + 1e-5f) * gamma;
+
+  flat_histogram:
+    description: It is timed on a picture of one grey level.
+    inputs: {src: uchar}
+    outputs: {counts: {type: uint, size: 256}}
+    compute: counts[src] += 1;
+
+  column_sums:
+    inputs: {src: float}
+    outputs: {dst: {type: float, axes: [x]}}
+    compute: dst = column_sum(src);
+
+  total:
+    inputs: {src: float}
+    outputs: {dst: {type: float, axes: []}}
+    compute: dst = total_sum(src);

@@ -49,6 +49,7 @@ _TOO_LARGE = (
     "may unroll to at most",
     "times in all",
     "tensors and params",
+    "launches; split it",
 )
 _SPECIAL = (0, -0.0, np.inf, -np.inf, np.nan, 0.5, 1.5, -2.5, 254.5, 255.5, 65520, 2**31, -(2**31), 2**63, 3e19, 1e-7)
 

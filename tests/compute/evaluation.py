@@ -12,6 +12,7 @@ DTYPES |= {"ulong": "u8", "half": "f2", "bfloat16": "u2", "float": "f4", "double
 _OPERATORS = {"+": operator.add, "-": operator.sub, "*": operator.mul, "&": operator.and_, "|": operator.or_}
 _OPERATORS |= {"^": operator.xor, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _OPERATORS |= {"==": operator.eq, "!=": operator.ne, "&&": np.logical_and, "||": np.logical_or}
+_SPANS = {"row": (0,), "column": (1,), "total": (0, 1, 2)}
 
 
 def to_memory(values, kind):
@@ -117,16 +118,17 @@ def _function(name, operands):
 
 
 def _reduced(name, terms):
-    if name == "row_sum":
-        return terms.sum(axis=-1, keepdims=True, dtype=_balanced(terms, np.int64(0))[0].dtype)
+    axis = {"row": -1, "column": -2, "total": (-1, -2, -3)}[name.partition("_")[0]]
+    if name.endswith("sum"):
+        return terms.sum(axis, keepdims=True, dtype=_balanced(terms, np.int64(0))[0].dtype)
     if "arg" in name:
-        is_extreme = np.insert(terms == _reduced(name.replace("arg", ""), terms), 0, False, axis=-1)
-        return is_extreme.argmax(axis=-1, keepdims=True) - 1
+        is_extreme = np.insert(terms == _reduced(name.replace("arg", ""), terms), 0, False, axis=axis)
+        return is_extreme.argmax(axis, keepdims=True) - 1
     lowest, highest = (
         (-np.inf, np.inf) if terms.dtype.kind == "f" else (np.iinfo(terms.dtype).min, np.iinfo(terms.dtype).max)
     )
-    function, start = (np.fmin, highest) if name == "row_min" else (np.fmax, lowest)
-    return function.reduce(terms, axis=-1, keepdims=True, initial=start)
+    function, start = (np.fmin, highest) if name.endswith("min") else (np.fmax, lowest)
+    return function.reduce(terms, axis, keepdims=True, initial=start)
 
 
 def bordered(positions, length, border):
@@ -147,10 +149,21 @@ class Evaluation:
 
     def output(self, tensor):
         names = [name for name in self.kernel.body if name.split("[")[0] == tensor.name]
-        shape = (tensor.channels or 1) // len(names), self.batches, *self.size[:0:-1]
-        shape += (self.size[0] if "x" in tensor.axes else 1,)
+        sizes = [size if axis in tensor.axes else 1 for axis, size in zip("xyz", self.size, strict=True)]
+        shape = (tensor.channels or 1) // len(names), self.batches, *sizes[::-1]
         with np.errstate(all="ignore"):
+            if tensor.bins:
+                return self._histogram(tensor, *self.kernel.body[tensor.name][1][1:])
             return np.concatenate([np.broadcast_to(self._variable(name, (0, 0, 0)), shape) for name in names])
+
+    def _histogram(self, tensor, index, weight):
+        shape = tensor.channels or 1, self.batches, *self.size[::-1]
+        index, weight = (np.broadcast_to(self._value(each, (0, 0, 0), {}), shape) for each in (index, weight))
+        counts = np.zeros((*shape[:2], 1, 1, tensor.bins), DTYPES[tensor.type])
+        channel, batch = np.indices(shape)[:2]
+        bins = np.clip(*_balanced(index), 0, tensor.bins - 1).astype("i8")
+        np.add.at(counts, (channel, batch, 0, 0, bins), cast(weight, tensor.type))
+        return counts
 
     def _variable(self, name, at):
         if (name, at) not in self.known:
@@ -191,16 +204,22 @@ class Evaluation:
                     values = np.where((wanted >= 0) & (wanted < length), values, self._fill(border))
         return values
 
-    def _prefix_sums(self, terms, at, names):
-        """From column 0 on. Looking right, the last few terms lie beyond the row."""
+    def _over(self, terms, axes, at, names):
+        """The terms at every position along these axes, which start from 0."""
+        moved = tuple(0 if axis in axes else distance for axis, distance in enumerate(at))
+        (values,) = _balanced(self._value(terms, moved, names))
+        return np.broadcast_arrays(values, *(self._positions(axis, at) for axis in axes))[0]
 
-        def columns(dx):
-            values = _balanced(self._value(terms, (dx, *at[1:]), names), np.int64(0))[0]
-            return np.broadcast_to(values, np.broadcast_shapes(values.shape, self.size[:1]))
+    def _prefix_sums(self, terms, axis, at, names):
+        """From position 0 on. Looking further, the last few terms lie beyond the end."""
 
-        row = np.concatenate([columns(0), *(columns(dx)[..., -1:] for dx in range(1, at[0] + 1))], axis=-1)
-        sums = np.insert(row.cumsum(axis=-1), 0, 0, axis=-1)
-        return sums.take(np.maximum(self._positions(0, at) + 1, 0), axis=-1)
+        def moved(distance):
+            values = _balanced(self._value(terms, (*at[:axis], distance, *at[axis + 1 :]), names), np.int64(0))[0]
+            return np.moveaxis(np.broadcast_arrays(values, self._positions(axis, at))[0], -1 - axis, -1)
+
+        line = np.concatenate([moved(0), *(moved(distance)[..., -1:] for distance in range(1, at[axis] + 1))], axis=-1)
+        sums = np.insert(line.cumsum(axis=-1), 0, 0, axis=-1)
+        return np.moveaxis(sums.take(np.maximum(self._positions(axis, at).ravel() + 1, 0), axis=-1), -1, -1 - axis)
 
     def _gathered(self, op, name, channel, places, at):
         tensor = next(tensor for tensor in self.kernel.inputs if tensor.name == name)
@@ -243,17 +262,16 @@ class Evaluation:
                 return self._variable(name, tuple(map(operator.add, at, self._offset(offset, names))))
             case "load", name, channel, offset:
                 return self._load(name, channel, self._offset(offset, names), at)
-            case "call", "row_prefix_sum", terms:
-                return self._prefix_sums(terms, at, names)
+            case "call", "row_prefix_sum" | "column_prefix_sum" as name, terms:
+                return self._prefix_sums(terms, int(name.startswith("column")), at, names)
             case "extent", name, size:
                 return np.array([self.arguments[name].shape[-1 - ("width", "height", "depth").index(size)]], "i8")
             case "at" | "moved" as op, name, channel, *places:
                 return self._gathered(op, name, channel, [self._value(each, at, names) for each in places], at)
             case "linear", name, channel, *places:
                 return self._bilinear(name, channel, [self._value(each, at, names) for each in places], at)
-            case "call", name, terms if name.startswith("row_"):
-                (terms,) = _balanced(self._value(terms, (0, *at[1:]), names))
-                return _reduced(name, np.broadcast_arrays(terms, self._positions(0, at))[0])
+            case "call", name, terms if axes := _SPANS.get(name.partition("_")[0]):
+                return _reduced(name, self._over(terms, axes, at, names))
         op, detail, operands = *node[:2], [self._value(operand, at, names) for operand in node[2:]]
         match op:
             case "index" | "element":

@@ -40,6 +40,7 @@ class Tensor:
     step: tuple = (1, 1, 1)
     border: str | int | None = None  # or else the kernel's; "fill" is the param of that name
     own: int = 0  # how many of its first axes have a size of their own
+    bins: int | None = None  # of a histogram
 
 
 class Update(NamedTuple):
@@ -82,6 +83,7 @@ class _Scope:
     is_per_channel: bool
     is_plain: bool  # its tensors all have one form
     is_placed: bool  # it may read positions and sizes
+    has_steps: bool = field(default=False, kw_only=True)  # whether it looks beyond a row
     has_reductions: bool
     is_in_loop: bool = False
     is_buffered: bool = False
@@ -207,7 +209,7 @@ def _value(draw, scope, depth, integer=False):
             name = draw(any_of(*arrays))
             return _whole(draw, ("index", name, *operands(1, True)), arrays[name], integer)
         case "S":
-            return "call", "row_prefix_sum", *operands(1, True)
+            return "call", f"{draw(any_of('row', *['column'] * scope.has_steps))}_prefix_sum", *operands(1, True)
         case "R":
             return draw(_reduction(scope, depth, integer))
     return _leaf(draw, scope, integer)
@@ -217,10 +219,24 @@ value_in = _value
 
 
 @st.composite
-def _reduction(draw, scope, depth, integer=False):
-    name = draw(any_of("row_min", "row_max", "row_sum", "row_sum", "row_argmin", "row_argmax"))
-    integer = integer and "arg" not in name
-    return "call", name, draw(_value(scope, depth - 1, integer or name == "row_sum"))
+def _reduction(draw, scope, depth, integer=False, spans=None):
+    span = draw(any_of(*spans or ("row", *("column", "total") * scope.has_steps)))
+    kind = draw(any_of("min", "max", "sum", "sum", *("argmin", "argmax") * (span != "total")))
+    return "call", f"{span}_{kind}", draw(_value(scope, depth - 1, (integer and "arg" not in kind) or kind == "sum"))
+
+
+@st.composite
+def _summary(draw, scope, name):
+    """An output that lacks y, or a histogram."""
+    kind, form = draw(any_of(*scope.types)), draw(any_of("column", "total", "histogram"))
+    channels = scope.channels if scope.is_per_channel else None
+    if form == "histogram":
+        tensor = Tensor(
+            name, kind if kind in INTEGERS else "uint", channels, axes="x", bins=draw(any_of(1, 7, 256, 5000))
+        )
+        return tensor, {name: (tensor.type, ("count", *(draw(_value(scope, 2, True)) for _ in range(2))), ())}
+    axes = "xz"[: scope.rank - 1] if form == "column" else ""
+    return Tensor(name, kind, channels, axes=axes), {name: (kind, draw(_reduction(scope, 3, spans=[form])), ())}
 
 
 @st.composite
@@ -248,7 +264,7 @@ def _stage(draw, scope):
 def _output(draw, scope, name):
     tensor = draw(_tensor(scope, name, is_input=False))
     if "x" not in tensor.axes:
-        return tensor, {name: (tensor.type, draw(_reduction(scope, 3)), ())}
+        return tensor, {name: (tensor.type, draw(_reduction(scope, 3, spans=["row"])), ())}
     is_whole = scope.is_per_channel or not tensor.channels
     names = [name] if is_whole else [f"{name}[{channel}]" for channel in range(tensor.channels)]
     return tensor, {name: draw(_definition(scope, tensor.type, draw(any_of(4, 3, 3, 2, 1)))) for name in names}
@@ -284,6 +300,7 @@ def expressions(draw, programs=8, schemes=SCHEMES, source=None, gather=None):
         is_placed=draw(chance(40)),
         has_reductions=draw(chance(30)) and scheme == "direct",
     )
+    scope.has_steps = scope.has_reductions and draw(chance(50))
     border, types = draw(any_of(*BORDERS)), any_of(*scope.types)
     others = [draw(_maybe(50, _tensor(scope, name, is_input=True))) for name in "bc"]
     scope.inputs = [draw(_tensor(scope, "a", is_input=True)), *filter(None, others)]
@@ -308,6 +325,7 @@ def expressions(draw, programs=8, schemes=SCHEMES, source=None, gather=None):
     assume(outputs)
     # A call finds the width in some array.
     assume(any("x" in t.axes and t.step[0] == 1 for t in (*scope.inputs, *(tensor for tensor, _ in outputs))))
+    outputs += filter(None, [draw(_maybe(60, _summary(scope, f"o_{k}"))) for k in range(2 * scope.has_steps)])
     body = scope.body | {name: entry for _, entries in outputs for name, entry in entries.items()}
     tensors = tuple(tensor for tensor, _ in outputs)
     inputs = *scope.inputs, *scope.sources
@@ -357,6 +375,9 @@ def _statements(kernel):
     for tensor in (tensor for tensor in kernel.inputs if tensor.own):
         yield f"long has_own_size = {tensor.name}.{'depth' if tensor.own == 3 else 'height'};"
     for name, (kind, first, updates) in kernel.body.items():
+        if first[0] == "count":
+            yield f"{printed(('index', name, first[1]))} += {printed(first[2])};"
+            continue
         yield f"{kind} " * (name[0] == "s") + f"{name} = {printed(first)};"
         for test, loops, op, value, visits in updates:
             outer, inner = (f"if ({printed(each)}) " if each else "" for each in (test, visits))
@@ -370,7 +391,9 @@ def _border(border):
 
 def _declared(tensor, rank):
     extras = f", channels: {tensor.channels}" * bool(tensor.channels) + ", planar: true" * tensor.planar
-    extras += f", axes: [{', '.join(tensor.axes)}]" * (tensor.axes != "xyz")
+    extras += (
+        f", size: {tensor.bins}" if tensor.bins else f", axes: [{', '.join(tensor.axes)}]" * (tensor.axes != "xyz")
+    )
     extras += f", step: [{', '.join(map(str, tensor.step[:rank]))}]" * (tensor.step != (1, 1, 1))
     extras += f", border: {_border(tensor.border)}" * bool(tensor.border)
     return f"{tensor.name}: " + (f"{{type: {tensor.type}{extras}}}" if extras else tensor.type)

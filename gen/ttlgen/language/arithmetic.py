@@ -149,3 +149,9 @@ def folded(op: str, element: ElementType, values: list[Any]) -> Number | None:
         case _:
             return None
     return converted(result, element)
+
+
+def identity(operation: str, element: ElementType) -> Number:
+    """What a max, min or sum of nothing gives."""
+    minimum, maximum = (-math.inf, math.inf) if is_float(element) else limits(element)
+    return {"sum": 0, "max": minimum, "min": maximum}[operation]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pycparser import c_ast
 
 from ttlgen.errors import Error, unknown
-from ttlgen.language import definitions, integers, operators, vocabulary
+from ttlgen.language import across_rows, definitions, histograms, integers, operators, vocabulary
 from ttlgen.language.arithmetic import FLOAT, INT, LONG, UCHAR, is_float
 from ttlgen.language.gathers import Gathers
 from ttlgen.language.graph import Access, Expr, Graph, Offset, Table
@@ -44,6 +44,7 @@ class Expressions:
         self.names = Names({variable.name: variable for variable in self.outputs})
         self.values = Values()
         self.gathers = Gathers(self)
+        self.counts: list[histograms.Count] = []
         self.rank = 1  # the axes that the text mentions
         self.is_skipped = False  # by a constant condition, so that only the type of a value matters
 
@@ -133,6 +134,19 @@ class Expressions:
         state = "is not assigned on every path to here" if place in self.values else "has no value yet"
         raise self.error(node, f"'{place[0].name}{''.join(f'[{i}]' for i in place[1])}' {state}")
 
+    def needs_whole_picture(self, node: Any, what: str) -> None:
+        if self.kernel.written.scheme != "direct":
+            raise self.error(node, f"{what} needs more than a tile, so it takes 'scheme: direct'")
+
+    def count(self, target: Any, op: str, source: Any) -> bool:
+        """Whether this assignment is to a histogram, which it then adds to."""
+        base, indices = _subscripts(target)
+        output = self.outputs.get(self.names[base.name]) if getattr(base, "name", None) in self.names else None
+        if output and output.size:
+            self.needs_whole_picture(base, "a histogram")
+            self.counts.append(histograms.counted(self, output, base, indices, op, source))
+        return bool(output and output.size)
+
     def _value_if(self, test: Expr, outcome: bool, node: Any, target: ElementType | None = None) -> Expr:
         """The value of an operand that C evaluates only if a test has this outcome."""
         was_skipped = self.is_skipped
@@ -193,6 +207,10 @@ class Expressions:
             raise self.error(node, f"'{name}' takes {vocabulary.ARITIES[name]} argument(s), not {len(arguments)}")
         if name in vocabulary.INTEGER_FUNCTIONS:
             return integers.call(self.graph, name, [self._operand(node, name, argument) for argument in arguments])
+        if name in across_rows.FUNCTIONS:
+            self.needs_whole_picture(node, f"'{name}'")
+            self.rank = max(self.rank, 1 + name.startswith("column"))
+            return across_rows.call(self.graph, name, arguments[0])
         if name != "saturate":
             return operators.call(self.graph, name, [self.graph.cast(a, FLOAT) if single else a for a in arguments])
         if target is None:
@@ -288,7 +306,7 @@ class Expressions:
         if len(indices) != len(shape):
             raise self.error(node, f"'{node.name}' takes {len(shape) or 'no'} index(es), not {len(indices)}")
 
-    def _index(self, name: str, shape: tuple[int, ...], indices: list[Any]) -> Expr:
+    def index(self, name: str, shape: tuple[int, ...], indices: list[Any]) -> Expr:
         """The position in the flattened array, with each run-time index clamped."""
         graph, flat = self.graph, None
         for size, node in zip(shape, indices, strict=True):
@@ -304,10 +322,12 @@ class Expressions:
 
     def _variable(self, node: Any, variable: Variable, indices: list[Any]) -> Expr:
         if variable in self.outputs:
+            if self.outputs[variable].size:
+                raise self.error(node, histograms.misuse(self.outputs[variable]))
             channel = self.channel_of(self.outputs[variable], node, indices)
             return self.read(node, variable.places[channel])
         self._check_dimensions(node, variable.shape, indices)
-        index = self._index(variable.name, variable.shape, indices)
+        index = self.index(variable.name, variable.shape, indices)
         if index.is_constant:
             return self.read(node, variable.places[index.detail])
         values = [self.read(node, place) for place in variable.places]
@@ -320,7 +340,7 @@ class Expressions:
         shape = (parameter.size,) if parameter.size else ()
         self._check_dimensions(node, shape, indices)
         if shape:
-            index = self._index(parameter.name, shape, indices)
+            index = self.index(parameter.name, shape, indices)
             return self.graph.node("lookup", parameter.element, index, detail=parameter)
         return self.graph.node("param", parameter.element, detail=parameter)
 

@@ -169,7 +169,7 @@ def varying_along_row(roots: Iterable[Expr], known: Container[Expr] = ()) -> set
             or node.op in ("read", "lane", "carried", "scan")
             or (node.op == "load" and node.detail.tensor.has("x"))
             or node.is_x
-            or (node.op != "reduce" and not varying.isdisjoint(node.operands))
+            or (node.op not in ("reduce", "total_reduce") and not varying.isdisjoint(node.operands))
         ):
             varying.add(node)
     return varying

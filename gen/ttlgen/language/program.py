@@ -1,9 +1,11 @@
 """What a kernel computes: an expression for each channel of each output."""
 
+import itertools
+from collections import Counter
 from dataclasses import dataclass
 
 from ttlgen.errors import Error
-from ttlgen.language import vocabulary
+from ttlgen.language import across_rows, vocabulary
 from ttlgen.language.arithmetic import Number, converted, is_float, is_packed
 from ttlgen.language.expressions import Expressions, PerChannel
 from ttlgen.language.gathers import Gathered, summary
@@ -13,6 +15,7 @@ from ttlgen.language.statements import Statements
 from ttlgen.language.syntax import Source
 from ttlgen.spec.kernel import AXES, ComputeKernel, Parameter, Tensor
 
+# By output and channel. A histogram has the index and the weight of each thing that it counts, in turn.
 Results = dict[tuple[Tensor, int], Expr]
 
 
@@ -20,7 +23,7 @@ Results = dict[tuple[Tensor, int], Expr]
 class Program:
     kernel: ComputeKernel
     graph: Graph
-    results: Results  # by output and channel
+    results: Results
     rank: int  # 2, or 3 if the kernel has a z axis
     mentioned_rank: int  # 1 if nothing tells its rows apart
     fills: dict[Tensor, Number | Parameter]  # a constant border, in the type of each input
@@ -39,6 +42,12 @@ class Program:
 
     def _own_axes(self, tensor: Tensor) -> str:
         return self.gathered[tensor].own_axes if tensor in self.gathered else ""
+
+    @property
+    def has_steps(self) -> bool:
+        """Whether it looks beyond single rows, and so needs a plan of several launches."""
+        lacks_axis = any(not output.has(axis) for output in self.kernel.outputs for axis in AXES[1 : self.rank])
+        return lacks_axis or any(node.op in across_rows.OPS for node in self.nodes)
 
     def replaceable_by(self, output: Tensor) -> list[Tensor]:
         """The inputs that this output may overwrite in place: those like it, which nothing reads at an offset."""
@@ -98,7 +107,7 @@ def _results(runs: list[Expressions]) -> Results:
     found: dict[tuple[Tensor, int], list[Expr | None]] = {}
     for run in runs:
         for variable, output in run.outputs.items():
-            for channel, place in enumerate(variable.places):
+            for channel, place in enumerate(() if output.size else variable.places):
                 found.setdefault((output, channel), []).extend([run.values[place]] if place in run.values else [])
     results = {}
     for (output, channel), values in found.items():
@@ -110,7 +119,20 @@ def _results(runs: list[Expressions]) -> Results:
         if len(set(values)) > 1:
             raise Error(output.name.location, f"the text runs once for each channel, and gives '{name}' several values")
         results[output, channel] = values[0]
+    for output in runs[0].kernel.outputs:
+        results |= _counts(output, runs) if output.size else {}
     return results
+
+
+def _counts(histogram: Tensor, runs: list[Expressions]) -> Results:
+    """What the runs for several channels count alike is counted once."""
+    pairs = Counter[tuple[Expr, Expr]]()
+    for run in runs:
+        own = (count for count in run.counts if count.histogram is histogram)
+        pairs |= Counter((count.bin, run.values[count.weight] or run.graph.constant(0)) for count in own)
+    if not pairs:
+        raise Error(histogram.name.location, f"'compute' never adds to '{histogram.name}'")
+    return {(histogram, number): value for number, value in enumerate(itertools.chain(*pairs.elements()))}
 
 
 def _fills(kernel: ComputeKernel, results: Results) -> dict[Tensor, Number | Parameter]:
@@ -139,9 +161,14 @@ def _rank_of(tensor: Tensor) -> int:
 
 
 def _check_axes(results: Results, rank: int) -> None:
-    varying = varying_along_row(results.values())
-    for (output, _), value in results.items():
-        if lacking := [axis for axis in AXES[1:rank] if not output.has(axis)]:
-            raise Error(output.name.location, f"an output may lack only the x axis; '{output.name}' lacks {lacking[0]}")
-        if not output.has("x") and value in varying:
-            raise Error(output.name.location, f"'{output.name}' has no x axis, but its value changes along the row")
+    for axis in AXES[:rank]:
+        if lacking := [
+            (output, value) for (output, _), value in results.items() if not (output.has(axis) or output.size)
+        ]:
+            roots = [value for _, value in lacking]
+            varying = varying_along_row(roots) if axis == "x" else across_rows.varying_along(axis, roots)
+            for output in (output for output, value in lacking if value in varying):
+                along = {"x": "the row", "y": "the column", "z": "z"}[axis]
+                raise Error(
+                    output.name.location, f"'{output.name}' has no {axis} axis, but its value changes along {along}"
+                )

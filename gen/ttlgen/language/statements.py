@@ -112,6 +112,8 @@ class Statements:
         return given + [None] * (math.prod(shape) - len(given))
 
     def _assign(self, node: Any, target: Any, op: str, source: Any) -> None:
+        if self.text.count(target, op, source):
+            return
         place = self.text.place(target)
         variable = place[0]
         if variable.is_const:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ttlgen.language import across_rows
 from ttlgen.language.arithmetic import DOUBLE, FLOAT, INT, LONG, UINT, ULONG, Number, limits
 from ttlgen.spec.types import SCALARS, ElementType, is_scalar
 
@@ -56,6 +57,7 @@ REDUCTIONS = ("row_max", "row_min", "row_sum", "row_prefix_sum", "row_argmax", "
 ARITIES = {
     **dict.fromkeys(("abs", "fabs", "saturate", "isnan", "isinf", "isfinite", *REDUCTIONS), 1),
     **dict.fromkeys(("min", "max", "fmin", "fmax"), 2),
+    **dict.fromkeys(across_rows.FUNCTIONS, 1),
     "clamp": 3,
     **INTEGER_FUNCTIONS,
     **{name: function.arity for name, function in MATHS.items()},

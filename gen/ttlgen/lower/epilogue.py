@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from ttlgen import ir
 from ttlgen.errors import Error
+from ttlgen.language import across_rows
 from ttlgen.language.arithmetic import DOUBLE, is_float
 from ttlgen.language.graph import Expr, in_order
 from ttlgen.language.namer import Namer
@@ -26,7 +27,8 @@ def refuse_gathers(program: Program) -> None:
 def is_pointwise(program: Program) -> bool:
     """Whether it sees one element at a time, as an epilogue must."""
     looks_around = (
-        n.op in ("tap", "reduce", "scan") or (n.op == "load" and any(n.detail.offset)) for n in program.nodes
+        n.op in (*across_rows.OPS, "tap", "reduce", "scan") or (n.op == "load" and any(n.detail.offset))
+        for n in program.nodes
     )
     return program.rank <= 2 and not any(looks_around)
 

@@ -67,6 +67,12 @@ class Needs:
         self.runs: dict[Tensor, None] = {}
         self.kernel, self._table_names = kernel, Namer()
 
+    def for_step(self, name: str) -> "Needs":
+        """For one of several kernels in a file. They share what does not depend on their arguments."""
+        own = Needs(name)
+        own.helpers, own.library, own.tables = self.helpers, self.library, self.tables
+        return own
+
     def table(self, table: Table, element: ElementType) -> str:
         if (table, element) not in self.tables:
             self.tables[table, element] = f"ttlgen_{self.kernel}_table_{self._table_names.fresh(table.name)}"

@@ -39,6 +39,6 @@ def shapes_of(tensors: Iterable[Tensor], parameters: Iterable[Parameter], sizes:
 
 
 def shape_of(tensor: Tensor, sizes: Mapping[str, int]) -> Shape:
-    spatial = tuple(sizes[axis] for axis in reversed(AXES) if axis in sizes and tensor.has(axis))
+    spatial = tuple(tensor.size or sizes[axis] for axis in reversed(AXES) if axis in sizes and tensor.has(axis))
     channels = (tensor.channels,) if tensor.channels else ()
     return (*channels, *spatial) if tensor.planar else (*spatial, *channels)

@@ -12,7 +12,6 @@ from ttlgen.operators.compute.design import ComputeDesign
 from ttlgen.operators.compute.schedules import Schedules, schedules
 from ttlgen.spec import schema
 from ttlgen.spec.model import Spec
-from ttlgen.spec.text import Text
 
 MAX_SIDE = 1 << 20
 _ARRAYS = {"edges": "the ends of", "joined": "short rows of", "transposed": "short rows of", "buffers": "rows of"}
@@ -86,7 +85,7 @@ def by(size: Iterable[int]) -> str:
 
 
 def plans(
-    specs: Iterable[Spec], names: list[str] | None, size: tuple[int, ...], budget: int | None, device: str
+    specs: Iterable[Spec], names: list[str] | None, size: tuple[int, ...], budget: int | None, device: schema.Kind
 ) -> Iterator[Plan]:
     """For the `compute` kernels of these names, or for all. A budget replaces their tile and local memory."""
     kernels = [item for spec in specs for item in spec.kernels.items()]
@@ -101,12 +100,16 @@ def plans(
     for name, written in known:
         if not names or name in names:
             given = written.changed(local_memory=budget, tile=None, schedule=None) if budget else written
-            yield _plan(name, given, size, device)
+            design = ComputeDesign(name, given)
+            if design.steps:
+                yield from (_plan(each, size, device) for each in design.steps.over_picture(device))
+            else:
+                yield _plan(schedules(design.pipeline, "c" if device == "c" else "opencl"), size, device)
 
 
-def _plan(name: Text, written: schema.Compute, asked: tuple[int, ...], device: str) -> Plan:
-    chosen = schedules(ComputeDesign(name, written).pipeline, "c" if device == "c" else "opencl")
-    pipeline, fixed = chosen.pipeline, written.shape or ()
+def _plan(chosen: Schedules, asked: tuple[int, ...], device: str) -> Plan:
+    pipeline, name, written = chosen.pipeline, chosen.pipeline.kernel.name, chosen.pipeline.kernel.written
+    fixed = written.shape or ()
     width, height, depth, *_ = *fixed, *(*asked, 1, 1)[len(fixed) :], 1, 1
     if max(width, height, depth) > MAX_SIDE:
         raise Error(written.at("shape"), f"to have a plan, a shape may be at most {MAX_SIDE} along each axis")

@@ -4,18 +4,20 @@ It starts from the text as written, before any simplification, narrowing or sche
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from ttlgen.language import vocabulary
+from ttlgen.language.across_rows import REDUCED_AXES
+from ttlgen.language.arithmetic import identity
 from ttlgen.language.graph import Expr, Table
 from ttlgen.language.program import Program
 from ttlgen.measure import values
 from ttlgen.measure.values import Array
-from ttlgen.spec.kernel import Border, Parameter, Tensor
+from ttlgen.spec.kernel import AXES, Border, Parameter, Tensor
 
 Outputs = dict[Tensor, Array]
 
@@ -56,8 +58,7 @@ class Reference:
                 operands = [known[operand] for operand in node.operands]
                 value = self._value(node, operands)
                 if noise and (ulps := _ulps(node)):
-                    scale = self._sum_error(operands[0]) if node.op == "reduce" else np.abs(value)
-                    scale = self._prefix_sum_error(operands[0]) if node.op == "scan" else scale
+                    scale = self._sum_error(node, operands[0]) if is_sum(node) else np.abs(value)
                     error = ulps * np.maximum(
                         scale * np.finfo(node.type.numpy).eps, np.finfo(node.type.numpy).smallest_subnormal
                     )
@@ -70,29 +71,42 @@ class Reference:
     def _outputs(self, known: dict[Expr, Array]) -> Outputs:
         channels: dict[Tensor, list[Array]] = {}
         for (tensor, _), node in self.program.results.items():
-            channels.setdefault(tensor, []).append(self._inside(known[node], range(0 if tensor.has("x") else 1, 3)))
-        return {tensor: np.stack(np.broadcast_arrays(*parts), axis=-1) for tensor, parts in channels.items()}
+            axes = AXES if tensor.size else filter(tensor.has, AXES)
+            channels.setdefault(tensor, []).append(self._inside(known[node], axes))
+        whole = {tensor: np.broadcast_arrays(*parts) for tensor, parts in channels.items()}
+        return {t: self._histogram(t, [*parts]) if t.size else np.stack(parts, axis=-1) for t, parts in whole.items()}
 
     def _positions(self, axis: int) -> Array:
         positions = np.arange(-self.margin[axis], self.size[axis] + self.margin[axis], dtype=np.int64)
         return np.expand_dims(positions, tuple(range(1, axis + 1)))
 
-    def _inside(self, array: Array, axes: range) -> Array:
-        for axis in axes:
+    def _inside(self, array: Array, axes: Iterable[str]) -> Array:
+        for axis in map(AXES.index, axes):
             whole = np.broadcast_arrays(array, self._positions(axis))[0]
             array = whole.take(np.arange(self.size[axis]) + self.margin[axis], axis=-1 - axis)
         return array
 
-    def _sum_error(self, terms: Array) -> Array:
-        total: Array = np.abs(self._inside(terms, range(1))).sum(axis=-1, keepdims=True, dtype=np.float64)
-        return total * (8 + math.sqrt(self.size[0]) / 4)
+    def _prefix_sums(self, terms: Array, axis: int) -> Array:
+        inside = np.where(self._positions(axis) < 0, 0, terms)
+        return inside.cumsum(-1 - axis, np.longdouble if terms.dtype.kind == "f" else None)
 
-    def _prefix_sums(self, terms: Array) -> Array:
-        return np.where(self._positions(0) < 0, 0, terms).cumsum(-1, np.longdouble if terms.dtype.kind == "f" else None)
+    def _sum_error(self, node: Expr, terms: Array) -> Array:
+        """In units of the last place."""
+        if node.op not in REDUCED_AXES:
+            axis = int(node.op == "column_scan")
+            error: Array = self._prefix_sums(np.abs(terms), axis) * (8 + np.abs(self._positions(axis)) / 4)
+            return error
+        count = math.prod(self.size[AXES.index(axis)] for axis in REDUCED_AXES[node.op])
+        total: Array = _reduced(node, np.abs(self._inside(terms, REDUCED_AXES[node.op])))
+        return total * (8 + math.sqrt(count) / 4)
 
-    def _prefix_sum_error(self, terms: Array) -> Array:
-        error: Array = self._prefix_sums(np.abs(terms)) * (8 + np.abs(self._positions(0)) / 4)
-        return error
+    def _histogram(self, tensor: Tensor, pairs: list[Array]) -> Array:
+        """`pairs` has each index, and then its weight."""
+        batches = max(len(np.array(each, ndmin=4)) for each in pairs)
+        bins = np.zeros((batches, (tensor.size or 0) * tensor.pixel), tensor.element.numpy)
+        for index, weight in zip(pairs[::2], pairs[1::2], strict=True):
+            np.add.at(bins, (np.arange(batches).reshape(-1, 1, 1, 1), index), weight)
+        return bins.reshape(batches, 1, 1, -1, tensor.pixel)
 
     def _value(self, node: Expr, operands: list[Array]) -> Any:
         match node.op, operands:
@@ -117,10 +131,10 @@ class Reference:
                 return np.array(table, values.working_type(node.type))[index]
             case "tap", [stage]:
                 return np.roll(stage, [-distance for distance in node.detail], axis=(-1, -2, -3))
-            case "reduce", [terms]:
-                return _reduced(node, self._inside(terms, range(1)))
-            case "scan", [terms]:
-                return self._prefix_sums(terms)
+            case "reduce" | "column_reduce" | "total_reduce", [terms]:
+                return _reduced(node, self._inside(terms, REDUCED_AXES[node.op]))
+            case "scan" | "column_scan", [terms]:
+                return self._prefix_sums(terms, axis=int(node.op == "column_scan"))
             case "cast", [value]:
                 return (
                     values.truncated(value, node.type)
@@ -175,16 +189,18 @@ def _ulps(node: Expr) -> int:
         return 0
     if node.op in vocabulary.MATHS:
         return vocabulary.MATHS[node.op].ulps
-    return 3 if node.op == "/" else int(node.op == "scan" or (node.op == "reduce" and node.detail == "sum"))
+    return 3 if node.op == "/" else int(is_sum(node))
+
+
+def is_sum(node: Expr) -> bool:
+    return node.op in ("scan", "column_scan") or (node.op in REDUCED_AXES and node.detail == "sum")
 
 
 def _reduced(node: Expr, terms: Array) -> Any:
-    kind = node.detail
+    kind, axes = node.detail, tuple(-1 - AXES.index(axis) for axis in REDUCED_AXES[node.op])
     if kind == "sum":
-        return terms.sum(axis=-1, keepdims=True, dtype=np.longdouble if terms.dtype.kind == "f" else node.type.numpy)
-    if terms.dtype.kind != "f":
-        return getattr(terms, kind)(axis=-1, keepdims=True)
-    return _UFUNCS[kind].reduce(terms, axis=-1, keepdims=True, initial=np.inf if kind == "min" else -np.inf)  # type: ignore[attr-defined]
+        return terms.sum(axes, keepdims=True, dtype=np.longdouble if terms.dtype.kind == "f" else node.type.numpy)
+    return _UFUNCS[kind].reduce(terms, axes, keepdims=True, initial=identity(kind, node.type))  # type: ignore[attr-defined]
 
 
 def _float_operation(op: str, operands: list[Array]) -> Any:

@@ -59,6 +59,7 @@ class Interface:
     entries: tuple[str, ...] = ("cpu", "gpu", "gpu_aligned")  # the OpenCL kernels: a CPU's first, and a GPU's second
     plain: bool = False  # whether the C function is ISO C11
     is_buffered: bool = False  # whether TTL moves its tiles
+    has_workspace: bool = False  # whether the C function's scratch memory depends on the sizes
 
     def alias_bits(self, operand: Operand) -> int:
         return sum(1 << index for index, other in enumerate(self.operands) if other.name in operand.may_alias)
@@ -90,7 +91,10 @@ class Interface:
     def symbols(self) -> tuple[str, ...]:
         """What the kernel's files declare."""
         launcher = (f"_cl_{part}" for part in _LAUNCHER_SYMBOLS.split())
-        return tuple(self.name + end for end in ("", "_batch", "_args", "_cl", *launcher))
+        return tuple(
+            self.name + end
+            for end in ("", "_batch", "_args", "_cl", *["_scratch_bytes"] * self.has_workspace, *launcher)
+        )
 
 
 def outputs(interface: Interface, family: str, target: Target, context: Mapping[str, object]) -> Iterator[Output]:

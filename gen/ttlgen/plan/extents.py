@@ -25,7 +25,9 @@ class Extents:
         }
 
     def extent(self, axis: str, tensor: Tensor | None = None) -> ir.Value:
-        """The size of the output along an axis, or of an input that has a size of its own."""
+        """The size of the output along an axis, or of a tensor that has a size of its own."""
+        if tensor and tensor.size and axis == "x":
+            return ir.value(tensor.size)
         if tensor and self.has_own_size(tensor, axis):
             return ir.Name("args").arrow(tensor.name).dot(SIZES[axis])
         return ir.Name("args").arrow(self.members[axis]) if axis in self.members else ir.value(self.fixed.get(axis, 1))

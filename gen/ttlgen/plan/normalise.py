@@ -1,6 +1,7 @@
 """Rewrites a program into the form that pipelines take."""
 
 from ttlgen.language import operators
+from ttlgen.language.across_rows import REDUCED_AXES
 from ttlgen.language.arithmetic import LONG
 from ttlgen.language.graph import Access, Expr, Graph, Offset, in_order, labelled, varying_along_row
 from ttlgen.language.program import Program, Results
@@ -9,6 +10,7 @@ from ttlgen.language.simplify import simplified
 from ttlgen.plan.gathers import with_int_indices
 from ttlgen.spec.kernel import AXES
 
+_SCAN_AXES = {"scan": 0, "column_scan": 1}
 _MovedScans = dict[tuple[Expr, Offset], Expr]
 
 
@@ -58,13 +60,15 @@ def shifted(graph: Graph, value: Expr, offset: Offset, scans: _MovedScans | None
     if not any(offset):
         return value
     nodes = in_order([value])
-    # A row's reduction is the same at every x.
-    new = {node: shifted(graph, node, (0, *offset[1:])) for node in nodes if node.op == "reduce" and offset[0]}
-    sideways, scans = {node for node in nodes if node.op == "scan" and offset[0]}, {} if scans is None else scans
-    for node in in_order([value], {*new, *sideways}):
+    new, scans = dict[Expr, Expr](), {} if scans is None else scans
+    for node in nodes:  # a reduction is the same all along its axes
+        dx, dy, dz = (by * (axis not in REDUCED_AXES.get(node.op, "")) for axis, by in zip(AXES, offset, strict=True))
+        new |= {node: shifted(graph, node, (dx, dy, dz))} if (dx, dy, dz) != offset else {}
+    along = {node for node in nodes if node.op in _SCAN_AXES and offset[_SCAN_AXES[node.op]]}
+    for node in in_order([value], {*new, *along}):
         if node in new:
             continue
-        if node in sideways:
+        if node in along:
             moved = scans[node, offset] = scans.get((node, offset)) or _shifted_scan(graph, node, offset, scans)
         elif node.op == "load":
             tensor, channel, start = node.detail
@@ -80,18 +84,20 @@ def shifted(graph: Graph, value: Expr, offset: Offset, scans: _MovedScans | None
 
 
 def _shifted_scan(graph: Graph, scan: Expr, offset: Offset, scans: _MovedScans) -> Expr:
-    """Looking left, it is the sum of earlier terms. Looking right, it has a few more. None lies left of column 0."""
-    dx, dy, dz = offset
+    """Looking back, it is the sum of earlier terms. Looking on, it has a few more. None lies before position 0."""
+    axis = _SCAN_AXES[scan.op]
+
+    def at(distance: int) -> Offset:
+        return (distance, offset[1], offset[2]) if axis == 0 else (offset[0], distance, offset[2])
 
     def term(distance: int) -> Expr:
-        exists = operators.binary(graph, ">=", graph.node("position", LONG, detail=0), graph.constant(-distance))
-        value = shifted(graph, scan.operands[0], (distance, dy, dz), scans)
-        return operators.select(graph, exists, value, graph.constant(0))
+        exists = operators.binary(graph, ">=", graph.node("position", LONG, detail=axis), graph.constant(-distance))
+        return operators.select(graph, exists, shifted(graph, scan.operands[0], at(distance), scans), graph.constant(0))
 
-    if dx < 0:
-        return graph.node("scan", scan.type, term(dx))
-    total = shifted(graph, scan, (0, dy, dz))
-    for distance in range(1, dx + 1):
+    if offset[axis] < 0:
+        return graph.node(scan.op, scan.type, term(offset[axis]), detail=scan.detail)
+    total = shifted(graph, scan, at(0))
+    for distance in range(1, offset[axis] + 1):
         total = operators.binary(graph, "+", total, term(distance))
     return total
 

@@ -144,6 +144,11 @@ class Pass:
         return list(dict.fromkeys(place.view for place in self.writes))
 
     @property
+    def goes_in_order(self) -> bool:
+        """Whether each row takes a value from the one before."""
+        return any(view.tensor and view.tensor.running for view in self.outputs)
+
+    @property
     def inputs(self) -> dict[View, Halo]:
         """How far it reads each one around its own column and row."""
         found: dict[View, Halo] = {}

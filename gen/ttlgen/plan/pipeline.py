@@ -14,9 +14,9 @@ from ttlgen.language.namer import Namer
 from ttlgen.language.program import Program, Results
 from ttlgen.language.ranges import Range, Ranges
 from ttlgen.language.vocabulary import LIBRARY_CALLS
-from ttlgen.plan.costs import is_costly
+from ttlgen.plan.costs import is_costly, stages
 from ttlgen.plan.gathers import held_views
-from ttlgen.plan.normalise import is_swept
+from ttlgen.plan.normalise import is_swept, normalised
 from ttlgen.plan.passes import Halo, Pass, Place, Reduction, View
 from ttlgen.sizes import rounded_up
 from ttlgen.spec.kernel import Tensor
@@ -28,7 +28,8 @@ _LARGEST_GAP = 8  # between the rows of one view
 # The variables that are used around the kernel's own.
 _RESERVED = """args scratch given batch batches x y z i r row rows count lane walk region span stream held tile pitch
     worker workers memory odd_row join joins columns copy first lanes transposes vector part k rows_of_part
-    window_x window_y window_x_from_end window_y_from_end part_from_end k_from_end group left right below rest ahead
+    window_x window_y window_x_from_end window_y_from_end part_from_end k_from_end group left right band band_rows below
+    rest ahead
     barrier chunk end fits is_wanted item kind pair round_start shared split stages start step tile_row tiles_down"""
 _OF_VIEW = "rows stride next next_stride"  # these follow a view's name
 _OWN = "args held_view rows scratch strip"  # these follow the kernel's name
@@ -67,6 +68,7 @@ class Pipeline:
         self.passes: list[Pass] = []
         self.nodes = in_order(results.values())
         self._known: dict[Expr, Expr] = {}  # what stands for a load, a reduction or a stage in later passes
+        self._running = {tensor: self._view(tensor, 0) for tensor in self.kernel.outputs if tensor.running}
         self._add_inputs(_LARGEST_GAP if has_windows or not self.has_rounds else 0)
         self._add_passes(results, buffered)
         self.row_outputs = self._pass("", self._outputs(results, has_x=False), [])
@@ -77,6 +79,10 @@ class Pipeline:
     @property
     def reach(self) -> Halo:
         return Halo().joined(*(view.halo for view in (*self.inputs, *self.buffers)))
+
+    @property
+    def has_bands(self) -> bool:
+        return bool(self._running)
 
     @property
     def lead_in(self) -> int:
@@ -108,7 +114,9 @@ class Pipeline:
     def _add_inputs(self, largest_gap: int) -> None:
         loads: defaultdict[tuple[Tensor, int, int, int], dict[Expr, int]] = defaultdict(dict)
         for node in self.nodes:
-            if node.op == "load" and node.detail.tensor.has("x"):
+            if node.op == "load" and (view := self._running.get(node.detail.tensor)):
+                self._known[node] = self.graph.node("read", node.type, detail=Place(view))
+            elif node.op == "load" and node.detail.tensor.has("x"):
                 tensor, channel, (_, dy, dz) = node.detail
                 row, rest = divmod(dy, tensor.step[1].numerator)
                 loads[tensor, channel * tensor.planar, rest, dz][node] = row
@@ -152,7 +160,7 @@ class Pipeline:
             if tensor.has("x") == has_x:
                 plane = channel * tensor.planar
                 if (tensor, plane) not in views:
-                    views[tensor, plane] = self._view(tensor, plane)
+                    views[tensor, plane] = self._running.get(tensor) or self._view(tensor, plane)
                 writes[Place(views[tensor, plane], channel=channel - plane)] = value
         self.outputs += views.values() if has_x else ()
         return writes
@@ -233,6 +241,14 @@ class Pipeline:
                 oldest[view] = min(oldest.get(view, MAX_REACH), step.halo.bottom - halo.top)
         for view, row in oldest.items():
             view.history = view.halo.bottom - row
+
+
+def pipeline_of(program: Program) -> Pipeline:
+    """With a line buffer for every stage."""
+    results, columns_per_pixel = normalised(program, Ranges())
+    pipeline = Pipeline(program, results, columns_per_pixel, stages(list(results.values())))
+    pipeline.check_reach()
+    return pipeline
 
 
 def _place_of(read: Expr) -> Place:

@@ -49,7 +49,7 @@ def build(recipe: Recipe, target: schema.Target) -> Built:
 
         interface, outputs = recipe.design.interface, list(recipe.design.outputs([target]))
         if interface.plain and target == "c":
-            context = {"name": name, "scratch": interface.scratch}
+            context = {"name": name, "scratch": interface.scratch, "has_workspace": interface.has_workspace}
             outputs.append(Output("kernels/ttlgen_heap.c", "kernel/heap.c.j2", interface.origin, context))
         outputs = [replace(output, style=recipe.style) for output in outputs]
         renderer = None if recipe.style.overrides() else _renderer()  # a user's templates can change between calls

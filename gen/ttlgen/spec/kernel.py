@@ -25,6 +25,16 @@ class Border:
     parameter: "Parameter | None" = None  # which gives the value at run time
 
 
+@dataclass(frozen=True)
+class Running:
+    """Of an output of a step that keeps a value from row to row. It has one row for each band, and is read too."""
+
+    operation: str  # max, min or sum
+    bands: "Parameter"
+    is_started: bool = False  # by an earlier step; otherwise each band starts afresh
+    skips_last: bool = False  # whether the last band takes in no rows
+
+
 @dataclass(frozen=True, eq=False)
 class Tensor:
     name: Text
@@ -33,6 +43,8 @@ class Tensor:
     planar: bool = False
     only_axes: str | None = None
     step: tuple[Fraction, ...] = (Fraction(1),) * 3
+    size: int | None = None  # the bins of a histogram, which lie along its x axis
+    running: Running | None = None
     border: Border = Border("constant", Location(""))  # of an input: its own, or else the kernel's
 
     def has(self, axis: str) -> bool:
@@ -143,6 +155,8 @@ def tensor(name: Text, written: Text | schema.Tensor, *, is_output: bool) -> Ten
         return Tensor(name, types.scalar(written))
     if written.planar and not written.channels:
         raise Error(written.at("planar"), "a planar tensor needs 'channels'")
+    if written.size:
+        return _histogram(name, written, is_output)
     if written.step and is_output:
         raise Error(written.at("step"), "only an input can have a step; the outputs set the domain")
     if written.border and is_output:
@@ -153,6 +167,18 @@ def tensor(name: Text, written: Text | schema.Tensor, *, is_output: bool) -> Ten
         raise Error(written.at("step"), "the step must be 1 along an axis that the tensor lacks")
     steps += [Fraction(1)] * (len(AXES) - len(steps))
     return Tensor(name, types.scalar(written.type), written.channels, written.planar, axes, tuple(steps))
+
+
+def _histogram(name: Text, written: schema.Tensor, is_output: bool) -> Tensor:
+    element = types.scalar(written.type)
+    if not is_output:
+        raise Error(written.at("size"), "only an output can have a size; for a table, write a param with a size")
+    if element.kind == "float":
+        raise Error(written.at("type"), f"a histogram holds integers, not {element.name}; write uint, for example")
+    for key in "planar", "axes", "step":
+        if getattr(written, key) or (key == "axes" and written.axes is not None):
+            raise Error(written.at(key), f"a histogram is one row of bins, so it cannot have '{key}'")
+    return Tensor(name, element, written.channels, only_axes="x", size=written.size)
 
 
 def _step(text: str, location: Location) -> Fraction:

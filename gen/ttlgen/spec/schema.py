@@ -83,6 +83,9 @@ class Tensor(Section, frozen=True):
     step: Annotated[
         tuple[int | Text, ...], Meta(max_length=3, description="An input is read at floor(x * step): N or 1/N an axis.")
     ] = ()
+    size: Annotated[
+        Annotated[int, Meta(ge=1, le=1 << 20)] | None, Meta(description="Makes an output a histogram of so many bins.")
+    ] = None
     border: Annotated[Border | None, Meta(description="What lies outside this input. By default, the kernel's.")] = None
 
 

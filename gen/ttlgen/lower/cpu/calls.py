@@ -92,12 +92,14 @@ class Calls:
         opened = {view: self._opened(loop, view, port, y) for view, port in ports.items()}
         code += self._running_on(loop, opened, below) if below else itertools.chain(*opened.values())
         copied = [view for view in ports if self._schedule.may_be_copied(view)]
-        inputs, outputs = ([ports[view] for view in copied if (view in loop.inputs) == side] for side in (True, False))
+        inputs, outputs = (
+            [ports[view] for view in copied if view in side] for side in (loop.inputs, loop.step.outputs)
+        )
         read = "ttlgen_read_span_in_vectors" if self._schedule.is_vector else "ttlgen_read_span"
         before = [
             *self._for_each("ttlgen_point_at_rows", [ports[view] for view in ports if view not in copied], namer),
             *self._for_each(read, inputs, namer),
-            *self._for_each("ttlgen_place_span", outputs, namer),
+            *self._for_each("ttlgen_place_span", [port for port in outputs if port not in inputs], namer),
         ]
         finish = self._for_each("ttlgen_write_span", outputs, namer)
         may_align = not has_float_scans(loop.step)  # or the order of a sum would depend on the output's address
@@ -117,7 +119,7 @@ class Calls:
                 code.append(ir.If(ir.any_of(longest < _SPAN.dot("right"), *in_place), [ir.Assign(rows_after, 0)]))
             case [_, *_]:
                 code.append(ir.Assign(rows_after, 0))
-        code += (each for view in loop.step.outputs for each in opened[view])
+        code += (each for view in loop.step.outputs if view not in loop.inputs for each in opened[view])
         return [*code, ir.Assign(_SPAN.dot("joint"), longest)]
 
     def _for_each(self, function: str, ports: list[ir.Name], namer: Namer) -> Statements:

@@ -64,6 +64,8 @@ def scalar(general: Pipeline) -> Schedule:
 
 def vector(general: Pipeline, lane: int | None, tile_width: int = 0) -> Schedule | None:
     """`lane` is a size to prefer. A spec's tile may leave no choice of where strips start."""
+    if any(output.size for output in general.kernel.outputs):
+        return None
     graph, ranges, factor = Graph(general.graph.location, is_limited=False), Ranges(), general.columns_per_pixel
     roots = graph.rewritten(list(general.results.values()), lambda node: node)
     if not general.has_rounds:
@@ -82,7 +84,7 @@ def vector(general: Pipeline, lane: int | None, tile_width: int = 0) -> Schedule
     if pipeline.has_rounds and pipeline.period == 1:
         _look_ahead(pipeline, list(loops.values()))
     wanted = [loop.max_rows for loop in loops.values() if loop.max_rows]
-    tallest = min(wanted, default=64 if row_values and row_values.are_few else 4)
+    tallest = min(wanted, default=64 if row_values and row_values.are_few else 16 if pipeline.has_bands else 4)
     for rows in dict.fromkeys(min(tallest, 1 << power) for power in range(6, -1, -1)):
         schedule = Schedule(pipeline, loops, True, rows, row_values=row_values)
         if sum(array.bytes for array in schedule.edges) <= (_MAX_FOR_EDGES if wanted or rows == 1 else STACK // 3):

@@ -11,6 +11,7 @@ from ttlgen import ir
 from ttlgen.ir.shorthand import Statements, after, constant, do, function, pointer
 from ttlgen.language.namer import Namer
 from ttlgen.lower.cpu import views
+from ttlgen.lower.cpu.bands import Bands
 from ttlgen.lower.cpu.calls import SCRATCH, Calls, in_scratch
 from ttlgen.lower.cpu.loops import ROWS, STREAM, Loop
 from ttlgen.lower.cpu.rounds import COLUMNS, GROUP, PITCH, TRANSPOSES, Rounds
@@ -64,15 +65,20 @@ class Driver:
         band = ir.Select(_JOINS, schedule.joined_rows * _JOIN.dot("segments"), band) if schedule.joined else band
         band = ir.Select(TRANSPOSES, size("y"), band) if schedule.transposed else band
         strip = ir.call("ttlgen_max", COLUMNS, 1) if pipeline.has_rounds else self._strip
-        start = ir.call("ttlgen_start_walk", COLUMNS, size("y"), size("z"), _BATCHES, strip, band, _WORKER, _WORKERS)
+        bands = Bands(pipeline) if pipeline.has_bands else None
+        height, band = (bands.count, ir.value(1)) if bands else (size("y"), band)
+        shared = ir.call("ttlgen_max", COLUMNS, 1) if bands and bands.has_bins else strip  # what one worker takes
+        start = ir.call("ttlgen_start_walk", COLUMNS, height, size("z"), _BATCHES, shared, band, _WORKER, _WORKERS)
+        strip = COLUMNS if schedule.takes_whole_rows else strip
         region: Statements = [ir.Let(ir.Type("ttlgen_region"), _REGION, _WALK.dot("region"))]
         for view in self._views:
             region += views.of_tensor(view, self._tensors, view in pipeline.inputs, self._namer)
+        region += bands.start(_REGION, size("y")) if bands else []
         region += self._rounds.region(_TOP, _BOTTOM) if pipeline.has_rounds else self._joined(self._region())
         region = after([constant(BATCH, _WALK.dot("batch")), constant(Z, _WALK.dot("z"))], region)
         body += [
             ir.Let(ir.Type("ttlgen_walk"), _WALK, start),
-            *[ir.Assign(_WALK.dot("strip"), COLUMNS)] * schedule.takes_whole_rows,
+            *[ir.Assign(_WALK.dot("strip"), strip)] * (strip != shared),
             ir.While(ir.call("ttlgen_next_region", _WALK.address), region),
         ]
         body += [ir.If(STREAM, [do("v_end_stream")])] if self._calls.streamed else []

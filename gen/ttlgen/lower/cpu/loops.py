@@ -49,7 +49,7 @@ class Loop(ABC):
 
     @property
     def views(self) -> list[View]:
-        return [*self.inputs, *self.step.outputs]
+        return list(dict.fromkeys([*self.inputs, *self.step.outputs]))
 
     def code(self, context: Context, rows: int, streams: bool) -> Code:
         namer = Namer(context.taken)
@@ -78,7 +78,7 @@ class Loop(ABC):
         """`row` counts from the pass's first."""
         top = self.inputs[view].top if view in self.inputs else 0
         address = rows_of(view) + (row + top) * stride_of(view) if self.is_strided(view) else rows_of(view)[row + top]
-        return ir.Cast(ir.Type(view.element, view in self.inputs, space).pointer, address)
+        return ir.Cast(ir.Type(view.element, view not in self.step.outputs, space).pointer, address)
 
     def row_pointer(self, view: View, name: ir.Name, row: ir.Value, space: str = "") -> ir.Let:
         pointer = self.row(view, row, space)

@@ -4,13 +4,14 @@ from collections.abc import Callable
 
 from ttlgen import ir
 from ttlgen.ir.shorthand import Statements, after, constant, do
+from ttlgen.language.arithmetic import identity
 from ttlgen.language.namer import Namer
 from ttlgen.lower.cpu import views
 from ttlgen.lower.cpu.calls import Calls, in_scratch, is_odd
 from ttlgen.lower.cpu.loops import ADDRESS, COUNT, ROWS, Loop, rows_of, stride_of
 from ttlgen.lower.cpu.schedule import Schedule, Transposed
 from ttlgen.lower.cpu.tensors import Z
-from ttlgen.lower.cpu.totals import FOLDED_ROWS, identity
+from ttlgen.lower.cpu.totals import FOLDED_ROWS
 from ttlgen.lower.cpu.uniforms import ODD_ROW, PASS, ROW, Context, R, Uniforms, Y
 from ttlgen.lower.scalars import ARGS
 from ttlgen.plan.passes import Pass, Reduction

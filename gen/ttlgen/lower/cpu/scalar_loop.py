@@ -55,6 +55,13 @@ class _Body:
         step, folds = self._loop.step, [each for fold in self._folds for each in self._fold(fold)]
         scalars, values = self._scalars(self._roots), iter(self._roots)
         writes = dict(zip(step.writes, values, strict=False))
+        counts = [
+            (place.view, writes.pop(place)) for place in [*writes] if place.view.tensor and place.view.tensor.size
+        ]
+        for (view, index), (_, weight) in zip(counts[::2], counts[1::2], strict=True):
+            scalars.hold(index, "bin")
+            counter = self._row(view, 0)[scalars.stored(index, index.type)]
+            scalars.emit(ir.Assign(counter, scalars.stored(weight, view.element), "+"), weight)
         for place, value in writes.items() if len(self._roots) > 1 else ():  # an output may be an input
             scalars.hold(value, f"new_{place.view.name}")
         for place, value in writes.items():
@@ -81,13 +88,15 @@ class _Body:
         if fold and view in fold.views:
             row = loop.row(fold.views[view], _Y + dy, loop.space(fold.views[view]))
             return row[view.pixel * (position + fold.window.spacing * _X) + channel]
-        if (view, dy) not in self._pointers:
-            self._pointers[view, dy] = loop.row_pointer(
-                view, row_name(view, dy, self._namer), ir.value(dy), loop.space(view)
-            )
         if view.every > 1:
             position = ir.call("ttlgen_floor", X + position, view.every) - ir.call("ttlgen_floor", X, view.every)
-        return self._pointers[view, dy].name[view.pixel * position + channel]
+        return self._row(view, dy)[view.pixel * position + channel]
+
+    def _row(self, view: View, dy: int) -> ir.Value:
+        if (view, dy) not in self._pointers:
+            name = row_name(view, dy, self._namer)
+            self._pointers[view, dy] = self._loop.row_pointer(view, name, ir.value(dy), self._loop.space(view))
+        return self._pointers[view, dy].name
 
     def _fold(self, fold: Fold) -> Statements:
         element, total = fold.carried.type, ir.Name(self._namer.fresh(fold.carried.name or "total"))

@@ -74,7 +74,9 @@ class Schedule:
     def takes_whole_rows(self) -> bool:
         """Strips then only share a long row among workers, since no row is read twice."""
         pipeline = self.pipeline
-        return self.is_vector and not (pipeline.has_rounds or pipeline.buffers or pipeline.reach.rows)
+        return self.is_vector and not (
+            pipeline.has_rounds or pipeline.has_bands or pipeline.buffers or pipeline.reach.rows
+        )
 
     @property
     def unit(self) -> int:

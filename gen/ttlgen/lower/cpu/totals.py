@@ -1,13 +1,12 @@
 """Reductions along a row, in vectors. A pass adds the result for its columns to each row's total."""
 
 import functools
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ttlgen import ir
 from ttlgen.ir.shorthand import Statements, constant, do
-from ttlgen.language.arithmetic import INT, LONG, ULONG, Number, is_float, limits
+from ttlgen.language.arithmetic import INT, LONG, ULONG, identity, is_float
 from ttlgen.language.graph import Expr
 from ttlgen.language.namer import Namer
 from ttlgen.language.ranges import Range
@@ -25,11 +24,6 @@ MAX_ITERATIONS = 256  # so that its floats keep their precision
 FOLDED_ROWS = 8  # whose lanes are joined together; a pass touches that many totals, however few rows it has
 NOT_FOUND = 0x7FFF  # beyond any column of one call
 REST = ir.Name("rest")  # the columns of the last iteration
-
-
-def identity(operation: str, element: ElementType) -> Number:
-    minimum, maximum = (-math.inf, math.inf) if is_float(element) else limits(element)
-    return {"sum": 0, "max": minimum, "min": maximum}[operation]
 
 
 def combined(needs: Needs, reduction: Reduction, value: ir.Value, total: ir.Value) -> ir.Value:

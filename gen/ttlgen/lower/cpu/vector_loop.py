@@ -51,7 +51,7 @@ class VectorLoop(Loop):
         self._stores = [store for view in step.outputs for store in vectors.stores(view, step.writes)]
         self._totals = [Total(vectors, reduction, term) for reduction, term in step.reductions.items()]
         # A row has only its own totals and patches, so it shares nothing.
-        by_rows = bool(self._totals or self._scans or self.totals) or vectors.gathers.are_present
+        by_rows = bool(self._totals or self._scans or self.totals or step.goes_in_order) or vectors.gathers.are_present
         if not by_rows:
             self._memory.share_loads(self._stores)
         is_flat = vectors.gathers.are_present or (by_rows and any(halo.rows for halo in self.inputs.values()))
@@ -71,6 +71,7 @@ class VectorLoop(Loop):
         self.is_unrolled = timing.lead_in > 0 or (not by_rows and 4 * _work_on_columns(timing.order) > work)
         self.max_rows = next((rows for limit, rows in _ROWS_FOR_SIZE if size <= limit), 1) * self.is_unrolled
         self.can_stream = all(ref.register.op == "put" for ref in self._stores) and all(v.tensor for v in step.outputs)
+        self.can_stream &= not step.goes_in_order
 
     @property
     def _terms(self) -> list[Ref]:

@@ -9,7 +9,7 @@ import numpy as np
 from ttlgen.language.program import Program
 from ttlgen.measure import values
 from ttlgen.measure.extents import Extents, Size, shapes_of
-from ttlgen.measure.reference import Reference
+from ttlgen.measure.reference import Reference, is_sum
 from ttlgen.measure.trial import Expected, Guarded, RandomParameters, Trial
 from ttlgen.measure.values import Array
 from ttlgen.operators.compute.binder import ComputeBinder
@@ -45,7 +45,7 @@ _SPLIT_ROW = Case((500_009, 1, 1))  # which a GPU reduces in several launches
 
 def extents(design: ComputeDesign, size: Size) -> Extents:
     kernel, sizes = design.program.kernel, size.along(design.signature.axes) | design.signature.fixed
-    has_sums = any(node.op == "scan" or (node.op == "reduce" and node.detail == "sum") for node in design.program.nodes)
+    has_sums = any(map(is_sum, design.program.nodes))
     shapes = shapes_of(kernel.tensors, kernel.parameters, sizes)
     for tensor in design.program.gathered:  # which may have a z axis of their own
         shapes |= shapes_of([tensor], (), size.along(AXES if "z" in design.program.axes_of(tensor) else "") | sizes)
@@ -54,7 +54,7 @@ def extents(design: ComputeDesign, size: Size) -> Extents:
 
 def trials(design: ComputeDesign, cases: tuple[Case, ...] = CASES, seed: int = 0) -> Iterator[Trial]:
     generator = np.random.default_rng(seed)
-    has_row_output = not all(output.has("x") for output in design.program.kernel.outputs)
+    has_row_output = not all(output.has("x") and not output.size for output in design.program.kernel.outputs)
     is_split = cases is CASES and any(node.op in ("reduce", "scan") for node in design.program.nodes)
     for case in (*cases, *[_SPLIT_ROW] * is_split):
         sizes = dict(zip(design.signature.axes, case.size, strict=False)) | design.signature.fixed
@@ -113,4 +113,5 @@ def _shape(program: Program, tensor: Tensor, case: Case) -> tuple[int, ...]:
     if tensor in program.gathered:  # unlike the output, and small enough for random indices to pass its end
         own = case.size[0] % 41 + 1, case.size[1] % 11 + 1, case.start + 1
         sizes = [n if program.has_own_size(tensor, a) else size for a, n, size in zip(AXES, own, sizes, strict=True)]
+    sizes[0] = tensor.size or sizes[0]
     return case.batches, *reversed(sizes), tensor.channels or 1

@@ -34,7 +34,9 @@ class ComputeBinder:
         batch = batch_shape(leading, (output.name for output in self.kernel.outputs))
         bindings = {}
         for tensor in self.kernel.tensors:
-            own = own_sizes.get(tensor) or sizes | {"c": tensor.channels or 1}
+            own = own_sizes.get(tensor) or sizes | {"c": tensor.channels or 1} | (
+                {"x": tensor.size} if tensor.size else {}
+            )
             shape = *batch, *(own[axis] for axis in axes[tensor])
             fields_of = functools.partial(self._fields, tensor, axes[tensor], batch)
             bindings[str(tensor.name)] = Binding(shape, tensor.element.size, fields_of)
@@ -43,8 +45,9 @@ class ComputeBinder:
 
     def _sizes_of(self, tensor: Tensor, axes: str, shape: Shape) -> dict[str, int]:
         sizes = dict(zip(reversed(axes), reversed(shape), strict=False))
-        if len(sizes) < len(axes) or sizes.get("c") != tensor.channels:
-            expected = ", ".join(SIZES.get(axis, str(tensor.channels)) for axis in axes)
+        if len(sizes) < len(axes) or sizes.get("c") != tensor.channels or (tensor.size and sizes["x"] != tensor.size):
+            names = SIZES | {"c": tensor.channels, "x": tensor.size or SIZES["x"]}
+            expected = ", ".join(str(names[axis]) for axis in axes)
             raise ValueError(f"'{tensor.name}' has shape {shape}; expected (..., {expected})")
         return sizes
 
@@ -52,7 +55,7 @@ class ComputeBinder:
         sizes = self.signature.fixed | ({} if has_rows else {"y": 1})
         sources = dict.fromkeys(sizes, "the spec's shape")
         guesses: dict[str, int] = {}
-        for tensor, own in own_sizes.items():
+        for tensor, own in (item for item in own_sizes.items() if not item[0].size):
             for axis, step in zip(AXES, tensor.step, strict=True):
                 if axis in own and self.program.has_own_size(tensor, axis):
                     guesses.setdefault(axis, math.ceil(own[axis] / step))

@@ -1,12 +1,14 @@
 """Puts together the files of a `compute` kernel."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ttlgen.ir.shorthand import Statements
 from ttlgen.language.arithmetic import DOUBLE, FLOAT, is_float
 from ttlgen.language.gathers import MAX_SIZE
+from ttlgen.language.graph import Expr
+from ttlgen.language.program import Program
 from ttlgen.lower import sources, tiles
 from ttlgen.lower.cpu.driver import Driver
 from ttlgen.lower.cpu.schedule import MAX_SCRATCH, Schedule
@@ -22,7 +24,7 @@ from ttlgen.plan.pipeline import Pipeline
 from ttlgen.sizes import CACHE_LINE
 from ttlgen.spec import schema
 
-_THREAD_WORK = 400_000  # in the unit of _cost: about ten microseconds, which repays waking a thread
+_THREAD_WORK = 400_000  # in the unit of `cost`: about ten microseconds, which repays waking a thread
 
 
 class CpuCode(NamedTuple):
@@ -37,7 +39,11 @@ class CpuCode(NamedTuple):
 
 
 def outputs(chosen: schedules.Schedules, signature: Signature, target: schema.Target) -> Iterator[Output]:
-    context = _facts(chosen.pipeline, signature) | _schedules(chosen, target)
+    context = (
+        facts(chosen.pipeline.program, chosen.pipeline.nodes, signature)
+        | _rows(chosen.pipeline, signature)
+        | _schedules(chosen, target)
+    )
     yield from interface.outputs(signature.interface, "compute", target, context)
     if target == "c":
         headers = ["rows.h", *["vector_rows.h"] * chosen.cpu[0].is_vector]
@@ -46,27 +52,32 @@ def outputs(chosen: schedules.Schedules, signature: Signature, target: schema.Ta
         yield support.header("compute_rule.h", signature.interface.origin, {})
 
 
-def _facts(pipeline: Pipeline, signature: Signature) -> dict[str, object]:
-    kernel, factor = pipeline.kernel, pipeline.columns_per_pixel
-    types = [each.element for each in (*kernel.arguments.values(), *kernel.outputs)] + [
-        node.type for node in pipeline.nodes
-    ]
-    has_float_division = any(node.op == "/" and node.type is FLOAT for node in pipeline.nodes)
+def facts(program: Program, nodes: Sequence[Expr], signature: Signature) -> dict[str, object]:
+    kernel = program.kernel
+    types = [each.element for each in (*kernel.arguments.values(), *kernel.outputs)] + [node.type for node in nodes]
+    has_float_division = any(node.op == "/" and node.type is FLOAT for node in nodes)
     return {
         "kernel": kernel,
         "signature": signature,
-        "pipeline": pipeline,
         "uses_floats": any(map(is_float, types)),
         "uses_double": DOUBLE in types,
-        "fills": pipeline.program.fills,
-        "fill_of": functools.partial(fill_of, pipeline.program),
-        "strides": STRIDES,
-        "columns": f"{factor} * " * (factor > 1) + signature.size("x"),
-        "can_merge_rows": _can_merge_rows(pipeline),
+        "fills": program.fills,
+        "fill_of": functools.partial(fill_of, program),
+        "gathered": program.gathered,
         "max_gathered_size": MAX_SIZE,
-        "cost": _cost(pipeline),
+        "strides": STRIDES,
         "thread_work": _THREAD_WORK,
         "exact_division": has_float_division and not all(is_float(tensor.element) for tensor in kernel.outputs),
+    }
+
+
+def _rows(pipeline: Pipeline, signature: Signature) -> dict[str, object]:
+    factor = pipeline.columns_per_pixel
+    return {
+        "pipeline": pipeline,
+        "columns": f"{factor} * " * (factor > 1) + signature.size("x"),
+        "can_merge_rows": _can_merge_rows(pipeline),
+        "cost": cost(pipeline),
     }
 
 
@@ -112,7 +123,7 @@ def _can_merge_rows(pipeline: Pipeline) -> bool:
     return is_pointwise and is_plain and is_free and not pipeline.program.gathered
 
 
-def _cost(pipeline: Pipeline) -> int:
+def cost(pipeline: Pipeline) -> int:
     """Roughly the work for one output position: the bytes moved, and the bytes that pass through an operation."""
     moved = sum(view.element.size * view.cell for view in (*pipeline.inputs, *pipeline.buffers, *pipeline.outputs))
     computed = sum(costs.cost(node, pipeline.ranges) for node in pipeline.nodes if node.operands)

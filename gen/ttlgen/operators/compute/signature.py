@@ -25,6 +25,7 @@ class Signature(Extents):
                 *(f"    {line}" for line in kernel.text.strip().splitlines()),
             ),
             plain=kernel.written.plain,
+            has_workspace=program.has_steps,
             is_buffered=kernel.written.scheme != "direct",
             sizes=tuple(self.members.values()),
             operands=(
@@ -33,7 +34,7 @@ class Signature(Extents):
             ),
             scalars=tuple(Scalar(p.name, p.element) for p in kernel.parameters if not p.size),
             scratch=self._namer.fresh("scratch"),
-            entries=_ENTRIES + _LONG_ENTRIES * is_swept(program),
+            entries=_ENTRIES[:2] if program.has_steps else _ENTRIES + _LONG_ENTRIES * is_swept(program),
         )
 
     def size(self, axis: str, tensor: Tensor | None = None) -> str:
@@ -55,7 +56,9 @@ class Signature(Extents):
         notes = (
             f"{'Output' if is_output else 'Input'} of {tensor.element.name}",
             tensor.channels and f"{tensor.channels} {'planar' if tensor.planar else 'interleaved'} channels",
-            lacking and f"the same at every {' and '.join(lacking)}",
+            f"a histogram of {tensor.size} bins"
+            if tensor.size
+            else lacking and f"the same at every {' and '.join(lacking)}",
             tensor.is_stepped and f"read in steps of {', '.join(map(str, tensor.step[: len(self.axes)]))}",
             may_alias and f"may be the same tensor as {' or '.join(may_alias)}",
         )

@@ -1,0 +1,42 @@
+"""The functions that look beyond one row. They add these kinds of node, which a plan of several steps computes:
+
+column_reduce, total_reduce    "max", "min" or "sum" of the operand: along y, or over a whole batch item
+column_scan                    the sum of the operand down to this row
+"""
+
+from collections.abc import Iterable
+
+from ttlgen.language.arithmetic import LONG, common
+from ttlgen.language.extremes import first_extreme
+from ttlgen.language.graph import Expr, Graph, in_order
+from ttlgen.spec.kernel import AXES
+
+OPS = "column_reduce", "total_reduce", "column_scan"
+FUNCTIONS = (
+    *(f"column_{kind}" for kind in ("max", "min", "sum", "prefix_sum", "argmax", "argmin")),
+    *(f"total_{kind}" for kind in ("max", "min", "sum")),
+)
+REDUCED_AXES = {"reduce": "x", "column_reduce": "y", "total_reduce": AXES}
+
+
+def call(graph: Graph, name: str, value: Expr) -> Expr:
+    span, *_, kind = name.split("_")
+    term = graph.cast(value, common(value.type))
+    if kind.startswith("arg"):
+        return first_extreme(graph, kind[3:], term, 1, lambda each, terms: call(graph, f"column_{each}", terms))
+    element = common(term.type, LONG) if kind == "sum" else term.type
+    return graph.node("column_scan" if "prefix" in name else f"{span}_reduce", element, term, detail=kind)
+
+
+def varying_along(axis: str, roots: Iterable[Expr]) -> set[Expr]:
+    """The nodes whose value can change with y, or with z."""
+    varying: set[Expr] = set()
+    for node in in_order(roots):
+        is_source = (
+            (node.op == "load" and node.detail.tensor.has(axis))
+            or (node.op == "position" and AXES[node.detail] == axis)
+            or (node.op == "column_scan" and axis == "y")
+        )
+        if is_source or (axis not in REDUCED_AXES.get(node.op, "") and not varying.isdisjoint(node.operands)):
+            varying.add(node)
+    return varying

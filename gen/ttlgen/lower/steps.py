@@ -1,0 +1,87 @@
+"""The function that runs one step of a plan. It finds the arrays in the workspace, and gives the step its arguments."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ttlgen import ir
+from ttlgen.ir.shorthand import Statements, after, constant, do, function, pointer
+from ttlgen.lower.cpu.calls import SCRATCH
+from ttlgen.lower.cpu.schedule import Schedule
+from ttlgen.lower.scalars import ARGS
+from ttlgen.plan.extents import SIZES, Extents
+from ttlgen.plan.steps import PARTS, Array, Plan, Step
+from ttlgen.sizes import CACHE_LINE
+from ttlgen.spec.kernel import AXES
+
+_BATCHES, _WORKSPACE, _STEP, _OWN, _WORKER, _WORKERS = map(
+    ir.Name, ["batches", "workspace", "step", "own", "worker", "workers"]
+)
+_BYTES = pointer("char", "global")
+
+
+def arrays_of(plan: Plan) -> list[Array]:
+    """In the order in which they lie. Each starts on a cache line."""
+    return list(dict.fromkeys(plan.arrays.values()))
+
+
+def run_step(plan: Plan, schedules: Sequence[Schedule], fields: Sequence[dict[str, tuple[str, ...]]]) -> ir.Function:
+    """`fields` has the members of each operand of each step, in the order of the step's struct."""
+    name, in_vectors = plan.program.kernel.name, any(schedule.is_vector for schedule in schedules)
+    pointers, end = list[ir.Let](), _WORKSPACE + 0
+    for array in arrays_of(plan):
+        own = pointer(array.element, "global")
+        pointers.append(constant(ir.Name(array.name), ir.Cast(own, end), own))
+        lines = ir.call("ttlgen_ceil", array.element.size * _BATCHES * _count(array), CACHE_LINE)
+        end = ir.Cast(_BYTES, pointers[-1].name) + CACHE_LINE * lines
+    body: Statements = []
+    for number, (step, schedule, operands) in enumerate(zip(plan.steps, schedules, fields, strict=True)):
+        own_name = step.program.kernel.name
+        scratch = [SCRATCH.arrow(own_name).address] * bool(schedule.bytes)
+        share = f"V_NAME({own_name}_share)" if schedule.is_vector else f"{own_name}_share"
+        run = [
+            constant(_OWN, _arguments(plan, step, operands), ir.Type(f"{own_name}_args")),
+            do(share, _OWN.address, _BATCHES, *scratch, _WORKER, _WORKERS),
+        ]
+        body += [ir.Comment(f"{step.purpose}."), ir.If(ir.all_of(_STEP.equals(number), *_has_work(step)), run)]
+    parameters = [
+        ir.Let(pointer(f"{name}_args", is_const=True), ARGS),
+        *(ir.Let(ir.INDEX, each) for each in (_BATCHES, PARTS, _STEP)),
+        ir.Let(_BYTES, _WORKSPACE),
+        *[ir.Let(pointer(f"{name}_scratch"), SCRATCH)] * any(schedule.bytes for schedule in schedules),
+        *(ir.Let(ir.INDEX, each) for each in (_WORKER, _WORKERS)),
+    ]
+    whole = function(f"V_NAME({name}_step)" if in_vectors else f"{name}_step", parameters, after(pointers, body))
+    return replace(whole, qualifier="V_FUNCTION" if in_vectors else "static")
+
+
+def _count(array: Array) -> ir.Value:
+    return array.size.width * array.size.height * array.size.depth
+
+
+def _has_work(step: Step) -> list[ir.Value]:
+    """A running output, or one without x, has a value even if nothing goes into it."""
+    outputs, (width, height, depth) = step.program.kernel.outputs, step.size
+    sizes = [depth]
+    if not any(output.running for output in outputs):
+        sizes += [height, *[width] * all(output.has("x") for output in outputs)]
+    return [size > 0 for size in sizes if ir.constant_of(size) is None]
+
+
+def _arguments(plan: Plan, step: Step, operands: dict[str, tuple[str, ...]]) -> ir.Value:
+    kernel, whole = step.program.kernel, Extents(plan.program)
+    tensors = {str(tensor.name): tensor for tensor in kernel.tensors}
+    arrays = {str(tensor.name): plan.arrays[tensor] for tensor in kernel.tensors if tensor in plan.arrays}
+    values = [step.size[AXES.index(axis)] for axis in Extents(step.program).members]
+    for name, fields in operands.items():
+        if array := arrays.get(name):
+            width, height, _ = array.size
+            strides = {"row_stride": width, "plane_stride": width * height, "batch_stride": _count(array)}
+            values.append(ir.braces(ir.Name(array.name), *(strides[field] for field in fields)))
+        else:
+            given, tensor = ARGS.arrow(name), tensors.get(name)
+            sizes = {SIZES[axis]: whole.extent(axis, tensor) for axis in AXES}
+            values.append(
+                ir.braces(given.dot("data"), *(sizes.get(f) or given.dot(f) for f in fields)) if fields else given
+            )
+    values += (step.values.get(each) or ARGS.arrow(each.name) for each in kernel.parameters if not each.size)
+    return ir.braces(*values)

@@ -1,0 +1,278 @@
+"""Splits a kernel that looks beyond single rows into steps. Each is an ordinary kernel, and one launch.
+
+Steps pass their results on in the workspace. Workers share a column by *bands* of rows, each with a row of its own
+that keeps a running value, and a later step joins those rows.
+"""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ttlgen import ir
+from ttlgen.errors import Error
+from ttlgen.language import across_rows, operators
+from ttlgen.language.arithmetic import INT, LONG, UINT, is_float
+from ttlgen.language.graph import Access, Expr, Graph, in_order
+from ttlgen.language.namer import Namer
+from ttlgen.language.program import Program, Results
+from ttlgen.language.ranges import Range, Ranges
+from ttlgen.plan.extents import Extents
+from ttlgen.plan.launches import MAX_LAUNCHES
+from ttlgen.plan.normalise import shifted
+from ttlgen.spec.kernel import AXES, Parameter, Running, Tensor
+from ttlgen.spec.text import Text
+from ttlgen.spec.types import SCALARS, ElementType
+
+PARTS = ir.Name("parts")  # the bands that keep all the workers busy
+_ONE = ir.value(1)
+_TALLEST_BAND = 256  # rows of a reduction, so that sums of bytes fit 16 bits, and sums of floats stay precise
+_BINS_BYTES = 16 << 10  # of a histogram and its copies
+_REPEATED = "reduce", "scan", "tap", *across_rows.OPS  # these may compute their operand twice, or in another order
+_RESERVED = "args batches workspace parts step scratch worker workers own bands"
+
+
+class Size(NamedTuple):
+    width: ir.Value
+    height: ir.Value = _ONE
+    depth: ir.Value = _ONE
+
+
+class Array(NamedTuple):
+    """In the workspace, with no gaps. Each batch item has one."""
+
+    name: str
+    element: ElementType
+    size: Size
+
+
+class Step(NamedTuple):
+    purpose: str
+    program: Program
+    size: Size
+    values: dict[Parameter, ir.Value]  # of the params that are not the kernel's
+
+
+class Plan:
+    def __init__(self, program: Program) -> None:
+        self.program, self._kernel = program, program.kernel
+        self.steps: list[Step] = []
+        self.arrays: dict[Tensor, Array] = {}  # several tensors may show one array
+        self._graph, self._ranges = Graph(program.graph.location, is_limited=False), Ranges()
+        self.size = Size(*map(Extents(program).extent, AXES))
+        self._namer = Namer([*_RESERVED.split(), *self._kernel.arguments, *(t.name for t in self._kernel.outputs)])
+        self._bands = Parameter(self._name("bands"), LONG)
+        self._of_columns: set[Expr] = set()
+        roots = self._graph.rewritten(list(program.results.values()), self._without_tap)
+        results = dict(zip(program.results, roots, strict=True))
+        self._add_outputs(dict(zip(results, self._add_levels(results), strict=True)))
+        if len(self.steps) > MAX_LAUNCHES:
+            raise Error(self._kernel.text.location, f"a kernel may take at most {MAX_LAUNCHES} launches; split it")
+
+    def _without_tap(self, node: Expr) -> Expr:
+        """The workspace has no halo, so a column's value at an offset is that of the column's operand there."""
+        if node.op == "tap" and node.operands[0] in self._of_columns:
+            node = shifted(self._graph, node.operands[0], node.detail)
+        elif node.op == "total_reduce" or (
+            node.op not in across_rows.OPS and self._of_columns.isdisjoint(node.operands)
+        ):
+            return node
+        self._of_columns.add(node)
+        return node
+
+    def _add_levels(self, results: Results) -> list[Expr]:
+        """What does not depend on each other shares its steps. A running sum that only outputs use waits for them."""
+        nodes, levels = in_order(results.values()), defaultdict[int, list[Expr]](list)
+        counted = (value for (output, _), value in results.items() if output.size)
+        stored = set(in_order([*counted, *(each for n in nodes if n.op in _REPEATED for each in n.operands)]))
+        depths: dict[Expr, int] = {}
+        for node in nodes:
+            waits = node.op in across_rows.OPS and (node.op != "column_scan" or node in stored)
+            depths[node] = max((depths[each] for each in node.operands), default=0) + waits
+            levels[depths[node]] += [node] * waits
+        known: dict[Expr, Expr] = {}
+        for _, level in sorted(levels.items()):
+            for op, add in zip(across_rows.OPS, (self._add_columns, self._add_totals, self._add_scans), strict=True):
+                if group := [node for node in level if node.op == op]:
+                    known |= zip(group, map(self._load, add(self._graph.replaced(group, known))), strict=True)
+        return self._graph.replaced(list(results.values()), known)
+
+    def _add_totals(self, nodes: Sequence[Expr]) -> list[Tensor]:
+        _, height, depth = self.size
+        rows = [self._array(f"{self._title(n)}_of_rows", n.type, "yz", Size(_ONE, height, depth)) for n in nodes]
+        totals = [self._array(self._title(node), node.type, "", Size(_ONE)) for node in nodes]
+
+        def reduced(outputs: list[Tensor], terms: Iterable[Expr]) -> Results:
+            values = (self._graph.node("reduce", n.type, t, detail=n.detail) for n, t in zip(nodes, terms, strict=True))
+            return {(output, 0): value for output, value in zip(outputs, values, strict=True)}
+
+        self._add("Reduces each row", reduced(rows, (node.operands[0] for node in nodes)), self.size)
+        as_one_row = (self._load(self._view(each, only_axes="x")) for each in rows)
+        self._add("Joins the rows' results", reduced(totals, as_one_row), Size(height * depth), joins=True)
+        return totals
+
+    def _add_columns(self, nodes: Sequence[Expr]) -> list[Tensor]:
+        width, height, depth = self.size
+        bands = PARTS * (ir.Binary("/", height, _TALLEST_BAND * PARTS) + 1)
+        partial = [self._running(f"{self._title(n)}_of_bands", self._in_band(n), n.detail, bands) for n in nodes]
+        whole = [self._running(self._title(node), node.type, node.detail, _ONE) for node in nodes]
+        terms = (node.operands[0] for node in nodes)
+        self._add("Reduces the columns of each band", self._taking(partial, terms), self.size, bands)
+        terms = (self._load(self._view(each)) for each in partial)
+        rows = ir.Select(height > 0, bands, ir.value(0))  # a narrow type's start would be no identity
+        self._add("Joins the bands' results", self._taking(whole, terms), Size(width, rows, depth), _ONE, joins=True)
+        return [self._view(each, only_axes="xz") for each in whole]
+
+    def _add_scans(self, nodes: Sequence[Expr]) -> list[Tensor]:
+        images = [self._array(self._title(node), node.type, None, self.size) for node in nodes]
+        self._add_images({(image, 0): node for image, node in zip(images, nodes, strict=True)}, "Stores running sums")
+        return images
+
+    def _add_outputs(self, results: Results) -> None:
+        """Those with all the axes come last, since they may replace an input."""
+        groups = defaultdict[str, Results](dict)
+        for (output, channel), value in results.items():
+            lacking = "".join(axis for axis in AXES[1 : self.program.rank] if not output.has(axis))
+            groups["bins" if output.size else lacking][output, channel] = value
+        if counts := groups.pop("bins", None):
+            self._add_histograms(counts)
+        images = groups.pop("", None)
+        for lacking, group in groups.items():
+            size = Size(*(_ONE if axis in lacking else each for axis, each in zip(AXES, self.size, strict=True)))
+            self._add(f"Computes the outputs that lack {' and '.join(lacking)}", group, size)
+        if images:
+            self._add_images(images, "Computes the outputs")
+
+    def _add_images(self, results: Results, purpose: str) -> None:
+        """Before its running sums, each band needs the sums of all the bands above it."""
+        nodes, graph, (width, _, depth) = in_order(results.values()), self._graph, self.size
+        if not (scans := [node for node in nodes if node.op == "column_scan"]):
+            return self._add(purpose, results, self.size)
+        types = [_type_of_scan(scan, nodes) for scan in scans]
+        terms = [scan.operands[0] for scan in scans]
+        sums = [self._running("sum_of_band", element, "sum", PARTS, skips_last=True) for element in types]
+        self._add("Sums the columns of each band", self._taking(sums, terms), self.size, PARTS)
+
+        above = [self._running("sum_above", element, "sum", _ONE) for element in types]
+        in_place = {(self._view(each), 0): self._load(total) for each, total in zip(sums, above, strict=True)}
+        in_place |= self._taking(above, (self._load(self._view(each)) for each in sums))
+        self._add("Replaces each with the sum of those above", in_place, Size(width, PARTS, depth), _ONE, joins=True)
+
+        going_on = Running("sum", self._bands, is_started=True)
+        running = self._taking([self._view(each, "xz", going_on) for each in sums], terms)
+        known = {scan: graph.cast(value, scan.type) for scan, value in zip(scans, running.values(), strict=True)}
+        results = dict(zip(results, graph.replaced(list(results.values()), known), strict=True))
+        return self._add(purpose, results | running, self.size, PARTS)
+
+    def _add_histograms(self, results: Results) -> None:
+        """Neighbouring columns count in different copies, or a flat picture would wait for one bin."""
+        graph, depth, counts, copies_of = self._graph, self.size.depth, Results(), dict[Tensor, Tensor]()
+        for output, entries in itertools.groupby(results.items(), lambda item: item[0][0]):
+            length = (output.size or 0) * output.pixel
+            copies = next((each for each in (8, 4) if each * length * output.element.size <= _BINS_BYTES), 2)
+            element = SCALARS["u" + output.element.name.removeprefix("u")]  # whose sums may wrap
+            array = self._array(f"{output.name}_of_bands", element, None, Size(ir.value(length), copies * PARTS, depth))
+            bins = replace(array, only_axes="xz", size=copies * length, running=Running("sum", self._bands))
+            self.arrays[bins], copies_of[output] = self.arrays[array], array
+            copy = operators.binary(graph, "&", graph.node("position", LONG, detail=0), graph.constant(copies - 1))
+            start = operators.binary(graph, "*", copy, graph.constant(length))
+            for (_, number), value in entries:
+                counts[bins, number] = (
+                    graph.cast(value, element) if number % 2 else operators.binary(graph, "+", start, value)
+                )
+        self._add("Counts each band", counts, self.size, PARTS)
+        for output, array in copies_of.items():
+            length, rows, _ = self.arrays[array].size
+            whole = Tensor(output.name, output.element, only_axes="x", running=Running("sum", self._bands))
+            terms = [self._load(self._view(array, only_axes="xy"))]
+            self._add(
+                "Adds up the bands' counts", self._taking([whole], terms), Size(length, rows * depth), _ONE, joins=True
+            )
+
+    def _add(
+        self, purpose: str, results: Results, size: Size, bands: ir.Value | None = None, joins: bool = False
+    ) -> None:
+        """In a step with another size, the kernel's own sizes become params. One that `joins` reads only arrays."""
+        values, sizes = {self._bands: bands} if bands else {}, dict[Expr, Expr]()
+        for node in in_order(results.values()):
+            if node.op == "size" and size[node.detail] != self.size[node.detail]:
+                parameter = Parameter(self._name(f"whole_{Size._fields[node.detail]}"), LONG)
+                sizes[node], values[parameter] = (
+                    self._graph.node("param", LONG, detail=parameter),
+                    self.size[node.detail],
+                )
+        results = dict(zip(results, self._graph.replaced(list(results.values()), sizes), strict=True))
+        loaded = dict.fromkeys(node.detail.tensor for node in in_order(results.values()) if node.op == "load")
+        read = [tensor for tensor in loaded if tensor in self.arrays and not tensor.running]
+        kernel = replace(
+            self._kernel,
+            name=Text(f"{self._kernel.name}_step{len(self.steps)}", self._kernel.name.location),
+            inputs=(*self._kernel.inputs * (not joins), *read),
+            outputs=tuple(dict.fromkeys(output for output, _ in results)),
+            parameters=(*self._kernel.parameters * (not joins), *values),
+            written=self._kernel.written if size == self.size else self._kernel.written.changed(shape=None),
+        )
+        fills = self.program.fills | dict.fromkeys(read, 0)
+        gathered = {} if joins else self.program.gathered
+        if size != self.size:  # they keep their sizes
+            gathered = {t: g._replace(own_axes=max(g.own_axes, AXES[: self.program.rank])) for t, g in gathered.items()}
+        program = replace(
+            self.program, kernel=kernel, graph=self._graph, results=results, fills=fills, gathered=gathered
+        )
+        self.steps.append(Step(purpose, program, size, values))
+
+    def _taking(self, tensors: Sequence[Tensor], terms: Iterable[Expr]) -> Results:
+        """The next value of each running tensor, once it has taken in its term."""
+        graph, results = self._graph, Results()
+        for tensor, term in zip(tensors, terms, strict=True):
+            assert tensor.running
+            operands, kind = (graph.cast(term, tensor.element), self._load(tensor)), tensor.running.operation
+            value = (
+                operators.binary(graph, "+", *operands) if kind == "sum" else operators.call(graph, kind, [*operands])
+            )
+            results[tensor, 0] = graph.cast(value, tensor.element)
+        return results
+
+    def _in_band(self, node: Expr) -> ElementType:
+        """The narrowest type for a band's result."""
+        if node.detail != "sum" or is_float(node.type):
+            return self._ranges.narrowest(*node.operands)
+        sums = Range.around([0, *(_TALLEST_BAND * bound for bound in self._ranges[node.operands[0]])])
+        return next((each for each in (SCALARS["ushort"], SCALARS["short"], INT) if sums.fits(each)), node.type)
+
+    def _running(
+        self, name: str, element: ElementType, operation: str, bands: ir.Value, skips_last: bool = False
+    ) -> Tensor:
+        running = Running(operation, self._bands, skips_last=skips_last)
+        return self._array(name, element, "xz", self.size._replace(height=bands), running)
+
+    def _array(
+        self, name: str, element: ElementType, axes: str | None, size: Size, running: Running | None = None
+    ) -> Tensor:
+        tensor = Tensor(self._name(name), element, only_axes=axes, running=running)
+        self.arrays[tensor] = Array(tensor.name, element, size)
+        return tensor
+
+    def _view(self, tensor: Tensor, only_axes: str | None = None, running: Running | None = None) -> Tensor:
+        """The same array, as another step sees it."""
+        view = replace(tensor, name=self._name(tensor.name), only_axes=only_axes, running=running)
+        self.arrays[view] = self.arrays[tensor]
+        return view
+
+    def _load(self, tensor: Tensor) -> Expr:
+        return self._graph.node("load", tensor.element, detail=Access(tensor, 0, (0, 0, 0)))
+
+    def _name(self, wanted: str) -> Text:
+        return Text(self._namer.fresh(wanted), self._kernel.name.location)
+
+    @staticmethod
+    def _title(node: Expr) -> str:
+        return node.name or f"{node.op.partition('_')[0]}_{node.detail}"
+
+
+def _type_of_scan(scan: Expr, nodes: Iterable[Expr]) -> ElementType:
+    """32 bits will do if no more are used."""
+    users = [node for node in nodes if scan in node.operands]
+    is_cut = users and all(n.op == "cast" and not is_float(n.type) and n.type.size <= UINT.size for n in users)
+    return UINT if is_cut and not is_float(scan.type) else scan.type

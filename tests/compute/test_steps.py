@@ -1,0 +1,134 @@
+"""Kernels that look beyond a row: column and total reductions, running sums down columns, and histograms."""
+
+import builds
+import cv2
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import ttlgen
+from toolchain import require_opencl_cpu, run
+from ttlgen.cli import main
+from ttlgen.shipped import SPECS
+
+STATISTICS = SPECS / "kernels/statistics.yaml"
+ONE, COLUMNS = {"type": "long", "axes": []}, {"type": "long", "axes": ["x"]}
+SIZES = (1, 1), (3, 70), (300, 5), (67, 129), (700, 1100), (0, 4), (4, 0)
+MIXTURE = """
+long above = column_prefix_sum(src), shifted = src - total_min(src);
+dst = above(1, -1) + (uint)column_prefix_sum(shifted) - row_max(above) + column_argmax(src);
+spread = total_sum(shifted * shifted) + height;
+peaks = column_max(src(1, 0)) + row_sum(column_sum(src));
+if (src > 9) counts[src / 16 + y] += src;
+"""
+
+
+def picture(*shape):
+    return np.random.default_rng(0).integers(3, 256, shape, np.uint8)
+
+
+def mixture(src):
+    a = src.astype(np.int64)
+    above, shifted = a.cumsum(0), a - a.min(initial=2**31 - 1)
+    right = np.pad(a, ((0, 0), (0, 1)))[:, 1:]
+    before = right.cumsum(0) - right
+    first = a.argmax(0) if len(a) else 0
+    dst = before + shifted.cumsum(0) - above.max(1, keepdims=True, initial=0) + first
+    bins = np.minimum(a // 16 + np.arange(len(a))[:, None], 39)
+    counts = np.bincount(bins[a > 9], a[a > 9], 40).astype(np.int64)
+    return dst, (shifted**2).sum() + len(a), right.max(0, initial=-(2**31)) + a.sum(), counts
+
+
+@pytest.mark.parametrize("how", ["gcc", *(pytest.param(h, marks=pytest.mark.slow) for h in ("plain", "cpu", "gpu"))])
+def test_the_forms_combine(write_spec, how):
+    if how in ("cpu", "gpu"):
+        require_opencl_cpu()
+    outputs = {"dst": "long", "spread": ONE, "peaks": COLUMNS, "counts": {"type": "long", "size": 40}}
+    kernel = builds.build(write_spec(MIXTURE, outputs=outputs, plain=how == "plain"), "subject", how)
+    for size in SIZES:
+        src = picture(2, *size)
+        for got, *wanted in zip(kernel(src=src), *map(mixture, src), strict=True):
+            assert_array_equal(got, np.stack(wanted), f"at {size}")
+
+
+def test_channels_and_planes(kernel):
+    rgb = {"type": "uchar", "channels": 3}
+    outputs = {"mean": rgb | {"axes": []}, "low": rgb | {"axes": ["x", "z"]}, "counts": rgb | {"size": 256}}
+    text = "mean = total_sum(src) / (width * height * depth); low = column_min(src); counts[src] += 1;"
+    src = picture(4, 300, 50, 3)
+    mean, low, counts = kernel(text, inputs={"src": rgb}, outputs=outputs)(src=src)
+    assert_array_equal(mean, src.sum((0, 1, 2)) // (4 * 300 * 50))
+    assert_array_equal(low, src.min(1))
+    assert_array_equal(counts.T, [np.bincount(src[..., c].ravel(), minlength=256) % 256 for c in range(3)])
+
+
+def test_a_picture_is_stretched_in_place(kernel):
+    text = "dst = (src - total_min(src)) / (total_max(src) - total_min(src));"
+    image = picture(600, 900).astype(np.float32)
+    wanted = (image - image.min()) / (image.max() - image.min())
+    kernel(text, inputs={"src": "float"}, outputs={"dst": "float"})(src=image, dst=image)
+    assert_array_equal(image, wanted)
+
+
+@pytest.mark.slow
+def test_shipped_statistics_agree_with_opencv():
+    kernels = ttlgen.load(STATISTICS)
+    for src in picture(301, 517) // 3, np.full((700, 900), 200, np.uint8):
+        counts = kernels["histogram"](src=src)
+        assert_array_equal(counts, cv2.calcHist([src], [0], None, [256], [0, 256]).ravel())
+        assert_array_equal(kernels["equalisation"](counts=counts)[src], cv2.equalizeHist(src))
+        assert_array_equal(kernels["integral"](src=src), cv2.integral(src)[1:, 1:])
+        assert_allclose(kernels["mean_and_deviation"](src=src), np.ravel(cv2.meanStdDev(src)), rtol=1e-6)
+
+
+CALLER = """
+#include <stdio.h>
+#include <stdlib.h>
+#include "subject.h"
+int main(void)
+{
+    static const uint8_t src[6] = {1, 2, 3, 4, 5, 6};
+    uint8_t dst[6] = {0};
+    subject_args args = {.width = 3, .height = 2, .src = {src, 3, 0}, .dst = {dst, 3, 0}};
+    args.scratch.bytes = subject_scratch_bytes(&args, 1, 1) - 1;
+    args.scratch.data = malloc(args.scratch.bytes + 1);
+    printf("%d %d ", subject(&args) == TTLGEN_ERROR_MEMORY, dst[5]);
+    args.scratch.bytes++;
+    printf("%d ", subject(&args));
+    printf("%d", dst[5]);
+    free(args.scratch.data);
+}
+"""
+
+
+def test_a_caller_may_give_the_workspace(write_spec, tmp_path):
+    spec = write_spec("dst = column_prefix_sum(src);", plain=True)
+    assert main(["generate", str(spec), "-o", str(tmp_path)]) == 0
+    (tmp_path / "kernels/main.c").write_text(CALLER)
+    run("gcc", "-fsanitize=address,undefined", "main.c", "subject.c", "-lm", cwd=tmp_path / "kernels")
+    assert run("./a.out", cwd=tmp_path / "kernels") == "1 0 0 9"
+
+
+BINS = {"dst": {"type": "uint", "size": 8}}
+
+
+@pytest.mark.parametrize(
+    ("text", "keys", "message"),
+    [
+        ("dst = total_max(src);", {"scheme": "double"}, "'total_max' needs more than a tile"),
+        ("dst[src] += 1;", {"outputs": BINS, "scheme": "double"}, "a histogram needs more than a tile"),
+        ("dst[src] = 1;", {"outputs": BINS}, r"all that it takes is 'dst\[index\] \+= weight;'"),
+        ("dst[src] += dst[0];", {"outputs": BINS}, "is a histogram"),
+        ("dst[src] += 0.5f;", {"outputs": BINS}, "adds integers"),
+        ("dst[8] += 1;", {"outputs": BINS}, "has no element 8"),
+        ("int unused = src;", {"outputs": BINS}, "never adds to 'dst'"),
+        ("dst[src] += 1;", {"outputs": {"dst": {"type": "float", "size": 8}}}, "holds integers"),
+        ("dst = src;", {"inputs": {"src": {"type": "uchar", "size": 8}}}, "only an output can have a size"),
+        ("dst = row_sum(src);", {"outputs": {"dst": ONE}}, "has no y axis, but its value changes along the column"),
+        ("dst = column_sum(src);", {"outputs": {"dst": ONE}}, "has no x axis"),
+        ("int v = src; for (int k = 0; k < 16; k++) v -= total_min(v); dst = v;", {}, "at most 32 launches"),
+    ],
+)
+def test_mistakes(kernel, text, keys, message):
+    with pytest.raises(ttlgen.Error, match=message):
+        kernel(text, **keys)
