@@ -106,7 +106,7 @@ def test_a_caller_may_give_the_workspace(write_spec, tmp_path):
     assert main(["generate", str(spec), "-o", str(tmp_path)]) == 0
     (tmp_path / "kernels/main.c").write_text(CALLER)
     run("gcc", "-fsanitize=address,undefined", "main.c", "subject.c", "-lm", cwd=tmp_path / "kernels")
-    assert run("./a.out", cwd=tmp_path / "kernels") == "1 0 0 9"
+    assert run(tmp_path / "kernels/a.out") == "1 0 0 9"
 
 
 BINS = {"dst": {"type": "uint", "size": 8}}

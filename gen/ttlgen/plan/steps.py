@@ -166,21 +166,18 @@ class Plan:
         return self._add(purpose, results | running, self.size, PARTS)
 
     def _add_histograms(self, results: Results) -> None:
-        """Neighbouring columns count in different copies, or a flat picture would wait for one bin."""
+        """Each band counts in a few copies of the bins, which are then added up like the rows of a picture."""
         graph, depth, counts, copies_of = self._graph, self.size.depth, Results(), dict[Tensor, Tensor]()
         for output, entries in itertools.groupby(results.items(), lambda item: item[0][0]):
             length = (output.size or 0) * output.pixel
             copies = next((each for each in (8, 4) if each * length * output.element.size <= _BINS_BYTES), 2)
             element = SCALARS["u" + output.element.name.removeprefix("u")]  # whose sums may wrap
             array = self._array(f"{output.name}_of_bands", element, None, Size(ir.value(length), copies * PARTS, depth))
-            bins = replace(array, only_axes="xz", size=copies * length, running=Running("sum", self._bands))
+            bins = replace(
+                array, only_axes="xz", size=copies * length, running=Running("sum", self._bands, copies=copies)
+            )
             self.arrays[bins], copies_of[output] = self.arrays[array], array
-            copy = operators.binary(graph, "&", graph.node("position", LONG, detail=0), graph.constant(copies - 1))
-            start = operators.binary(graph, "*", copy, graph.constant(length))
-            for (_, number), value in entries:
-                counts[bins, number] = (
-                    graph.cast(value, element) if number % 2 else operators.binary(graph, "+", start, value)
-                )
+            counts |= {(bins, number): graph.cast(v, element) if number % 2 else v for (_, number), v in entries}
         self._add("Counts each band", counts, self.size, PARTS)
         for output, array in copies_of.items():
             length, rows, _ = self.arrays[array].size

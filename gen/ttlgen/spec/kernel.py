@@ -33,6 +33,7 @@ class Running:
     bands: "Parameter"
     is_started: bool = False  # by an earlier step; otherwise each band starts afresh
     skips_last: bool = False  # whether the last band takes in no rows
+    copies: int = 1  # of a histogram's bins, which lie one after another in the row and may be used in any mixture
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,8 @@ from ttlgen.plan.passes import Pass, Place, Reduction, View
 from ttlgen.plan.windows import WINDOW_X, WINDOW_Y, Fold, rolled
 
 PARTIAL_SUMS = 16  # of floats, which keep the rounding error small
-_X, _Y = ir.Name(WINDOW_X), ir.Name(WINDOW_Y)
+_MAX_COPIES = 8  # of a histogram's bins
+_X, _Y, _K, _FIRST = map(ir.Name, (WINDOW_X, WINDOW_Y, "k", "first"))
 
 
 class ScalarLoop(Loop):
@@ -59,8 +60,7 @@ class _Body:
             (place.view, writes.pop(place)) for place in [*writes] if place.view.tensor and place.view.tensor.size
         ]
         for (view, index), (_, weight) in zip(counts[::2], counts[1::2], strict=True):
-            scalars.hold(index, "bin")
-            counter = self._row(view, 0)[scalars.stored(index, index.type)]
+            counter = self._row(view, 0)[_own_copy(view) + scalars.stored(index, index.type)]
             scalars.emit(ir.Assign(counter, scalars.stored(weight, view.element), "+"), weight)
         for place, value in writes.items() if len(self._roots) > 1 else ():  # an output may be an input
             scalars.hold(value, f"new_{place.view.name}")
@@ -71,8 +71,9 @@ class _Body:
         for carry in step.carries:
             self._before.append(ir.Let(ir.Type(carry.type), running(carry), ir.Name(carry.name)[0]))
             self._finish.append(ir.Assign(ir.Name(carry.name)[0], running(carry)))
-        uniforms, along = self._uniforms.statements, ir.For(ir.INDEX, COLUMN, 0, COUNT, [*folds, *scalars.statements])
-        return [*self._pointers.values(), *uniforms[PASS], *uniforms[ROW], *self._before, along, *self._finish]
+        uniforms, body = self._uniforms.statements, [*folds, *scalars.statements]
+        along = _in_turns(body) if counts else [ir.For(ir.INDEX, COLUMN, 0, COUNT, body)]
+        return [*self._pointers.values(), *uniforms[PASS], *uniforms[ROW], *self._before, *along, *self._finish]
 
     def _scalars(self, roots: Sequence[Expr], fold: Fold | None = None) -> Scalars:
         nodes = in_order(roots, self._given)
@@ -123,6 +124,26 @@ class _Body:
         self._finish.append(ir.For(ir.INT, COLUMN, 1, PARTIAL_SUMS, [ir.Assign(part[0], part[COLUMN], "+")]))
         self._finish.append(ir.Assign(total, part[0], "+"))
         return ir.Assign(part[COLUMN % PARTIAL_SUMS], term, "+")
+
+
+def _own_copy(bins: View) -> ir.Value:
+    """Neighbouring columns count in different copies, or a flat picture would wait for one bin."""
+    assert bins.tensor and bins.tensor.size and bins.tensor.running
+    copies = bins.tensor.running.copies
+    return bins.tensor.size // copies * (_K % copies)
+
+
+def _in_turns(body: Statements) -> Statements:
+    """A compiler unrolls the inner loop, which makes `k` a constant."""
+    whole = COUNT - COUNT % _MAX_COPIES
+
+    def some(first: ir.Value, count: ir.Operand) -> ir.Statement:
+        return ir.For(ir.INT, _K, 0, count, [constant(COLUMN, first + _K), *body])
+
+    return [
+        ir.For(ir.INDEX, _FIRST, 0, whole, [some(_FIRST, _MAX_COPIES)], _MAX_COPIES),
+        some(whole, COUNT % _MAX_COPIES),
+    ]
 
 
 def _is_work(node: Expr) -> bool:
