@@ -22,6 +22,7 @@ from ttlgen.spec import model
 HERE = Path(__file__).resolve().parent
 SPECS = [*(HERE.parent / "specs").rglob("*.yaml"), HERE / "others.yaml"]
 RANDOM = np.random.default_rng(0)
+LENS = {"k1": -0.25, "k2": 0.08, "p1": 0.001, "p2": -0.002, "k3": -0.01}
 GAMMA = np.rint(255 * np.linspace(0, 1, 256) ** 0.45).astype(np.uint8)
 
 
@@ -57,6 +58,17 @@ def colour(channels):
 
 def even(size):
     return size + size % 2
+
+
+def turned(h, w):
+    """By 10 degrees about the centre, which leaves the corners outside."""
+    cos, sin = np.cos(np.pi / 18), np.sin(np.pi / 18)
+    return np.float32([[cos, sin, (w - cos * w - sin * h) / 2], [-sin, cos, (h + sin * w - cos * h) / 2]])
+
+
+def maps(h, w):
+    x, y = np.arange(w, dtype=np.float32), np.arange(h, dtype=np.float32)[:, None]
+    return {name: a * x + (b * y + c) for name, (a, b, c) in zip("uv", turned(h, w), strict=True)}
 
 
 STENCILS = {
@@ -105,6 +117,13 @@ VISION = {
     **dict.fromkeys(("histogram", "integral", "mean_and_deviation"), grey()),
     "flat_histogram": lambda h, w: {"src": np.full((h, w), 77, np.uint8)},
     **dict.fromkeys(("column_sums", "total"), real()),
+    "remap": lambda h, w: {"src": image(h, w), **maps(h, w)},
+    "remap_rgb": lambda h, w: {"src": image(h, w, 3), **maps(h, w)},
+    "warp_affine": lambda h, w: {"src": image(h, w), "m": turned(h, w)},
+    "warp_affine_rgb": lambda h, w: {"src": image(h, w, 3), "m": turned(h, w)},
+    "warp_perspective": lambda h, w: {"src": image(h, w), "m": np.float32([*turned(h, w), [0.1 / w, 0.05 / h, 1]])},
+    "undistort": lambda h, w: {"src": image(h, w), "fx": 0.8 * w, "fy": 0.8 * w, "cx": w / 2, "cy": h / 2, **LENS},
+    "embedding": lambda h, w: {"table": reals(h, w), "ids": RANDOM.permutation(h).astype(np.int32)},
     "bilateral": grey(sigma_colour=30.0, sigma_space=2.0),
     "canny": grey(low=600, high=900),  # noise has steep slopes
     "bayer_to_rgb": lambda h, w: {

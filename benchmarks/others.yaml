@@ -215,3 +215,9 @@ kernels:
     inputs: {src: float}
     outputs: {dst: {type: float, axes: []}}
     compute: dst = total_sum(src);
+
+  warp_affine_rgb:
+    inputs: {src: {type: uchar, channels: 3}}
+    outputs: {dst: {type: uchar, channels: 3}}
+    params: {m: {type: float, size: 6}}
+    compute: dst = saturate(src.linear(m[0] * x + (m[1] * y + m[2]), m[3] * x + (m[4] * y + m[5])));

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from peers import in_halide, libyuv, litert, pipelines, summaries
+from peers import in_halide, libyuv, litert, pipelines, summaries, warps
 from peers.litert import Tensor
 from timing import back_to_back
 
@@ -154,8 +154,10 @@ def peers(job, given, outputs, with_halide):
     cv2.setNumThreads(job.threads)
     if run := opencv(name, out, **given):
         add("OpenCV", run, lambda returned: returned)
-    if peer := (pipelines.OPENCV | summaries.OPENCV).get(name):
+    if peer := (pipelines.OPENCV | summaries.OPENCV | warps.OPENCV).get(name):
         add("OpenCV", *peer(out[0], **given))
+    if name == "embedding":
+        add("NumPy", warps.embedding(out[0], **given))
     if run := in_libyuv(name, out[0], **given):
         add("libyuv", run)
     if operator := xnnpack(name, out[0], job.threads, **given):

@@ -5,7 +5,7 @@ import functools
 import torch
 from torch.nn import functional
 
-from peers import cudnn, in_torch
+from peers import cudnn, in_torch, warps
 
 BINOMIAL = (1, 4, 6, 4, 1)
 
@@ -216,6 +216,6 @@ KERNELS = {
 
 def peers(name, given):
     if name not in KERNELS:
-        return {}
+        return warps.in_torch(name, given)
     arguments = {key: in_torch.placed(value) for key, value in given.items()}
     return {"torch.compile": in_torch.compiled(KERNELS[name], **arguments)} | cudnn.peers(name, given)

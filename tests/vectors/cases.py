@@ -158,7 +158,10 @@ class _Maker:
         for count in 1, 2, 3:
             setup = f"v_u32 words[{count}]; v_gather_words(words, {count}, from + 2, a);"
             given = (self.indices(I32, 7) - 2,), self.values(U8, 6 + 4 * count)
-            yield from (Case("", *given, setup=setup, call=f"words[{n}]", result="v_u32") for n in range(count))
+            yield from (Case("", *given, setup=setup, call=f"(v_u8)words[{n}]", result="v_u8") for n in range(count))
+
+    def store_triples(self):
+        return Case("to, a, b, c", self.vectors(U32, 3), written=(U8, 3 * self.count(U32)))
 
     def copy(self):
         lengths = np.arange(ROOM).repeat(3)

@@ -104,6 +104,11 @@ void v_gather_words(vec *words, int count, const u8 *p, vec offsets)
     for (int n = 0; n < count; n++) FOR_LANES(u32) memcpy(&words[n].u32[i], p + offsets.i32[i] + 4 * n, 4);
 }
 
+void v_store_triples(u8 *p, vec a, vec b, vec c)
+{
+    FOR_LANES(u32) p[3 * i] = (u8)a.u32[i], p[3 * i + 1] = (u8)b.u32[i], p[3 * i + 2] = (u8)c.u32[i];
+}
+
 int v_signs_i32(vec v)
 {
     int signs = 0;

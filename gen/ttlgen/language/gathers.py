@@ -127,7 +127,7 @@ class Gathers:
         limits = graph.constant(-FAR, FLOAT), graph.constant(FAR, FLOAT)
         tame = operators.call(graph, "clamp", [graph.cast(coordinate, FLOAT), *limits])
         whole = operators.call(graph, "floor", [tame])
-        index = graph.cast(whole, INT) if whole.is_constant else graph.node("convert", INT, whole)
+        index = graph.cast(whole, INT) if whole.is_constant else graph.node("convert", INT, whole, detail=FAR)
         return labelled(index, name), labelled(self._binary("-", tame, whole), f"{name}_fraction")
 
     def _blend(self, share: Expr, first: Expr, second: Expr) -> Expr:

@@ -54,7 +54,7 @@ class Expr:
     size      an axis                      reduce  "max", "min" or "sum", of the operand along x; a sum may be wider
     cast, neg, select                      scan    none; the sum of the operand from column 0 to x
     extent    an input, and an axis        gather  a Gather, whose indices are the operands
-    convert   none; a float that is known to fit, as an integer
+    convert   the largest magnitude of a float that becomes an integer
     call      the name of a function that a template defines
     """
 

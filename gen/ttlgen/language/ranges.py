@@ -67,6 +67,8 @@ class Ranges:
         whole = Range(*limits(node.type))
         if node.is_condition:
             return Range(0, 1)
+        if node.op == "convert" and node.detail:
+            return Range(-node.detail, node.detail)
         if any(is_float(operand.type) for operand in node.operands):
             return whole
         match node.op, [self[operand] for operand in node.operands]:

@@ -28,7 +28,7 @@ from ttlgen.spec.kernel import Tensor
 if TYPE_CHECKING:
     from ttlgen.lower.cpu.vectors import Vectors
 
-OPERATIONS = ("source", "patch", "word", "run", "in_run")
+OPERATIONS = ("source", "patch", "dense_patch", "word", "run", "in_run")
 _WORD = UINT.size
 _WIDEST_PATCH, _TALLEST_PATCH = 32, 4  # in bytes, and in rows
 
@@ -41,6 +41,7 @@ class Patch(NamedTuple):
     first: int
     elements: int
     rows: int
+    is_dense: bool  # whether the lanes are neighbouring columns of the output
 
     @property
     def words(self) -> int:
@@ -94,6 +95,10 @@ class Gathers:
         for members in neighbours.values():
             self._share_out(members)
 
+    @property
+    def has_patches(self) -> bool:
+        return bool(self._patches)
+
     def size(self, node: Expr) -> int:
         """Of the lanes in which it is read."""
         return node.type.size if node in self._runs else max(node.type.size, INT.size)
@@ -118,7 +123,10 @@ class Gathers:
         registers, (patch, indices, byte) = self._vectors.registers, self._patches[node]
         source = registers.make("source", UINT, detail=(patch.tensor, patch.plane))
         given = (self._vectors.value(index, INT.size, column).seen_as(INT) for index in indices)
-        whole, lane = registers.make("patch", UINT, source, *given, detail=patch), stored_lane(node.type)
+        whole, lane = (
+            registers.make("dense_" * patch.is_dense + "patch", UINT, source, *given, detail=patch),
+            stored_lane(node.type),
+        )
         ref = registers.make("word", UINT, whole, detail=byte // _WORD).seen_as(lane)
         while ref.lane.size < _WORD:
             ref = widened(registers, ref, byte // ref.lane.size % 2, lane.kind == "signed")
@@ -128,6 +136,7 @@ class Gathers:
         """Among patches, none of which is large."""
         tensor = members[0].gather.detail.tensor
         size, pieces = tensor.element.size, defaultdict[tuple[int, int], list[_Member]](list)
+        is_dense = self._vectors.shape.stride(INT.size) == 1
         left, top = min(each.element for each in members), min(each.row for each in members)
         for each in members:
             pieces[(each.element - left) * size // _WIDEST_PATCH, (each.row - top) // _TALLEST_PATCH].append(each)
@@ -135,7 +144,7 @@ class Gathers:
             leftmost, topmost = min(piece, key=lambda each: each.element), min(piece, key=lambda each: each.row)
             elements = max(each.element for each in piece) - leftmost.element + 1
             rows = max(each.row for each in piece) - topmost.row + 1
-            patch = Patch(tensor, _plane(leftmost.gather), leftmost.element % tensor.pixel, elements, rows)
+            patch = Patch(tensor, _plane(leftmost.gather), leftmost.element % tensor.pixel, elements, rows, is_dense)
             indices = leftmost.gather.operands[0], *topmost.gather.operands[1:]
             for gather, element, row in piece:
                 byte = (row - topmost.row) * patch.words * _WORD + (element - leftmost.element) * size
@@ -156,12 +165,11 @@ def defined(
         view, elements, vectors = register.detail
         return operands[0] + vectors * lanes(view.element.size) + elements, []
     tensor, plane, *_ = register.detail
-    name, stem = ir.Name(namer.fresh(f"{tensor.name}_{register.op}")), f"ttlgen_{needs.kernel}"
+    name, stem = ir.Name(namer.fresh(f"{tensor.name}_{register.op.removeprefix('dense_')}")), f"ttlgen_{needs.kernel}"
     if register.op == "source":
         source = ir.call(f"V_NAME({stem}_source_of_{tensor.name})", ARGS, BATCH, *[plane] * tensor.planar)
         return name, [constant(name, source, ir.Type(f"V_NAME({stem}_source)"))]
-    if register.op == "patch":
-        patch = register.detail
+    if isinstance(patch := register.detail, Patch):
         function = needs.patches.setdefault(patch, f"{stem}_patch{len(needs.patches) + 1}")
         words = ir.Let(vector(UINT), name, sizes=(patch.rows * patch.words,))
         return name, [words, do(f"V_NAME({function})", name, ARGS, BATCH, *operands)]

@@ -64,6 +64,7 @@ class Memory:
 
     def __init__(self, registers: Registers, shape: Shape, origins: Mapping[View, int]) -> None:
         self._registers, self._shape, self._origins = registers, shape, origins
+        self.stores_triples = False  # whether three bytes may be stored from a lane, which pays only beside gathers
         self.reaches: dict[View, tuple[int, int]] = {}  # the elements that loads touch before and after their columns
 
     def stride(self, view: View, size: int) -> int:
@@ -163,6 +164,9 @@ class Memory:
             wide = integer(size // stride, True)
             function = f"v_store_{suffix(wide)}_as_{suffix(integer(lane.size, False))}"
             return [make(function, lane, self.address(view, 0), narrowed(0, 1, wide.size).seen_as(wide))]
+        if self.stores_triples and (size, lane.size, stride) == (4, 1, 3):
+            channels = (value(channel, size).seen_as(integer(size, False)) for channel in range(stride))
+            return [make("v_store_triples", lane, self.address(view, 0), *channels)]
         if size > lane.size:
             raise Unfit
         function = f"v_store_strided_{suffix(lane)}"

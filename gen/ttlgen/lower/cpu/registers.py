@@ -29,7 +29,7 @@ _COSTS = {
 }
 _COSTS |= {"v_load_strided": 64, "v_store_strided": 64, "v_exp": 12, "v_log": 12, "v_tanh": 16, "/": 4, "v_sqrt": 4}
 _COSTS |= {"v_narrow_exact": 2, "v_narrow_high": 2, "v_even_i16": 2, "v_even_i8": 2, "address": 0, "scalar": 0}
-_COSTS |= {"patch": 48, "word": 0, "run": 3, "in_run": 0}
+_COSTS |= {"patch": 96, "dense_patch": 48, "word": 0, "run": 3, "in_run": 0}
 
 
 def integer(size: int, is_signed: bool) -> ElementType:

@@ -7,6 +7,7 @@ from ttlgen import ir
 from ttlgen.ir.shorthand import Statements, constant, do
 from ttlgen.language.graph import in_order
 from ttlgen.language.namer import Namer
+from ttlgen.lower.cpu.fission import Fission
 from ttlgen.lower.cpu.loops import ADDRESS, COUNT, ROWS, Loop, next_rows_of, next_stride_of, row_name, stride_of
 from ttlgen.lower.cpu.memory import WIDEST_VECTOR, Address, Unfit
 from ttlgen.lower.cpu.registers import Ref, Register, flattened, lanes, vector
@@ -144,6 +145,10 @@ class VectorLoop(Loop):
     def _row_by_row(
         self, context: Context, namer: Namer, code: RegisterCode, registers: list[Register], pointers: Statements
     ) -> Statements:
+        if not (self._totals or self._scans or self.looks_ahead) and (fission := Fission(registers)).pays:
+            ahead = {view: self.row(view, R) + _FAR_AHEAD // view.element.size for view in self.inputs if view.has_rows}
+            along = fission.loop(code, namer, self.columns, [self._prefetch(*each) for each in ahead.items()])
+            return [ir.For(ir.INT, R, 0, ROWS, [*pointers, *code.uniforms.statements[ROW], along])]
         within = [*self._prefetches(), *code.uniforms.statements[ITERATION], *code.statements(registers)]
         parts = [total.code(code, namer, context.needs, _NEXT) for total in self._totals]
         parts += [scan.code(code, namer) for scan in self._scans]

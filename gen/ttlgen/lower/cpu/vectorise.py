@@ -78,5 +78,6 @@ def _sizes(nodes: set[Expr], views: Sequence[View], phases: int) -> list[int]:
     """The sizes of lane that are worth trying."""
     stored = [view.element.size for view in views] or [INT.size]
     is_wide = all(node.type.size == 8 or node.is_condition for node in nodes) and min(stored) == 8
-    widest = max(stored) if all(view.step == 1 for view in views) and phases == 1 else INT.size
+    is_even = all(view.step == 1 for view in views) and phases == 1 and not any(node.op == "gather" for node in nodes)
+    widest = max(stored) if is_even else INT.size
     return [8] if is_wide else [size for size in (1, 2, 4) if min(*stored, 4) <= size <= widest]

@@ -47,6 +47,7 @@ class Vectors:
         self._values: dict[Request, Ref] = {}
         self._depth = 0
         self.gathers = Gathers(self, graph, self._halos, self._varying)
+        self.memory.stores_triples = self.gathers.has_patches
 
     def value(self, node: Expr, size: int, column: int) -> Ref:
         """Lanes that are too narrow for the value have its low bits. A condition is 0 or 1."""
