@@ -154,6 +154,10 @@ KERNELS = {
             + b(0, -2) * b().min(1, keepdims=True) + b(0, -1) + b(0, 1)
         ),
     }),
+    "sums_of_products": ("long", "", {
+        "row_sum(a * a)": lambda a, b: (a() ** 2).sum(1, keepdims=True) + 0 * a(),
+        "row_sum((a - b) * (b(1,0) - 9))": lambda a, b: ((a() - b()) * (b(1, 0) - 9)).sum(1, keepdims=True) + 0 * a(),
+    }),
     "narrowed": ("int", "int m = min(a * 16843009u + b, 255u), q = a >> 3, s = 0;" + loops("s += q(i, j);", 1), {
         "min(min(m, m(1,0)), min(m(0,1), m(1,1)))": lambda a, b: np.min(
             [np.minimum((a(i, j) * 16843009 + b(i, j)) % 2**32, 255) for i in (0, 1) for j in (0, 1)], axis=0

@@ -10,6 +10,7 @@ from ttlgen.language.arithmetic import INT, LONG, ULONG, identity, is_float
 from ttlgen.language.graph import Expr
 from ttlgen.language.namer import Namer
 from ttlgen.language.ranges import Range
+from ttlgen.language.sums import bare
 from ttlgen.lower.cpu.memory import Unfit
 from ttlgen.lower.cpu.registers import integer, suffix, vector
 from ttlgen.lower.cpu.statements import RegisterCode
@@ -21,6 +22,7 @@ from ttlgen.spec.types import ElementType
 
 MAX_COLUMNS = 16384  # of one call of a pass, so that its integers do not overflow
 MAX_ITERATIONS = 256  # so that its floats keep their precision
+_SHORT = integer(2, True)
 FOLDED_ROWS = 8  # whose lanes are joined together; a pass touches that many totals, however few rows it has
 NOT_FOUND = 0x7FFF  # beyond any column of one call
 REST = ir.Name("rest")  # the columns of the last iteration
@@ -49,12 +51,14 @@ class Total:
         self._lane = self._sums = vectors.lane(term)
         if reduction.operation == "sum" and not is_float(term.type):
             self._lane, self._sums = _lanes_of_sum(vectors, reduction, term)
+        is_int_sum = self._sums is self._lane is INT and reduction.operation == "sum"
+        factors = _short_factors(vectors, term) if is_int_sum else []
+        self._lane, self._is_product = (_SHORT, True) if factors else (self._lane, False)
         size = self._lane.size
         if size == 1 and vectors.shape.max_columns > 255:
             raise Unfit
-        self.terms = [
-            vectors.value(term, size, column).seen_as(self._lane) for column in range(vectors.shape.stride(size))
-        ]
+        columns = range(vectors.shape.stride(size))
+        self.terms = [vectors.value(each, size, c).seen_as(self._lane) for each in factors or [term] for c in columns]
 
     def code(self, code: RegisterCode, namer: Namer, needs: Needs, first: ir.Value) -> TotalCode:
         """For the rows from `first` on. Each term waits for the next iteration, so that the last can be masked.
@@ -72,7 +76,8 @@ class Total:
             latest = constant(ir.Name(namer.fresh("latest")), self._added(terms, sums[0]), sums_type)
             iteration = [latest, ir.Assign(sums[0], sums[1]), ir.Assign(sums[1], latest.name)]
         iteration += [ir.Assign(term, code.value(ref)) for term, ref in zip(terms, self.terms, strict=True)]
-        masked = [ir.Assign(term, self._inside(term, column)) for column, term in enumerate(terms)]
+        columns = range(self._shape.stride(lane.size))
+        masked = [ir.Assign(terms[column], self._inside(terms[column], column)) for column in columns]
         found: ir.Value = results[R]
         total, element = ir.Name(name)[first + R], ir.Type(self._reduction.type)
         if self._is_search:
@@ -102,6 +107,9 @@ class Total:
         return ir.call(f"v_select_{suffix(lane)}", mask, term, self._identity(lane))
 
     def _added(self, terms: Sequence[ir.Value], total: ir.Value) -> ir.Value:
+        if self._is_product:
+            dots = (ir.call("v_dot_i16", *pair) for pair in zip(terms, terms[len(terms) // 2 :], strict=False))
+            return functools.reduce(functools.partial(ir.Binary, "+"), [*dots, total])
         return functools.reduce(self._plus, terms, total)
 
     def _plus(self, total: ir.Value, term: ir.Value) -> ir.Value:
@@ -112,10 +120,17 @@ class Total:
         return ir.Binary("+", total, ir.call("v_sum_bytes", term) if self._lane.size == 1 else term)
 
 
+def _short_factors(vectors: Vectors, term: Expr) -> Sequence[Expr]:
+    """Of a product whose sum one instruction can take from them."""
+    term = bare(term, vectors.ranges)
+    is_product = term.op == "*" and not vectors.ranges.wraps(term) and vectors.shape.lane <= _SHORT.size
+    return term.operands if is_product and all(vectors.range(each).fits(_SHORT) for each in term.operands) else []
+
+
 def _lanes_of_sum(vectors: Vectors, reduction: Reduction, term: Expr) -> tuple[ElementType, ElementType]:
     """Of the terms, and of their sums."""
     spread = vectors.range(term)
-    for lane, sums in (integer(1, False), LONG), (integer(2, True), INT):
+    for lane, sums in (integer(1, False), LONG), (_SHORT, INT):
         if lane.size >= vectors.shape.lane and spread.fits(lane):
             return lane, sums
     if vectors.shape.lane <= INT.size and Range.around(MAX_COLUMNS * bound for bound in spread).fits(INT):
