@@ -39,6 +39,7 @@ class Tensor:
     axes: str = "xyz"
     step: tuple = (1, 1, 1)
     border: str | int | None = None  # or else the kernel's; "fill" is the param of that name
+    is_any: bool = False  # whether the spec leaves the number of its channels to run time
     own: int = 0  # how many of its first axes have a size of their own
     bins: int | None = None  # of a histogram
 
@@ -85,6 +86,7 @@ class _Scope:
     is_placed: bool  # it may read positions and sizes
     has_steps: bool = field(default=False, kw_only=True)  # whether it looks beyond a row
     has_reductions: bool
+    has_any_channels: bool = False
     is_in_loop: bool = False
     is_buffered: bool = False
     gather: object = None  # a strategy for reads at run-time positions
@@ -112,11 +114,12 @@ def _maybe(draw, percent, strategy):
 @st.composite
 def _tensor(draw, scope, name, is_input):
     kind, axes = draw(any_of(*scope.types)), "xyz"[: scope.rank]
+    is_any = scope.has_any_channels
     if scope.is_plain:
-        return Tensor(name, kind, scope.channels if scope.is_per_channel else None)
+        return Tensor(name, kind, scope.channels if scope.is_per_channel else None, is_any=is_any)
     has_channels, is_planar, form = draw(chance(40)), draw(chance(30)), draw(any_of(*"......ssaa"))
     channels = scope.channels if has_channels or (scope.is_per_channel and not is_input) else None
-    tensor = Tensor(name, kind, channels, bool(channels) and is_planar)
+    tensor = Tensor(name, kind, channels, bool(channels) and is_planar and not is_any, is_any=is_any)
     if form == "a" and is_input:
         return replace(tensor, axes="".join(axis for axis in axes if draw(st.booleans())))
     if form == "a" and scope.has_reductions and not channels:
@@ -146,7 +149,7 @@ def _leaf(draw, scope, integer):
             return "local", name, draw(_maybe(70, _offset(scope)))
         case "load" | "local":
             tensor = draw(any_of(*scope.inputs))
-            is_own = scope.is_per_channel and (scope.is_plain or not draw(chance(20)))
+            is_own = scope.is_per_channel and (scope.is_plain or scope.has_any_channels or not draw(chance(20)))
             channel = draw(any_of(*range(tensor.channels))) if tensor.channels and not is_own else None
             return _whole(draw, ("load", tensor.name, channel, draw(_offset(scope))), tensor.type, integer)
         case "param" if "p" in scope.params:
@@ -300,13 +303,19 @@ def expressions(draw, programs=8, schemes=SCHEMES, source=None, gather=None):
         is_placed=draw(chance(40)),
         has_reductions=draw(chance(30)) and scheme == "direct",
     )
+    if draw(chance(12)):
+        scope = replace(scope, rank=2, channels=draw(any_of(3, 16, 21)), is_per_channel=True, has_reductions=False)
+        scope.has_any_channels = True
     scope.has_steps = scope.has_reductions and draw(chance(50))
     border, types = draw(any_of(*BORDERS)), any_of(*scope.types)
     others = [draw(_maybe(50, _tensor(scope, name, is_input=True))) for name in "bc"]
     scope.inputs = [draw(_tensor(scope, "a", is_input=True)), *filter(None, others)]
     options = draw(options_for(scope.rank, scope.inputs, scheme))
+    options = {key: value for key, value in options.items() if key != "shape" or not scope.has_any_channels}
     scope.gather, scope.is_buffered = gather, scheme != "direct"
     scope.sources = [draw(source(scope))] if source and scheme == "direct" else []
+    if scope.has_any_channels:
+        scope.sources = [replace(each, planar=False, is_any=True, own=2) for each in scope.sources]
     taps = st.lists(st.integers(0, 99), min_size=6, max_size=6)
     for group, name, strategy in (
         (scope.params, "p", st.tuples(types, st.none())),
@@ -390,7 +399,8 @@ def _border(border):
 
 
 def _declared(tensor, rank):
-    extras = f", channels: {tensor.channels}" * bool(tensor.channels) + ", planar: true" * tensor.planar
+    extras = f", channels: {'any' if tensor.is_any else tensor.channels}" * bool(tensor.channels)
+    extras += ", planar: true" * tensor.planar
     extras += (
         f", size: {tensor.bins}" if tensor.bins else f", axes: [{', '.join(tensor.axes)}]" * (tensor.axes != "xyz")
     )

@@ -205,6 +205,8 @@ class Expressions:
         arguments = [self.value(argument) for argument in (node.args.exprs if node.args else ())]
         if len(arguments) != vocabulary.ARITIES[name]:
             raise self.error(node, f"'{name}' takes {vocabulary.ARITIES[name]} argument(s), not {len(arguments)}")
+        if self.kernel.has_any_channels and name.startswith(("row_", "column_", "total_")):
+            raise self.error(node, f"'{name}' needs a number of channels in place of 'any'")
         if name in vocabulary.INTEGER_FUNCTIONS:
             return integers.call(self.graph, name, [self._operand(node, name, argument) for argument in arguments])
         if name in across_rows.FUNCTIONS:
@@ -288,12 +290,18 @@ class Expressions:
         )
 
     def channel_of(self, tensor: Tensor, node: Any, indices: list[Any]) -> int:
+        if tensor.has_any_channels:
+            if [self.value(index).op for index in indices] not in ([], ["channel"]):
+                raise self.error(node, f"'{tensor.name}' has 'channels: any', so treat them alike, with no index")
+            return 0
         if indices:
             self._check_dimensions(node, (tensor.channels,) if tensor.channels else (), indices)
             channel = self.integer(indices[0], "a channel")
             return self._inside(indices[0], channel, tensor.name, tensor.channels or 1, "channel")
         if not tensor.channels or tensor.channels == 1:
             return 0
+        if self.kernel.has_any_channels:
+            raise self.error(node, f"the text runs for any number of channels, so pick one of these: {tensor.name}[0]")
         if self.channel is None:
             raise PerChannel(tensor.channels)
         if tensor.channels != self.channel_count:
@@ -352,6 +360,8 @@ class Expressions:
         if name in vocabulary.CONSTANTS:
             return self.graph.constant(*vocabulary.CONSTANTS[name])
         self.check_visible(node)
+        if name == "channel" and self.kernel.has_any_channels:
+            return self.graph.node("channel", INT)
         if name == "channel":
             count = max(tensor.channels or 1 for tensor in self.kernel.outputs)
             if self.channel is None and count > 1:

@@ -55,6 +55,7 @@ class Expr:
     cast, neg, select                      scan    none; the sum of the operand from column 0 to x
     extent    an input, and an axis        gather  a Gather, whose indices are the operands
     convert   the largest magnitude of a float that becomes an integer
+    channel   none; with `channels: any`, until any_channels.py makes it a position
     call      the name of a function that a template defines
     """
 

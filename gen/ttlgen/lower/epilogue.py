@@ -24,6 +24,11 @@ def refuse_gathers(program: Program) -> None:
         raise Error(location, f"an epilogue sees '{tensor.name}' only at its own place; {instead}")
 
 
+def refuse_any_channels(program: Program) -> None:
+    for tensor in (tensor for tensor in program.kernel.tensors if tensor.has_any_channels):
+        raise Error(tensor.name.location, "only a kernel with no 'op' takes 'channels: any'; give their number")
+
+
 def is_pointwise(program: Program) -> bool:
     """Whether it sees one element at a time, as an epilogue must."""
     looks_around = (

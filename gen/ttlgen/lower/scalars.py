@@ -12,7 +12,7 @@ from ttlgen.language.program import Program
 from ttlgen.language.ranges import Ranges
 from ttlgen.lower.helpers import Helper
 from ttlgen.plan.passes import Reduction
-from ttlgen.spec.kernel import SIZES, Parameter, Tensor
+from ttlgen.spec.kernel import AXES, Parameter, Tensor
 from ttlgen.spec.types import ElementType
 
 _MAX_TERMS = 6  # in one expression, before it gets a variable
@@ -31,7 +31,9 @@ def argument(node: Expr, position: Sequence[ir.Value], size: Sequence[ir.Value])
         case "size":
             return ir.Cast(ir.Type(node.type), size[axis])
         case "extent":
-            return ir.Cast(ir.Type(node.type), ARGS.arrow(node.detail[0].name).dot(SIZES[node.detail[1]]))
+            return ir.Cast(
+                ir.Type(node.type), ARGS.arrow(node.detail[0].name).dot(node.detail[0].size_names[AXES[node.detail[1]]])
+            )
     return None
 
 

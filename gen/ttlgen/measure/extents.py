@@ -17,6 +17,10 @@ class Size(NamedTuple):
     height: int = 1
     depth: int | None = None
 
+    def rotated(self) -> tuple[int, int, int]:
+        """For a kernel with `channels: any`, whose third size is that of the channels."""
+        return self.depth or _DEPTH, self.width, self.height
+
     def along(self, axes: str) -> dict[str, int]:
         return dict(zip(axes, (self.width, self.height, self.depth or _DEPTH), strict=False))
 

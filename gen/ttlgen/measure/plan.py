@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ttlgen.errors import Error, unknown
 from ttlgen.lower import tiles
 from ttlgen.lower.tiles import Reach, Size, Stream
+from ttlgen.measure import extents
 from ttlgen.operators.compute.design import ComputeDesign
 from ttlgen.operators.compute.schedules import Schedules, schedules
 from ttlgen.spec import schema
@@ -109,7 +110,8 @@ def plans(
 
 def _plan(chosen: Schedules, asked: tuple[int, ...], device: str) -> Plan:
     pipeline, name, written = chosen.pipeline, chosen.pipeline.kernel.name, chosen.pipeline.kernel.written
-    fixed = written.shape or ()
+    fixed, is_rotated = written.shape or (), pipeline.kernel.has_any_channels
+    asked = extents.Size(*asked).rotated() if is_rotated else asked
     width, height, depth, *_ = *fixed, *(*asked, 1, 1)[len(fixed) :], 1, 1
     if max(width, height, depth) > MAX_SIDE:
         raise Error(written.at("shape"), f"to have a plan, a shape may be at most {MAX_SIDE} along each axis")
@@ -121,7 +123,7 @@ def _plan(chosen: Schedules, asked: tuple[int, ...], device: str) -> Plan:
     else:
         unit, tile, buffers = _direct(chosen, device, size)
         streams = tiles.streams(pipeline.inputs, 1) + tiles.streams(pipeline.outputs, 1)
-    return Plan(
+    plan = Plan(
         name=name,
         device=device,
         scheme=tiled.scheme if tiled else "direct",
@@ -133,6 +135,15 @@ def _plan(chosen: Schedules, asked: tuple[int, ...], device: str) -> Plan:
         buffers=buffers,
         passes=[step.name for step in pipeline.passes],
     )
+    return _with_channels_last(plan) if is_rotated else plan
+
+
+def _with_channels_last(plan: Plan) -> Plan:
+    def turned(size: Size) -> Size:
+        return size[1], size[2], size[0]
+
+    flows = [flow._replace(shape=turned(flow.shape), halo=(*flow.halo[2:], *flow.halo[:2])) for flow in plan.flows]
+    return replace(plan, size=turned(plan.size), tile=turned(plan.tile), flows=flows)
 
 
 def _tile_buffers(tiled: tiles.Tiles) -> Iterator[Buffers]:

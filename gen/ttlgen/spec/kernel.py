@@ -47,6 +47,13 @@ class Tensor:
     size: int | None = None  # the bins of a histogram, which lie along its x axis
     running: Running | None = None
     border: Border = Border("constant", Location(""))  # of an input: its own, or else the kernel's
+    has_any_channels: bool = False  # a number of them that is given at run time; `channels` is then None
+    is_rotated: bool = False  # whether its x, y and z stand for the user's channel, x and y
+
+    @property
+    def size_names(self) -> dict[str, str]:
+        """By axis."""
+        return dict(zip(AXES, ("channels", *SIZES[:2]) if self.is_rotated else SIZES, strict=True))
 
     def has(self, axis: str) -> bool:
         return self.only_axes is None or axis in self.only_axes
@@ -85,6 +92,10 @@ class ComputeKernel:
         return self.inputs + self.outputs
 
     @property
+    def has_any_channels(self) -> bool:
+        return any(tensor.has_any_channels for tensor in self.tensors)
+
+    @property
     def repeating_borders(self) -> list[str]:
         """The modes of the borders that repeat an input's elements."""
         modes = dict.fromkeys([self.border.mode, *(tensor.border.mode for tensor in self.inputs)])
@@ -105,6 +116,7 @@ def resolve(name: Text, written: schema.Compute) -> ComputeKernel:
     _check_line_ends(written.compute, "compute")
     for text in filter(None, (written.functions, *(file.text for file in written.shared))):
         _check_line_ends(text, "functions")
+    inputs, outputs = (_with_channels(tensors, written) for tensors in (written.inputs, written.outputs))
     bindings = {str(key): values[0] for key, values in written.each.items()}
     parameters = tuple(parameter(key, value) for key, value in written.params.items())
     usual = border(written.border, written.at("border"), parameters)
@@ -120,14 +132,33 @@ def resolve(name: Text, written: schema.Compute) -> ComputeKernel:
     return ComputeKernel(
         name=name,
         description=each.filled(written.description or "", bindings),
-        inputs=tuple(bordered(key, value) for key, value in written.inputs.items()),
-        outputs=tuple(tensor(key, value, is_output=True) for key, value in written.outputs.items()),
+        inputs=tuple(bordered(key, value) for key, value in inputs.items()),
+        outputs=tuple(tensor(key, value, is_output=True) for key, value in outputs.items()),
         parameters=parameters,
         border=usual,
         text=written.compute,
         bindings=bindings,
         written=written,
     )
+
+
+def _with_channels(
+    tensors: Mapping[Text, Text | schema.Tensor], written: schema.Compute
+) -> dict[Text, Text | schema.Tensor]:
+    """The axis `channel` has as many as the outputs have, or else the inputs."""
+    counts = [
+        {each.channels for each in group.values() if not isinstance(each, Text) and each.channels}
+        for group in (written.outputs, written.inputs)
+    ]
+    found, count = dict(tensors), counts[0] or counts[1]
+    for name, given in tensors.items():
+        if not isinstance(given, Text) and "channel" in (given.axes or ()) and not given.channels:
+            if len(count) != 1:
+                raise Error(
+                    given.at("axes"), f"no one number of channels follows from the others; give '{name}' 'channels'"
+                )
+            found[name] = given.changed(channels=next(iter(count)))
+    return found
 
 
 def _check_arguments(kernel: str, arguments: list[Text], written: schema.Compute) -> None:
@@ -158,6 +189,10 @@ def tensor(name: Text, written: Text | schema.Tensor, *, is_output: bool) -> Ten
         raise Error(written.at("planar"), "a planar tensor needs 'channels'")
     if written.size:
         return _histogram(name, written, is_output)
+    if written.planar and written.channels == "any":
+        raise Error(
+            written.at("planar"), "'channels: any' is interleaved; take any number of planes as batches, or as z"
+        )
     if written.step and is_output:
         raise Error(written.at("step"), "only an input can have a step; the outputs set the domain")
     if written.border and is_output:
@@ -167,7 +202,12 @@ def tensor(name: Text, written: Text | schema.Tensor, *, is_output: bool) -> Ten
     if any(step != 1 and axes is not None and axis not in axes for axis, step in zip(AXES, steps, strict=False)):
         raise Error(written.at("step"), "the step must be 1 along an axis that the tensor lacks")
     steps += [Fraction(1)] * (len(AXES) - len(steps))
-    return Tensor(name, types.scalar(written.type), written.channels, written.planar, axes, tuple(steps))
+    plain = Tensor(name, types.scalar(written.type), None, written.planar, axes, tuple(steps))
+    return (
+        replace(plain, has_any_channels=True)
+        if written.channels == "any"
+        else replace(plain, channels=written.channels)
+    )
 
 
 def _histogram(name: Text, written: schema.Tensor, is_output: bool) -> Tensor:
@@ -179,6 +219,8 @@ def _histogram(name: Text, written: schema.Tensor, is_output: bool) -> Tensor:
     for key in "planar", "axes", "step":
         if getattr(written, key) or (key == "axes" and written.axes is not None):
             raise Error(written.at(key), f"a histogram is one row of bins, so it cannot have '{key}'")
+    if written.channels == "any":
+        raise Error(written.at("channels"), "a histogram needs a number of channels in place of 'any'")
     return Tensor(name, element, written.channels, only_axes="x", size=written.size)
 
 

@@ -75,10 +75,13 @@ class Tensor(Section, frozen=True):
     """An input or output that is more than a plain array of one type."""
 
     type: Annotated[Text, Meta(description="The element type.")]
-    channels: Annotated[Channels | None, Meta(description="Values for each position.")] = None
+    channels: Annotated[
+        Channels | Literal["any"] | None, Meta(description="Values for each position; `any` is given at run time.")
+    ] = None
     planar: Annotated[bool, Meta(description="One plane for each channel, instead of interleaved.")] = False
     axes: Annotated[
-        tuple[Literal["x", "y", "z"], ...] | None, Meta(description="It has only these axes, and repeats along others.")
+        tuple[Literal["x", "y", "z", "channel"], ...] | None,
+        Meta(description="It has only these axes, and repeats along others."),
     ] = None
     step: Annotated[
         tuple[int | Text, ...], Meta(max_length=3, description="An input is read at floor(x * step): N or 1/N an axis.")

@@ -43,7 +43,10 @@ def direct(general: Pipeline, choices: Choices, in_vectors: bool, scalar_edge: i
     in_scalars = _fitted(replace(scalar(general), scalar_edge=scalar_edge), choices, limit)
     if in_vectors and (found := vector(general, choices.word)):
         room = math.inf if in_scalars.bytes else STACK - found.size  # it must need no heap, if scalars need none
-        for candidate in short_rows.added(found, choices, room), found, replace(found, rows=1):
+        shorter = [
+            replace(found, rows=rows) for rows in (8, 4, 2) if rows < found.rows and general.kernel.has_any_channels
+        ]
+        for candidate in short_rows.added(found, choices, room), found, *shorter, replace(found, rows=1):
             fitted = _fitted(candidate, choices, limit)
             if not fitted.bytes or (in_scalars.bytes and fitted.bytes + CACHE_LINE <= limit):
                 return fitted
@@ -84,10 +87,13 @@ def vector(general: Pipeline, lane: int | None, tile_width: int = 0) -> Schedule
     if pipeline.has_rounds and pipeline.period == 1:
         _look_ahead(pipeline, list(loops.values()))
     wanted = [loop.max_rows for loop in loops.values() if loop.max_rows]
-    tallest = min(wanted, default=64 if row_values and row_values.are_few else 16 if pipeline.has_bands else 4)
+    has_pixel_rows = general.kernel.has_any_channels  # which are short, so that many must share the cost of a call
+    is_tall = has_pixel_rows or (row_values and row_values.are_few)
+    tallest = min(wanted, default=64 if is_tall else 16 if pipeline.has_bands else 4)
+    usual = STACK * 2 // 3 if has_pixel_rows else STACK // 3
     for rows in dict.fromkeys(min(tallest, 1 << power) for power in range(6, -1, -1)):
         schedule = Schedule(pipeline, loops, True, rows, row_values=row_values)
-        if sum(array.bytes for array in schedule.edges) <= (_MAX_FOR_EDGES if wanted or rows == 1 else STACK // 3):
+        if sum(array.bytes for array in schedule.edges) <= (_MAX_FOR_EDGES if wanted or rows == 1 else usual):
             return schedule
     return None
 

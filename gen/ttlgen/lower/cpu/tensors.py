@@ -4,7 +4,7 @@ from ttlgen import ir
 from ttlgen.language.graph import Access
 from ttlgen.language.program import Program
 from ttlgen.lower.scalars import ARGS, fill_of
-from ttlgen.plan.extents import STRIDES, Extents, stepped
+from ttlgen.plan.extents import Extents, stepped
 from ttlgen.spec.kernel import AXES, Tensor
 
 BATCH, Z = ir.Name("batch"), ir.Name("z")
@@ -20,7 +20,7 @@ class Tensors:
 
     def stride(self, tensor: Tensor, axis: str) -> ir.Value:
         is_present = axis in self._extents.axes_of(tensor)
-        return ARGS.arrow(tensor.name).dot(STRIDES[axis]) if is_present else ir.value(0)
+        return self._extents.stride_of(tensor, axis) if is_present else ir.value(0)
 
     def start(self, tensor: Tensor, channel: ir.Operand) -> ir.Value:
         """The index of a channel's first element in this batch."""

@@ -22,7 +22,6 @@ from ttlgen.lower.gpu.code import (
 )
 from ttlgen.lower.gpu.tiling import RegisterTile
 from ttlgen.lower.gpu.words import Loader
-from ttlgen.lower.scalars import ARGS
 from ttlgen.plan.passes import Place, View
 from ttlgen.spec.kernel import Parameter
 from ttlgen.spec.types import ElementType
@@ -92,7 +91,7 @@ class Input:
 
     @property
     def _stride(self) -> ir.Value:
-        return self._row_step * ARGS.arrow(self._tensor.name).dot("row_stride")
+        return self._row_step * self._tensors.stride(self._tensor, "y")
 
     def _find(self) -> Statements:
         tensors, top = self._tensors, self.view.halo.top

@@ -5,7 +5,7 @@ from ttlgen.ir.shorthand import Statements, constant, function, pointer
 from ttlgen.language.graph import Access
 from ttlgen.lower.gpu.code import BATCH, Y, Z
 from ttlgen.lower.scalars import ARGS, fill_of
-from ttlgen.plan.extents import STRIDES, Extents, stepped
+from ttlgen.plan.extents import Extents, stepped
 from ttlgen.plan.passes import View
 from ttlgen.plan.pipeline import Pipeline
 from ttlgen.spec.kernel import Tensor
@@ -17,7 +17,7 @@ class Tensors:
     def __init__(self, pipeline: Pipeline) -> None:
         self._program, self._extents = pipeline.program, Extents(pipeline.program)
         self._found: dict[Tensor, None] = {}
-        self.size = self._extents.extent
+        self.size, self.stride = self._extents.extent, self._extents.stride_of
         self.bordered = _bordered_axes(pipeline)
         self.has_z = pipeline.program.rank == 3
         self.columns = pipeline.columns_per_pixel * self.size("x")
@@ -92,7 +92,7 @@ class Tensors:
             body.append(constant(at, self.inside(tensor, moved, size) if is_mapped else moved))
             if has_border and tensor.border.mode == "constant":
                 body.append(ir.If(ir.any_of(at < 0, at >= size), [ir.Jump("return", ir.value(0))]))
-            index += at * view.dot(STRIDES[axis])
+            index += at * self.stride(tensor, axis)
         parameters = [*self.parameters, *(ir.Let(ir.INT, name) for name in (_CHANNEL, *[_DZ] * self.has_z, _DY))]
         body += [constant(ir.Name("start"), index), ir.Jump("return", view.dot("data") + ir.Name("start"))]
         result = pointer(tensor.element, "global", is_const=is_input)

@@ -44,12 +44,13 @@ _SPLIT_ROW = Case((500_009, 1, 1))  # which a GPU reduces in several launches
 
 
 def extents(design: ComputeDesign, size: Size) -> Extents:
+    size = Size(*size.rotated()) if design.signature.is_rotated else size
     kernel, sizes = design.program.kernel, size.along(design.signature.axes) | design.signature.fixed
     has_sums = any(map(is_sum, design.program.nodes))
     shapes = shapes_of(kernel.tensors, kernel.parameters, sizes)
     for tensor in design.program.gathered:  # which may have a z axis of their own
         shapes |= shapes_of([tensor], (), size.along(AXES if "z" in design.program.axes_of(tensor) else "") | sizes)
-    return Extents(tuple(sizes.values()), shapes, has_sums=has_sums)
+    return Extents(design.signature.as_written(tuple(sizes.values())), shapes, has_sums=has_sums)
 
 
 def trials(design: ComputeDesign, cases: tuple[Case, ...] = CASES, seed: int = 0) -> Iterator[Trial]:
@@ -86,6 +87,7 @@ def _trial(design: ComputeDesign, case: Case, generator: np.random.Generator) ->
             0 if (axis == "c" and not tensor.planar) or (case.gap < 0 and axis != "x") else gap
             for axis in "b" + binder.axes_of(tensor)
         ]
+        gaps[-1] *= not tensor.has_any_channels
         arrays[str(tensor.name)] = Guarded(generator, content, tuple(gaps), case.start)
     given = RandomParameters(generator, kernel.parameters, case.start, extreme=case.extreme)
 
@@ -95,7 +97,7 @@ def _trial(design: ComputeDesign, case: Case, generator: np.random.Generator) ->
         for output in kernel.outputs:
             kept, flushed = ([as_given(output, run[output]) for run in runs] for runs in outcomes)
             expected[str(output.name)] = Expected.around(output.element, kept, flushed)
-    size = " x ".join(map(str, case.size[: design.program.rank]))
+    size = " x ".join(map(str, design.signature.as_written(case.size)[: design.program.rank]))
     return Trial(
         f"at {size}" + f" in {case.batches} batches" * (case.batches > 1),
         arrays | given.arrays,

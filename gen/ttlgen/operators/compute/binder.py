@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from ttlgen.language.program import Program
 from ttlgen.operators.compute.signature import Signature
 from ttlgen.operators.layout import Binding, Fields, Layout, Placed, Shape, batch_shape, layout_of, parameter_bindings
-from ttlgen.plan.extents import SIZES, STRIDES
 from ttlgen.spec.kernel import AXES, Tensor
 
 
@@ -46,7 +45,7 @@ class ComputeBinder:
     def _sizes_of(self, tensor: Tensor, axes: str, shape: Shape) -> dict[str, int]:
         sizes = dict(zip(reversed(axes), reversed(shape), strict=False))
         if len(sizes) < len(axes) or sizes.get("c") != tensor.channels or (tensor.size and sizes["x"] != tensor.size):
-            names = SIZES | {"c": tensor.channels, "x": tensor.size or SIZES["x"]}
+            names = tensor.size_names | {"c": tensor.channels, "x": tensor.size or tensor.size_names["x"]}
             expected = ", ".join(str(names[axis]) for axis in axes)
             raise ValueError(f"'{tensor.name}' has shape {shape}; expected (..., {expected})")
         return sizes
@@ -60,13 +59,12 @@ class ComputeBinder:
                 if axis in own and self.program.has_own_size(tensor, axis):
                     guesses.setdefault(axis, math.ceil(own[axis] / step))
                 elif axis in own and sizes.setdefault(axis, own[axis]) != own[axis]:
-                    raise ValueError(
-                        f"'{tensor.name}' has {SIZES[axis]} {own[axis]}, but {sources[axis]} has {sizes[axis]}"
-                    )
+                    found = f"'{tensor.name}' has {tensor.size_names[axis]} {own[axis]}"
+                    raise ValueError(f"{found}, but {sources[axis]} has {sizes[axis]}")
                 elif axis in own:
                     sources.setdefault(axis, f"'{tensor.name}'")
         sizes = guesses | sizes
-        if unknown := [SIZES[axis] for axis in self.signature.axes if axis not in sizes]:
+        if unknown := [self.signature.size_names[axis] for axis in self.signature.axes if axis not in sizes]:
             raise ValueError(f"no input gives the {unknown[0]}, so pass the output '{self.kernel.outputs[0].name}'")
         return sizes
 
@@ -76,13 +74,19 @@ class ComputeBinder:
         strides = dict(zip(axes, array.steps[split:], strict=True))
         batch_stride = array.batch_stride(batch, len(axes))
         fixed = {"x": tensor.pixel * size} | ({} if tensor.planar else {"c": size})
+        fixed |= {"y": sizes.get("x", 1) * fixed["x"]} if tensor.is_rotated else {}
         if 0 in array.shape or 0 in batch:
             strides, batch_stride = {}, 0
         elif any(sizes.get(axis, 1) > 1 and strides[axis] != stride for axis, stride in fixed.items()):
             return None
         if batch_stride is None or any(stride % size for stride in (batch_stride, *strides.values())):
             return None
-        values = {SIZES[axis]: sizes.get(axis, 1) for axis in AXES} | {"batch_stride": batch_stride // size}
-        values |= {name: strides.get(axis, 0) // size for axis, name in (STRIDES | {"c": "channel_stride"}).items()}
+        values = {name: sizes.get(axis, 1) for axis, name in tensor.size_names.items()} | {
+            "batch_stride": batch_stride // size
+        }
+        values |= {
+            name: strides.get(axis, 0) // size
+            for axis, name in (self.signature.strides | {"c": "channel_stride"}).items()
+        }
         operand = next(operand for operand in self.signature.interface.operands if operand.name == tensor.name)
         return tuple(values[field] for field in operand.fields)

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from ttlgen.language.any_channels import along_channels
 from ttlgen.language.program import compile_text
 from ttlgen.operators.compute.binder import ComputeBinder
 from ttlgen.operators.compute.signature import Signature
@@ -23,7 +24,7 @@ class ComputeDesign:
     op = "compute"
 
     def __init__(self, name: Text, written: schema.Compute) -> None:
-        self.program = compile_text(resolve(name, written))
+        self.program = along_channels(compile_text(resolve(name, written)))
         self.signature = Signature(self.program)
         self.interface = self.signature.interface
 

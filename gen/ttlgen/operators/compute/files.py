@@ -19,7 +19,6 @@ from ttlgen.operators.compute import schedules
 from ttlgen.operators.compute.signature import Signature
 from ttlgen.output import Output
 from ttlgen.plan import costs
-from ttlgen.plan.extents import STRIDES
 from ttlgen.plan.pipeline import Pipeline
 from ttlgen.sizes import CACHE_LINE
 from ttlgen.spec import schema
@@ -65,7 +64,6 @@ def facts(program: Program, nodes: Sequence[Expr], signature: Signature) -> dict
         "fill_of": functools.partial(fill_of, program),
         "gathered": program.gathered,
         "max_gathered_size": MAX_SIZE,
-        "strides": STRIDES,
         "thread_work": _THREAD_WORK,
         "exact_division": has_float_division and not all(is_float(tensor.element) for tensor in kernel.outputs),
     }

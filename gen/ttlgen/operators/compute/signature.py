@@ -3,7 +3,7 @@
 from ttlgen.ir.printer import printed
 from ttlgen.language.program import Program
 from ttlgen.operators.interface import Dimension, Interface, Operand, Scalar
-from ttlgen.plan.extents import SIZES, STRIDES, Extents
+from ttlgen.plan.extents import Extents
 from ttlgen.plan.normalise import is_swept
 from ttlgen.spec.kernel import Parameter, Tensor
 from ttlgen.targets.dialect import C
@@ -40,26 +40,33 @@ class Signature(Extents):
     def size(self, axis: str, tensor: Tensor | None = None) -> str:
         return printed(self.extent(axis, tensor), C)
 
+    def stride(self, tensor: Tensor, axis: str) -> str:
+        return printed(self.stride_of(tensor, axis), C)
+
     def _tensor(self, tensor: Tensor, program: Program) -> Operand:
         axes, is_output = self.axes_of(tensor), tensor in program.kernel.outputs
         may_alias = tuple(each.name for each in program.replaceable_by(tensor)) if is_output else ()
-        sizes = [SIZES[axis] for axis in axes if self.has_own_size(tensor, axis)]
-        strides = {STRIDES[axis]: self.size(axis, tensor) for axis in axes if axis != "x"}
+        sizes = [self.size_names[axis] for axis in axes if self.has_own_size(tensor, axis)]
+        strides = {name: self.size(axis, tensor) for axis, name in self.strides.items() if axis in axes}
         strides |= {"channel_stride": str(tensor.channels)} if tensor.planar else {}
         strides |= {"batch_stride": "batches"}
         dimensions = (
             *([Dimension(str(tensor.pixel), "1")] if tensor.pixel > 1 else []),
             *([Dimension(self.size("x", tensor), str(tensor.pixel))] if tensor.has("x") else []),
+            *([Dimension(self.size("y", tensor), self.stride(tensor, "y"))] if self.is_rotated and "y" in axes else []),
             *(Dimension(size, f"args->{tensor.name}.{stride}") for stride, size in strides.items()),
         )
-        lacking = [axis for axis in self.axes if axis not in axes]
+        names = dict(zip(self.axes, ("channel", "x", "y") if self.is_rotated else self.axes, strict=True))
+        lacking = [name for axis, name in names.items() if axis not in axes]
         notes = (
             f"{'Output' if is_output else 'Input'} of {tensor.element.name}",
             tensor.channels and f"{tensor.channels} {'planar' if tensor.planar else 'interleaved'} channels",
+            tensor.has_any_channels and "interleaved channels",
             f"a histogram of {tensor.size} bins"
             if tensor.size
             else lacking and f"the same at every {' and '.join(lacking)}",
-            tensor.is_stepped and f"read in steps of {', '.join(map(str, tensor.step[: len(self.axes)]))}",
+            tensor.is_stepped
+            and f"read in steps of {', '.join(map(str, tensor.step[self.is_rotated : len(self.axes)]))}",
             may_alias and f"may be the same tensor as {' or '.join(may_alias)}",
         )
         note = "; ".join(part for part in notes if part)

@@ -1,0 +1,108 @@
+"""`channels: any` and `axes: [channel]`, against NumPy and SciPy."""
+
+import builds
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scipy import ndimage
+
+import ttlgen
+from toolchain import ROOT
+from ttlgen.cli import main
+from ttlgen.errors import Error
+
+SHAPES = (1, 1, 1), (2, 5, 8, 3), (7, 9, 64), (6, 70, 21), (3, 4, 300)
+ANY = {"type": "uchar", "channels": "any"}
+
+
+def pictures(seed=0):
+    return [np.random.default_rng(seed).integers(0, 256, shape, np.uint8) for shape in SHAPES]
+
+
+def pooling(name, how):
+    return builds.build(ROOT / "specs/kernels/pooling.yaml", f"{name}_pool_nhwc", how)
+
+
+@pytest.mark.parametrize("how", ["gcc", pytest.param("gpu", marks=pytest.mark.slow)])
+def test_shipped_max_pool(how):
+    kernel = pooling("max", how)
+    for src in (picture - np.float32(200) for picture in pictures()):
+        peaks = ndimage.maximum_filter(src, (1, 3, 3, 1)[-src.ndim :], mode="constant", cval=-np.inf)
+        assert_array_equal(kernel(src=src), peaks[..., ::2, ::2, :])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", ["gcc", "cpu"])
+def test_shipped_average_pool(how):
+    kernel = pooling("average", how)
+    for src in pictures():
+        means = ndimage.uniform_filter(
+            src.astype(float), (1, 2, 2, 1)[-src.ndim :], mode="nearest", origin=(0, -1, -1, 0)[-src.ndim :]
+        )
+        assert_array_equal(kernel(src=src), np.floor(means[..., ::2, ::2, :] + 0.6))
+
+
+@pytest.mark.parametrize("keys", [{"plain": True}, pytest.param({"scheme": "double"}, marks=pytest.mark.slow)], ids=str)
+def test_with_stages_positions_gathers_and_other_tensors(kernel, keys):
+    others = {"gain": {"type": "short", "axes": ["channel"]}, "flow": {"type": "char", "channels": 2}}
+    subject = kernel(
+        """int pair = src + src(0,1);
+        dst = gain * (pair(-1,0) - pair) + src(flow[0] & 1, 0)[channel] + flow(0,-1)[1] * channel;
+        dst += 3 * x + y * width;""",
+        inputs={"src": ANY, **others},
+        outputs={"dst": ANY | {"type": "int"}},
+        border="wrap",
+        **keys,
+    )
+    for src in pictures()[2:]:
+        random, (y, x, channel) = np.random.default_rng(1), np.indices(src.shape)
+        gain, flow = (
+            random.integers(-99, 99, src.shape[2], np.int16),
+            random.integers(-9, 9, (*src.shape[:2], 2), np.int8),
+        )
+        pair = src.astype(int) + np.roll(src, -1, 0)
+        moved = np.where(flow[..., :1] & 1, np.roll(src, -1, 1), src)
+        expected = gain * (np.roll(pair, 1, 1) - pair) + moved + np.roll(flow, 1, 0)[..., 1:] * channel
+        assert_array_equal(subject(src=src, gain=gain, flow=flow), expected + 3 * x + y * src.shape[1])
+        assert_array_equal(
+            subject(src=src[..., ::2], gain=gain[::2], flow=flow)[..., 0], (expected + 3 * x + y * src.shape[1])[..., 0]
+        )
+    with pytest.raises(ValueError, match="'gain' has channels 299, but 'src' has 300"):
+        subject(src=src, gain=gain[1:], flow=flow)
+
+
+def test_the_axis_takes_a_fixed_number_from_the_outputs(kernel):
+    inputs = {"src": "uchar", "gain": {"type": "uchar", "axes": ["channel"]}}
+    subject = kernel("dst = src * gain;", inputs=inputs, outputs={"dst": {"type": "int", "channels": 3}}, plain=True)
+    assert_array_equal(subject(src=np.uint8([[1, 2]]), gain=np.uint8([3, 4, 5])), [[[3, 4, 5], [6, 8, 10]]])
+
+
+@pytest.mark.parametrize(
+    ("text", "keys", "message"),
+    [
+        ("dst = src[1];", {}, "treat them alike"),
+        ("dst = row_max(src);", {}, "'row_max' needs a number of channels"),
+        ("dst = src(0,0,1);", {}, "no z axis"),
+        ("dst = src.at(0,0,1);", {}, "no z axis"),
+        ("dst = src;", {"shape": [4]}, "'shape' needs a number of channels"),
+        ("dst = src;", {"outputs": {"dst": "int"}}, "each output needs that too"),
+        ("dst = src;", {"inputs": {"src": ANY | {"planar": True}}}, "is interleaved"),
+        ("dst = src;", {"inputs": {"src": ANY | {"channels": 3}}}, r"pick one of these: src\[0\]"),
+        (
+            "dst = src;",
+            {"inputs": {"src": {"type": "int", "axes": ["channel"]}}, "outputs": {"dst": "int"}},
+            "give 'src'",
+        ),
+    ],
+)
+def test_mistakes(write_spec, text, keys, message):
+    with pytest.raises(Error, match=message):
+        ttlgen.load(write_spec(text, **{"inputs": {"src": ANY}, "outputs": {"dst": ANY}} | keys))["subject"]
+
+
+def test_a_plan_has_the_channels_last(write_spec, capsys):
+    spec = write_spec("dst = src(-1,2);", inputs={"src": ANY}, outputs={"dst": ANY}, scheme="double", tile=[8, 4, 2])
+    assert main(["plan", str(spec), "--size", "40x30x24"]) == 0
+    text = capsys.readouterr().out
+    assert "4 x 2 x 8, in a grid of 10 x 15 x 3" in text
+    assert "1 left, 2 bottom" in text
