@@ -124,6 +124,10 @@ VISION = {
     "warp_perspective": lambda h, w: {"src": image(h, w), "m": np.float32([*turned(h, w), [0.1 / w, 0.05 / h, 1]])},
     "undistort": lambda h, w: {"src": image(h, w), "fx": 0.8 * w, "fy": 0.8 * w, "cx": w / 2, "cy": h / 2, **LENS},
     "embedding": lambda h, w: {"table": reals(h, w), "ids": RANDOM.permutation(h).astype(np.int32)},
+    "prefix_sum_uchar": grey(),
+    **dict.fromkeys(("prefix_sum_float", "argmax"), real()),
+    "max_pool_nhwc": lambda h, w: {"src": reals(h // 8 | 1, w // 8 | 1, 64)},  # odd, so that all pad both sides alike
+    "average_pool_nhwc": lambda h, w: {"src": image(even(h // 8), even(w // 8), 64)},
     "bilateral": grey(sigma_colour=30.0, sigma_space=2.0),
     "canny": grey(low=600, high=900),  # noise has steep slopes
     "bayer_to_rgb": lambda h, w: {

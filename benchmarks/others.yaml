@@ -221,3 +221,13 @@ kernels:
     outputs: {dst: {type: uchar, channels: 3}}
     params: {m: {type: float, size: 6}}
     compute: dst = saturate(src.linear(m[0] * x + (m[1] * y + m[2]), m[3] * x + (m[4] * y + m[5])));
+
+  prefix_sum_uchar:
+    inputs: {src: uchar}
+    outputs: {dst: uint}
+    compute: dst = row_prefix_sum(src);
+
+  prefix_sum_float:
+    inputs: {src: float}
+    outputs: {dst: float}
+    compute: dst = row_prefix_sum(src);

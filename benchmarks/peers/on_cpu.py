@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from peers import in_halide, libyuv, litert, pipelines, summaries, warps
+from peers import in_halide, libyuv, litert, pipelines, scans, summaries, warps
 from peers.litert import Tensor
 from timing import back_to_back
 
@@ -133,6 +133,9 @@ def xnnpack(name, dst, threads, src=None, scale=1.0, offset=0, beta=1.0, **_):
             return litert.operator("DEQUANTIZE", [Tensor(src, scale, offset)], Tensor(dst), threads)
         case "row_mean":
             return litert.operator("MEAN", [Tensor(src), along_rows], Tensor(dst), threads, schema.ReducerOptionsT())
+        case "max_pool_nhwc":
+            options = schema.Pool2DOptionsT(schema.Padding.SAME, strideW=2, strideH=2, filterWidth=3, filterHeight=3)
+            return litert.operator("MAX_POOL_2D", [Tensor(src[None])], Tensor(dst[None]), threads, options)
         case "row_peak":
             inputs = [Tensor(src, scale), along_rows]
             return litert.operator("REDUCE_MAX", inputs, Tensor(dst, scale), threads, schema.ReducerOptionsT())
@@ -154,10 +157,12 @@ def peers(job, given, outputs, with_halide):
     cv2.setNumThreads(job.threads)
     if run := opencv(name, out, **given):
         add("OpenCV", run, lambda returned: returned)
-    if peer := (pipelines.OPENCV | summaries.OPENCV | warps.OPENCV).get(name):
+    if peer := (pipelines.OPENCV | scans.OPENCV | summaries.OPENCV | warps.OPENCV).get(name):
         add("OpenCV", *peer(out[0], **given))
     if name == "embedding":
         add("NumPy", warps.embedding(out[0], **given))
+    if name in scans.NUMPY:
+        add("NumPy", *scans.NUMPY[name](out[0], **given))
     if run := in_libyuv(name, out[0], **given):
         add("libyuv", run)
     if operator := xnnpack(name, out[0], job.threads, **given):

@@ -209,6 +209,11 @@ KERNELS = {
     "quantised_softmax": lambda src, beta, scale: saturated(256 * (beta * scale * src.float()).softmax(-1)),
     "layer_norm": lambda src, gamma, beta, epsilon: functional.layer_norm(src, gamma.shape, gamma, beta, epsilon),
     "rms_norm": lambda src, gamma: src * ((src * src).mean(-1, keepdim=True) + 1e-5).rsqrt() * gamma,
+    "prefix_sum_uchar": lambda src: src.cumsum(-1, dtype=torch.int32),
+    "prefix_sum_float": lambda src: src.cumsum(-1),
+    "argmax": lambda src: src.argmax(-1),
+    "max_pool_nhwc": lambda src: functional.max_pool2d(src[None].permute(0, 3, 1, 2), 3, 2, 1).permute(0, 2, 3, 1),
+    "average_pool_nhwc": lambda src: ((sum(quarters(src.int())) + 2) >> 2).byte(),
     "row_mean": lambda src: src.mean(-1),
     "row_peak": lambda src: src.amax(-1),
 }
