@@ -49,6 +49,7 @@ class Plan:
     flows: list[Flow]
     buffers: list[Buffers]
     passes: list[str]
+    gathered: list[str]  # the inputs that are read where they lie, at places that depend on the call
 
     @property
     def counts(self) -> list[int]:
@@ -75,6 +76,7 @@ class Plan:
             halo = ", ".join(f"{n} {side}" for n, side in zip(flow.halo, sides, strict=True) if n > 0)
             moved = f"{flow.moved:,} bytes {'read' if flow.is_input else 'written'}"
             rows.append((flow.name, f"{by(flow.shape)}{f', with a halo of {halo}' if halo else ''}; {moved}"))
+        rows += [(name, "gathered at run-time positions, which the traffic leaves out") for name in self.gathered]
         rows += [("Buffers", f"{b.number} x {b.bytes:,} bytes for {b.name}") for b in self.buffers]
         rows += [("Local memory", f"{self.local_bytes:,} bytes"), ("Redundant traffic", f"{self.redundant:.1%}")]
         width = max(len(label) for label, _ in rows)
@@ -134,6 +136,7 @@ def _plan(chosen: Schedules, asked: tuple[int, ...], device: str) -> Plan:
         flows=[_flow(stream, stream.tensor in pipeline.kernel.inputs, size, tile) for stream in streams],
         buffers=buffers,
         passes=[step.name for step in pipeline.passes],
+        gathered=[*{n.detail.tensor.name: None for n in pipeline.nodes if n.op == "gather" and not n.detail.is_held}],
     )
     return _with_channels_last(plan) if is_rotated else plan
 

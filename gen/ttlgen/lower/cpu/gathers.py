@@ -111,7 +111,8 @@ class Gathers:
         own = column % vectors.shape.stride(size)
         at_first_lane = {graph.node("lane", INT): graph.constant(column - own)}
         indices = map(vectors.scalar, simplified(graph, graph.replaced(node.operands, at_first_lane), vectors.ranges))
-        start = vectors.registers.make("run", node.type, *indices, detail=(tensor, plane, vectors.shape))
+        source = vectors.registers.make("source", UINT, detail=(tensor, plane))
+        start = vectors.registers.make("run", node.type, *indices, source, detail=(tensor, plane, vectors.shape))
         view = self._views.setdefault(tensor, View(tensor.name, tensor.element, pixel=tensor.pixel))
         run = _Run(vectors, view, start)
         return run.load(view, own * tensor.pixel + node.detail.channel - plane, run.stride(view, size), size)
