@@ -81,6 +81,11 @@ def test_shipped_statistics_agree_with_opencv():
         assert_allclose(kernels["mean_and_deviation"](src=src), np.ravel(cv2.meanStdDev(src)), rtol=1e-6)
 
 
+def test_a_count_that_reads_nothing_gives_no_warning(write_spec):
+    spec = write_spec("dst[1] += 2;", outputs={"dst": {"type": "uint", "size": 2}}, plain=True)
+    assert builds.build(spec, "subject", "plain")(src=picture(5, 11)).tolist() == [0, 110]
+
+
 CALLER = """
 #include <stdio.h>
 #include <stdlib.h>

@@ -138,7 +138,7 @@ def _in_turns(body: Statements) -> Statements:
     whole = COUNT - COUNT % _MAX_COPIES
 
     def some(first: ir.Value, count: ir.Operand) -> ir.Statement:
-        return ir.For(ir.INT, _K, 0, count, [constant(COLUMN, first + _K), *body])
+        return ir.For(ir.INT, _K, 0, count, after([constant(COLUMN, first + _K)], body))
 
     return [
         ir.For(ir.INDEX, _FIRST, 0, whole, [some(_FIRST, _MAX_COPIES)], _MAX_COPIES),
