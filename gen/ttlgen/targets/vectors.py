@@ -95,7 +95,6 @@ _TABLE = (
     ("store3", _ALL, "void v_store3_{0}(void *p, v_{0} a, v_{0} b, v_{0} c)"),
     ("gather_words", "", "void v_gather_words(v_u32 *words, int count, const void *p, v_i32 offsets)"),
     ("store_triples", "", "void v_store_triples(void *p, v_u32 a, v_u32 b, v_u32 c)"),
-    ("transpose", "u32 u64", "void v_transpose_{0}(v_{0} *rows)"),
     ("load_table", "", "void v_load_table(v_table *table, const void *p, int count)"),
     ("lookup", "u8", "v_u8 v_lookup_u8(const v_table *table, v_u8 index, int count)"),
     # Segments of 16 bytes, and windows
@@ -103,6 +102,7 @@ _TABLE = (
     ("store_segment", "", "void v_store_segment(void *p, v_u8 v, int k)"),
     ("zip_segments", _UNSIGNED, "v_{0} v_zip_segments_{0}(v_{0} a, v_{0} b, int j)"),
     ("transpose_segments", "u8 u16 u32 u64", "void v_transpose_segments_{0}(v_{0} *rows)"),
+    ("transpose", "u32 u64", "void v_transpose_{0}(v_{0} *rows)"),
     ("window_bytes", "", "int v_window_bytes(int size)"),
     ("pick", "", "v_u8 v_pick(v_u8 v, v_u8 order, int size, unsigned kept)"),
     ("pick2", "", "v_u8 v_pick2(v_u8 low, v_u8 high, v_u8 order, int size, unsigned kept)"),
