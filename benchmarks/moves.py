@@ -102,7 +102,7 @@ def scale(kind: str, pixels: str, shape: tuple[int, int], size: tuple[int, int],
 def filtered(kind: str, antialias: bool, shape: tuple[int, int], size: tuple[int, int], batches: int) -> Case:
     src, dst = (np.empty((batches, *sides, 3), np.uint8) for sides in (shape, size))
     work = f"{'anti-aliased ' * antialias}{kind} RGB, {shape[0]} x {shape[1]} to {size[0]} x {size[1]}"
-    kernel, job = f"scale_{'antialiased_' * antialias}{kind}_rgb", "antialiased" if antialias else "scale"
+    kernel, job = (f"antialias_{kind}_rgb", "antialiased") if antialias else (f"scale_{kind}_rgb", "scale")
     return Case(work, kernel, src, src, dst, job, (kind,), step=1, spec="scale_filters")
 
 

@@ -6,7 +6,7 @@ kernels:
     channels: 3
     interpolation: bicubic
 
-  scale_antialiased_{I}_rgb:
+  antialias_{I}_rgb:
     description: The filter of Pillow's resize.
     op: scale
     each: {I: [bilinear, lanczos]}

@@ -16,6 +16,8 @@ kernels:
   resize: {op: scale, type: float, border: wrap}
   shrink: {op: scale, type: uchar, interpolation: area}
   mean: {op: scale, type: float, interpolation: area, compute: dst = src + 1;}
+  sharp: {op: scale, type: uchar, interpolation: lanczos, antialias: true}
+  cubic: {op: scale, type: float, interpolation: bicubic, border: zero}
   pick: {op: scale, type: half, interpolation: nearest, output: float, compute: dst = src * x;}
 """
 PROGRAM = """
@@ -51,7 +53,7 @@ def test_they_build_apart_and_as_one_file(kernels, compiler, tmp_path):
 
 
 def test_no_product_is_fused_with_a_sum(kernels):
-    for name in "resize", "shrink", "mean":
+    for name in "resize", "shrink", "mean", "sharp", "cubic":
         assembly = run("aarch64-linux-gnu-gcc", "-O2", "-S", "-o-", kernels / f"{name}.c")
         assert "fmul" in assembly and not re.search(r"\bfn?m(add|sub|l[as])\b", assembly)
 

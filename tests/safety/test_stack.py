@@ -12,6 +12,7 @@ SPEC = """
 kernels:
   product: {op: gemm, type: float}
   resize: {op: scale, type: uchar, channels: 3, interpolation: area}
+  sharp: {op: scale, type: uchar, channels: 3, interpolation: lanczos, antialias: true}
   move: {op: copy, type: uchar}
   tall:
     inputs: {src: double}

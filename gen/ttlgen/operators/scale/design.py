@@ -123,6 +123,7 @@ class ScaleDesign(Resized):
             "reads_fill": self.interpolation == "bilinear" and self.border.mode == "constant",
             "reads_all": self.interpolation == "area",
             "rechecks": is_float and self.interpolation != "nearest",
+            "in_integers": False,
             "mixes": self.interpolation != "nearest",
             "row_terms": _FLOAT_TERMS,
             "column_terms": _FLOAT_TERMS if is_float else 2**24 >> 8 * self.element.size,  # exact in a float
