@@ -154,13 +154,14 @@ def chain(count, step):
         ("int a = src; for (int i = 0; i < 4000; i++) a = (a * a + i) / (a - i) ^ a; dst = a;", "20000 operations"),
         (chain(5, "@(64, 0) + @") + "dst = s5;", "reach at most 256"),
         (chain(17, "row_sum(@) + src") + "dst = s17;", "at most 16 row reductions"),
+        (chain(17, "row_prefix_sum(@)") + "dst = s17;", "at most 16 prefix sums"),
         (chain(40, "@(0, 0, 60) * @(1, 0, -7) + @(0, 1, 1)") + "dst = s40;", "20000 operations"),
         ("for (int i = 0; i < 4000; i++) { int a[4096] = {0}; } dst = 1;", "steps"),
         ("for (int i = 0; i < 4000; i++) dst = " + "1 + " * 9000 + "1;", "steps"),
         ("int a[4096] = {1}; for (int i = 0; i < 4000; i++) dst = a[src + i];", "steps"),
         ("//\n" * 30000 + "dst = src +;", "syntax error"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_limits(complaint, text, words):
     assert words in complaint(f"{HEAD}    compute: {json.dumps(text)}\n")

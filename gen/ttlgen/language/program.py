@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from ttlgen.errors import Error
-from ttlgen.language import across_rows, vocabulary
+from ttlgen.language import across_rows, scans, vocabulary
 from ttlgen.language.arithmetic import Number, converted, is_float, is_packed
 from ttlgen.language.expressions import Expressions, PerChannel
 from ttlgen.language.gathers import Gathered, summary
@@ -88,6 +88,7 @@ def compile_text(kernel: ComputeKernel) -> Program:
     except RecursionError:
         raise Error(kernel.text.location, "'compute' nests too deeply; name some of its parts") from None
     results = _results(runs)
+    scans.check_depth(graph, results.values())
     rank = max(*(run.rank for run in runs), len(kernel.written.shape or ()), *map(_rank_of, kernel.tensors))
     gathered, gathered_rank = summary([run.gathers for run in runs])
     rank = max(rank, gathered_rank)

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
+from ttlgen.errors import Error
 from ttlgen.language.arithmetic import MODULAR, UINT, is_float
 from ttlgen.language.graph import Expr, Graph, in_order, labelled
 from ttlgen.language.ranges import Ranges
 from ttlgen.language.sums import bare
 
+MAX_DEPTH = 16  # of prefix sums of prefix sums
 _KEEP_LOW_BITS = (*MODULAR, "neg", "~", "select", "cast", "scan")
 
 
@@ -18,6 +20,11 @@ def depths(roots: Iterable[Expr]) -> dict[Expr, int]:
         if depth and node.op != "reduce":
             found[node] = depth
     return found
+
+
+def check_depth(graph: Graph, roots: Iterable[Expr]) -> None:
+    if max(depths(roots).values(), default=0) > MAX_DEPTH:
+        raise Error(graph.location, f"at most {MAX_DEPTH} prefix sums may depend on each other; split the kernel")
 
 
 def in_low_bits(graph: Graph, value: Expr, ranges: Ranges) -> Expr | None:

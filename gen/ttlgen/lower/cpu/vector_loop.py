@@ -98,7 +98,8 @@ class VectorLoop(Loop):
             if (view, row) not in pointers:
                 pointers[view, row] = pointer = declared(view, row)
                 is_first = not any(each is view for each, dy in pointers if dy != row)
-                if self.is_unrolled and view.tensor and view in self.inputs and is_first:
+                is_far_apart = view.tensor and not view.tensor.is_rotated  # rows of channels follow each other
+                if self.is_unrolled and is_far_apart and view in self.inputs and is_first:
                     waiting.append(self._prefetch(view, pointer))
             return pointer_to(place, pointers[view, row], is_moved=self.is_unrolled and self.is_strided(view))
 
