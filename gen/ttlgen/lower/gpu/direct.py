@@ -8,7 +8,7 @@ from ttlgen.language.arithmetic import LONG
 from ttlgen.lower.gpu import stencils, tiling
 from ttlgen.lower.gpu.columns import Columns
 from ttlgen.lower.gpu.loads import Input
-from ttlgen.lower.gpu.reductions import Reductions, Total
+from ttlgen.lower.gpu.reductions import Carry, Reductions, Total
 from ttlgen.lower.gpu.stores import Output
 from ttlgen.lower.gpu.tiling import RegisterTile
 from ttlgen.lower.scalars import Needs
@@ -22,7 +22,7 @@ class Schedule(NamedTuple):
     tile: RegisterTile
     needs: Needs
     totals: list[Total]
-    carries: list[Total]  # those of the totals that belong to prefix sums
+    carries: list[Carry]
     functions: Statements  # the last is what each work-item runs
 
 
@@ -36,10 +36,8 @@ def schedule(pipeline: Pipeline, choices: Choices) -> Schedule | None:
     moves = [*chain(*map(Input.definitions, inputs), *map(Output.definitions, outputs))]
     if pipeline.has_rounds:
         reductions = Reductions(tile, columns, inputs, outputs)
-        totals, work_item = reductions.totals, reductions.work_item()
+        totals, work_item = [*reductions.totals.values()], reductions.work_item()
+        carries = [*map(reductions.carry, tile.carries)]
     else:
-        totals, work_item = {}, stencils.work_item(tile, columns, inputs, outputs)
-    carries = [totals[carry] for carry in tile.carries]
-    return Schedule(
-        tile, columns.needs, list(totals.values()), carries, [*tile.tensors.functions(), *moves, *work_item]
-    )
+        totals, carries, work_item = [], [], stencils.work_item(tile, columns, inputs, outputs)
+    return Schedule(tile, columns.needs, totals, carries, [*tile.tensors.functions(), *moves, *work_item])

@@ -46,6 +46,15 @@ class Total(NamedTuple):
         return ir.Let(ir.Type(self.element), self.name, self.start)
 
 
+class Carry(NamedTuple):
+    """A function of `compute/gpu/scans.j2`, which makes prefix sums of a work-item's tiles."""
+
+    function: str
+    element: ElementType
+    combine: str
+    tile: RegisterTile
+
+
 class Reductions:
     def __init__(self, tile: RegisterTile, columns: Columns, inputs: list[Input], outputs: list[Output]) -> None:
         self._tile, self._pipeline, self._columns, self._tensors = tile, tile.pipeline, columns, tile.tensors
@@ -92,6 +101,10 @@ class Reductions:
         lowest, highest = (-math.inf, math.inf) if is_float(element) else limits(element)
         identity = ir.Literal({"sum": 0, "max": lowest, "min": highest}[operation], element)
         return Total(ir.Name(reduction.name), element, self._columns.needs.helper(operation, element), identity)
+
+    def carry(self, reduction: Reduction) -> Carry:
+        (_, element, combine, _), tile = self.totals[reduction], self._tile
+        return Carry(f"{combine}_prefixes_{tile.chunks}x{tile.columns}", element, combine, tile)
 
     def _slot(self, total: Total) -> int:
         return list(self.totals.values()).index(total)
@@ -142,8 +155,9 @@ class Reductions:
         cleared = ir.If(negated(IS_ALIGNED), code.unrolled("k", tile.columns, clear))
         body: Statements = [tile.declaration(view, tile.chunks) for view in level.views.values()]
         body += self._each_tile([*first, *code.scoped(self._pass(level.terms)), cleared])
-        for (name, _, combine, _), array in zip(map(self.totals.__getitem__, level.views), arrays, strict=True):
-            body.append(ir.Assign(name, ir.call(f"{combine}_prefixes", array, name, SHARED, code.KIND)))
+        for each, array in zip(level.views, arrays, strict=True):
+            name = self.totals[each].name
+            body.append(ir.Assign(name, ir.call(self.carry(each).function, array, name, SHARED, code.KIND)))
         return body
 
     def _in_order(self, body: Statements) -> Statements:
@@ -168,7 +182,7 @@ class Reductions:
         return [ir.Let(ir.INDEX, _START, ir.Select(_FITS, ir.value(0), _STEP * first)), loop]
 
     def _place(self, chunk: ir.Operand) -> ir.Value:
-        return ir.call("ttlgen_chunk", _START, chunk, self._tile.last_start, self._tensors.columns)
+        return ir.call("ttlgen_chunk", _START, chunk, self._tile.last_start, self._tensors.columns, self._tile.columns)
 
     def _each_tile(self, body: Statements) -> Statements:
         place = constant(_TILE, self._place(_CHUNK), ir.Type("ttlgen_columns")), constant(X, _TILE.dot("x"))

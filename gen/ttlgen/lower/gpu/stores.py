@@ -62,8 +62,11 @@ class Output:
         address = tensors.row(view, Y) + Place(view).element(X)
         body: Statements = [constant(to, address, pointer(view.element, "global"))]
         if span in tile.stored_by_warp:
-            lanes, shared = ir.call("ttlgen_lanes_together", X, tensors.columns), [SHARED] * self._is_coalesced
-            stored = ir.call(f"ttlgen_warp_store_{span.name}", to, _WORDS, lanes, _IS_WANTED, *shared, KIND)
+            lanes, shared = (
+                ir.call("ttlgen_lanes_together", X, tensors.columns, tile.columns),
+                [SHARED] * self._is_coalesced,
+            )
+            stored = ir.call(tile.warp_store(span).function, to, _WORDS, lanes, _IS_WANTED, *shared, KIND)
             applies = negated(code.IS_SHORT) if self._is_coalesced else code.IS_UNALIGNED
             body.append(ir.If(ir.all_of(applies, stored), [ir.Jump("return")]))
         is_ragged = ir.all_of(code.MAY_BE_RAGGED, X + tile.columns > tensors.columns)

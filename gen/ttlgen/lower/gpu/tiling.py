@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import NamedTuple
 
 from ttlgen import ir
 from ttlgen.language.arithmetic import FLOAT, INT, limits
@@ -25,6 +26,14 @@ _WARP = 32
 _COMFORTABLE_REGISTERS, _MAX_REGISTERS = 150, 600
 _LOCAL_BYTES = 32 << 10  # which every GPU has
 _MAX_OPERATIONS = 40_000  # unrolled; compilers are slow beyond this
+
+
+class WarpStore(NamedTuple):
+    """A function of `compute/gpu/warps.j2`."""
+
+    function: str
+    span: Span
+    is_coalesced: bool
 
 
 @dataclass(frozen=True)
@@ -110,10 +119,10 @@ class RegisterTile:
         return list(dict.fromkeys([*(view.element for view in self.moved if self.is_made_float(view)), *halves]))
 
     @property
-    def clamped(self) -> dict[ElementType, tuple[int, int]]:
+    def clamped(self) -> list[tuple[ElementType, tuple[int, int]]]:
         """The types that outputs are clamped to as they are packed, and their limits."""
         singles = (view for view in self.pipeline.outputs if view not in self.twins)
-        return {view.element: limits(view.element) for view in singles if registers.is_widened(view)}
+        return [(view.element, limits(view.element)) for view in singles if registers.is_widened(view)]
 
     @property
     def alignments(self) -> dict[Tensor, int]:
@@ -178,6 +187,14 @@ class RegisterTile:
     @property
     def stored_by_warp(self) -> list[Span]:
         return [span for span in self.stores if span.is_narrow or span in self.coalesced]
+
+    def warp_store(self, span: Span) -> WarpStore:
+        is_coalesced = span in self.coalesced
+        return WarpStore(f"ttlgen_{'coalesced' if is_coalesced else 'warp'}_store_{span.name}", span, is_coalesced)
+
+    @property
+    def warp_stores(self) -> list[WarpStore]:
+        return [*map(self.warp_store, self.stored_by_warp)]
 
     @property
     def local_bytes(self) -> int:
