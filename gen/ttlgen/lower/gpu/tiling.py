@@ -149,13 +149,9 @@ class RegisterTile:
         return min(3 * self.chunks, _WARP) if is_aligned and self.rounds > 1 else _WARP
 
     @property
-    def gathers(self) -> bool:
-        return any(node.op == "gather" for node in self.pipeline.nodes)
-
-    @property
-    def lanes(self) -> int:
-        """The most work-items of a group along a row."""
-        return 16 if self.gathers else _WARP
+    def gathered_pixel(self) -> int:
+        """The most interleaved channels of an input that it gathers from, or 0 if there is none."""
+        return max((node.detail.tensor.pixel for node in self.pipeline.nodes if node.op == "gather"), default=0)
 
     @property
     def has_steps(self) -> bool:
@@ -255,8 +251,9 @@ def _usual(tile: RegisterTile, multiple: int) -> RegisterTile:
     for view in pipeline.outputs:  # with fewer than eight columns, a map spends much of its time starting work-items
         is_light = tile.is_pointwise and _column_bytes(view) in (4, 8)
         widths += _filling([view], 2 * ACCESS_BYTES if is_light else ACCESS_BYTES)
-    if tile.gathers:  # a square tile, so that a warp's gathers fall in few cache lines
-        return replace(tile, columns=math.lcm(multiple, 4), rows=1 if pipeline.has_rounds else 4)
+    if tile.gathered_pixel:  # a narrow tile, so that a warp's gathers fall in few cache lines
+        rows = 1 if pipeline.has_rounds else 2 if tile.gathered_pixel > 1 else 4
+        return replace(tile, columns=math.lcm(multiple, 4), rows=rows)
     rows_share = tile.lead_in > 0 or (any(node.is_x for node in pipeline.nodes) and not pipeline.has_rounds)
     tile = replace(tile, columns=math.lcm(multiple, min([ACCESS_BYTES, *widths])), rows=4 if rows_share else 1)
     while tile.registers > _COMFORTABLE_REGISTERS and tile.columns > 4 and tile.columns % (2 * multiple) == 0:
