@@ -101,6 +101,8 @@ def test_random_gathers():
     [
         ("dst = src.at(@gain, 0);", "or write src.linear(u, v)"),
         ("dst = src(@gain, 0);", "or write src.linear(x + dx, y + dy)"),
+        ("dst = src(0, @0.5f);", "or write src.linear(x + dx, y + dy)"),
+        ("int a = src + 1; dst = a(@src);", "only an input takes others"),
         ("dst = @src.linear(1);", "expected src.linear(u, v)"),
         ("dst = @src.at;", "expected src.at(i), at(i, j) or"),
         ("dst = @src.width();", "without brackets"),

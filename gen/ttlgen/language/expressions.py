@@ -232,7 +232,8 @@ class Expressions:
         if not isinstance(base, c_ast.ID):
             raise self.error(node, "only a name can have an offset or an index")
         distances = self._distances(call) if call else []
-        if (tensor := self.gathers.tensor_of(base)) and not all(distance.is_constant for distance in distances):
+        is_fixed = all(distance.is_constant and not is_float(distance.type) for distance in distances)
+        if (tensor := self.gathers.tensor_of(base)) and not is_fixed:
             return self.gathers.at_offset(call, tensor, self.channel_of(tensor, base, indices), distances)
         offset = self._offset(call, distances) if call else None
         if variable := self.names.get(base.name):
@@ -269,7 +270,8 @@ class Expressions:
     def _offset(self, call: Any, distances: list[Expr]) -> Offset:
         for node, distance in zip(call.args.exprs, distances, strict=True):
             if not distance.is_constant or is_float(distance.type):
-                raise self.error(node, "an offset must be a constant integer once loops are unrolled")
+                instead = "only an input takes others, so write the value out and read it in a second kernel"
+                raise self.error(node, f"this offset must be a constant integer once loops are unrolled; {instead}")
         dx, dy, dz, *_ = *(int(distance.detail) for distance in distances), 0, 0
         if max(abs(dx), abs(dy), abs(dz)) > MAX_HALO:
             raise self.error(call, f"an offset may reach at most {MAX_HALO} elements")
