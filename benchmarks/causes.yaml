@@ -15,6 +15,10 @@
   cause: The kernel is shorter than its launch, so the row compares OpenCL's launch with PyTorch's.
 
 - builds: pocl
+  work: (remap|warp_|undistort).*
+  cause: PoCL compiles without AVX-512 VBMI, so every lane is gathered. In C, a smooth map picks its bytes from whole vectors.
+
+- builds: pocl
   work: .*
   under_microseconds: 100
   cause: A launch wakes PoCL's threads and waits for them, which takes tens of microseconds. The peers are plain calls.
