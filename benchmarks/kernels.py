@@ -134,7 +134,7 @@ VISION = {
         "src": RANDOM.integers(0, 1024, (h, w), np.uint16),
         "black": 64,
         "matrix": np.int16([420, -110, -37, -70, 390, -47, -15, -122, 410]),
-        "curve": GAMMA,
+        "curve": np.uint8(255 * np.sin(np.linspace(0, np.pi / 2, 256))),  # so gentle that a rounding moves it by 1
     },
 }
 FAMILIES = {"stencils": STENCILS, "maps": MAPS, "reductions": REDUCTIONS, "vision": VISION}
