@@ -62,3 +62,35 @@ kernels:
       int mixed = matrix[3 * channel] * r + matrix[3 * channel + 1] * g + matrix[3 * channel + 2] * b;
       int linear = clamp((mixed + 128) >> 8, 0, 1023);
       dst = blend(curve[linear >> 2], curve[(linear >> 2) + 1], linear & 3);
+
+  box:
+    description: The mean of a square of 2 * radius + 1 elements a side. A radius over 127 counts as 127.
+    inputs: {src: uchar}
+    outputs: {dst: uchar}
+    params: {radius: uchar}
+    border: mirror
+    compute: |
+      int r = min(radius, 127), area = (2 * r + 1) * (2 * r + 1);
+      int sum = 0;
+      for (int i = -r; i <= r; i++) {
+        ushort column = 0;
+        for (int j = -r; j <= r; j++) column += src(i,j);
+        sum += column;
+      }
+      dst = saturate((float)sum / area);
+
+  stereo:
+    description: Block matching. It gives the first disparity with the smallest sum of absolute differences over 9 x 9.
+    inputs: {left: uchar, right: uchar}
+    outputs: {dst: uchar}
+    params: {disparities: uchar}
+    border: clamp
+    compute: |
+      ushort best = 65535;
+      dst = 0;
+      for (int d = 0; d < disparities; d++) {
+        int cost = abs(left - right(-d,0)), across = 0, sum = 0;
+        for (int i = -4; i <= 4; i++) across += cost(i,0);
+        for (int j = -4; j <= 4; j++) sum += across(0,j);
+        if (sum < best) best = sum, dst = d;
+      }

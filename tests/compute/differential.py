@@ -1,7 +1,7 @@
 """Runs random kernels on random shapes, strides and offsets, and compares them with an independent evaluation.
 
-Each seed gives one kernel: of random expressions, of chains of filters or of gathers, in turn. One that fails
-is printed at once, and again when Hypothesis has made it small.
+Each seed gives one kernel: of random expressions, of chains of filters, of gathers or of run-time loops, in turn.
+One that fails is printed at once, and again when Hypothesis has made it small.
 
 A long campaign:       python tests/compute/differential.py 0 250
 On a GPU:              python tests/compute/differential.py 0 50 --builds opencl
@@ -37,11 +37,12 @@ from hypothesis import strategies as st
 from pyopencl import array as cl_array
 from random_filters import filters
 from random_gathers import gathers
+from random_loops import loops
 from random_programs import FLOATS, SCHEMES, any_of, expressions, spec_of
 
 from ttlgen import default_queue
 
-_KINDS = {"expressions": expressions, "filters": filters, "gathers": gathers}
+_KINDS = {"expressions": expressions, "filters": filters, "gathers": gathers, "loops": loops}
 _MAX_READS = 10**7  # by the evaluation of one case, which gets fewer rows if it needs more
 _TOO_LARGE = (
     "but may have only",

@@ -5,7 +5,7 @@ import operator
 from fractions import Fraction
 
 import numpy as np
-from random_programs import FLOATS
+from random_programs import FLOATS, Update
 
 DTYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4", "long": "i8"}
 DTYPES |= {"ulong": "u8", "half": "f2", "bfloat16": "u2", "float": "f4", "double": "f8"}
@@ -61,7 +61,7 @@ def _balanced(*operands):
     return [operand.astype(dtype) for operand in operands]
 
 
-def _binary(op, a, b):
+def binary(op, a, b):
     if op in ("<<", ">>"):
         (a,) = _balanced(a)
         count = (b.astype("u8") % (8 * a.itemsize)).astype(a.dtype)
@@ -169,12 +169,17 @@ class Evaluation:
         if (name, at) not in self.known:
             kind, first, updates = self.kernel.body[name]
             value = cast(self._value(first, at, {}), kind)
-            for test, loops, op, operand, visits in updates:
+            for update in updates:
+                if not isinstance(update, Update):  # a block of random_loops.py
+                    update.run(lambda node, names: self._value(node, at, names), names := {name: value})
+                    value = names[name]
+                    continue
+                test, loops, op, operand, visits = update
                 new = value
                 for counts in itertools.product(*dict(loops).values()):
                     names = {name: new, **dict(zip(dict(loops), np.array(counts, "i4")[:, None], strict=True))}
                     given = self._value(operand, at, names)
-                    new = self._if(visits, at, names, cast(_binary(op, new, given) if op else given, kind), new)
+                    new = self._if(visits, at, names, cast(binary(op, new, given) if op else given, kind), new)
                 value = self._if(test, at, {}, new, value)
             self.known[name, at] = value
         return self.known[name, at]
@@ -226,7 +231,7 @@ class Evaluation:
         values = self.arguments[name] if channel is None else self.arguments[name][channel : channel + 1]
         steps = map(Fraction, tensor.step)
         here = [self._positions(axis, at) * step.numerator // step.denominator for axis, step in enumerate(steps)]
-        places = [_binary("+", *pair) for pair in zip(here, places, strict=False)] if op == "moved" else places
+        places = [binary("+", *pair) for pair in zip(here, places, strict=False)] if op == "moved" else places
         indices, is_inside, border = [], True, tensor.border or self.kernel.border
         for axis, place in enumerate([*places, *here[len(places) :]]):
             length, wanted = values.shape[-1 - axis], place.astype(object)  # so that nothing overflows
@@ -260,6 +265,8 @@ class Evaluation:
                 return np.array([self.size[("width", "height", "depth").index(name)]], "i8")
             case "local", name, offset:
                 return self._variable(name, tuple(map(operator.add, at, self._offset(offset, names))))
+            case "inner", _, definition, offset:
+                return self._value(definition, tuple(map(operator.add, at, (*offset, 0))), names)
             case "load", name, channel, offset:
                 return self._load(name, channel, self._offset(offset, names), at)
             case "call", "row_prefix_sum" | "column_prefix_sum" as name, terms:
@@ -286,7 +293,7 @@ class Evaluation:
                 (a,) = _balanced(*operands)
                 return (a == 0).astype("i4") if detail == "!" else -a if detail == "-" else ~a
             case "binary":
-                return _binary(detail, *operands)
+                return binary(detail, *operands)
             case "select":
                 return np.where(operands[0] != 0, *_balanced(*operands[1:]))
         return _function(detail, operands)

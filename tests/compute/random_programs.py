@@ -90,6 +90,7 @@ class _Scope:
     is_in_loop: bool = False
     is_buffered: bool = False
     gather: object = None  # a strategy for reads at run-time positions
+    loop: object = None  # a strategy for a block that updates a variable in a run-time loop
     sources: list = field(default_factory=list)  # the inputs that only those read
     inputs: list = field(default_factory=list)
     params: dict = field(default_factory=dict)
@@ -251,16 +252,17 @@ def _update(draw, scope, kind):
 
 
 @st.composite
-def _definition(draw, scope, kind, depth):
+def _definition(draw, scope, name, kind, depth):
     is_saturated = draw(chance(24))
     updates = [draw(_maybe(percent, _update(scope, kind))) for percent in (18, 6)]
-    first = draw(_value(scope, depth))
+    updates += [draw(_maybe(84 if name[0] == "o" else 24, scope.loop(scope, name, kind)))] if scope.loop else []
+    first = draw(_value(scope, min(depth, 1) if scope.loop else depth))
     return kind, ("saturate", kind, first) if is_saturated else first, tuple(filter(None, updates))
 
 
 @st.composite
-def _stage(draw, scope):
-    return draw(_definition(scope, draw(any_of("int", "int", "int", *scope.types, "bool")), 2))
+def _stage(draw, scope, name):
+    return draw(_definition(scope, name, draw(any_of("int", "int", "int", *scope.types, "bool")), 2))
 
 
 @st.composite
@@ -270,7 +272,7 @@ def _output(draw, scope, name):
         return tensor, {name: (tensor.type, draw(_reduction(scope, 3, spans=["row"])), ())}
     is_whole = scope.is_per_channel or not tensor.channels
     names = [name] if is_whole else [f"{name}[{channel}]" for channel in range(tensor.channels)]
-    return tensor, {name: draw(_definition(scope, tensor.type, draw(any_of(4, 3, 3, 2, 1)))) for name in names}
+    return tensor, {name: draw(_definition(scope, name, tensor.type, draw(any_of(4, 3, 3, 2, 1)))) for name in names}
 
 
 @st.composite
@@ -289,7 +291,7 @@ def options_for(draw, rank, inputs, scheme):
 
 
 @st.composite
-def expressions(draw, programs=8, schemes=SCHEMES, source=None, gather=None):
+def expressions(draw, programs=8, schemes=SCHEMES, source=None, gather=None, loop=None):
     """Kernels that assign up to about so many outputs or channels, each by a program of its own."""
     scheme = draw(any_of(*["direct"] * 6 * ("direct" in schemes), *schemes))
     channels = draw(any_of(None, None, None, 2, 3, 4))
@@ -312,7 +314,7 @@ def expressions(draw, programs=8, schemes=SCHEMES, source=None, gather=None):
     scope.inputs = [draw(_tensor(scope, "a", is_input=True)), *filter(None, others)]
     options = draw(options_for(scope.rank, scope.inputs, scheme))
     options = {key: value for key, value in options.items() if key != "shape" or not scope.has_any_channels}
-    scope.gather, scope.is_buffered = gather, scheme != "direct"
+    scope.gather, scope.loop, scope.is_buffered = gather, loop, scheme != "direct"
     scope.sources = [draw(source(scope))] if source and scheme == "direct" else []
     if scope.has_any_channels:
         scope.sources = [replace(each, planar=False, is_any=True, own=2) for each in scope.sources]
@@ -321,7 +323,7 @@ def expressions(draw, programs=8, schemes=SCHEMES, source=None, gather=None):
         (scope.params, "p", st.tuples(types, st.none())),
         (scope.params, "lut", st.tuples(types, any_of(1, 5, 256))),
         (scope.tables, "taps", st.tuples(any_of("uchar", "char", "int"), taps)),
-        *((scope.body, f"s{index}", _stage(scope)) for index in range(4)),
+        *((scope.body, f"s{index}", _stage(scope, f"s{index}")) for index in range(4)),
     ):
         if entry := draw(_maybe(50 if group is scope.body else 90, strategy)):
             group[name] = entry
@@ -351,6 +353,8 @@ def printed(node):
             return name
         case "local", name, offset:
             return name + (f"({', '.join(map(printed, offset))})" if offset and any(offset) else "")
+        case "inner", name, _, offset:
+            return printed(("local", name, offset))
         case "load", name, channel, offset:
             return printed(("local", name, offset)) + ("" if channel is None else f"[{channel}]")
         case "at" | "linear" | "moved" as op, name, channel, *places:
@@ -388,7 +392,11 @@ def _statements(kernel):
             yield f"{printed(('index', name, first[1]))} += {printed(first[2])};"
             continue
         yield f"{kind} " * (name[0] == "s") + f"{name} = {printed(first)};"
-        for test, loops, op, value, visits in updates:
+        for update in updates:
+            if not isinstance(update, Update):
+                yield update.printed()
+                continue
+            test, loops, op, value, visits = update
             outer, inner = (f"if ({printed(each)}) " if each else "" for each in (test, visits))
             nest = "".join(f"for (int {k} = {r.start}; {k} != {r.stop}; {k} += {r.step}) " for k, r in loops)
             yield f"{outer}{nest}{inner}{name} {op}= {printed(value)};"

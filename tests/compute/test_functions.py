@@ -90,6 +90,7 @@ def test_the_example(tmp_path):
         ("int f(int a) { return g(a); } int g(int a) { return @f(a); }", "dst = f(1);", "f -> g -> f"),
         ("const int A = B, B = @A;", "dst = A;", "cannot use itself"),
         ("int @f(int a) { if (a) return 1; }", "dst = f(src);", "on every path"),
+        ("int f(int n) { @for (int i = 0; i < n; i++) return 1; return 0; }", "dst = f(width);", "cannot return"),
         ("int f(int a) { @return; }", "dst = f(src);", "needs a value"),
         ("int f(int a) { int @a = 1; return a; }", "dst = f(src);", "already declared"),
         ("int f(@flaot) { return 1; }", "dst = 1;", "a type and a name"),

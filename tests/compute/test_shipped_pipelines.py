@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage
 
 import ttlgen
 from toolchain import ROOT
@@ -45,3 +46,22 @@ def test_bayer_to_rgb(shipped):
         linear = np.floor(cv2.transform(rgb, matrix.reshape(3, 3) / 256) + 0.5)
         expected = np.floor(np.interp(linear, 4 * np.arange(256), curve) + 0.5)
         assert_array_equal(shipped["bayer_to_rgb"](src=raw, black=64, matrix=matrix, curve=curve), expected)
+
+
+def test_box(shipped):
+    for picture in pictures()[:3]:
+        for radius in 0, 1, 6, 40:
+            expected = np.rint(ndimage.uniform_filter(picture.astype(float), 2 * radius + 1, mode="mirror"))
+            assert_array_equal(shipped["box"](src=picture, radius=radius), expected)
+
+
+def test_stereo(shipped):
+    for left in pictures():
+        right, width = np.roll(left, -100, 1) ^ left & 3, left.shape[1]
+        padded = [np.pad(each, ((4, 4), (131, 4)), "edge") for each in (left, right)]
+        costs = (cv2.absdiff(padded[0], np.roll(padded[1], d, 1)) for d in range(128))
+        sums = np.array(
+            [cv2.boxFilter(cost, cv2.CV_32S, (9, 9), normalize=False)[4:-4, 131:][:, :width] for cost in costs]
+        )
+        for count in 1, 128:
+            assert_array_equal(shipped["stereo"](left=left, right=right, disparities=count), sums[:count].argmin(0))

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from pycparser import c_ast
 
-from ttlgen.errors import Error, unknown
-from ttlgen.language import across_rows, definitions, histograms, integers, operators, vocabulary
+from ttlgen.errors import Error, Location, unknown
+from ttlgen.language import across_rows, counted, definitions, histograms, integers, operators, vocabulary
 from ttlgen.language.arithmetic import FLOAT, INT, LONG, UCHAR, is_float
 from ttlgen.language.gathers import Gathers
 from ttlgen.language.graph import Access, Expr, Graph, Offset, Table
@@ -45,6 +45,8 @@ class Expressions:
         self.values = Values()
         self.gathers = Gathers(self)
         self.counts: list[histograms.Count] = []
+        self.first_loop: Location | None = None  # of those with run-time bounds
+        self.depth = 0  # the loops with run-time bounds around the present statement
         self.rank = 1  # the axes that the text mentions
         self.is_skipped = False  # by a constant condition, so that only the type of a value matters
 
@@ -287,9 +289,11 @@ class Expressions:
     def _tap(self, node: Any, variable: Variable, value: Expr, offset: Offset) -> Expr:
         if variable in self.outputs:
             raise self.error(node, f"an output cannot be read at an offset; keep the value of '{node.name}' in a local")
-        return (
-            value if value.is_constant or not any(offset) else self.graph.node("tap", value.type, value, detail=offset)
-        )
+        if value.is_constant or not any(offset):
+            return value
+        if self.depth:
+            return counted.at_offset(self, node, value, offset)
+        return self.graph.node("tap", value.type, value, detail=offset)
 
     def channel_of(self, tensor: Tensor, node: Any, indices: list[Any]) -> int:
         if tensor.has_any_channels:

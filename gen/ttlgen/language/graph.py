@@ -57,6 +57,7 @@ class Expr:
     convert   the largest magnitude of a float that becomes an integer
     channel   none; with `channels: any`, until any_channels.py makes it a position
     call      the name of a function that a template defines
+    iteration, running and loop are in loops.py
     """
 
     op: str
@@ -161,10 +162,22 @@ def in_order(
     return list(done)
 
 
+def inside_loops(nodes: Iterable[Expr]) -> dict[Expr, int]:
+    """Of nodes in order, those that change in a run-time loop. Each has a bit for the depth of every such loop."""
+    inside: dict[Expr, int] = {}
+    for node in nodes:
+        depths = 1 << node.detail if node.op == "iteration" else 0
+        for operand in node.operands if inside else ():
+            depths |= inside.get(operand, 0)
+        if depths := depths & ~(1 << node.operands[0].detail) if node.op == "loop" else depths:
+            inside[node] = depths
+    return inside
+
+
 def varying_along_row(roots: Iterable[Expr], known: Container[Expr] = ()) -> set[Expr]:
-    """The nodes whose value can change with x. It does not look inside those that are known to."""
-    varying: set[Expr] = set()
-    for node in in_order(roots, known):
+    """The nodes whose value can change with x, or within a loop. It does not look inside those that are known to."""
+    varying, nodes = set[Expr](), in_order(roots, known)
+    for node in nodes:
         if (
             node in known
             or node.op in ("read", "lane", "carried", "scan")
@@ -173,4 +186,4 @@ def varying_along_row(roots: Iterable[Expr], known: Container[Expr] = ()) -> set
             or (node.op not in ("reduce", "total_reduce") and not varying.isdisjoint(node.operands))
         ):
             varying.add(node)
-    return varying
+    return varying.union(inside_loops(nodes))

@@ -4,7 +4,7 @@ import itertools
 from collections import Counter
 from dataclasses import dataclass
 
-from ttlgen.errors import Error
+from ttlgen.errors import Error, Location
 from ttlgen.language import across_rows, scans, vocabulary
 from ttlgen.language.arithmetic import Number, converted, is_float, is_packed
 from ttlgen.language.expressions import Expressions, PerChannel
@@ -28,6 +28,7 @@ class Program:
     mentioned_rank: int  # 1 if nothing tells its rows apart
     fills: dict[Tensor, Number | Parameter]  # a constant border, in the type of each input
     gathered: dict[Tensor, Gathered]
+    first_loop: Location | None = None  # of those with run-time bounds
 
     @property
     def nodes(self) -> list[Expr]:
@@ -93,7 +94,8 @@ def compile_text(kernel: ComputeKernel) -> Program:
     gathered, gathered_rank = summary([run.gathers for run in runs])
     rank = max(rank, gathered_rank)
     _check_axes(results, max(rank, 2))
-    return Program(kernel, graph, results, max(rank, 2), rank, _fills(kernel, results), gathered)
+    first_loop = next(filter(None, (run.first_loop for run in runs)), None)
+    return Program(kernel, graph, results, max(rank, 2), rank, _fills(kernel, results), gathered, first_loop)
 
 
 def _run(kernel: ComputeKernel, source: Source, graph: Graph, channel: int | None, count: int) -> Expressions:

@@ -88,6 +88,8 @@ class Ranges:
                 return Range(~a.max, ~a.min)
             case "abs", [a]:
                 return Range(max(a.min, -a.max, 0), max(a.max, -a.min))
+            case "iteration", [count]:  # never one value, for which a constant would take its place
+                return Range(0, max(count.max - 1, 1))
             case "popcount", [a]:
                 return Range(0, a.max.bit_length())
             case "multiply_q31", [a, b]:

@@ -69,7 +69,7 @@ def _as_choice(graph: Graph, lookup: Expr) -> Expr | None:
     """An index that one test decides picks one of two elements. gcc 12 crashes on such a gather, and 13 errs."""
     steps, index = [lookup], lookup.operands[0]
     while not index.is_condition and len(varying := [each for each in index.operands if not each.is_constant]) == 1:
-        if index.op in ("tap", "reduce", "scan") or len(steps) > _LONGEST_INDEX:
+        if index.op in ("iteration", "tap", "reduce", "scan") or len(steps) > _LONGEST_INDEX:
             return None
         steps.append(index)
         index = varying[0]

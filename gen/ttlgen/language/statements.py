@@ -8,7 +8,7 @@ from typing import Any
 
 from pycparser import c_ast
 
-from ttlgen.language import operators
+from ttlgen.language import counted, operators
 from ttlgen.language.expressions import Expressions
 from ttlgen.language.graph import Expr, labelled
 from ttlgen.language.scope import Place, Returns, Values, Variable
@@ -136,7 +136,7 @@ class Statements:
         text = self.text
         test = labelled(operators.condition(self.graph, text.value(node.cond)), None, text.source.comment_on(node))
         if test.is_constant:
-            self._branch(node.iftrue if test.detail else node.iffalse)
+            self.branch(node.iftrue if test.detail else node.iffalse)
             return
         before, outcomes = text.values, list[Values]()
         for branch in (node.iftrue, node.iffalse):
@@ -159,10 +159,10 @@ class Statements:
     def _goes_on(self, branch: Any, tests: list[Expr]) -> bool:
         """Runs one side of an `if`, and says whether some path through it does not return."""
         if not (returns := self.returns):
-            self._branch(branch)
+            self.branch(branch)
             return True
         outer, returns.tests = returns.tests, returns.tests + tests
-        self._branch(branch)
+        self.branch(branch)
         goes_on, returns.tests, returns.are_complete = not returns.are_complete, outer, False
         return goes_on
 
@@ -174,18 +174,21 @@ class Statements:
         returns.found.append((functools.reduce(both, returns.tests, self.graph.constant(1)), value))
         returns.are_complete = True
 
-    def _branch(self, node: Any) -> None:
+    def branch(self, node: Any) -> None:
         with self._scope():
             self.run(node)
 
     def _for(self, node: Any) -> None:
         with self._scope():
             self.run(node.init)
-            while node.cond is None or self.text.integer(node.cond, "a loop's condition"):
+            while (test := self.text.value(node.cond) if node.cond else self.graph.constant(1)).is_constant:
+                if not test.detail:
+                    return
                 self.iterations += 1
                 if self.iterations > MAX_ITERATIONS:
                     raise self.text.error(node, f"a kernel's loops may run at most {MAX_ITERATIONS} times in all")
-                self._branch(node.stmt)
+                self.branch(node.stmt)
                 if self._has_returned:
-                    break
+                    return
                 self.run(node.next)
+            counted.run(self, node)

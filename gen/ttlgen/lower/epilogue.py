@@ -18,7 +18,12 @@ X, Y, BATCH = map(ir.Name, ("x", "y", "batch"))
 _PARAMETERS = "args", "x", "y", "batch", "sum", "place", "old", "samples", "to"
 
 
-def refuse_gathers(program: Program) -> None:
+def refuse_gathers_and_loops(program: Program) -> None:
+    if program.first_loop:
+        instead = "loop to the largest bound with an 'if' inside, or use a `compute` kernel of its own"
+        raise Error(
+            program.first_loop, f"an epilogue is unrolled into its operator, so its bounds are constant; {instead}"
+        )
     for tensor, (_, location) in program.gathered.items():
         instead = "use a param with 'size' as a table, or a `compute` kernel of its own"
         raise Error(location, f"an epilogue sees '{tensor.name}' only at its own place; {instead}")

@@ -7,6 +7,7 @@ from ttlgen import ir
 from ttlgen.language import arithmetic, vocabulary
 from ttlgen.language.arithmetic import DOUBLE, FLOAT, INT, is_float, is_packed, limits, promoted
 from ttlgen.language.graph import Expr, Table, in_order, varying_along_row
+from ttlgen.language.loops import Nests, Parts
 from ttlgen.language.namer import Namer
 from ttlgen.language.program import Program
 from ttlgen.language.ranges import Ranges
@@ -67,6 +68,7 @@ class Needs:
         self.tables: dict[tuple[Table, ElementType], str] = {}
         self.patches: dict[object, str] = {}  # and these are what gathers in vectors call
         self.runs: dict[Tensor, None] = {}
+        self.windows: dict[Tensor, None] = {}
         self.kernel, self._table_names = kernel, Namer()
 
     def for_step(self, name: str) -> "Needs":
@@ -104,9 +106,11 @@ class Scalars:
 
     def compute(self, roots: Sequence[Expr], given: Mapping[Expr, tuple[ir.Value, ElementType]]) -> None:
         """Lowers what the roots need. `given` has the value and stored type of the nodes that are known already."""
-        order = in_order(roots, given)
+        nests = Nests(roots, given)
+        order = in_order(roots, given, nests.operands)
         inner = [node for node in order if node not in given]
-        uses = Counter([*roots, *(operand for node in inner for operand in node.operands)])
+        uses = Counter([*roots, *(operand for node in inner for operand in nests.operands(node))])
+        uses.update(operand for node in inner if node.op == "loop" for operand in nests.operands(node))
         # Both sides of a choice are computed first, so that it needs no branch.
         chosen = {side for node in inner if node.op == "select" for side in node.operands[1:]}
         for node in reversed(inner):
@@ -120,6 +124,10 @@ class Scalars:
                 self._remember(node, *given[node])
                 if node in chosen and isinstance(given[node][0], ir.Index):
                     self._declare(node)
+                continue
+            if node.op == "loop":
+                if node not in self._values:
+                    self._loop(nests, [each for each in inner if each.op == "loop" and each.operands == node.operands])
                 continue
             self._values[node] = self._lowered(node)
             self._comments[node] = [*(c for each in node.operands for c in self._comments.pop(each, ())), *node.comment]
@@ -149,6 +157,29 @@ class Scalars:
         if node.is_constant or node.type is element or node in self._stored_as:
             return self._values[node]
         return _cast(element, self._values[node])
+
+    def _loop(self, nests: Nests, results: Sequence[Expr]) -> None:
+        """A loop with a run-time count, which gives all these results."""
+        parts, body = Parts.of(results[0]), Scalars(self.ranges, self.namer, self.needs, self.arrays)
+        counter = ir.Name(self.namer.fresh("iteration"))
+        names = {variable: ir.Name(self.namer.fresh(variable.name or "running")) for variable in parts.variables}
+        for (variable, name), start in zip(names.items(), parts.starts, strict=True):
+            self.emit(ir.Let(ir.Type(variable.type), name, self.stored(start, variable.type)), start)
+        given = {node: self._values[node] for node in nests.captured(parts) if not node.is_constant}
+        given |= {**names, parts.iteration: counter}
+        nexts = {variable: node for variable, node in zip(names, parts.nexts, strict=True) if node is not variable}
+        body.compute(list(nexts.values()), {node: (value, node.type) for node, value in given.items()})
+        for variable, node in nexts.items() if len(nexts) > 1 else ():  # all are computed before any is assigned
+            (body._declare if body._values[node] in names.values() else body.hold)(node, f"next_{names[variable].text}")
+        for variable, node in nexts.items():
+            body.assign(names[variable], variable.type, node)
+        self.emit(ir.For(ir.INT, counter, 0, self._values[parts.count], body.statements))
+        wanted = {parts.variables[result.detail]: result for result in results}
+        for variable, name in names.items():
+            if variable in wanted:
+                self._remember(wanted[variable], name, variable.type)
+            elif variable not in in_order(parts.nexts, given):
+                self.emit(ir.Do(ir.Cast(ir.VOID, name)))
 
     def _remember(self, node: Expr, value: ir.Value, element: ElementType) -> None:
         if promoted(element) is promoted(node.type):

@@ -13,7 +13,8 @@ import numpy as np
 from ttlgen.language import vocabulary
 from ttlgen.language.across_rows import REDUCED_AXES
 from ttlgen.language.arithmetic import identity
-from ttlgen.language.graph import Expr, Table
+from ttlgen.language.graph import Expr, Table, in_order
+from ttlgen.language.loops import Nests, Parts
 from ttlgen.language.program import Program
 from ttlgen.measure import values
 from ttlgen.measure.values import Array
@@ -44,29 +45,58 @@ class Reference:
 
     def outcomes(self, noise: np.random.Generator, noisy_runs: int = 12) -> tuple[list[Outputs], list[Outputs]]:
         """Right outputs, several if any operation is inexact; and more for a device that flushes subnormals."""
-        plain, noises = self._values(), [noise] * (0 if self.is_exact else noisy_runs)
-        kept = [self._outputs(plain), *(self._outputs(self._values(each)) for each in noises)]
-        if not any(values.is_subnormal(value).any() for node, value in plain.items() if node.type.kind == "float"):
+        noises, self._has_subnormals = [noise] * (0 if self.is_exact else noisy_runs), False
+        plain, has_subnormals = self._outputs(self._values()), self._has_subnormals
+        kept = [plain, *(self._outputs(self._values(each)) for each in noises)]
+        if not has_subnormals:
             return kept, []
         return kept, [self._outputs(self._values(each, flushes=True)) for each in (None, *noises)]
 
     def _values(self, noise: np.random.Generator | None = None, *, flushes: bool = False) -> dict[Expr, Array]:
         """With `noise`, each inexact operation is out by about as much as it may be, one way or the other."""
-        known: dict[Expr, Array] = {}
         with np.errstate(all="ignore"):
-            for node in self.nodes:
-                operands = [known[operand] for operand in node.operands]
-                value = self._value(node, operands)
-                if noise and (ulps := _ulps(node)):
-                    scale = self._sum_error(node, operands[0]) if is_sum(node) else np.abs(value)
-                    error = ulps * np.maximum(
-                        scale * np.finfo(node.type.numpy).eps, np.finfo(node.type.numpy).smallest_subnormal
+            return self._evaluated(list(self.program.results.values()), {}, noise, flushes)
+
+    def _evaluated(
+        self, roots: list[Expr], known: dict[Expr, Array], noise: np.random.Generator | None, flushes: bool
+    ) -> dict[Expr, Array]:
+        """Adds the roots, and all that they need, to what is known."""
+        nests = Nests(roots, set(known))
+        last: dict[Parts, list[Array]] = {}
+        for node in [node for node in in_order(roots, known, nests.operands) if node not in known]:
+            if node.op == "loop":
+                if (parts := Parts.of(node)) not in last:
+                    last[parts] = self._looped(
+                        parts, {each: known[each] for each in nests.captured(parts)}, noise, flushes
                     )
-                    factor = noise.choice((-1, 1), value.shape) * noise.uniform(1, 2, value.shape)
-                    value = np.where(np.isfinite(value + error), value + factor * error, value)
-                value = values.rounded(np.array(value, ndmin=4), node.type)
-                known[node] = value * ~values.is_subnormal(value) if flushes and node.type.kind == "float" else value
+                known[node] = last[parts][node.detail]
+                continue
+            operands = [known[operand] for operand in node.operands]
+            value = self._value(node, operands)
+            if noise and (ulps := _ulps(node)):
+                scale = self._sum_error(node, operands[0]) if is_sum(node) else np.abs(value)
+                error = ulps * np.maximum(
+                    scale * np.finfo(node.type.numpy).eps, np.finfo(node.type.numpy).smallest_subnormal
+                )
+                factor = noise.choice((-1, 1), value.shape) * noise.uniform(1, 2, value.shape)
+                value = np.where(np.isfinite(value + error), value + factor * error, value)
+            value = values.rounded(np.array(value, ndmin=4), node.type)
+            known[node] = value * ~values.is_subnormal(value) if flushes and node.type.kind == "float" else value
+            self._has_subnormals |= node.type.kind == "float" and bool(values.is_subnormal(value).any())
         return known
+
+    def _looped(
+        self, parts: Parts, captured: dict[Expr, Array], noise: np.random.Generator | None, flushes: bool
+    ) -> list[Array]:
+        running = [captured[start] for start in parts.starts]
+        for iteration in range(captured[parts.count].item()):
+            own = {
+                parts.iteration: np.array(iteration, np.int32, ndmin=4),
+                **dict(zip(parts.variables, running, strict=True)),
+            }
+            known = self._evaluated(list(parts.nexts), captured | own, noise, flushes)
+            running = [known[node] for node in parts.nexts]
+        return running
 
     def _outputs(self, known: dict[Expr, Array]) -> Outputs:
         channels: dict[Tensor, list[Array]] = {}

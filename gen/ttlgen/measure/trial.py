@@ -1,7 +1,7 @@
 """One run of a kernel on arrays that are surrounded by guard bytes."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -54,10 +54,16 @@ class Guarded:
 
 
 class RandomParameters:
-    """Values for a kernel's params: as the reference takes them, and as the kernel does."""
+    """Values for a kernel's params: as the reference and the kernel take them. Loops count to `small` ones."""
 
     def __init__(
-        self, generator: np.random.Generator, parameters: Iterable[Parameter], start: int, *, extreme: bool = False
+        self,
+        generator: np.random.Generator,
+        parameters: Iterable[Parameter],
+        start: int,
+        *,
+        extreme: bool = False,
+        small: Container[object] = (),
     ) -> None:
         self.arguments: dict[str, Any] = {}
         self.arrays: dict[str, Guarded] = {}
@@ -65,6 +71,8 @@ class RandomParameters:
         for parameter in parameters:
             name, element = str(parameter.name), parameter.element
             value = values.random(generator, (parameter.size or 1,), element, extreme=extreme)
+            if parameter in small:
+                value = generator.integers(0, 6, value.shape).astype(value.dtype)
             if parameter.size:
                 self.arguments[name] = value
                 self.arrays[name] = Guarded(generator, values.stored(value, element), (0,), start)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ttlgen.language import vocabulary
+from ttlgen.language import scans, vocabulary
 from ttlgen.language.graph import Expr, in_order, varying_along_row
 from ttlgen.language.ranges import Ranges
 from ttlgen.plan.passes import Halo
@@ -14,7 +14,7 @@ _TALLEST = 24  # rows of a stage that registers and the stack may hold
 
 
 def is_costly(node: Expr) -> bool:
-    return node.op == "/" or (node.op in vocabulary.MATHS and vocabulary.MATHS[node.op].ulps > 0)
+    return node.op in ("/", "loop") or (node.op in vocabulary.MATHS and vocabulary.MATHS[node.op].ulps > 0)
 
 
 def cost(node: Expr, ranges: Ranges) -> int:
@@ -28,6 +28,16 @@ def _is_gather(node: Expr) -> bool:
 
 def stages(roots: Sequence[Expr]) -> set[Expr]:
     return {node.operands[0] for node in in_order(roots) if node.op == "tap"}
+
+
+def after_loops(roots: Sequence[Expr]) -> set[Expr]:
+    """The stages, and the terms of reductions, that need a run-time loop. Vectors can only take those from a buffer."""
+    needing: set[Expr] = set()
+    for node in in_order(roots):
+        needing |= {node} if node.op == "loop" or not needing.isdisjoint(node.operands) else set()
+    return {node.operands[0] for node in needing if node.op in ("tap", "reduce", "scan")} & needing - scans.depths(
+        roots
+    ).keys()
 
 
 def worth_buffering(roots: Sequence[Expr], ranges: Ranges) -> set[Expr]:

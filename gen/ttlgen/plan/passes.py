@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from ttlgen import ir
 from ttlgen.language.extremes import search_test
-from ttlgen.language.graph import Expr, Graph, in_order
+from ttlgen.language.graph import Expr, Graph, in_order, inside_loops, varying_along_row
 from ttlgen.spec.kernel import Tensor
 from ttlgen.spec.types import ElementType
 
@@ -129,6 +129,13 @@ class Pass:
     def searches(self) -> dict[Reduction, Expr]:
         """The reductions that find the first column where a test holds, and those tests."""
         return {each: test for each, term in self.reductions.items() if (test := search_test(each.operation, term))}
+
+    @property
+    def has_varying_loops(self) -> bool:
+        """Whether a loop with a run-time count gives a value that changes along the row."""
+        nodes = in_order(self.roots)
+        loops = {node for node in nodes if node.op == "loop"}
+        return bool(loops) and not varying_along_row(self.roots).isdisjoint(loops - inside_loops(nodes).keys())
 
     @property
     def carries(self) -> list[Reduction]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ttlgen.errors import Error
 from ttlgen.language import scans
 from ttlgen.language.arithmetic import is_float
-from ttlgen.language.graph import Expr, Graph, in_order, labelled, varying_along_row
+from ttlgen.language.graph import Expr, Graph, in_order, inside_loops, labelled, varying_along_row
 from ttlgen.language.namer import Namer
 from ttlgen.language.program import Program, Results
 from ttlgen.language.ranges import Range, Ranges
@@ -194,6 +194,7 @@ class Pipeline:
         """What a later pass would compute again at some cost."""
         leaves = {*self._known, *(node for node in self.nodes if node.op in ("tap", "reduce") and node not in group)}
         varying = varying_along_row(group) - leaves - set(scans.depths(group))  # a strip alone lacks the carry
+        varying -= inside_loops(self.nodes).keys()
         costly = {node for node in in_order(group, leaves) if node in varying and is_costly(node)}
         return [node for node in in_order(later, {*self._known, *group, *costly}) if node in costly - {*group}]
 

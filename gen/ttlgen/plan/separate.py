@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ttlgen.language.graph import Expr, Graph, in_order, labelled, varying_along_row
+from ttlgen.language.graph import Expr, Graph, in_order, inside_loops, labelled, varying_along_row
 from ttlgen.language.ranges import Ranges
 from ttlgen.language.sums import keeps_value, multiples
 from ttlgen.plan.costs import stages
@@ -45,6 +45,7 @@ class _Windows:
         inner = {
             each for node in order for each in node.operands if self._uses[each] == 1 and _kind(each) == _kind(node)
         }
+        inner |= inside_loops(order).keys()  # which cannot be stages
         self._new: dict[Expr, Expr] = {}
         for node in order:
             window = self._window(node) if node in self._varying and node not in inner and _kind(node) else None

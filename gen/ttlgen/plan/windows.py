@@ -51,7 +51,7 @@ class _Step(NamedTuple):
 
 def rolled(graph: Graph, roots: Sequence[Expr], ranges: Ranges) -> tuple[list[Expr], list[Fold]]:
     """The roots in terms of the folds, which are in the order that they must run in."""
-    if len(in_order(roots)) < _FEWEST_STEPS:
+    if len(nodes := in_order(roots)) < _FEWEST_STEPS or any(node.op == "loop" for node in nodes):
         return list(roots), []
     chains = _Chains(graph, roots, ranges)
     found, folds, new = dict(chains.runs()), list[Fold](), dict[Expr, Expr]()

@@ -76,7 +76,14 @@ def vector(general: Pipeline, lane: int | None, tile_width: int = 0) -> Schedule
     looks_left = any(node.op == "tap" for node in in_order(roots))
     results, buffered = dict(zip(general.results, roots, strict=True)), costs.worth_buffering(roots, ranges)
     terms, period = _window_terms(roots), Periods(roots, looks_left, tile_width).period
-    pipeline = Pipeline(general.program, results, factor, {*buffered, *terms}, period, _is_large_window(roots))
+    pipeline = Pipeline(
+        general.program,
+        results,
+        factor,
+        {*buffered, *terms, *costs.after_loops(roots)},
+        period,
+        _is_large_window(roots),
+    )
     if pipeline.period > _LONGEST_PERIOD:
         return None
     try:

@@ -36,6 +36,8 @@ class Timing:
                 users[ref.register].append((register, ref.dy))
             if register.op == "address":
                 earliest[register] = inputs.get(register.detail.view, Halo()).bottom
+            elif register.op == "variable":
+                earliest[register] = 0
             else:
                 earliest[register] = min((earliest[ref.register] - ref.dy for ref in moving), default=math.inf)
         oldest = {each: min(earliest[user] + dy for user, dy in found) for each, found in users.items()}

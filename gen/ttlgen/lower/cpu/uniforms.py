@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from ttlgen import ir
-from ttlgen.language.graph import Expr, in_order
+from ttlgen.language.graph import Expr, in_order, inside_loops
 from ttlgen.language.namer import Namer
 from ttlgen.language.ranges import Ranges
 from ttlgen.lower.cpu.tensors import Tensors, Z
@@ -99,6 +99,7 @@ class Uniforms:
     def _outer(self, nodes: Iterable[Expr], level: int) -> list[Expr]:
         """What these take from the loops around them."""
         outer = {node for node, own in self.levels.items() if own < level and not node.is_constant}
+        outer -= inside_loops(self.levels).keys()
         parities = {node for node in self.levels if row_parity(node) is not None}
         return [node for node in in_order(nodes, outer | parities) if node in outer]
 

@@ -9,11 +9,13 @@ from typing import TypeVar
 from ttlgen.language.arithmetic import FLOAT, INT, is_float
 from ttlgen.language.graph import Expr, Graph, in_order, varying_along_row
 from ttlgen.language.ranges import Ranges
+from ttlgen.lower.cpu.counted_loop import CountedLoop, Nest
 from ttlgen.lower.cpu.legalise import found_in_span, legalised
 from ttlgen.lower.cpu.loops import Loop
 from ttlgen.lower.cpu.memory import Shape, Unfit
 from ttlgen.lower.cpu.periods import Periods
 from ttlgen.lower.cpu.scans import has_float_scans
+from ttlgen.lower.cpu.shifted_views import shifted_views
 from ttlgen.lower.cpu.vector_loop import VectorLoop
 from ttlgen.lower.cpu.vectors import Vectors
 from ttlgen.lower.cpu.window_loop import WindowLoop
@@ -27,6 +29,8 @@ _LONG_FLOAT_PASS = 1000  # operations; narrow lanes would repeat them all, to sa
 
 def vectorised(pipeline: Pipeline, step: Pass, looks_left: bool, lane: int | None) -> Loop:
     """`looks_left` if x can be negative. `lane` is a size to prefer. It raises Unfit if no lanes will do."""
+    if step.has_varying_loops:
+        return _with_loops(pipeline, step, looks_left, lane)
     graph, ranges, periods = pipeline.graph, pipeline.ranges, Periods(step.roots, looks_left, pipeline.period)
     searches = {each: found_in_span(graph, test, ranges) for each, test in step.searches.items()}
     step = replace(step, reductions=step.reductions | searches)
@@ -47,6 +51,21 @@ def vectorised(pipeline: Pipeline, step: Pass, looks_left: bool, lane: int | Non
         ranges,
         periods,
         views,
+    )
+    return min(found, key=lambda loop: (loop.shape.lane != lane, loop.cost))
+
+
+def _with_loops(pipeline: Pipeline, step: Pass, looks_left: bool, lane: int | None) -> Loop:
+    if step.accumulators or step.goes_in_order or any(node.op == "total" for node in in_order(step.roots)):
+        raise Unfit
+    graph, ranges, nest = pipeline.graph, pipeline.ranges, Nest(pipeline, step)
+    roots, shifted = shifted_views(graph, nest.roots, ranges)
+    periods = Periods(roots, looks_left, pipeline.period)
+    nest.replace_roots(legalised(graph, roots, ranges, periods.nodes))
+    roots = [*nest.roots, *(variable for loop in nest.all_loops for variable in loop.variables)]
+    views = [*step.inputs, *(each.view for each in shifted), *step.outputs]
+    found = in_each_shape(
+        lambda vectors: CountedLoop(step, nest, shifted, vectors), graph, roots, ranges, periods, views
     )
     return min(found, key=lambda loop: (loop.shape.lane != lane, loop.cost))
 

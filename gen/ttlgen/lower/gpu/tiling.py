@@ -36,6 +36,9 @@ class WarpStore(NamedTuple):
     is_coalesced: bool
 
 
+_LOOP_OPERATIONS = 1000  # that take as long to compile as one copy of a run-time loop
+
+
 @dataclass(frozen=True)
 class RegisterTile:
     pipeline: Pipeline
@@ -214,8 +217,7 @@ class RegisterTile:
     @property
     def operations(self) -> int:
         return self.chunks * sum(
-            len(in_order(step.roots)) * (self.columns + step.halo.columns) * (self.rows + step.halo.rows)
-            for step in self.passes
+            _size(step) * (self.columns + step.halo.columns) * (self.rows + step.halo.rows) for step in self.passes
         )
 
     @property
@@ -251,6 +253,8 @@ def _usual(tile: RegisterTile, multiple: int) -> RegisterTile:
     for view in pipeline.outputs:  # with fewer than eight columns, a map spends much of its time starting work-items
         is_light = tile.is_pointwise and _column_bytes(view) in (4, 8)
         widths += _filling([view], 2 * ACCESS_BYTES if is_light else ACCESS_BYTES)
+    if any(node.op == "loop" for node in pipeline.nodes):  # each element runs its own, and shares nothing
+        return replace(tile, columns=multiple)
     if tile.gathered_pixel:  # a narrow tile, so that a warp's gathers fall in few cache lines
         rows = 1 if pipeline.has_rounds else 2 if tile.gathered_pixel > 1 else 4
         return replace(tile, columns=math.lcm(multiple, 4), rows=rows)
@@ -261,6 +265,12 @@ def _usual(tile: RegisterTile, multiple: int) -> RegisterTile:
     reads_little = tile.lead_in > 0 and all(view.element.size < WORD for view in pipeline.inputs)
     taller = replace(tile, rows=8)
     return taller if tile.columns <= 4 and (tile.lead_in > 2 or reads_little) and taller.is_small else tile
+
+
+def _size(step: Pass) -> int:
+    """In operations."""
+    nodes = in_order(step.roots)
+    return len(nodes) + _LOOP_OPERATIONS * len({node.operands for node in nodes if node.op == "loop"})
 
 
 def _chunks(pipeline: Pipeline, columns: int) -> int:

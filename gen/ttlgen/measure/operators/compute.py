@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ttlgen.language.loops import counts_in
 from ttlgen.language.program import Program
 from ttlgen.measure import values
 from ttlgen.measure.extents import Extents, Size, shapes_of
@@ -41,6 +42,7 @@ CASES = (
     Case((17011, 2, 1), gap=-1),
 )
 _SPLIT_ROW = Case((500_009, 1, 1))  # which a GPU reduces in several launches
+_WIDEST_LOOP = 2000  # columns, where a loop may count them
 
 
 def extents(design: ComputeDesign, size: Size) -> Extents:
@@ -57,9 +59,12 @@ def trials(design: ComputeDesign, cases: tuple[Case, ...] = CASES, seed: int = 0
     generator = np.random.default_rng(seed)
     has_row_output = not all(output.has("x") and not output.size for output in design.program.kernel.outputs)
     is_split = cases is CASES and any(node.op in ("reduce", "scan") for node in design.program.nodes)
+    is_quadratic = any(node.op in ("size", "extent") for node in counts_in(design.program.nodes))
     for case in (*cases, *[_SPLIT_ROW] * is_split):
+        if is_quadratic and cases is CASES and case.size[0] > _WIDEST_LOOP:
+            continue
         sizes = dict(zip(design.signature.axes, case.size, strict=False)) | design.signature.fixed
-        if sizes["x"] or not has_row_output:
+        if sizes["x"] or not (has_row_output or design.program.gathered):  # a gather refuses an empty input
             yield _trial(design, case._replace(size=(sizes["x"], sizes["y"], sizes.get("z", 1))), generator)
 
 
@@ -89,7 +94,8 @@ def _trial(design: ComputeDesign, case: Case, generator: np.random.Generator) ->
         ]
         gaps[-1] *= not tensor.has_any_channels
         arrays[str(tensor.name)] = Guarded(generator, content, tuple(gaps), case.start)
-    given = RandomParameters(generator, kernel.parameters, case.start, extreme=case.extreme)
+    bounds = {node.detail for node in counts_in(design.program.nodes) if node.op in ("param", "lookup")}
+    given = RandomParameters(generator, kernel.parameters, case.start, extreme=case.extreme, small=bounds)
 
     expected = {}
     if case.size[0]:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from ttlgen.ir.shorthand import Statements
 from ttlgen.language.arithmetic import DOUBLE, FLOAT, is_float
 from ttlgen.language.gathers import MAX_SIZE
-from ttlgen.language.graph import Expr
+from ttlgen.language.graph import Expr, inside_loops
+from ttlgen.language.loops import USUAL_COUNT
 from ttlgen.language.program import Program
 from ttlgen.lower import sources, tiles
 from ttlgen.lower.cpu.driver import Driver
@@ -124,5 +125,6 @@ def _can_merge_rows(pipeline: Pipeline) -> bool:
 def cost(pipeline: Pipeline) -> int:
     """Roughly the work for one output position: the bytes moved, and the bytes that pass through an operation."""
     moved = sum(view.element.size * view.cell for view in (*pipeline.inputs, *pipeline.buffers, *pipeline.outputs))
-    computed = sum(costs.cost(node, pipeline.ranges) for node in pipeline.nodes if node.operands)
+    repeats = {node: USUAL_COUNT ** depths.bit_count() for node, depths in inside_loops(pipeline.nodes).items()}
+    computed = sum(costs.cost(node, pipeline.ranges) * repeats.get(node, 1) for node in pipeline.nodes if node.operands)
     return max(moved + computed // 4, 1) * pipeline.columns_per_pixel

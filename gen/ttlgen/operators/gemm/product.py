@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ttlgen.errors import Error, unknown
 from ttlgen.language.arithmetic import FLOAT, INT, LONG, UINT, ULONG, is_float
 from ttlgen.language.program import Program, compile_text
-from ttlgen.lower.epilogue import is_pointwise, refuse_any_channels, refuse_gathers
+from ttlgen.lower.epilogue import is_pointwise, refuse_any_channels, refuse_gathers_and_loops
 from ttlgen.spec import kernel, schema, types
 from ttlgen.spec.kernel import Tensor
 from ttlgen.spec.text import Text
@@ -107,7 +107,7 @@ def _check_pointwise(epilogue: Program) -> None:
             or "z" in (tensor.only_axes or "")
         ):
             raise Error(tensor.name.location, "an input of gemm's 'compute' may have only a type and the axes x and y")
-    refuse_gathers(epilogue)
+    refuse_gathers_and_loops(epilogue)
     refuse_any_channels(epilogue)
     if not is_pointwise(epilogue):
         raise Error(epilogue.kernel.text.location, "gemm's 'compute' sees one element: no offsets, reductions or z")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ttlgen.errors import Error
 from ttlgen.language import arithmetic
 from ttlgen.language.arithmetic import DOUBLE, FLOAT
-from ttlgen.lower.epilogue import is_pointwise, refuse_any_channels, refuse_gathers
+from ttlgen.lower.epilogue import is_pointwise, refuse_any_channels, refuse_gathers_and_loops
 from ttlgen.operators import interface, scratch
 from ttlgen.operators.move import units
 from ttlgen.operators.move.resized import Resized
@@ -61,7 +61,7 @@ class ScaleDesign(Resized):
         )
         if self.dst.only_axes is not None:
             raise Error(written.at("output"), "the output of 'scale' has every axis")
-        refuse_gathers(self.program)
+        refuse_gathers_and_loops(self.program)
         refuse_any_channels(self.program)
         if not is_pointwise(self.program):
             raise Error(
