@@ -150,6 +150,7 @@ IN_PLACE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", IN_PLACE)
 def test_overlapping_tiles_and_shared_rows_run_in_place(write_spec, name):
     text, expected = IN_PLACE[name]

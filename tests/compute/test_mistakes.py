@@ -130,7 +130,7 @@ def test_places_in_each_style_of_string(complaint, text):
         ("outputs: {@dst: int}, compute: 'if (x) dst = 1;'", "does not always assign 'dst'"),
         ("outputs: {@dst: {type: int, channels: 2}}, compute: 'dst[0] = 1;'", "never assigns 'dst[1]'"),
         ("outputs: {@dst: {type: int, axes: [y]}}, compute: dst = x;", "changes along the row"),
-        ("outputs: {@dst: {type: int, axes: [x]}}, compute: dst = x;", "lacks y"),
+        ("outputs: {@dst: {type: int, axes: [x]}}, compute: dst = y;", "changes along the column"),
         ("outputs: {dst: {type: int, channels: 2}}, compute: 'dst[@2] = 1;'", "no channel 2"),
         ("op: gemm, type: char, params: {w: {type: int, size: 1}}, compute: 'c = w[@1];'", "no element 1"),
         ("op: scale, type: char, params: {w: {type: int, size: 1}}, compute: 'dst = w[@1];'", "no element 1"),

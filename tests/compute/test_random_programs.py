@@ -36,6 +36,7 @@ def test_random_filters():
     assert not differential.main(options.split())
 
 
+@pytest.mark.slow
 def test_a_cpu_stays_inside_its_own_buffers():
     if not Path(run("gcc", "-print-file-name=libasan.so").strip()).is_absolute():
         missing("gcc has no library for AddressSanitizer")
@@ -43,6 +44,7 @@ def test_a_cpu_stays_inside_its_own_buffers():
     assert not differential.main([*options.split(), "--kinds", "expressions"])
 
 
+@pytest.mark.slow
 def test_a_failure_shrinks(monkeypatch, capsys):
     def dislikes_products(kernel, *_):
         return "Wrong: a product" if " * " in spec_of(kernel) else 0  # for which another kernel is drawn
@@ -61,10 +63,12 @@ def under_oclgrind(tmp_path, *script):
     return printed
 
 
+@pytest.mark.slow
 def test_shipped_gpu_schedules_are_clean_under_oclgrind(tmp_path):
     assert "passed on Oclgrind" in under_oclgrind(tmp_path, Path(__file__).with_name("shipped_on_gpu.py"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "scheme"), [(0, "simplex"), (1, "double"), (2, "duplex")])
 def test_buffered_gpu_schedules_are_clean_under_oclgrind(tmp_path, seed, scheme):
     options = "--builds", "gpu", "--schemes", scheme, "--programs", 1, "--cases", 1, "--shrink", 0
@@ -72,6 +76,7 @@ def test_buffered_gpu_schedules_are_clean_under_oclgrind(tmp_path, seed, scheme)
     assert "0 failures, 1 kernels" in under_oclgrind(tmp_path, differential.__file__, seed, 1, *options)
 
 
+@pytest.mark.slow
 def test_cpu_schedules_keep_memories_apart_under_oclgrind(tmp_path):
     """Unlike PoCL, it takes the code for any compiler and either order of bytes."""
     options = "--builds", "cpu", "--schemes", "direct", "--programs", 2, "--cases", 1, "--shrink", 0

@@ -57,6 +57,7 @@ def test_each_kernel_that_splits(designs, name):
     splitting.check(designs[name], (*splitting.SMALL, *cases))
 
 
+@pytest.mark.slow
 def test_splitting_is_clean_under_oclgrind(spec, tmp_path):
     checks = ["--data-races", "--uniform-writes", "--build-options", "-cl-opt-disable", "--log", tmp_path / "log"]
     script = [sys.executable, HERE / "splitting.py", spec, "product"]
