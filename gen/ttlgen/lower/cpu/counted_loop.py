@@ -13,7 +13,6 @@ from ttlgen.language.arithmetic import INT
 from ttlgen.language.graph import Expr, in_order, labelled, varying_along_row
 from ttlgen.language.loops import USUAL_COUNT, Nests, Parts
 from ttlgen.language.namer import Namer
-from ttlgen.language.sums import multiples
 from ttlgen.lower.cpu.loops import COUNT, ROWS, Loop
 from ttlgen.lower.cpu.memory import Address, Unfit
 from ttlgen.lower.cpu.registers import Operand, Ref, Register, flattened, vector
@@ -98,7 +97,6 @@ class CountedLoop(Loop):
         if sum(map(len, self.variables.values())) > _MAX_VARIABLES:
             raise Unfit
         vectors.given |= self.variables
-        _keep_named_sums(vectors, nest.roots)
         self.starts = {loop: self._assignments(loop.variables, loop.starts) for loop in nest.all_loops}
         self.nexts = {loop: self._assignments(loop.variables, loop.nexts) for loop in nest.all_loops}
         self.stores = self._timed([store for view in step.outputs for store in vectors.stores(view, nest.writes)])
@@ -149,13 +147,6 @@ class CountedLoop(Loop):
         column = constant(COLUMN, ir.call("ttlgen_min", _FIRST, COUNT - self.columns))  # the last may overlap
         body = after([column], sections.of(self.nest.loops, self.stores))
         return [*sections.invariants, ir.For(ir.INDEX, _FIRST, 0, COUNT, body, self.columns, "V_ROLLED")]
-
-
-def _keep_named_sums(vectors: Vectors, roots: Sequence[Expr]) -> None:
-    """A sum with a name of its own stays whole, so that the same sum for another row is the same register."""
-    for node in in_order(roots):
-        for term in node.operands if multiples(node) else ():
-            vectors.uses[term] += bool(multiples(term)) and term.name not in (None, node.name)
 
 
 class _Sections:

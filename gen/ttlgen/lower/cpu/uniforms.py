@@ -40,7 +40,14 @@ def changing(roots: Iterable[Expr]) -> set[Expr]:
 
 
 def changes_with_row(node: Expr) -> bool:
-    return ROW in _levels([node]).values()
+    return node in changing_with_row([node])
+
+
+def changing_with_row(roots: Iterable[Expr]) -> set[Expr]:
+    found: set[Expr] = set()
+    for node, level in _levels(roots).items():
+        found |= {node} if level == ROW or not found.isdisjoint(node.operands) else set()
+    return found
 
 
 def row_parity(node: Expr) -> int | None:

@@ -16,11 +16,13 @@ from ttlgen.lower.cpu.memory import Shape, Unfit
 from ttlgen.lower.cpu.periods import Periods
 from ttlgen.lower.cpu.scans import has_float_scans
 from ttlgen.lower.cpu.shifted_views import shifted_views
+from ttlgen.lower.cpu.uniforms import changing_with_row
 from ttlgen.lower.cpu.vector_loop import VectorLoop
 from ttlgen.lower.cpu.vectors import Vectors
 from ttlgen.lower.cpu.window_loop import WindowLoop
 from ttlgen.plan.passes import Pass, View
 from ttlgen.plan.pipeline import Pipeline
+from ttlgen.plan.repeats import as_stages
 from ttlgen.plan.windows import rolled
 
 T = TypeVar("T")
@@ -60,6 +62,8 @@ def _with_loops(pipeline: Pipeline, step: Pass, looks_left: bool, lane: int | No
         raise Unfit
     graph, ranges, nest = pipeline.graph, pipeline.ranges, Nest(pipeline, step)
     roots, shifted = shifted_views(graph, nest.roots, ranges)
+    fixed = set(in_order(roots)) - varying_along_row(roots) - changing_with_row(roots)
+    roots = as_stages(graph, roots, ranges, fixed)
     periods = Periods(roots, looks_left, pipeline.period)
     nest.replace_roots(legalised(graph, roots, ranges, periods.nodes))
     roots = [*nest.roots, *(variable for loop in nest.all_loops for variable in loop.variables)]
