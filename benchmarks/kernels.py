@@ -130,6 +130,8 @@ VISION = {
     "average_pool_nhwc": lambda h, w: {"src": image(even(h // 8), even(w // 8), 64)},
     "bilateral": grey(sigma_colour=30.0, sigma_space=2.0),
     "canny": grey(low=600, high=900),  # noise has steep slopes
+    "box": grey(radius=7),
+    "stereo": lambda h, w: {"left": image(h, w), "right": image(h, w), "disparities": 128},
     "bayer_to_rgb": lambda h, w: {
         "src": RANDOM.integers(0, 1024, (h, w), np.uint16),
         "black": 64,

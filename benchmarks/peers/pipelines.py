@@ -25,4 +25,25 @@ def bayer_to_rgb(dst, src, black, matrix, curve):
     return run, lambda result: result
 
 
-OPENCV = {peer.__name__: peer for peer in (bilateral, canny, bayer_to_rgb)}
+def box(dst, src, radius):
+    return lambda: cv2.blur(src, (2 * radius + 1,) * 2, dst), lambda result: result
+
+
+def stereo(dst, left, right, disparities):
+    """StereoBM also filters its inputs and refines its result, so the comparable one comes from box filters."""
+    matcher, refined = cv2.StereoBM_create(disparities, 9), np.zeros(dst.shape, np.int16)
+    matcher.setUniquenessRatio(0)
+    matcher.setTextureThreshold(0)
+
+    def matched(_):
+        best, padded = np.full(dst.shape, 65535, np.uint16), np.pad(right, ((0, 0), (disparities, 0)), "edge")
+        for d in range(disparities):
+            moved = padded[:, disparities - d :][:, : left.shape[1]]
+            cost = cv2.boxFilter(cv2.absdiff(left, moved), cv2.CV_16U, (9, 9), normalize=False)
+            dst[cost < best], best = d, np.minimum(best, cost)
+        return dst
+
+    return lambda: matcher.compute(left, right, refined), matched
+
+
+OPENCV = {peer.__name__: peer for peer in (bilateral, canny, bayer_to_rgb, box, stereo)}
