@@ -287,6 +287,12 @@ class Evaluation:
                 return table[np.clip(*_balanced(*operands), 0, len(table) - 1)]
             case "cast":
                 return cast(*operands, detail)
+            case "function":
+                own = {name: cast(*given) for name, *given in zip("uv", operands, detail.types[1:], strict=True)}
+                result = cast(self._value(detail.last, at, own), detail.types[0])
+                for test, value in reversed(detail.returns):
+                    result = self._if(test, at, own, cast(self._value(value, at, own), detail.types[0]), result)
+                return result
             case "saturate":
                 return _saturated(*operands, detail)
             case "unary":

@@ -5,6 +5,7 @@ That is what lets Hypothesis drop a part, or put an operand in the place of its 
 """
 
 import functools
+import zlib
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import NamedTuple
@@ -52,6 +53,24 @@ class Update(NamedTuple):
     op: str
     value: tuple
     visits: tuple | None = None
+
+
+class Function(NamedTuple):
+    """Of two parameters, `u` and `v`. It returns the value of the first test that holds, or else the last."""
+
+    types: tuple  # of the result, and of the parameters
+    returns: tuple  # tests and values
+    last: tuple
+
+    @property
+    def name(self):
+        return f"f{zlib.crc32(repr(self).encode()):x}"
+
+    def printed(self):
+        early = "".join(f"if ({printed(test)}) return {printed(value)}; " for test, value in self.returns)
+        return (
+            "{} {name}({} u, {} v) ".format(*self.types, name=self.name) + f"{{ {early}return {printed(self.last)}; }}"
+        )
 
 
 @dataclass(frozen=True)
@@ -164,6 +183,24 @@ def _leaf(draw, scope, integer):
 
 
 @st.composite
+def _function(draw, results):
+    def joined(*operators):
+        sides = any_of(("running", "u"), ("running", "v"), ("literal", 3, "int"))
+        return "binary", draw(any_of(*operators)), draw(sides), draw(sides)
+
+    types = draw(any_of(*results)), draw(any_of(*_TYPES)), draw(any_of(*_TYPES))
+    returns = tuple((joined("<", "==", "&&"), joined(*"+-*")) for _ in range(draw(any_of(0, 1, 2))))
+    return Function(types, returns, joined(*"+-*"))
+
+
+def _functions_in(node):
+    if isinstance(node, Function):
+        yield node
+    elif isinstance(node, tuple):
+        yield from (function for part in node for function in _functions_in(part))
+
+
+@st.composite
 def _value(draw, scope, depth, integer=False):
     """Only what has one right answer: no float sums of rows, and no sign of a zero that min or max chose."""
 
@@ -171,7 +208,7 @@ def _value(draw, scope, depth, integer=False):
         return [draw(_value(scope, depth - 1, integer)) for _ in range(count)]
 
     arrays = {name: kind for name, (kind, size) in (scope.params | scope.tables).items() if size}
-    form = draw(any_of(*".......++++++//&&<<?mmcc-rrf[q", *"RRRSS" * scope.has_reductions))
+    form = draw(any_of(*".......++++++//&&<<?mmcc-rrf[qF", *"RRRSS" * scope.has_reductions))
     if scope.gather and depth > 0 and draw(chance(30)):
         return draw(scope.gather(scope, depth, integer))
     match form if depth > 0 else ".":
@@ -202,6 +239,9 @@ def _value(draw, scope, depth, integer=False):
         case "r":
             name = draw(any_of("floor", "ceil", "trunc", "rint", "round", "sqrt", "fabs"))
             return _whole(draw, ("call", name, *operands(1, False)), "float", integer)
+        case "F":
+            function = draw(_function(INTEGERS if integer else _TYPES))
+            return "function", function, *operands(2, False)
         case "q":
             name, count = draw(any_of(("popcount", 1), ("requantise", 3)))
             given = operands(count, True)
@@ -376,6 +416,8 @@ def printed(node):
             return f"({printed(left)} {op} {printed(right)})"
         case "select", _, *operands:
             return "({} ? {} : {})".format(*map(printed, operands))
+        case "function", function, *operands:
+            return printed(("call", function.name, *operands))
         case "call", name, *operands:
             return f"{name}({', '.join(map(printed, operands))})"
 
@@ -421,12 +463,14 @@ def spec_of(kernel):
     params = (
         f"{n}: {{type: {kind}, size: {size}}}" if size else f"{n}: {kind}" for n, (kind, size) in kernel.params.items()
     )
+    functions = dict.fromkeys(function.printed() for function in _functions_in(tuple(kernel.body.values())))
     keys = {
         "inputs": f"{{{', '.join(_declared(tensor, kernel.rank) for tensor in kernel.inputs)}}}",
         "outputs": f"{{{', '.join(_declared(tensor, kernel.rank) for tensor in kernel.outputs)}}}",
         "params": f"{{{', '.join(params)}}}",
         "border": _border(kernel.border),
         **kernel.options,
+        **({"functions": "\n      ".join(["|", *functions])} if functions else {}),
         "compute": "\n      ".join(["|", *_statements(kernel)]),
     }
     return "kernels:\n  subject:\n" + "".join(f"    {key}: {value}\n" for key, value in keys.items())

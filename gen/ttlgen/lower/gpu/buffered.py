@@ -156,7 +156,9 @@ class _WorkGroup:
         is_guarded = any(node.op in ("lookup", "/", "%") for node in in_order(step.roots))
         is_inside = ir.all_of(-step.halo.left <= _START + COLUMN, _START + COLUMN < _END)
         column = when(is_inside, scalars.statements) if is_guarded else scalars.statements
-        return [*loads, *before, ir.For(ir.INT, COLUMN, 0, width, column, hint=code.UNROLLED), *stores]
+        has_loops = any(node.op == "loop" for node in in_order(step.roots))  # whose copies take long to compile
+        hint = code.ROLLED if has_loops else code.UNROLLED
+        return [*loads, *before, ir.For(ir.INT, COLUMN, 0, width, column, hint=hint), *stores]
 
     def _address(self, view: View, dy: int, type_: ir.Type) -> ir.Value:
         """Of the register tile's first column, in a row."""
