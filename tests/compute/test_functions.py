@@ -38,6 +38,7 @@ def test_early_returns_constants_and_conversions(kernel, target):
     assert twice.tolist() == [grade(grade(v)) + v for v in range(256)]
 
 
+@pytest.mark.slow
 def test_each_file_keeps_its_meaning_and_an_edit_is_seen(tmp_path):
     kernel = "{inputs: {src: uchar}, outputs: {dst: int}, compute: 'dst = %s;'%s}"
     (tmp_path / "left.yaml").write_text(f"include: [base.yaml]\nkernels: {{left: {kernel % ('max(src, K)', '')}}}")
@@ -57,6 +58,7 @@ def with_base(spec, constant):
     return spec
 
 
+@pytest.mark.slow
 def test_epilogues(tmp_path):
     (spec := tmp_path / "spec.yaml").write_text(
         """
@@ -72,6 +74,7 @@ kernels:
     assert_array_equal(kernels["grow"](src=a, dst=np.empty((1, 4), np.float32)), [[-4.5, -4.5, 6, 6]])
 
 
+@pytest.mark.slow
 def test_the_example(tmp_path):
     (spec := tmp_path / "spec.yaml").write_text(next(s for s in examples("kernels.md", "yaml") if "to_linear" in s))
     assert_allclose(ttlgen.load(spec)["linear"](src=[10, 128, 255]), [0.0030353, 0.2158605, 1], rtol=2e-5)
@@ -123,6 +126,7 @@ def test_mistakes_give_their_own_file_and_place(tmp_path, functions, compute, wo
     assert str(error.value).startswith(f"{tmp_path / name}:{len(lines)}:{len(lines[-1]) + 1}: error: ")
 
 
+@pytest.mark.slow
 def test_calls_that_multiply_meet_the_limit_on_steps(kernel):
     doubling = "".join(f"int f{n + 1}(int v) {{ return f{n}(v) + f{n}(v); }}" for n in range(30))
     with pytest.raises(ttlgen.Error, match="steps"):

@@ -39,6 +39,7 @@ def test_a_product_of_matrices_with_sizes_for_bounds(write_spec, how):
     assert_allclose(got, a @ b - (a @ b).max(-1, keepdims=True), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_result_is_a_stage_and_a_loop_may_be_the_same_along_a_row(kernel):
     text = """
     int rows = 0, total = 0;
