@@ -216,10 +216,18 @@ KERNELS = {
     "average_pool_nhwc": lambda src: ((sum(quarters(src.int())) + 2) >> 2).byte(),
     "row_mean": lambda src: src.mean(-1),
     "row_peak": lambda src: src.amax(-1),
+    "total": lambda src: src.sum(),
+    "column_sums": lambda src: src.sum(0),
+    "mean_and_deviation": lambda src: torch.std_mean(src.float(), correction=0)[::-1],
+    "integral": lambda src: src.cumsum(1, dtype=torch.int32).cumsum(0, dtype=torch.int32).view(torch.uint32),
 }
+HISTOGRAMS = "histogram", "flat_histogram"
 
 
 def peers(name, given):
+    if name in HISTOGRAMS:  # torch.compile cannot take it, since its size depends on the data
+        pixels = in_torch.placed(given["src"]).ravel()
+        return {"PyTorch": in_torch.eager(lambda: torch.bincount(pixels, minlength=256))}
     if name not in KERNELS:
         return warps.in_torch(name, given)
     arguments = {key: in_torch.placed(value) for key, value in given.items()}

@@ -45,7 +45,7 @@ def test_the_forms_combine(write_spec, how):
         require_opencl_cpu()
     outputs = {"dst": "long", "spread": ONE, "peaks": COLUMNS, "counts": {"type": "long", "size": 40}}
     kernel = builds.build(write_spec(MIXTURE, outputs=outputs, plain=how == "plain"), "subject", how)
-    for size in SIZES:
+    for size in SIZES[3::2] + SIZES[-1:] if how == "gpu" else SIZES:  # PoCL compiles for each size of work-group
         src = picture(2, *size)
         for got, *wanted in zip(kernel(src=src), *map(mixture, src), strict=True):
             assert_array_equal(got, np.stack(wanted), f"at {size}")

@@ -13,7 +13,7 @@ from ttlgen.plan.steps import PARTS, Array, Plan, Step
 from ttlgen.sizes import CACHE_LINE
 from ttlgen.spec.kernel import AXES
 
-_BATCHES, _WORKSPACE, _STEP, _OWN, _WORKER, _WORKERS = map(
+_BATCHES, _WORKSPACE, _STEP, OWN, _WORKER, _WORKERS = map(
     ir.Name, ["batches", "workspace", "step", "own", "worker", "workers"]
 )
 _BYTES = pointer("char", "global")
@@ -24,33 +24,42 @@ def arrays_of(plan: Plan) -> list[Array]:
     return list(dict.fromkeys(plan.arrays.values()))
 
 
+def pointers(plan: Plan) -> list[ir.Let]:
+    """To each array."""
+    found, end = list[ir.Let](), _WORKSPACE + 0
+    for array in arrays_of(plan):
+        own = pointer(array.element, "global")
+        found.append(constant(ir.Name(array.name), ir.Cast(own, end), own))
+        lines = ir.call("ttlgen_ceil", array.element.size * _BATCHES * _count(array), CACHE_LINE)
+        end = ir.Cast(_BYTES, found[-1].name) + CACHE_LINE * lines
+    return found
+
+
+def parameters(plan: Plan) -> list[ir.Let]:
+    """Those that `pointers` and `own_arguments` need."""
+    args = ir.Let(pointer(f"{plan.program.kernel.name}_args", is_const=True), ARGS)
+    return [args, ir.Let(ir.INDEX, _BATCHES), ir.Let(ir.INDEX, PARTS), ir.Let(_BYTES, _WORKSPACE)]
+
+
 def run_step(plan: Plan, schedules: Sequence[Schedule], fields: Sequence[dict[str, tuple[str, ...]]]) -> ir.Function:
     """`fields` has the members of each operand of each step, in the order of the step's struct."""
     name, in_vectors = plan.program.kernel.name, any(schedule.is_vector for schedule in schedules)
-    pointers, end = list[ir.Let](), _WORKSPACE + 0
-    for array in arrays_of(plan):
-        own = pointer(array.element, "global")
-        pointers.append(constant(ir.Name(array.name), ir.Cast(own, end), own))
-        lines = ir.call("ttlgen_ceil", array.element.size * _BATCHES * _count(array), CACHE_LINE)
-        end = ir.Cast(_BYTES, pointers[-1].name) + CACHE_LINE * lines
     body: Statements = []
     for number, (step, schedule, operands) in enumerate(zip(plan.steps, schedules, fields, strict=True)):
         own_name = step.program.kernel.name
         scratch = [SCRATCH.arrow(own_name).address] * bool(schedule.bytes)
         share = f"V_NAME({own_name}_share)" if schedule.is_vector else f"{own_name}_share"
         run = [
-            constant(_OWN, _arguments(plan, step, operands), ir.Type(f"{own_name}_args")),
-            do(share, _OWN.address, _BATCHES, *scratch, _WORKER, _WORKERS),
+            own_arguments(plan, step, operands),
+            do(share, OWN.address, _BATCHES, *scratch, _WORKER, _WORKERS),
         ]
-        body += [ir.Comment(f"{step.purpose}."), ir.If(ir.all_of(_STEP.equals(number), *_has_work(step)), run)]
-    parameters = [
-        ir.Let(pointer(f"{name}_args", is_const=True), ARGS),
-        *(ir.Let(ir.INDEX, each) for each in (_BATCHES, PARTS, _STEP)),
-        ir.Let(_BYTES, _WORKSPACE),
+        body += [ir.Comment(f"{step.purpose}."), ir.If(ir.all_of(_STEP.equals(number), *has_work(step)), run)]
+    given = [
+        *parameters(plan),
         *[ir.Let(pointer(f"{name}_scratch"), SCRATCH)] * any(schedule.bytes for schedule in schedules),
-        *(ir.Let(ir.INDEX, each) for each in (_WORKER, _WORKERS)),
+        *(ir.Let(ir.INDEX, each) for each in (_STEP, _WORKER, _WORKERS)),
     ]
-    whole = function(f"V_NAME({name}_step)" if in_vectors else f"{name}_step", parameters, after(pointers, body))
+    whole = function(f"V_NAME({name}_step)" if in_vectors else f"{name}_step", given, after(pointers(plan), body))
     return replace(whole, qualifier="V_FUNCTION" if in_vectors else "static")
 
 
@@ -58,7 +67,7 @@ def _count(array: Array) -> ir.Value:
     return array.size.width * array.size.height * array.size.depth
 
 
-def _has_work(step: Step) -> list[ir.Value]:
+def has_work(step: Step) -> list[ir.Value]:
     """A running output, or one without x, has a value even if nothing goes into it."""
     outputs, (width, height, depth) = step.program.kernel.outputs, step.size
     sizes = [depth]
@@ -67,7 +76,7 @@ def _has_work(step: Step) -> list[ir.Value]:
     return [size > 0 for size in sizes if ir.constant_of(size) is None]
 
 
-def _arguments(plan: Plan, step: Step, operands: dict[str, tuple[str, ...]]) -> ir.Value:
+def own_arguments(plan: Plan, step: Step, operands: dict[str, tuple[str, ...]]) -> ir.Let:
     kernel, whole = step.program.kernel, Extents(plan.program)
     tensors = {str(tensor.name): tensor for tensor in kernel.tensors}
     arrays = {str(tensor.name): plan.arrays[tensor] for tensor in kernel.tensors if tensor in plan.arrays}
@@ -84,4 +93,4 @@ def _arguments(plan: Plan, step: Step, operands: dict[str, tuple[str, ...]]) -> 
                 ir.braces(given.dot("data"), *(sizes.get(f) or given.dot(f) for f in fields)) if fields else given
             )
     values += (step.values.get(each) or ARGS.arrow(each.name) for each in kernel.parameters if not each.size)
-    return ir.braces(*values)
+    return constant(OWN, ir.braces(*values), ir.Type(f"{kernel.name}_args"))

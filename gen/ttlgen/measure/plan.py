@@ -160,12 +160,16 @@ def _tile_buffers(tiled: tiles.Tiles) -> Iterator[Buffers]:
 
 
 def _direct(chosen: Schedules, device: str, size: Size) -> tuple[str, Size, list[Buffers]]:
-    pipeline, rows, tile = chosen.pipeline, chosen.cpu[0], chosen.gpu and chosen.gpu.tile
-    if device == "gpu" and tile:
-        name = "row totals" if pipeline.has_rounds else "stores being rearranged"
-        shared = [Buffers(name, "stage", 1, tile.local_bytes)] * bool(tile.local_bytes)
+    pipeline = chosen.pipeline
+    if device == "gpu" and chosen.gpu:
+        tile, local_bytes = chosen.gpu.tile, chosen.gpu.local_bytes
+        name = (
+            "row totals" if pipeline.has_rounds else "stores being rearranged" if tile.coalesced else "totals or bins"
+        )
+        shared = [Buffers(name, "stage", 1, local_bytes)] * bool(local_bytes)
         shape = (size[0], 1, 1) if pipeline.has_rounds else (tile.columns, tile.rows, 1)
         return "row" if pipeline.has_rounds else "register tile", shape, shared
+    rows = chosen.cpu[0]
     buffers = [
         Buffers(f"{_ARRAYS[group]} {array.view.name}", "stage", array.rows, array.bytes // array.rows)
         for group, arrays in rows.arrays.items()

@@ -11,7 +11,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ttlgen import ir
-from ttlgen.errors import Error
 from ttlgen.language import across_rows, operators
 from ttlgen.language.arithmetic import INT, LONG, UINT, is_float
 from ttlgen.language.graph import Access, Expr, Graph, in_order
@@ -19,7 +18,6 @@ from ttlgen.language.namer import Namer
 from ttlgen.language.program import Program, Results
 from ttlgen.language.ranges import Range, Ranges
 from ttlgen.plan.extents import Extents
-from ttlgen.plan.launches import MAX_LAUNCHES
 from ttlgen.plan.normalise import shifted
 from ttlgen.spec.kernel import AXES, Parameter, Running, Tensor
 from ttlgen.spec.text import Text
@@ -30,7 +28,7 @@ _ONE = ir.value(1)
 _TALLEST_BAND = 256  # rows of a reduction, so that sums of bytes fit 16 bits, and sums of floats stay precise
 _BINS_BYTES = 16 << 10  # of a histogram and its copies
 _REPEATED = "reduce", "scan", "tap", *across_rows.OPS  # these may compute their operand twice, or in another order
-_RESERVED = "args batches workspace parts step scratch worker workers own bands"
+_RESERVED = "args batches workspace parts step scratch worker workers own bands shared fits kind split"
 
 
 class Size(NamedTuple):
@@ -67,8 +65,14 @@ class Plan:
         roots = self._graph.rewritten(list(program.results.values()), self._without_tap)
         results = dict(zip(program.results, roots, strict=True))
         self._add_outputs(dict(zip(results, self._add_levels(results), strict=True)))
-        if len(self.steps) > MAX_LAUNCHES:
-            raise Error(self._kernel.text.location, f"a kernel may take at most {MAX_LAUNCHES} launches; split it")
+
+    def _count_bands(self, values: Iterable[Expr]) -> ir.Value:
+        """That keep all the workers busy with these."""
+        return PARTS
+
+    def _sums_columns_first(self, scan: Expr) -> bool:
+        """Whether to turn a running sum of a prefix sum into a prefix sum of a running sum."""
+        return False
 
     def _without_tap(self, node: Expr) -> Expr:
         """The workspace has no halo, so a column's value at an offset is that of the column's operand there."""
@@ -113,16 +117,20 @@ class Plan:
         return totals
 
     def _add_columns(self, nodes: Sequence[Expr]) -> list[Tensor]:
-        width, height, depth = self.size
-        bands = PARTS * (ir.Binary("/", height, _TALLEST_BAND * PARTS) + 1)
+        busy = self._count_bands(nodes)
+        bands = busy * (ir.Binary("/", self.size.height, _TALLEST_BAND * busy) + 1)
         partial = [self._running(f"{self._title(n)}_of_bands", self._in_band(n), n.detail, bands) for n in nodes]
         whole = [self._running(self._title(node), node.type, node.detail, _ONE) for node in nodes]
         terms = (node.operands[0] for node in nodes)
         self._add("Reduces the columns of each band", self._taking(partial, terms), self.size, bands)
+        self._join_bands(whole, partial)
+        return [self._view(each, only_axes="xz") for each in whole]
+
+    def _join_bands(self, whole: Sequence[Tensor], partial: Sequence[Tensor]) -> None:
+        (width, height, depth), bands = self.size, self.arrays[partial[0]].size.height
         terms = (self._load(self._view(each)) for each in partial)
         rows = ir.Select(height > 0, bands, ir.value(0))  # a narrow type's start would be no identity
         self._add("Joins the bands' results", self._taking(whole, terms), Size(width, rows, depth), _ONE, joins=True)
-        return [self._view(each, only_axes="xz") for each in whole]
 
     def _add_scans(self, nodes: Sequence[Expr]) -> list[Tensor]:
         images = [self._array(self._title(node), node.type, None, self.size) for node in nodes]
@@ -150,20 +158,22 @@ class Plan:
         if not (scans := [node for node in nodes if node.op == "column_scan"]):
             return self._add(purpose, results, self.size)
         types = [_type_of_scan(scan, nodes) for scan in scans]
-        terms = [scan.operands[0] for scan in scans]
-        sums = [self._running("sum_of_band", element, "sum", PARTS, skips_last=True) for element in types]
-        self._add("Sums the columns of each band", self._taking(sums, terms), self.size, PARTS)
+        inner = {scan: scan.operands[0] for scan in scans if self._sums_columns_first(scan)}
+        terms, bands = [inner.get(scan, scan).operands[0] for scan in scans], self._count_bands(results.values())
+        sums = [self._running("sum_of_band", element, "sum", bands, skips_last=True) for element in types]
+        self._add("Sums the columns of each band", self._taking(sums, terms), self.size, bands)
 
         above = [self._running("sum_above", element, "sum", _ONE) for element in types]
         in_place = {(self._view(each), 0): self._load(total) for each, total in zip(sums, above, strict=True)}
         in_place |= self._taking(above, (self._load(self._view(each)) for each in sums))
-        self._add("Replaces each with the sum of those above", in_place, Size(width, PARTS, depth), _ONE, joins=True)
+        self._add("Replaces each with the sum of those above", in_place, Size(width, bands, depth), _ONE, joins=True)
 
         going_on = Running("sum", self._bands, is_started=True)
         running = self._taking([self._view(each, "xz", going_on) for each in sums], terms)
         known = {scan: graph.cast(value, scan.type) for scan, value in zip(scans, running.values(), strict=True)}
+        known |= {scan: graph.node("scan", row.type, known[scan], detail=row.detail) for scan, row in inner.items()}
         results = dict(zip(results, graph.replaced(list(results.values()), known), strict=True))
-        return self._add(purpose, results | running, self.size, PARTS)
+        return self._add(purpose, results | running, self.size, bands)
 
     def _add_histograms(self, results: Results) -> None:
         """Each band counts in a few copies of the bins, which are then added up like the rows of a picture."""

@@ -33,6 +33,7 @@ class Running:
     bands: "Parameter"
     is_started: bool = False  # by an earlier step; otherwise each band starts afresh
     skips_last: bool = False  # whether the last band takes in no rows
+    is_shared: bool = False  # whether there is only one row, which all workers add to at once
     copies: int = 1  # of a histogram's bins, which lie one after another in the row and may be used in any mixture
 
 

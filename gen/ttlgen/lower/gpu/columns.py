@@ -27,11 +27,16 @@ class Columns:
     """`position` is the type of the variables x, row and z, and `type_of` gives that of a view's registers."""
 
     def __init__(
-        self, pipeline: Pipeline, tensors: Tensors, position: ElementType, type_of: Callable[[View], ElementType]
+        self,
+        pipeline: Pipeline,
+        tensors: Tensors,
+        position: ElementType,
+        type_of: Callable[[View], ElementType],
+        needs: Needs | None = None,
     ) -> None:
         self._pipeline, self._tensors, self._position, self._type_of = pipeline, tensors, position, type_of
         self._ranges = Ranges(INT.size)  # each narrower type would cost an instruction
-        self.needs = Needs(pipeline.kernel.name)
+        self.needs = needs or Needs(pipeline.kernel.name)
 
     def lower(self, step: Pass, register: Callable[[Place], ir.Value], names: Namer) -> Column:
         """Its variables avoid the `names` that are taken."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ttlgen.ir.shorthand import Statements
 from ttlgen.language.arithmetic import LONG
-from ttlgen.lower.gpu import stencils, tiling
+from ttlgen.lower.gpu import bands, stencils, summaries, tiling
 from ttlgen.lower.gpu.columns import Columns
 from ttlgen.lower.gpu.loads import Input
 from ttlgen.lower.gpu.reductions import Carry, Reductions, Total
@@ -24,20 +24,27 @@ class Schedule(NamedTuple):
     totals: list[Total]
     carries: list[Carry]
     functions: Statements  # the last is what each work-item runs
+    local_bytes: int
 
 
-def schedule(pipeline: Pipeline, choices: Choices) -> Schedule | None:
-    """None if the kernel is too large to unroll into registers."""
-    if not (tile := tiling.choose(pipeline, choices)):
+def schedule(pipeline: Pipeline, choices: Choices, needs: Needs | None = None) -> Schedule | None:
+    """None if the kernel is too large to unroll into registers, or counts something that needs whole rows."""
+    has_bins = any(output.size for output in pipeline.kernel.outputs)
+    pipeline, terms = summaries.with_terms(pipeline) if has_bins else (pipeline, {})
+    if (has_bins and pipeline.has_rounds) or not (tile := tiling.choose(pipeline, choices)):
         return None
-    columns = Columns(pipeline, tile.tensors, LONG, tile.type_of)
+    columns = Columns(pipeline, tile.tensors, LONG, tile.type_of, needs)
     inputs = [Input(tile, view) for view in pipeline.inputs]
     outputs = [Output(tile, view) for view in pipeline.outputs]
     moves = [*chain(*map(Input.definitions, inputs), *map(Output.definitions, outputs))]
-    if pipeline.has_rounds:
+    totals, carries, local_bytes = list[Total](), list[Carry](), tile.local_bytes
+    if has_bins:
+        summary = summaries.Summaries(tile, columns, terms)
+        totals, local_bytes, work_item = summary.totals, summary.local_bytes, summary.work_item(inputs)
+    elif pipeline.has_rounds:
         reductions = Reductions(tile, columns, inputs, outputs)
         totals, work_item = [*reductions.totals.values()], reductions.work_item()
         carries = [*map(reductions.carry, tile.carries)]
     else:
-        totals, carries, work_item = [], [], stencils.work_item(tile, columns, inputs, outputs)
-    return Schedule(tile, columns.needs, totals, carries, [*tile.tensors.functions(), *moves, *work_item])
+        work_item = (bands.work_item if tile.running else stencils.work_item)(tile, columns, inputs, outputs)
+    return Schedule(tile, columns.needs, totals, carries, [*tile.tensors.functions(), *moves, *work_item], local_bytes)

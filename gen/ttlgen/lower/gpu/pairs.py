@@ -30,7 +30,7 @@ class Twin(NamedTuple):
 
 def paired(passes: list[Pass], pipeline: Pipeline, namer: Namer) -> tuple[list[Pass], dict[View, Twin]]:
     """New passes and the twins of their views, unless pairs would save nothing."""
-    if pipeline.has_rounds:
+    if pipeline.has_rounds or pipeline.has_bands:
         return passes, {}
     rewriter = _Rewriter(pipeline, namer)
     rewritten = [part for step in passes for part in rewriter.split(step)]

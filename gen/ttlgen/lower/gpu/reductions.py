@@ -7,6 +7,8 @@ A few long rows are `split` among work-groups instead, and each loop is a launch
 work-group's totals in the workspace, and every work-group of a later launch joins them in the same order.
 A loop with prefix sums gives each work-group one run of the row. It takes one more launch for each level of them, which
 only finds each run's total.
+
+With running outputs, the work-items go down a band of rows. If those fit, the values so far stay in registers.
 """
 
 import math
@@ -18,8 +20,8 @@ from ttlgen.ir.shorthand import Statements, after, constant, do, function, point
 from ttlgen.language.arithmetic import INT, is_float, limits
 from ttlgen.language.graph import Expr
 from ttlgen.language.namer import Namer
-from ttlgen.language.ranges import Range
 from ttlgen.lower.gpu import code, scans
+from ttlgen.lower.gpu.bands import BAND, BAND_ROWS, BOTTOM, TOP, Bands
 from ttlgen.lower.gpu.code import COLUMN, IS_ALIGNED, ROW, X, Y, negated, when
 from ttlgen.lower.gpu.columns import Columns
 from ttlgen.lower.gpu.loads import Input
@@ -30,7 +32,7 @@ from ttlgen.spec.types import ElementType
 
 _FITS, _START, _CHUNK, _TILE, _LANES, _STEP = map(ir.Name, ("fits", "start", "chunk", "tile", "lanes", "step"))
 _REPEATED = _TILE.dot("repeated")
-_SPLIT, _END = ir.Name("split"), ir.Name("end")
+_SPLIT, _END, _R = ir.Name("split"), ir.Name("end"), ir.Name("r")
 
 
 class Total(NamedTuple):
@@ -58,7 +60,7 @@ class Carry(NamedTuple):
 class Reductions:
     def __init__(self, tile: RegisterTile, columns: Columns, inputs: list[Input], outputs: list[Output]) -> None:
         self._tile, self._pipeline, self._columns, self._tensors = tile, tile.pipeline, columns, tile.tensors
-        self._inputs, self._outputs = inputs, outputs
+        self._inputs, self._outputs, self._bands = inputs, outputs, Bands(tile) if tile.running else None
         self.totals = {each: self._total(each) for step in tile.passes for each in step.accumulators}
 
     def work_item(self) -> Statements:
@@ -79,10 +81,18 @@ class Reductions:
             body += [do(f"{c.combine}_after_part", c.name, _SPLIT, at, self._slot(c)) for c, at in carries.items()]
             body += [self._joined(each, last) for each in totals]
             first = last + 1
-        declarations = [
-            *tensors.plane(ir.call("get_global_id", 2)),
+        body += self._row_outputs()
+        place = [
             constant(Y, ir.call("get_global_id", 1)),
             constant(ROW, ir.call("ttlgen_min", Y, tensors.size("y") - 1)),
+        ]
+        if self._bands:  # every band has as many iterations, since they have barriers
+            place[0] = constant(Y, ir.Select(TOP + _R < BOTTOM, TOP + _R, tensors.size("y")))
+            body = [ir.For(ir.INDEX, _R, 0, BAND_ROWS, after(place, body), hint=code.ROLLED)]
+            place = [*self._bands.bounds(), *self._bands.declarations()]
+        declarations = [
+            *tensors.plane(ir.call("get_global_id", 2)),
+            *place,
             constant(_LANES, ir.call("get_local_size", 0), ir.INT),
             constant(_STEP, tile.columns * tile.chunks * _LANES, ir.INT),
             *(ir.Let(each.type, each.words, sizes=(tile.chunks,)) for each in self._inputs),
@@ -90,7 +100,7 @@ class Reductions:
         ]
         shared, fits = ir.Let(pointer("ulong", "local"), SHARED), ir.Let(ir.BOOL, _FITS)
         parameters = tensors.args, shared, fits, ir.Let(ir.Type("ttlgen_split"), _SPLIT), code.KIND_PARAMETER
-        body = after(declarations, [*body, *self._row_outputs()])
+        body = after(declarations, body)
         return [
             ir.Comment("If the row `fits` in its work-items' registers, it is read only once."),
             function(tensors.name("work", "item"), parameters, body),
@@ -134,16 +144,38 @@ class Reductions:
             chunk.append(each.fix_edges(each.words[_CHUNK], ROW, X))
         for other in earlier:
             chunk += when(negated(_FITS), self._pass(replace(other, reductions={})))
+        bands = None if step.reductions else self._bands
+        chunk += [self._start_band(bands)] if bands else []
         for level in levels:
             body += self._prefix_sums(level, chunk)
             chunk = []
         chunk += [
             *code.scoped(self._pass(rest, has_scans=bool(levels))),
+            *(self._go_on(bands) if bands else []),
             *([] if step.reductions else self._stores([each.view for each in inputs if each.view not in done])),
         ]
         body += self._each_tile(chunk)
         done.update(views)
         return self._in_order(body) if levels else self._repeated(body, index, bool(step.reductions))
+
+    def _start_band(self, bands: Bands) -> ir.Statement:
+        """Unless the row fits, the running outputs go through memory. Only a column's first tile touches it there."""
+        is_own = ir.all_of(bands.exists, COLUMN >= _REPEATED, _TILE.dot("inside") > COLUMN)
+        start = bands.start(_CHUNK, is_own if bands.is_started else ir.all_of(_R > 0, is_own))
+        return ir.If(ir.any_of(negated(_FITS), _R.equals(0)), start)
+
+    def _go_on(self, bands: Bands) -> Statements:
+        is_wanted = ir.Binary("&", self._has_new_columns, bands.exists)
+        running = (each for each in self._outputs if each.view in self._tile.running)
+        is_kept = negated(_FITS) if bands.is_started else ir.any_of(negated(_FITS), _R.equals(BAND_ROWS - 1))
+        return [
+            ir.If(Y.equals(ROW), bands.take(_CHUNK, _CHUNK)),
+            ir.If(is_kept, [each.store(_CHUNK, BAND, is_wanted, _REPEATED) for each in running]),
+        ]
+
+    @property
+    def _has_new_columns(self) -> ir.Value:
+        return ir.Binary("&", self._tile.columns > _REPEATED, _is_inside(_REPEATED))
 
     def _prefix_sums(self, level: scans.Level, first: Statements) -> Statements:
         """`first` is what each tile needs before its terms."""
@@ -229,7 +261,7 @@ class Reductions:
         """A running sum, and the statement that hands it on. In aligned rows, only whole tiles repeat."""
         running = ir.Name(namer.fresh(f"{total.name.text}_so_far"))
         is_new = ir.any_of(negated(IS_ALIGNED), negated(_REPEATED))
-        if self._tile_fits_int(total.element, term):
+        if self._tile.sum_fits_int(total.element, term):
             own = Total(running, INT, self._columns.needs.helper("sum", INT), ir.value(0))
             return own, ir.If(is_new, [ir.Assign(total.name, running, "+")])
         own = total._replace(name=running, start=total.name)
@@ -242,21 +274,16 @@ class Reductions:
         own = Total(first, INT, self._columns.needs.helper("min", INT), none)
         return own, ir.If(first < none, [ir.Assign(total.name, found)])
 
-    def _tile_fits_int(self, element: ElementType, term: Expr) -> bool:
-        """Whether a 64-bit sum can take each tile's in 32 bits."""
-        if is_float(element) or element.size <= INT.size:
-            return False
-        return Range.around(self._tile.columns * bound for bound in self._pipeline.ranges[term]).fits(INT)
-
     def _stores(self, unread: list[View]) -> Statements:
         """A row that fits was read before its totals were joined, apart from the inputs that were `unread` then."""
         is_late = any(view.tensor is each for view in unread for _, each in self._tile.aliases)
         in_order = self._tile.writes_in_order
-        repeated = _REPEATED if is_late or in_order else ir.Select(_FITS, ir.value(0), _REPEATED)
-        is_wanted, has_new = ir.Name("is_wanted"), ir.Binary("&", self._tile.columns > _REPEATED, _is_inside(_REPEATED))
+        repeated = _REPEATED if is_late or self._tile.skips_repeated else ir.Select(_FITS, ir.value(0), _REPEATED)
+        is_wanted, has_new = ir.Name("is_wanted"), self._has_new_columns
         has_new = ir.Binary("&", has_new, _is_now(self._tile.rounds)) if in_order else has_new
-        stores = [output.store(_CHUNK, ROW, is_wanted, repeated) for output in self._outputs]
-        return [constant(is_wanted, ir.Binary("&", has_new, Y.equals(ROW)), ir.BOOL), *stores]
+        outputs = (each for each in self._outputs if each.view not in self._tile.running)
+        stores = [output.store(_CHUNK, ROW, is_wanted, repeated) for output in outputs]
+        return after([constant(is_wanted, ir.Binary("&", has_new, Y.equals(ROW)), ir.BOOL)], stores)
 
     def _row_outputs(self) -> Statements:
         step = self._pipeline.row_outputs

@@ -10,35 +10,48 @@ from ttlgen.lower.gpu.stores import SHARED, Output
 from ttlgen.lower.gpu.tiling import RegisterTile
 from ttlgen.plan.passes import Halo, Pass, Place
 
-_R, _START = ir.Name("r"), ir.Name("start")
+R, START = ir.Name("r"), ir.Name("start")
 
 
 def work_item(tile: RegisterTile, columns: Columns, inputs: list[Input], outputs: list[Output]) -> Statements:
-    tensors, lead_in = tile.tensors, tile.lead_in
+    tensors = tile.tensors
+    stores = [output.store(R, Y + R, tensors.size("y") > Y + R, ir.Cast(ir.INT, START - X)) for output in outputs]
+    body = [*_place(tile), ir.Comment(""), *rows(tile, columns, inputs, stores)]
+    return [function(tensors.name("work", "item"), parameters(tile), body)]
+
+
+def parameters(tile: RegisterTile) -> list[ir.Let]:
+    shared = [ir.Let(pointer("uint4", "local"), SHARED)] * bool(tile.coalesced)
+    return [tile.tensors.args, *shared, code.KIND_PARAMETER]
+
+
+def moved_back(tile: RegisterTile) -> ir.Value:
+    """The x of the tile at `start`, so that it ends inside the row."""
+    return ir.Select(code.IS_UNALIGNED, ir.call("ttlgen_min", START, tile.last_start), START)
+
+
+def rows(tile: RegisterTile, columns: Columns, inputs: list[Input], finish: Statements) -> Statements:
+    """Computes the tile at x and y. Each row `r` of its outputs is followed by `finish`."""
+    lead_in = tile.lead_in
 
     def once_needed(halo: Halo, body: Statements) -> Statements:
         """A row with a halo is made that many iterations ahead of the output's."""
-        return when(-halo.rows <= _R if halo.rows < lead_in else None, body)
+        return when(-halo.rows <= R if halo.rows < lead_in else None, body)
 
     iteration: Statements = []
     for each in inputs:
-        row = _R + each.view.halo.rows
+        row = R + each.view.halo.rows
         iteration += once_needed(each.view.halo, [each.unpack(each.words, row, row)])
     for step in tile.passes:
         iteration += once_needed(step.halo, _row(tile, columns, step))
-    stores = [output.store(_R, Y + _R, tensors.size("y") > Y + _R, ir.Cast(ir.INT, _START - X)) for output in outputs]
-    body = [
-        *_place(tile),
-        ir.Comment(""),
+    return [
         *(ir.Let(each.type, each.words) for each in inputs),
         *(each.load(each.words, Y, X) for each in inputs),
         *(each.fix_edges(each.words, Y, X) for each in inputs),
         ir.Comment(""),
         *(tile.declaration(view, tile.rows + view.halo.rows) for view in tile.views),
-        ir.For(ir.INT, _R, -lead_in, tile.rows, [*iteration, *once_needed(Halo(), stores)], hint=UNROLLED),
+        ir.For(ir.INT, R, -lead_in, tile.rows, [*iteration, *once_needed(Halo(), finish)], hint=UNROLLED),
     ]
-    shared = [ir.Let(pointer("uint4", "local"), SHARED)] * bool(tile.coalesced)
-    return [function(tensors.name("work", "item"), [tensors.args, *shared, code.KIND_PARAMETER], body)]
 
 
 def _place(tile: RegisterTile) -> Statements:
@@ -46,7 +59,7 @@ def _place(tile: RegisterTile) -> Statements:
     tensors = tile.tensors
     across, second, third = (ir.call("get_global_id", axis) for axis in range(3))
     height, depth, down = tensors.size("y"), tensors.size("z"), ir.Name("tiles_down")
-    outside = [tensors.columns <= _START, height <= Y]
+    outside = [tensors.columns <= START, height <= Y]
     if "z" in tensors.bordered:
         outside.append(depth <= Z)
         corner: Statements = [
@@ -56,14 +69,13 @@ def _place(tile: RegisterTile) -> Statements:
         ]
     else:
         corner = [constant(Y, second * tile.rows), *tensors.plane(third)]
-    moved_back = ir.Select(code.IS_UNALIGNED, ir.call("ttlgen_min", _START, tile.last_start), _START)
     return [
         *corner,
-        constant(_START, across * tile.columns),
+        constant(START, across * tile.columns),
         ir.If(ir.any_of(*outside), [ir.Jump("return")]),
         ir.Comment("A short row is less than a tile, and saying so drops the code for whole ones."),
         ir.If(code.IS_SHORT, [ir.If(tensors.columns >= tile.columns, [ir.Jump("return")])]),
-        constant(X, ir.Select(code.IS_SHORT, ir.value(0), moved_back)),
+        constant(X, ir.Select(code.IS_SHORT, ir.value(0), moved_back(tile))),
     ]
 
 
@@ -71,7 +83,9 @@ def _row(tile: RegisterTile, columns: Columns, step: Pass) -> Statements:
     """One row of a pass."""
 
     def row_of(place: Place) -> ir.Value:
-        return _R + step.halo.bottom + place.dy + place.view.halo.top
+        if place.view in tile.running.values():
+            return ir.value(0)
+        return R + step.halo.bottom + place.dy + place.view.halo.top
 
     before, scalars = columns.lower(step, lambda at: ir.Name(at.view.name)[row_of(at)][code.index_of(at)], tile.namer)
     first, end = -step.halo.left, tile.columns + step.halo.right
@@ -80,4 +94,4 @@ def _row(tile: RegisterTile, columns: Columns, step: Pass) -> Statements:
     body = [*before, pairs.loop(first, end, scalars.statements) if paired else singly]
     for view, twin in paired:
         body += [] if view.tensor else pairs.unpaired(view, twin, row_of(Place(view)), tile.columns)
-    return after([constant(ROW, tile.row_inside(Y + _R + step.halo.bottom))], body)
+    return after([constant(ROW, tile.row_inside(Y + R + step.halo.bottom))], body)

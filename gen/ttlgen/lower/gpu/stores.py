@@ -17,14 +17,14 @@ class Output:
     def __init__(self, tile: RegisterTile, view: View) -> None:
         self.view, self._tile, self._tensors, self._span = view, tile, tile.tensors, tile.span(view)
         self._twin, self._is_coalesced = tile.twins.get(view), self._span in tile.coalesced
-        self._values = self._twin.view if self._twin else view
+        self._values = self._twin.view if self._twin else tile.running.get(view, view)
         self._name = tile.tensors.name("store", view.name)
-        self._skips = bool(tile.aliases) or tile.writes_in_order
+        self._skips = bool(tile.aliases) or tile.skips_repeated
 
     def store(self, row: ir.Value, y: ir.Value, is_wanted: ir.Value, repeated: ir.Value) -> ir.Statement:
         """Another tile has this one's first `repeated` columns too. In place, it may have overwritten their inputs."""
         same = [_address(output).equals(_address(each)) for output, each in self._tile.aliases]
-        tests = [ir.any_of(*same)] if same and not self._tile.writes_in_order else []
+        tests = [ir.any_of(*same)] if same and not self._tile.skips_repeated else []
         skipped = [ir.Select(ir.all_of(negated(IS_ALIGNED), *tests), repeated, ir.value(0))] * self._skips
         values, shared = ir.Name(self._values.name)[row], [SHARED] * self._is_coalesced
         return do(self._name, values, *self._tensors.arguments(y), X, is_wanted, *skipped, *shared, KIND)

@@ -93,6 +93,8 @@ class Tensors:
             if has_border and tensor.border.mode == "constant":
                 body.append(ir.If(ir.any_of(at < 0, at >= size), [ir.Jump("return", ir.value(0))]))
             index += at * self.stride(tensor, axis)
+        if tensor.running:  # `y` is a band
+            index += Y * self.size("x", tensor)
         parameters = [*self.parameters, *(ir.Let(ir.INT, name) for name in (_CHANNEL, *[_DZ] * self.has_z, _DY))]
         body += [constant(ir.Name("start"), index), ir.Jump("return", view.dot("data") + ir.Name("start"))]
         result = pointer(tensor.element, "global", is_const=is_input)

@@ -7,15 +7,16 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from ttlgen import ir
-from ttlgen.language.arithmetic import FLOAT, INT, limits
-from ttlgen.language.graph import in_order
+from ttlgen.language.arithmetic import FLOAT, INT, is_float, limits
+from ttlgen.language.graph import Expr, in_order
 from ttlgen.language.namer import Namer
+from ttlgen.language.ranges import Range
 from ttlgen.lower.gpu import pairs, registers
 from ttlgen.lower.gpu.pairs import Twin
 from ttlgen.lower.gpu.scans import level_count
 from ttlgen.lower.gpu.tensors import Tensors
 from ttlgen.lower.gpu.words import ACCESS_BYTES, WIDEST_ACCESS, WORD, Span
-from ttlgen.plan.passes import Pass, Reduction, View
+from ttlgen.plan.passes import Pass, Place, Reduction, View
 from ttlgen.plan.pipeline import Pipeline
 from ttlgen.sizes import rounded_up
 from ttlgen.spec.kernel import Tensor
@@ -24,7 +25,9 @@ from ttlgen.spec.types import SCALARS, ElementType
 
 _WARP = 32
 _COMFORTABLE_REGISTERS, _MAX_REGISTERS = 150, 600
-_LOCAL_BYTES = 32 << 10  # which every GPU has
+LOCAL_BYTES = 32 << 10  # which every GPU has
+BAND_MULTIPLE = 8  # of a band's rows; a tile's rows divide it
+_BAND_REGISTERS = 64  # of a tile that is computed in a loop
 _MAX_OPERATIONS = 40_000  # unrolled; compilers are slow beyond this
 
 
@@ -47,6 +50,7 @@ class RegisterTile:
     passes: list[Pass]  # the pipeline's, as registers.py and pairs.py rewrite them
     floats: set[View]
     twins: dict[View, Twin]
+    running: dict[View, View]  # for each running output, the registers of its value so far
     columns: int = 1
     rows: int = 1
     chunks: int = 1  # tiles that a work-item holds of a row that is being reduced
@@ -83,6 +87,17 @@ class RegisterTile:
         """Whether the outputs need prefix sums. Those are not known for the columns that a tile repeats."""
         return bool(self.pipeline.outputs and self.passes[-1].carries)
 
+    @property
+    def skips_repeated(self) -> bool:
+        """Whether a tile leaves the columns that it repeats to the tile that has them first."""
+        return self.writes_in_order or bool(self.running and self.pipeline.has_rounds)
+
+    def sum_fits_int(self, element: ElementType, term: Expr) -> bool:
+        """Whether a 64-bit sum can take that of a tile's row in 32 bits."""
+        if is_float(element) or element.size <= INT.size:
+            return False
+        return Range.around(self.columns * bound for bound in self.pipeline.ranges[term]).fits(INT)
+
     def type_of(self, view: View) -> ElementType:
         """Of its registers."""
         return FLOAT if view in self.floats else INT if registers.is_widened(view) else view.element
@@ -109,6 +124,8 @@ class RegisterTile:
 
     def rows_ahead(self, y: ir.Value) -> ir.Value:
         """How far ahead to prefetch."""
+        if self.running:  # the same work-item goes on to them
+            return ir.Select(self.tensors.size("y") > y + 2, ir.value(2), ir.value(0))
         column_bytes = max(int(sum(_column_bytes(view) for view in self.pipeline.inputs if view.has_rows)), 1)
         return ir.call("ttlgen_rows_ahead", column_bytes * self.tensors.columns, y + self.rows, self.tensors.size("y"))
 
@@ -166,7 +183,8 @@ class RegisterTile:
         """Whether to ask for rows early. That pays where few work-items fit at once, or they wait for each other."""
         crosses_planes = any(view.z_offset for view in self.pipeline.inputs)
         has_rows = any(view.has_rows for view in self.pipeline.inputs)
-        return has_rows and bool(self.pipeline.outputs) and not self.is_pointwise and not crosses_planes
+        waits = self.pipeline.has_rounds or not (self.is_pointwise or self.running)
+        return has_rows and bool(self.pipeline.outputs) and waits and not crosses_planes
 
     @property
     def stores(self) -> list[Span]:
@@ -176,7 +194,7 @@ class RegisterTile:
     def coalesced(self) -> list[Span]:
         """The stores of several accesses to a work-item, which a warp rearranges in local memory."""
         has_room = self.pipeline.kernel.written.local_memory is None and self.group <= 256
-        spans = self.stores if has_room and not self.pipeline.has_rounds else ()
+        spans = self.stores if has_room and not (self.pipeline.has_rounds or self.running) else ()
         return [span for span in spans if span.body.wide == WIDEST_ACCESS and 1 < span.body.accesses <= 4]
 
     @property
@@ -222,18 +240,21 @@ class RegisterTile:
 
     @property
     def is_small(self) -> bool:
-        room = self.pipeline.kernel.written.local_memory or _LOCAL_BYTES
+        room = self.pipeline.kernel.written.local_memory or LOCAL_BYTES
         return self.registers <= _MAX_REGISTERS and self.operations <= _MAX_OPERATIONS and self.local_bytes <= room
 
 
 def choose(pipeline: Pipeline, choices: Choices) -> RegisterTile | None:
     """None if the kernel is too large to unroll into registers. The pipeline has a line buffer for every stage."""
     namer, floats = Namer(pipeline.namer.taken), registers.used_as_floats(pipeline)
-    widened = [registers.widened(step, pipeline, floats) for step in pipeline.passes]
+    outputs = (view for view in pipeline.outputs if view.tensor and view.tensor.running)
+    running = {view: View(namer.fresh(f"{view.name}_so_far"), view.element) for view in outputs}
+    widened = [_reading(registers.widened(step, pipeline, floats), pipeline, running) for step in pipeline.passes]
     passes, twins = pairs.paired(widened, pipeline, namer)
-    tile = RegisterTile(pipeline, Tensors(pipeline), namer, passes, floats, twins)
+    tile = RegisterTile(pipeline, Tensors(pipeline), namer, passes, floats, twins, running)
     multiple = math.lcm(2 if twins else 1, *_filling(tile.moved, WORD))
-    tile = _usual(tile, multiple)
+    is_in_loop = pipeline.has_bands and not pipeline.has_rounds
+    tile = _in_loop(tile, multiple) if is_in_loop else _usual(tile, multiple)
     columns = rounded_up(choices.columns or tile.columns, multiple)
     if pipeline.has_rounds:
         chunks = choices.chunks or _chunks(pipeline, columns)
@@ -241,9 +262,25 @@ def choose(pipeline: Pipeline, choices: Choices) -> RegisterTile | None:
     else:
         rows = (choices.rows or tile.rows) if tile.rows > 1 else 1
         tile = replace(tile, columns=columns, rows=rows, group=choices.group or tile.group)
+    while is_in_loop and tile.registers > _BAND_REGISTERS and tile.rows > (4 if tile.lead_in else 1):
+        tile = replace(tile, rows=tile.rows // 2)
     while not (tile.is_small or tile.lead_in) and tile.rows * tile.chunks > 1:
         tile = replace(tile, rows=max(tile.rows // 2, 1), chunks=max(tile.chunks // 2, 1))
     return tile if tile.is_small else None
+
+
+def _reading(step: Pass, pipeline: Pipeline, others: dict[View, View]) -> Pass:
+    """The pass, reading other views in place of some."""
+    reads = (node for node in in_order(step.roots) if node.op == "read" and node.detail.view in others)
+    new = {node: pipeline.graph.node("read", node.type, detail=Place(others[node.detail.view])) for node in reads}
+    return step.replaced(pipeline.graph, new) if new else step
+
+
+def _in_loop(tile: RegisterTile, multiple: int) -> RegisterTile:
+    """A work-item that takes many tiles has one access in each row, and waits for several rows at once."""
+    widths = _filling(tile.moved, ACCESS_BYTES)
+    tile = replace(tile, columns=math.lcm(multiple, min([4 if tile.gathered_pixel else ACCESS_BYTES, *widths])))
+    return replace(tile, rows=BAND_MULTIPLE) if tile.running else replace(tile, rows=4, group=256)
 
 
 def _usual(tile: RegisterTile, multiple: int) -> RegisterTile:

@@ -4,12 +4,15 @@ from ttlgen.ir.printer import printed
 from ttlgen.language.program import Program
 from ttlgen.operators.interface import Dimension, Interface, Operand, Scalar
 from ttlgen.plan.extents import Extents
+from ttlgen.plan.launches import MAX_ENTRIES
 from ttlgen.plan.normalise import is_swept
 from ttlgen.spec.kernel import Parameter, Tensor
 from ttlgen.targets.dialect import C
 
 _ENTRIES = "cpu", "gpu", "gpu_aligned", "gpu_short"
 _LONG_ENTRIES = "gpu_long", "gpu_long_aligned", "gpu_part", "gpu_part_aligned"
+# A program may need fewer. No name starts another, or Oclgrind would add up their local memory.
+_STEP_ENTRIES = "cpu", *(f"gpu_{number:02}" for number in range(1, MAX_ENTRIES))
 
 
 class Signature(Extents):
@@ -34,7 +37,7 @@ class Signature(Extents):
             ),
             scalars=tuple(Scalar(p.name, p.element) for p in kernel.parameters if not p.size),
             scratch=self._namer.fresh("scratch"),
-            entries=_ENTRIES[:2] if program.has_steps else _ENTRIES + _LONG_ENTRIES * is_swept(program),
+            entries=_STEP_ENTRIES if program.has_steps else _ENTRIES + _LONG_ENTRIES * is_swept(program),
         )
 
     def size(self, axis: str, tensor: Tensor | None = None) -> str:

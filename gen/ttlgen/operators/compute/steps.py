@@ -1,27 +1,33 @@
 """The design of a `compute` kernel whose plan has several steps."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+import functools
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ttlgen import ir
+from ttlgen.errors import Error
 from ttlgen.ir.shorthand import Statements
 from ttlgen.lower import steps
 from ttlgen.lower.cpu import choices as cpu
 from ttlgen.lower.cpu.driver import Driver
 from ttlgen.lower.cpu.schedule import MAX_SCRATCH, Schedule
+from ttlgen.lower.gpu import steps as gpu
+from ttlgen.lower.gpu.direct import NV_CAPABILITY
 from ttlgen.lower.scalars import Needs
 from ttlgen.lower.sources import Source, sources
 from ttlgen.operators import interface, scratch, support
 from ttlgen.operators.compute import files, schedules
 from ttlgen.operators.compute.signature import Signature
 from ttlgen.output import Output
+from ttlgen.plan.gpu_steps import GpuPlan
+from ttlgen.plan.launches import MAX_LAUNCHES
 from ttlgen.plan.pipeline import Pipeline, pipeline_of
-from ttlgen.plan.steps import Plan, Step
-from ttlgen.sizes import CACHE_LINE
+from ttlgen.plan.steps import Array, Plan, Step
+from ttlgen.sizes import CACHE_LINE, rounded_up
 from ttlgen.spec.kernel import Tensor
 from ttlgen.spec.schema import Choices, Kind, Target
 
-_NARROW = Choices(strip=32)  # for a GPU, and for the OpenCL compilers that take no vectors
+_NARROW = Choices(strip=32)  # for a GPU without register tiles, and the OpenCL compilers that take no vectors
 
 
 class Part(NamedTuple):
@@ -32,6 +38,11 @@ class Part(NamedTuple):
     needs: Needs
     sources: dict[Tensor, Source]
     cost: int
+
+    @property
+    def fields(self) -> dict[str, tuple[str, ...]]:
+        """The members of each operand, in the order of the step's struct."""
+        return {operand.name: operand.fields for operand in self.signature.interface.operands}
 
 
 class Code(NamedTuple):
@@ -46,8 +57,38 @@ class Code(NamedTuple):
         return max(schedule.bytes for schedule in self.schedules)
 
 
+class GpuCode(NamedTuple):
+    """All the steps, in register tiles."""
+
+    plan: Plan
+    steps: list[Part]
+    needs: Needs
+    launches: list[gpu.Launch]
+    entries: gpu.Entries
+    run_steps: list[ir.Function]
+
+    @property
+    def arrays(self) -> list[Array]:
+        return steps.arrays_of(self.plan)
+
+    @property
+    def local_bytes(self) -> int:
+        return self.local_bytes_of(range(len(self.launches)))
+
+    def local_bytes_of(self, numbers: Iterable[int]) -> int:
+        """Of these steps. All those whose warps rearrange stores lay them out alike."""
+        own = [self.launches[number].schedule for number in numbers]
+        if any(each.tile.coalesced for each in own):
+            own += (each.schedule for each in self.launches if each.schedule.tile.coalesced)
+        return rounded_up(max(each.local_bytes for each in own), 16)
+
+
 class Steps:
     def __init__(self, plan: Plan, signature: Signature) -> None:
+        if len(plan.steps) > MAX_LAUNCHES:
+            raise Error(
+                plan.program.kernel.text.location, f"a kernel may take at most {MAX_LAUNCHES} launches; split it"
+            )
         self._plan, self._signature, self._written = plan, signature, plan.program.kernel.written
         self._pipelines = [pipeline_of(step.program) for step in plan.steps]
 
@@ -59,6 +100,9 @@ class Steps:
 
     def over_picture(self, kind: Kind) -> list[schedules.Schedules]:
         """Of the steps that go over all of it. The others only join a few rows."""
+        if kind == "gpu" and self._on_gpu:
+            tiled = (each.schedule for each in self._on_gpu.launches if each.step.size == self._plan.size)
+            return [schedules.Schedules(each.tile.pipeline, [], each) for each in tiled]
         in_vectors = kind != "gpu" and not self._written.plain
         chosen = self._schedules(_NARROW if kind == "gpu" else self._written.choices(kind), in_vectors)
         whole = (each for each, step in zip(chosen, self._plan.steps, strict=True) if step.size == self._plan.size)
@@ -73,6 +117,7 @@ class Steps:
         ]
         code = self._code(best, parts, is_opencl)
         narrow = self._code(self._schedules(_NARROW, in_vectors=False), parts, is_opencl) if is_opencl else None
+        on_gpu = self._on_gpu if is_opencl else None
         context = files.facts(
             self._plan.program, [n for each in self._pipelines for n in each.nodes], self._signature
         ) | {
@@ -83,12 +128,30 @@ class Steps:
             "narrow_code": narrow,
             "narrow_group": narrow and min(MAX_SCRATCH // max(narrow.bytes, 1), 32),
             "scratch_bytes": code.bytes and code.bytes + CACHE_LINE,
-            "local_bytes": {"cpu": 0, "gpu": 0},
+            "gpu": on_gpu,
+            "local_bytes": {"cpu": 0, "gpu": on_gpu.local_bytes if on_gpu else 0},
+            **({"nv_capability": NV_CAPABILITY} if on_gpu else {}),
         }
         yield from interface.outputs(self._signature.interface, "compute/steps", target, context)
         in_vectors = any(schedule.is_vector for schedule in best)
         for name in ["compute_rule.h"] if is_opencl else ["rows.h", *["vector_rows.h"] * in_vectors]:
             yield support.header(name, origin, {})
+
+    @functools.cached_property
+    def _on_gpu(self) -> GpuCode | None:
+        """None unless every step has a schedule there."""
+        plan, needs = GpuPlan(self._plan.program), Needs(self._plan.program.kernel.name)
+        parts, launches = list[Part](), list[gpu.Launch]()
+        for step in plan.steps:
+            parts.append(self._part(step, pipeline := pipeline_of(step.program), needs))
+            if not (launch := gpu.launch(plan, step, pipeline, parts[-1].needs)):
+                return None
+            launches.append(launch)
+        if len(launches) > MAX_LAUNCHES or not (launches := gpu.fitted(launches) or []):
+            return None
+        run_steps = [gpu.run_step(plan, each, part.fields) for each, part in zip(launches, parts, strict=True)]
+        code = GpuCode(plan, parts, needs, launches, gpu.Entries(launches), run_steps)
+        return code if code.local_bytes <= (self._written.local_memory or code.local_bytes) else None
 
     def _schedules(self, choices: Choices, in_vectors: bool) -> list[Schedule]:
         return [cpu.direct(pipeline, choices, in_vectors) for pipeline in self._pipelines]
@@ -96,9 +159,8 @@ class Steps:
     def _code(self, best: list[Schedule], parts: list[Part], is_opencl: bool) -> Code:
         """In OpenCL, each step takes a schedule that private memory can hold."""
         chosen = [scratch.variants(each.shrinking(), lambda s: s.bytes, is_opencl)[-1].schedule for each in best]
-        fields = [{operand.name: operand.fields for operand in part.signature.interface.operands} for part in parts]
         functions = [Driver(schedule, part.needs).share() for schedule, part in zip(chosen, parts, strict=True)]
-        return Code(chosen, functions, steps.run_step(self._plan, chosen, fields))
+        return Code(chosen, functions, steps.run_step(self._plan, chosen, [part.fields for part in parts]))
 
     @staticmethod
     def _part(step: Step, pipeline: Pipeline, needs: Needs) -> Part:

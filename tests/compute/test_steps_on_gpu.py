@@ -1,0 +1,72 @@
+"""The steps that a GPU takes for totals, histograms and columns. For Oclgrind: test_steps_on_gpu.py SPEC"""
+
+import os
+import sys
+from pathlib import Path
+
+import builds
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from toolchain import require_opencl_cpu, run
+from ttlgen import default_queue
+from ttlgen.measure.operators.compute import Case, trials
+from ttlgen.runtime.kernels import recipes
+from ttlgen.runtime.opencl import OpenClKernel
+from ttlgen.spec import model
+
+pytestmark = pytest.mark.slow
+
+SUMMARIES = {
+    "dst": "uint",
+    "peak": {"type": "int", "axes": []},
+    "sums": {"type": "long", "axes": ["x"]},
+    "counts": {"type": "uint", "size": 256},
+}
+TEXT = """
+dst = column_prefix_sum(row_prefix_sum(src));
+peak = total_max(src);
+sums = column_sum(src);
+counts[src] += 1;
+"""
+
+
+@pytest.fixture
+def on_gpu(write_spec):
+    require_opencl_cpu()
+    return lambda text, **keys: builds.build(write_spec(text, **keys), "subject", "gpu")
+
+
+def test_bins_of_every_width_and_number(on_gpu):
+    """Sums of longs carry between their words, bytes wrap, and local memory cannot hold the last."""
+    bins = {"wide": ("long", 5), "narrow": ("uchar", 3), "many": ("int", 20000)}
+    text = "wide[src % 5] += (src - 9000) * 1000003L; narrow[src % 3] += 1; many[src] += 1;"
+    outputs = {name: {"type": element, "size": size} for name, (element, size) in bins.items()}
+    src = np.random.default_rng(0).integers(0, 20000, (70, 301), np.int32)
+    wide, narrow, many = on_gpu(text, inputs={"src": "int"}, outputs=outputs)(src=src)
+    assert_array_equal(wide, [((src[src % 5 == k] - 9000).astype(np.int64) * 1000003).sum() for k in range(5)])
+    assert_array_equal(narrow, np.bincount(src.ravel() % 3) % 256)
+    assert_array_equal(many, np.bincount(src.ravel(), minlength=20000))
+
+
+def test_running_sums_of_rows_too_long_for_registers(on_gpu):
+    kernel = on_gpu("dst = column_prefix_sum(src - row_min(src));", inputs={"src": "int"}, outputs={"dst": "int"})
+    src = np.random.default_rng(0).integers(-99, 99, (21, 8201), np.int32)
+    assert_array_equal(kernel(src=src), (src - src.min(1, keepdims=True)).cumsum(0))
+
+
+def test_the_steps_are_clean_under_oclgrind(write_spec, tmp_path):
+    checks = ["--data-races", "--build-options", "-cl-opt-disable", "--log", tmp_path / "log"]
+    script = [sys.executable, __file__, write_spec(TEXT, outputs=SUMMARIES)]
+    environment = os.environ | {"PYOPENCL_CTX": "0", "PYTHONPATH": os.pathsep.join(sys.path)}
+    assert "9 launches on Oclgrind" in run("oclgrind", *checks, *script, env=environment)
+    assert (tmp_path / "log").read_text() == ""
+
+
+if __name__ == "__main__":
+    (recipe,) = recipes(model.load(Path(sys.argv[1])))
+    subject = OpenClKernel(recipe, as_gpu=True)
+    for trial in trials(recipe.design, (Case((37, 19, 1), start=1),)):
+        assert not (problem := trial.run(subject, default_queue())), problem
+    print(len(subject.last_events), "launches on", default_queue().device.name)
