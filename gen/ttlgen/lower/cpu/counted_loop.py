@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ttlgen import ir
-from ttlgen.ir.shorthand import Statements, after, constant
+from ttlgen.ir.shorthand import Statements, after, constant, pointer
 from ttlgen.language.arithmetic import INT
 from ttlgen.language.graph import Expr, in_order, labelled, varying_along_row
 from ttlgen.language.loops import USUAL_COUNT, Nests, Parts
 from ttlgen.language.namer import Namer
-from ttlgen.lower.cpu.loops import COUNT, ROWS, Loop
+from ttlgen.lower.cpu.loops import ADDRESS, COUNT, ROWS, Loop, stride_of
 from ttlgen.lower.cpu.memory import Address, Unfit
 from ttlgen.lower.cpu.registers import Operand, Ref, Register, flattened, vector
 from ttlgen.lower.cpu.shifted_views import MAX_ROWS, ShiftedView, Window
@@ -28,7 +28,7 @@ from ttlgen.plan.pipeline import Pipeline
 _FIRST = ir.Name("first")
 _MAX_VARIABLES = 256  # registers of one row
 _MAX_KEPT = 64  # vectors that wait for later rows
-_ROWS_FOR_SIZE = (160, MAX_ROWS), (320, 4), (640, 2)  # the most operations in a row, for unrolling so many
+_ROWS_FOR_SIZE = (160, 8), (320, 4), (640, 2)  # the most operations in a row, for unrolling so many
 
 
 @dataclass(eq=False)
@@ -104,6 +104,8 @@ class CountedLoop(Loop):
         size = sum(register.varies and not register.is_leaf for timing in timings for register in timing.order)
         size *= 4 if vectors.gathers.are_present else 1
         self.max_rows = next((rows for limit, rows in _ROWS_FOR_SIZE if size <= limit), 1)
+        if max(timing.lead_in for timing in timings) >= self.max_rows == MAX_ROWS // 2:
+            self.max_rows = MAX_ROWS  # or half the work would be for the rows above the tile
         self.cost = self._cost(nest.loops, self.stores) / self.max_columns
 
     def is_strided(self, view: View) -> bool:
@@ -175,16 +177,26 @@ class _Sections:
         yield ir.For(ir.INT, ir.Name(loop.step.detail[0]), 0, count.value(loop.count), body, hint="V_ROLLED")
 
     def _section(self, timing: Timing) -> Statements:
-        loop, windows = self._loop, dict[View, Window]()
+        loop, windows, cursors, moves = self._loop, dict[View, Window](), dict[tuple[View, int], ir.Let](), Statements()
 
         def address(place: Address, row: int) -> ir.Value:
-            if (view := place.view) not in loop.shifted:
+            """One pointer goes down the rows, or gcc would find every address before the loop, and spill them."""
+            if (view := place.view) not in loop.shifted and not loop.is_strided(view):
                 return pointer_to(place, loop.row(view, R + row))
-            if view not in windows:
-                given = loop.halos[view], loop.memory, (loop.columns, self._rows), self._context, self._namer
-                windows[view] = Window(loop.shifted[view], *given)
-                self.invariants += windows[view].invariants
-            return windows[view].address(place, R + row)
+            if (view, row) not in cursors:
+                if view in loop.shifted and view not in windows:
+                    given = loop.halos[view], loop.memory, (loop.columns, self._rows), self._context, self._namer
+                    windows[view] = Window(loop.shifted[view], *given)
+                    self.invariants += windows[view].invariants
+                if view in windows:
+                    first, stride = windows[view].row(row + start), windows[view].pitch
+                else:
+                    first, stride = pointer_to(Address(view, 0), loop.row(view, ir.value(row + start))), stride_of(view)
+                type_ = pointer(view.element, is_const=view not in loop.step.outputs)
+                name = ir.Name(self._namer.fresh(f"{view.name}_row"))
+                cursors[view, row] = ir.Let(type_, name, first)
+                moves.append(ir.If(start < R, [ir.Assign(name, ir.Cast(type_, ir.Cast(ADDRESS, name) + stride))]))
+            return pointer_to(place, cursors[view, row].name, is_moved=True)
 
         used = {ref.register for user in timing.order for ref in user.refs}
         last = {register for register in timing.order if register not in used}
@@ -198,10 +210,12 @@ class _Sections:
         ):
             statements = code.statements(list(group))
             body += [ir.If(start > R, [ir.Jump("continue")])] * (bool(statements) and start > -timing.lead_in)
-            body += statements
+            body += [*moves, *statements]
+            moves.clear()
         arrays = [ir.Let(vector(r.lane), name, sizes=(self._rows - timing.start[r],)) for r, name in code.arrays]
         down = ir.For(ir.INT, R, -timing.lead_in, ROWS, body, hint="V_UNROLL")
-        return [*(each for window in windows.values() for each in window.statements), *arrays, *[down] * bool(body)]
+        opened = (each for window in windows.values() for each in window.statements)
+        return [*opened, *cursors.values(), *arrays, *[down] * bool(body)]
 
 
 class _Code(RegisterCode):

@@ -15,15 +15,14 @@ from ttlgen.language.namer import Namer
 from ttlgen.language.ranges import Ranges
 from ttlgen.language.simplify import simplified
 from ttlgen.lower.cpu.loops import ROWS
-from ttlgen.lower.cpu.memory import WIDEST_VECTOR, Address, Memory
-from ttlgen.lower.cpu.registers import lanes
+from ttlgen.lower.cpu.memory import WIDEST_VECTOR, Memory
 from ttlgen.lower.cpu.tensors import BATCH
 from ttlgen.lower.cpu.uniforms import COLUMN, ITERATION, PASS, Context, Uniforms, X, Y, changes_with_row
 from ttlgen.lower.scalars import ARGS
 from ttlgen.plan.gathers import terms_of
 from ttlgen.plan.passes import Halo, Place, View
 
-MAX_ROWS = 8  # of a register tile
+MAX_ROWS = 16  # of a register tile
 _MAX_BYTES = 12 << 10  # of the views' copies, which are on the stack
 
 
@@ -83,28 +82,27 @@ class Window:
         uniforms = Uniforms(context, namer, [(index, 0) for index in shifted.indices], ())
         i, j, *k = map(uniforms.value, shifted.indices)
         corner = _wrapping_sum(i, X + COLUMN - before), _wrapping_sum(j, Y - halo.top)
-        source, spare, self._pitch, self._first = (
+        source, spare, self.pitch, self._first = (
             ir.Name(namer.fresh(f"{view.name}_{end}")) for end in ("source", "spare", "pitch", "window")
         )
         stem, count = f"ttlgen_{needs.kernel}", columns + before + after
         whose: list[ir.Operand] = [ARGS, BATCH, *[view.plane] * view.tensor.planar]
         described = ir.call(f"V_NAME({stem}_source_of_{view.name})", *whose)
-        given: list[ir.Operand] = [self._pitch.address, spare, count, ROWS + halo.rows, *whose, *corner, *k, source]
+        given: list[ir.Operand] = [self.pitch.address, spare, count, ROWS + halo.rows, *whose, *corner, *k, source]
         self.invariants = [constant(source, described, ir.Type(f"V_NAME({stem}_source)")), *uniforms.statements[PASS]]
         self.statements: Statements = [
             *uniforms.statements[ITERATION],
             ir.Let(ir.Type(view.element), spare, sizes=((rows + halo.rows) * view.pixel * count,)),
-            ir.Let(ir.INDEX, self._pitch),
+            ir.Let(ir.INDEX, self.pitch),
             constant(
                 self._first, ir.call(f"V_NAME({stem}_window_of_{view.name})", *given), pointer("char", is_const=True)
             ),
         ]
-        self._before, self._top = view.pixel * before, halo.top
+        self._type, self._before, self._top = pointer(view.element, is_const=True), view.pixel * before, halo.top
 
-    def address(self, address: Address, row: ir.Value) -> ir.Value:
-        view, elements, vectors = address
-        start = self._first + (row + self._top) * self._pitch
-        return start + vectors * lanes(1) + view.element.size * (self._before + elements)
+    def row(self, row: int) -> ir.Value:
+        """At the tile's first column."""
+        return ir.Cast(self._type, self._first + (row + self._top) * self.pitch) + self._before
 
 
 def _wrapping_sum(index: ir.Value, position: ir.Value) -> ir.Value:
