@@ -50,10 +50,14 @@ def test_bins_of_every_width_and_number(on_gpu):
     assert_array_equal(many, np.bincount(src.ravel(), minlength=20000))
 
 
-def test_running_sums_of_rows_too_long_for_registers(on_gpu):
-    kernel = on_gpu("dst = column_prefix_sum(src - row_min(src));", inputs={"src": "int"}, outputs={"dst": "int"})
-    src = np.random.default_rng(0).integers(-99, 99, (21, 8201), np.int32)
-    assert_array_equal(kernel(src=src), (src - src.min(1, keepdims=True)).cumsum(0))
+def test_running_sums_of_rows_that_are_too_long_for_registers_or_empty(on_gpu):
+    text = "dst = column_prefix_sum(src - row_min(src)); lowest = row_min(src);"
+    kernel = on_gpu(text, inputs={"src": "int"}, outputs={"dst": "int", "lowest": {"type": "int", "axes": ["y"]}})
+    for width in 8201, 0:
+        src = np.random.default_rng(0).integers(-99, 99, (21, width), np.int32)
+        dst, lowest = kernel(src=src)
+        assert_array_equal(lowest, src.min(1, initial=2**31 - 1))
+        assert_array_equal(dst, (src - lowest[:, None]).cumsum(0))
 
 
 def test_the_steps_are_clean_under_oclgrind(write_spec, tmp_path):
