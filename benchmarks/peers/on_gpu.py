@@ -219,7 +219,7 @@ KERNELS = {
     "total": lambda src: src.sum(),
     "column_sums": lambda src: src.sum(0),
     "mean_and_deviation": lambda src: torch.std_mean(src.float(), correction=0)[::-1],
-    "integral": lambda src: src.cumsum(1, dtype=torch.int32).cumsum(0, dtype=torch.int32).view(torch.uint32),
+    "integral": lambda src: src.cumsum(1, dtype=torch.int32).cumsum(0, dtype=torch.int32),
 }
 HISTOGRAMS = "histogram", "flat_histogram"
 
@@ -231,4 +231,7 @@ def peers(name, given):
     if name not in KERNELS:
         return warps.in_torch(name, given)
     arguments = {key: in_torch.placed(value) for key, value in given.items()}
-    return {"torch.compile": in_torch.compiled(KERNELS[name], **arguments)} | cudnn.peers(name, given)
+    timer, outputs = in_torch.compiled(KERNELS[name], **arguments)
+    if name == "integral":  # it wraps, and torch cannot sum unsigned words
+        outputs = [each.view("uint32") for each in outputs]
+    return {"torch.compile": (timer, outputs)} | cudnn.peers(name, given)
