@@ -62,6 +62,38 @@ def test_channels_and_planes(kernel):
     assert_array_equal(counts.T, [np.bincount(src[..., c].ravel(), minlength=256) % 256 for c in range(3)])
 
 
+def test_values_of_rows_go_down_one_column(kernel):
+    outputs = {"best": ONE, "above": {"type": "long", "axes": ["y"]}}
+    function = kernel("best = column_argmax(row_sum(src)); above = column_prefix_sum(row_sum(src));", outputs=outputs)
+    for size in SIZES:
+        sums = (src := picture(2, *size)).sum(2, np.int64)
+        best, above = function(src=src)
+        assert_array_equal(best, sums.argmax(1) if size[0] else [-1, -1])
+        assert_array_equal(above, sums.cumsum(1))
+
+
+def test_a_total_may_index_a_table(kernel):
+    inputs, src = {"src": "uchar", "table": {"type": "long", "axes": ["x"]}}, picture(2, 3)
+    function = kernel("dst = table.at(total_max(src));", inputs=inputs, outputs={"dst": ONE}, plain=True)
+    assert function(src=src, table=-np.arange(256)) == -int(src.max())
+
+
+def test_a_running_sum_is_exact_beside_a_narrow_copy(kernel):
+    text, src = "dst = column_prefix_sum(src); low = dst;", picture(9, 20).view(np.int8)
+    for got in kernel(text, inputs={"src": "char"}, outputs={"dst": "long", "low": "int"})(src=src):
+        assert_array_equal(got, src.cumsum(0))
+
+
+def test_an_empty_picture_has_no_border_to_read(kernel):
+    text = "int v = src * src(1, 0); dst = column_sum(v(-1, -1) + v(1, 1) + wide);"
+    inputs = {"src": "uchar", "wide": {"type": "uchar", "axes": ["x"], "step": [2]}}
+    function = kernel(text, inputs=inputs, outputs={"dst": COLUMNS}, border="wrap", plain=True)
+    assert function(src=picture(0, 4), wide=picture(8)).tolist() == [0] * 4
+    assert function(src=picture(4, 0), wide=picture(0)).tolist() == []
+    with pytest.raises(ValueError, match="an input is empty"):
+        function(src=picture(0, 4), wide=picture(0), dst=np.zeros(4, np.int64))
+
+
 def test_a_picture_is_stretched_in_place(kernel):
     text = "dst = (src - total_min(src)) / (total_max(src) - total_min(src));"
     image = picture(600, 900).astype(np.float32)
@@ -115,6 +147,7 @@ def test_a_caller_may_give_the_workspace(write_spec, tmp_path):
 
 
 BINS = {"dst": {"type": "uint", "size": 8}}
+PLANE = {"type": "long", "axes": ["x", "y"]}
 
 
 @pytest.mark.parametrize(
@@ -131,6 +164,8 @@ BINS = {"dst": {"type": "uint", "size": 8}}
         ("dst = src;", {"inputs": {"src": {"type": "uchar", "size": 8}}}, "only an output can have a size"),
         ("dst = row_sum(src);", {"outputs": {"dst": ONE}}, "has no y axis, but its value changes along the column"),
         ("dst = column_sum(src);", {"outputs": {"dst": ONE}}, "has no x axis"),
+        ("dst = 1;", {"outputs": {"dst": COLUMNS}, "scheme": "double"}, "has no y axis, so it takes 'scheme: direct'"),
+        ("dst = column_prefix_sum(y) + depth;", {"outputs": {"dst": PLANE}}, "each plane has its own columns"),
         ("int v = src; for (int k = 0; k < 16; k++) v -= total_min(v); dst = v;", {}, "at most 32 launches"),
     ],
 )

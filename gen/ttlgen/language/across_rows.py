@@ -28,6 +28,12 @@ def call(graph: Graph, name: str, value: Expr) -> Expr:
     return graph.node("column_scan" if "prefix" in name else f"{span}_reduce", element, term, detail=kind)
 
 
+def takes_columns(value: Expr) -> bool:
+    """Other than through a total."""
+    totals = {node for node in in_order([value]) if node.op == "total_reduce"}
+    return any(node.op in ("column_reduce", "column_scan") for node in in_order([value], totals))
+
+
 def varying_along(axis: str, roots: Iterable[Expr]) -> set[Expr]:
     """The nodes whose value can change with y, or with z."""
     varying: set[Expr] = set()
@@ -37,6 +43,13 @@ def varying_along(axis: str, roots: Iterable[Expr]) -> set[Expr]:
             or (node.op == "position" and AXES[node.detail] == axis)
             or (node.op == "column_scan" and axis == "y")
         )
-        if is_source or (axis not in REDUCED_AXES.get(node.op, "") and not varying.isdisjoint(node.operands)):
+        if is_source or (axis not in REDUCED_AXES.get(node.op, "") and not varying.isdisjoint(_used(node))):
             varying.add(node)
     return varying
+
+
+def _used(node: Expr) -> Iterable[Expr]:
+    """Its operands. A gather ignores the index of an axis that its tensor lacks."""
+    if node.op != "gather":
+        return node.operands
+    return (index for axis, index in zip(AXES, node.operands, strict=True) if node.detail.tensor.has(axis))

@@ -94,6 +94,7 @@ def compile_text(kernel: ComputeKernel) -> Program:
     gathered, gathered_rank = summary([run.gathers for run in runs])
     rank = max(rank, gathered_rank)
     _check_axes(results, max(rank, 2))
+    _check_lacking_outputs(kernel, results, max(rank, 2))
     first_loop = next(filter(None, (run.first_loop for run in runs)), None)
     return Program(kernel, graph, results, max(rank, 2), rank, _fills(kernel, results), gathered, first_loop)
 
@@ -161,6 +162,17 @@ def _rank_of(tensor: Tensor) -> int:
     return max(
         (AXES.index(axis) + 1 for axis, step in axes if step != 1 or axis in (tensor.only_axes or "")), default=1
     )
+
+
+def _check_lacking_outputs(kernel: ComputeKernel, results: Results, rank: int) -> None:
+    for (output, _), value in results.items():
+        for axis in (axis for axis in AXES[1:rank] if not (output.has(axis) or output.size)):
+            lacks = f"'{output.name}' has no {axis} axis"
+            if kernel.written.scheme != "direct":
+                raise Error(output.name.location, f"{lacks}, so it takes 'scheme: direct'")
+            if axis == "z" and across_rows.takes_columns(value):
+                advice = "give it that axis, or compute it in a kernel without z"
+                raise Error(output.name.location, f"{lacks}, but each plane has its own columns; {advice}")
 
 
 def _check_axes(results: Results, rank: int) -> None:

@@ -189,7 +189,8 @@ class Reference:
     def _gather(self, tensor: Tensor, channel: int, indices: list[Array]) -> Array:
         array: Array = self.arguments[tensor.name][..., channel]
         border, is_inside, places = tensor.border, np.array(True), list[Array]()
-        for axis, index in zip("xyz", indices, strict=True):
+        for axis, given in zip("xyz", indices, strict=True):
+            index = given if tensor.has(axis) else np.zeros(1, np.int64)
             length = array.shape[-1 - len(places)]
             is_inside = is_inside & ((index >= 0) & (index < length) | (axis not in self.program.axes_of(tensor)))
             period = {"wrap": length, "mirror": max(2 * length - 2, 1)}.get(border.mode)

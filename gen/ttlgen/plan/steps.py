@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ttlgen import ir
 from ttlgen.language import across_rows, operators
 from ttlgen.language.arithmetic import INT, LONG, UINT, is_float
-from ttlgen.language.graph import Access, Expr, Graph, in_order
+from ttlgen.language.graph import Access, Expr, Graph, in_order, varying_along_row
 from ttlgen.language.namer import Namer
 from ttlgen.language.program import Program, Results
 from ttlgen.language.ranges import Range, Ranges
@@ -90,15 +90,19 @@ class Plan:
         nodes, levels = in_order(results.values()), defaultdict[int, list[Expr]](list)
         counted = (value for (output, _), value in results.items() if output.size)
         stored = set(in_order([*counted, *(each for n in nodes if n.op in _REPEATED for each in n.operands)]))
+        narrow = {node for node in nodes if node.op in ("column_reduce", "column_scan")} - varying_along_row(nodes)
         depths: dict[Expr, int] = {}
         for node in nodes:
-            waits = node.op in across_rows.OPS and (node.op != "column_scan" or node in stored)
+            waits = node.op in across_rows.OPS and (node.op != "column_scan" or node in stored or node in narrow)
             depths[node] = max((depths[each] for each in node.operands), default=0) + waits
             levels[depths[node]] += [node] * waits
         known: dict[Expr, Expr] = {}
         for _, level in sorted(levels.items()):
-            for op, add in zip(across_rows.OPS, (self._add_columns, self._add_totals, self._add_scans), strict=True):
-                if group := [node for node in level if node.op == op]:
+            groups = [[node for node in level if node.op == op and node not in narrow] for op in across_rows.OPS]
+            groups.append([node for node in level if node in narrow])
+            adders = self._add_columns, self._add_totals, self._add_scans, self._add_single_columns
+            for group, add in zip(groups, adders, strict=True):
+                if group:
                     known |= zip(group, map(self._load, add(self._graph.replaced(group, known))), strict=True)
         return self._graph.replaced(list(results.values()), known)
 
@@ -132,6 +136,25 @@ class Plan:
         rows = ir.Select(height > 0, bands, ir.value(0))  # a narrow type's start would be no identity
         self._add("Joins the bands' results", self._taking(whole, terms), Size(width, rows, depth), _ONE, joins=True)
 
+    def _add_single_columns(self, nodes: Sequence[Expr]) -> list[Tensor]:
+        """Terms that are the same along each row make a single column, which the next step takes as a row."""
+        _, height, depth = self.size
+        terms, joined, found = Results(), Results(), list[Tensor]()
+        for node in nodes:
+            (term,), title, column = node.operands, self._title(node), Size(_ONE, height, depth)
+            rows = self._array(f"{title}_of_rows", term.type, "yz", column)
+            terms[rows, 0], as_row = term, self._load(self._view(rows, only_axes="xz"))
+            if node.op == "column_scan":
+                found.append(self._array(title, node.type, "yz", column))
+                sums = self._graph.node("scan", node.type, self._graph.cast(as_row, node.type))
+                joined[self._view(found[-1], only_axes="xz"), 0] = sums
+            else:
+                found.append(self._array(title, node.type, "z", Size(_ONE, _ONE, depth)))
+                joined[found[-1], 0] = self._graph.node("reduce", node.type, as_row, detail=node.detail)
+        self._add("Finds each row's term", terms, self.size)
+        self._add("Goes down the rows' terms", joined, Size(height, _ONE, depth), joins=True)
+        return found
+
     def _add_scans(self, nodes: Sequence[Expr]) -> list[Tensor]:
         images = [self._array(self._title(node), node.type, None, self.size) for node in nodes]
         self._add_images({(image, 0): node for image, node in zip(images, nodes, strict=True)}, "Stores running sums")
@@ -157,7 +180,7 @@ class Plan:
         nodes, graph, (width, _, depth) = in_order(results.values()), self._graph, self.size
         if not (scans := [node for node in nodes if node.op == "column_scan"]):
             return self._add(purpose, results, self.size)
-        types = [_type_of_scan(scan, nodes) for scan in scans]
+        types = [scan.type if scan in results.values() else _type_of_scan(scan, nodes) for scan in scans]
         inner = {scan: scan.operands[0] for scan in scans if self._sums_columns_first(scan)}
         terms, bands = [inner.get(scan, scan).operands[0] for scan in scans], self._count_bands(results.values())
         sums = [self._running("sum_of_band", element, "sum", bands, skips_last=True) for element in types]

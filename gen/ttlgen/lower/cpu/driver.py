@@ -73,8 +73,10 @@ class Driver:
         region: Statements = [ir.Let(ir.Type("ttlgen_region"), _REGION, _WALK.dot("region"))]
         for view in self._views:
             region += views.of_tensor(view, self._tensors, view in pipeline.inputs, self._namer)
-        region += bands.start(_REGION, size("y")) if bands else []
-        region += self._rounds.region(_TOP, _BOTTOM) if pipeline.has_rounds else self._joined(self._region())
+        passes = self._rounds.region(_TOP, _BOTTOM) if pipeline.has_rounds else self._joined(self._region())
+        if bands and pipeline.buffers and not pipeline.has_rounds:  # an empty picture has no border for a stage's halo
+            passes = [ir.If(ir.all_of(_TOP < _BOTTOM, _LEFT < _RIGHT), passes)]
+        region += [*(bands.start(_REGION, size("y")) if bands else []), *passes]
         region = after([constant(BATCH, _WALK.dot("batch")), constant(Z, _WALK.dot("z"))], region)
         body += [
             ir.Let(ir.Type("ttlgen_walk"), _WALK, start),
