@@ -78,6 +78,13 @@ def test_a_total_may_index_a_table(kernel):
     assert function(src=src, table=-np.arange(256)) == -int(src.max())
 
 
+@pytest.mark.parametrize("keys", [{"step": ["1/2", "1/3"]}, {"axes": ["x"]}])
+def test_a_size_that_no_output_has_follows_from_the_input(write_spec, keys):
+    inputs = {"src": {"type": "uchar", **keys}}
+    spec = write_spec("dst = total_sum(src);", inputs=inputs, outputs={"dst": ONE}, plain=True)
+    assert main(["verify", str(spec), "--target", "c"]) == 0
+
+
 def test_a_running_sum_is_exact_beside_a_narrow_copy(kernel):
     text, src = "dst = column_prefix_sum(src); low = dst;", picture(9, 20).view(np.int8)
     for got in kernel(text, inputs={"src": "char"}, outputs={"dst": "long", "low": "int"})(src=src):

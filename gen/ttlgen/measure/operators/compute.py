@@ -97,19 +97,30 @@ def _trial(design: ComputeDesign, case: Case, generator: np.random.Generator) ->
     bounds = {node.detail for node in counts_in(design.program.nodes) if node.op in ("param", "lookup")}
     given = RandomParameters(generator, kernel.parameters, case.start, extreme=case.extreme, small=bounds)
 
-    expected = {}
-    if case.size[0]:
-        outcomes = Reference(design.program, arguments | given.arguments, case.size).outcomes(generator)
+    expected, domain = {}, _domain(design, case)
+    if domain[0]:
+        outcomes = Reference(design.program, arguments | given.arguments, domain).outcomes(generator)
         for output in kernel.outputs:
             kept, flushed = ([as_given(output, run[output]) for run in runs] for runs in outcomes)
             expected[str(output.name)] = Expected.around(output.element, kept, flushed)
-    size = " x ".join(map(str, design.signature.as_written(case.size)[: design.program.rank]))
+    size = " x ".join(map(str, design.signature.as_written(domain)[: design.program.rank]))
     return Trial(
         f"at {size}" + f" in {case.batches} batches" * (case.batches > 1),
         arrays | given.arrays,
         given.scalars,
         expected,
     )
+
+
+def _domain(design: ComputeDesign, case: Case) -> tuple[int, int, int]:
+    """Where no array has the output's size, a call takes it from the first input with a size of its own, or as 1."""
+    program, sizes = design.program, list(case.size)
+    for number, axis in enumerate(design.signature.axes):
+        having = [tensor for tensor in program.kernel.tensors if tensor.has(axis) and not tensor.size]
+        if axis not in design.signature.fixed and all(program.has_own_size(tensor, axis) for tensor in having):
+            guesses = (_shape(program, t, case)[_ALL_AXES.index(axis)] / t.step[number] for t in having)
+            sizes[number] = math.ceil(next(guesses, 1))
+    return sizes[0], sizes[1], sizes[2]
 
 
 def _shape(program: Program, tensor: Tensor, case: Case) -> tuple[int, ...]:

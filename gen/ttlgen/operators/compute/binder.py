@@ -63,7 +63,8 @@ class ComputeBinder:
                     raise ValueError(f"{found}, but {sources[axis]} has {sizes[axis]}")
                 elif axis in own:
                     sources.setdefault(axis, f"'{tensor.name}'")
-        sizes = guesses | sizes
+        pictures = [tensor for tensor in self.kernel.tensors if not tensor.size]
+        sizes = {axis: 1 for axis in AXES if not any(tensor.has(axis) for tensor in pictures)} | guesses | sizes
         if unknown := [self.signature.size_names[axis] for axis in self.signature.axes if axis not in sizes]:
             raise ValueError(f"no input gives the {unknown[0]}, so pass the output '{self.kernel.outputs[0].name}'")
         return sizes
