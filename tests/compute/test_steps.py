@@ -125,6 +125,14 @@ def test_a_count_that_reads_nothing_gives_no_warning(write_spec):
     assert builds.build(spec, "subject", "plain")(src=picture(5, 11)).tolist() == [0, 110]
 
 
+def test_each_channel_counts_unless_all_would_count_alike(kernel):
+    text = "dst[channel > 0] += src > 0 || channel < 9; dst[2] += 1;"
+    subject = kernel(
+        text, inputs={"src": {"type": "uchar", "channels": 3}}, outputs={"dst": {"type": "int", "size": 3}}
+    )
+    assert subject(src=picture(2, 5, 3)).tolist() == [10, 20, 10]
+
+
 CALLER = """
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,6 +1,8 @@
 """What a kernel computes: an expression for each channel of each output."""
 
+import functools
 import itertools
+import operator
 from collections import Counter
 from dataclasses import dataclass
 
@@ -129,11 +131,14 @@ def _results(runs: list[Expressions]) -> Results:
 
 
 def _counts(histogram: Tensor, runs: list[Expressions]) -> Results:
-    """What the runs for several channels count alike is counted once."""
-    pairs = Counter[tuple[Expr, Expr]]()
-    for run in runs:
+    """What the runs for all the channels count alike does not depend on the channel, and is counted once."""
+
+    def of(run: Expressions) -> Counter[tuple[Expr, Expr]]:
         own = (count for count in run.counts if count.histogram is histogram)
-        pairs |= Counter((count.bin, run.values[count.weight] or run.graph.constant(0)) for count in own)
+        return Counter((count.bin, run.values[count.weight] or run.graph.constant(0)) for count in own)
+
+    common = functools.reduce(operator.and_, map(of, runs))
+    pairs = sum((of(run) - common for run in runs), common)
     if not pairs:
         raise Error(histogram.name.location, f"'compute' never adds to '{histogram.name}'")
     return {(histogram, number): value for number, value in enumerate(itertools.chain(*pairs.elements()))}
