@@ -86,14 +86,11 @@ TTLGEN_INLINE long ttlgen_inside(long at, long size)
 }
 
 
-/* Each work-item computes a register tile, which is this wide. */
-enum { TTLGEN_COLUMNS = 16 };
-
 /* Each kind of rows has a kernel of its own. Aligned ones start on a boundary of their widest loads and stores.
  * Short ones are less than a tile. */
 typedef enum { TTLGEN_UNALIGNED, TTLGEN_ALIGNED, TTLGEN_SHORT } ttlgen_kind;
 
-/* Whether a row can end inside a tile. */
+/* Each work-item computes a register tile. This says whether a row can end inside one. */
 TTLGEN_INLINE bool ttlgen_may_be_ragged(ttlgen_kind kind) { return kind == TTLGEN_SHORT; }
 
 /* Each hexadecimal digit of `order` picks one of the eight bytes. */
@@ -206,10 +203,10 @@ TTLGEN_INLINE uint ttlgen_from_lane(uint word, int lane)
 #endif
 
 /* How many lanes have whole tiles that follow each other along a row; 0 unless the tile at x is one of those. */
-TTLGEN_INLINE int ttlgen_lanes_together(long x, long columns)
+TTLGEN_INLINE int ttlgen_lanes_together(long x, long columns, int width)
 {
-    const uint left = (uint)ttlgen_min(columns - x, 32 * TTLGEN_COLUMNS) / TTLGEN_COLUMNS;
-    const bool follows = (get_local_size(0) % 32 == 0) & ((ulong)x % TTLGEN_COLUMNS == 0) & (left > 0);
+    const uint left = (uint)ttlgen_min(columns - x, 32 * width) / width;
+    const bool follows = (get_local_size(0) % 32 == 0) & ((ulong)x % width == 0) & (left > 0);
     return follows ? min(left + (uint)get_local_id(0) % 32, 32u) : 0;
 }
 
@@ -446,7 +443,7 @@ TTLGEN_INLINE void ttlgen_edges_store_dst(const int *values, const edges_args *a
     uint words[4];
     TTLGEN_UNROLLED for (int k = 0; k < 4; k++) words[k] = ttlgen_word_of_uchar(values + 4 * k);
     __global uchar *const to = ttlgen_edges_row_of_dst(args, batch, y, 0, 0) + x;
-    if (kind == TTLGEN_UNALIGNED && ttlgen_warp_store_16_uchar(to, words, ttlgen_lanes_together(x, args->width),
+    if (kind == TTLGEN_UNALIGNED && ttlgen_warp_store_16_uchar(to, words, ttlgen_lanes_together(x, args->width, 16),
         is_wanted, kind))
         return;
     if (!is_wanted) return;

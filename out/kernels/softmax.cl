@@ -101,14 +101,11 @@ TTLGEN_INLINE float ttlgen_exp_float(float value)
 }
 
 
-/* Each work-item computes a register tile, which is this wide. */
-enum { TTLGEN_COLUMNS = 4 };
-
 /* Each kind of rows has a kernel of its own. Aligned ones start on a boundary of their widest loads and stores.
  * Short ones are no more than a tile for each work-item. */
 typedef enum { TTLGEN_UNALIGNED, TTLGEN_ALIGNED, TTLGEN_SHORT } ttlgen_kind;
 
-/* Whether a row can end inside a tile. */
+/* Each work-item computes a register tile. This says whether a row can end inside one. */
 TTLGEN_INLINE bool ttlgen_may_be_ragged(ttlgen_kind kind) { return kind == TTLGEN_SHORT; }
 
 /* Each hexadecimal digit of `order` picks one of the eight bytes. */
@@ -184,17 +181,23 @@ TTLGEN_INLINE void ttlgen_prefetch_row(const __global void *row, int bytes)
 typedef struct { long x; int repeated, inside; } ttlgen_columns;
 
 /* A work-item's tiles are one chunk of the row apart. Those beyond the row repeat its last tile. */
-TTLGEN_INLINE ttlgen_columns ttlgen_chunk(long start, int chunk, long last_start, long columns)
+TTLGEN_INLINE ttlgen_columns ttlgen_chunk(long start, int chunk, long last_start, long columns, int width)
 {
     const int last = (int)ttlgen_min(last_start - start, INT_MAX);
-    const int own = (chunk * (int)get_local_size(0) + (int)get_local_id(0)) * TTLGEN_COLUMNS, at = min(own, last);
-    return (ttlgen_columns){start + at, own - at, (int)ttlgen_min(columns - start - at, TTLGEN_COLUMNS)};
+    const int own = (chunk * (int)get_local_size(0) + (int)get_local_id(0)) * width, at = min(own, last);
+    return (ttlgen_columns){start + at, own - at, (int)ttlgen_min(columns - start - at, width)};
 }
 
 /* If rows are split into parts, a launch does just one round of reductions, or after the last of them the outputs. */
 typedef struct { bool is_split; int round; long part, parts; __global ulong *workspace; } ttlgen_split;
 
 TTLGEN_INLINE bool ttlgen_is_now(ttlgen_split split, int round) { return !split.is_split || split.round == round; }
+
+TTLGEN_INLINE __global ulong *ttlgen_totals_of_parts(ttlgen_split split, int slot)
+{
+    const long row = (slot * get_global_size(2) + get_global_id(2)) * get_global_size(1) + get_global_id(1);
+    return split.workspace + row * split.parts;
+}
 
 TTLGEN_INLINE float ttlgen_max_float_of_run(const __local float *values, int count)
 {
@@ -235,8 +238,7 @@ TTLGEN_INLINE float ttlgen_max_float_of_group(float value, __local ulong *shared
 TTLGEN_INLINE float ttlgen_max_float_of_row(float value, __local ulong *shared, ttlgen_split split, int round, int slot)
 {
     if (!split.is_split) return ttlgen_max_float_of_group(value, shared);
-    const long row = (slot * get_global_size(2) + get_global_id(2)) * get_global_size(1) + get_global_id(1);
-    __global float *const totals = (__global float *)(split.workspace + row * split.parts);
+    __global float *const totals = (__global float *)ttlgen_totals_of_parts(split, slot);
     const int written = round < split.round ? split.parts : 0;
     for (int k = get_local_id(0); k < written; k += get_local_size(0)) value = ttlgen_max_float(totals[k], value);
     value = ttlgen_max_float_of_group(value, shared);
@@ -283,8 +285,7 @@ TTLGEN_INLINE float ttlgen_sum_float_of_group(float value, __local ulong *shared
 TTLGEN_INLINE float ttlgen_sum_float_of_row(float value, __local ulong *shared, ttlgen_split split, int round, int slot)
 {
     if (!split.is_split) return ttlgen_sum_float_of_group(value, shared);
-    const long row = (slot * get_global_size(2) + get_global_id(2)) * get_global_size(1) + get_global_id(1);
-    __global float *const totals = (__global float *)(split.workspace + row * split.parts);
+    __global float *const totals = (__global float *)ttlgen_totals_of_parts(split, slot);
     const int written = round < split.round ? split.parts : 0;
     for (int k = get_local_id(0); k < written; k += get_local_size(0)) value = ttlgen_sum_float(totals[k], value);
     value = ttlgen_sum_float_of_group(value, shared);
@@ -415,16 +416,17 @@ TTLGEN_INLINE void ttlgen_softmax_work_item(const softmax_args *args, __local ul
             TTLGEN_UNROLLED for (int chunk = 0; chunk < 8; chunk++) {
                 if (chunk == 0 || kind != TTLGEN_SHORT)
                     ttlgen_softmax_load_src(&src_words[chunk], args, batch, row,
-                        ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width).x, kind);
+                        ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width, 4).x, kind);
             }
             TTLGEN_UNROLLED for (int chunk = 0; chunk < 8; chunk++) {
                 if (chunk == 0 || kind != TTLGEN_SHORT)
                     ttlgen_softmax_fix_edges_of_src(&src_words[chunk], args, batch, row,
-                        ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width).x, kind);
+                        ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width, 4).x, kind);
             }
             TTLGEN_UNROLLED for (int chunk = 0; chunk < 8; chunk++) {
                 if (chunk == 0 || kind != TTLGEN_SHORT) {
-                    const ttlgen_columns tile = ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width);
+                    const ttlgen_columns tile = ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width,
+                        4);
                     ttlgen_softmax_unpack_src(src[chunk], &src_words[chunk], 0);
                     TTLGEN_UNROLLED for (int i = 0; i < 4; i++) {
                         const float next_row_max = ttlgen_max_float(src[chunk][i], row_max);
@@ -445,19 +447,20 @@ TTLGEN_INLINE void ttlgen_softmax_work_item(const softmax_args *args, __local ul
                 TTLGEN_UNROLLED for (int chunk = 0; chunk < 8; chunk++) {
                     if (chunk == 0 || kind != TTLGEN_SHORT)
                         ttlgen_softmax_load_src(&src_words[chunk], args, batch, row,
-                            ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width).x, kind);
+                            ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width, 4).x, kind);
                 }
             }
             if (!fits) {
                 TTLGEN_UNROLLED for (int chunk = 0; chunk < 8; chunk++) {
                     if (chunk == 0 || kind != TTLGEN_SHORT)
                         ttlgen_softmax_fix_edges_of_src(&src_words[chunk], args, batch, row,
-                            ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width).x, kind);
+                            ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width, 4).x, kind);
                 }
             }
             TTLGEN_UNROLLED for (int chunk = 0; chunk < 8; chunk++) {
                 if (chunk == 0 || kind != TTLGEN_SHORT) {
-                    const ttlgen_columns tile = ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width);
+                    const ttlgen_columns tile = ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width,
+                        4);
                     {
                         ttlgen_softmax_unpack_src(src[chunk], &src_words[chunk], 0);
                         float row_sum_so_far = row_sum;
@@ -485,19 +488,20 @@ TTLGEN_INLINE void ttlgen_softmax_work_item(const softmax_args *args, __local ul
                 TTLGEN_UNROLLED for (int chunk = 0; chunk < 8; chunk++) {
                     if (chunk == 0 || kind != TTLGEN_SHORT)
                         ttlgen_softmax_load_src(&src_words[chunk], args, batch, row,
-                            ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width).x, kind);
+                            ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width, 4).x, kind);
                 }
             }
             if (!fits) {
                 TTLGEN_UNROLLED for (int chunk = 0; chunk < 8; chunk++) {
                     if (chunk == 0 || kind != TTLGEN_SHORT)
                         ttlgen_softmax_fix_edges_of_src(&src_words[chunk], args, batch, row,
-                            ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width).x, kind);
+                            ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width, 4).x, kind);
                 }
             }
             TTLGEN_UNROLLED for (int chunk = 0; chunk < 8; chunk++) {
                 if (chunk == 0 || kind != TTLGEN_SHORT) {
-                    const ttlgen_columns tile = ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width);
+                    const ttlgen_columns tile = ttlgen_chunk(start, chunk, ttlgen_max(args->width - 4, 0), args->width,
+                        4);
                     const long x = tile.x;
                     if (!fits) {
                         ttlgen_softmax_unpack_src(src[chunk], &src_words[chunk], 0);

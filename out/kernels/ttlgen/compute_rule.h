@@ -29,6 +29,21 @@ static inline int ttlgen_add_groups(ttlgen_plan *plan, ttlgen_domain domain, dou
     return ttlgen_add_launch(plan, ttlgen_groups(TTLGEN_GPU_ANY, domain.batches, group, groups, 1, 1));
 }
 
+/* The bands of each plane, in a kernel of several steps. On a GPU each has 16 rows or more, to keep the workspace small. */
+static inline int64_t ttlgen_parts_on_device(ttlgen_domain domain, double threads)
+{
+    const int is_gpu = domain.device->is_gpu != 0;
+    const int64_t workers = ttlgen_clamp(is_gpu ? 64 * threads : threads, 1, (is_gpu ? 64 : 1) * domain.device->compute_units);
+    return ttlgen_parts_for(domain.height / (is_gpu ? 16 : 1), (double)domain.depth * (double)domain.batches, (double)workers);
+}
+
+/* One of those steps, which would repay so many of a CPU's threads. */
+static inline int ttlgen_add_step(ttlgen_plan *plan, ttlgen_domain domain, double threads)
+{
+    if (domain.device->is_gpu) return ttlgen_add_groups(plan, domain, 16 * threads, 32);
+    return ttlgen_add_threads(plan, domain.batches, threads, 4 * domain.device->compute_units);
+}
+
 /* A buffered scheme has many groups, since tiles at an edge take longer. */
 static inline int ttlgen_add_tiles(ttlgen_plan *plan, ttlgen_domain domain, int64_t width, int64_t height,
     int64_t depth)
@@ -38,17 +53,24 @@ static inline int ttlgen_add_tiles(ttlgen_plan *plan, ttlgen_domain domain, int6
     return ttlgen_add_groups(plan, domain, in_plane * planes, 28);
 }
 
-/* A work-item for each register tile. A group is a warp wide, and goes down rows or else `spans_planes`. */
-static inline int ttlgen_add_register_tiles(ttlgen_plan *plan, ttlgen_domain domain, int64_t width, int64_t height,
-    int spans_planes, int is_aligned)
+/* A work-item for each register tile. A group is `max_lanes` wide, and goes down rows or else `spans_planes`. */
+static inline int ttlgen_add_groups_of_tiles(ttlgen_plan *plan, ttlgen_domain domain, int64_t width, int64_t height,
+    int spans_planes, int is_aligned, int64_t max_lanes)
 {
     const int64_t entry = domain.columns < width ? TTLGEN_GPU_SHORT : TTLGEN_GPU_ANY + is_aligned;
     const int64_t across = ttlgen_ceil64(domain.columns, width), down = ttlgen_ceil64(domain.height, height);
-    const int64_t group = ttlgen_group_of(domain, entry), widest = down < 4 ? group : ttlgen_min64(32, group);
+    const int64_t group = ttlgen_group_of(domain, entry), widest = down < 4 ? group : ttlgen_min64(max_lanes, group);
     const int64_t lanes = across < widest ? ttlgen_power_above(across) : widest, rows = group / lanes;
     const int64_t second = spans_planes ? domain.depth : down, third = spans_planes ? down : domain.depth;
     return ttlgen_add_launch(plan, (ttlgen_launch){entry, domain.batches,
         {ttlgen_whole(across, lanes), ttlgen_whole(second, rows), third * domain.batches}, {lanes, rows, 1}});
+}
+
+/* The usual group is a warp wide. */
+static inline int ttlgen_add_register_tiles(ttlgen_plan *plan, ttlgen_domain domain, int64_t width, int64_t height,
+    int spans_planes, int is_aligned)
+{
+    return ttlgen_add_groups_of_tiles(plan, domain, width, height, spans_planes, is_aligned, 32);
 }
 
 /* How a kernel reduces rows. */
@@ -57,6 +79,7 @@ typedef struct {
     int64_t short_row;      /* up to this many tiles, a row has a work-item for each, even on a busy device */
     int64_t rounds, totals; /* of reductions, and the values that they give for each row */
     int writes_rows, is_aligned, is_in_place;
+    int writes_in_order; /* as prefix sums must */
 } ttlgen_reduction;
 
 static inline double ttlgen_units_per_row(ttlgen_domain domain)
@@ -72,7 +95,7 @@ static inline int ttlgen_split_rows(ttlgen_plan *plan, ttlgen_domain domain, ttl
     const int64_t iterations = ttlgen_ceil64(domain.columns, reduction.width * reduction.chunks * group);
     const double units = ttlgen_units_per_row(domain), saved = (double)iterations * (1 - 1 / (2 * units));
     const int64_t parts = ttlgen_clamp(6 * units, 1, iterations), planes = domain.depth * domain.batches;
-    if (reduction.rounds == 0 || saved < 20) return 0;
+    if (reduction.rounds == 0 || reduction.rounds >= TTLGEN_MAX_LAUNCHES || saved < 20) return 0;
 
     plan->parts = parts, plan->workspace_bytes = 8 * reduction.totals * parts * domain.height * planes;
     for (int64_t round = 0; round <= reduction.rounds; round++) {
@@ -97,10 +120,44 @@ static inline int ttlgen_add_rows(ttlgen_plan *plan, ttlgen_domain domain, ttlge
     const int64_t rows = ttlgen_clamp(128. / (double)lanes, 1, group / lanes);
 
     /* Several groups may share the writing of a long row. Each reduces all of it, so in place a row has only one. */
-    const int may_share = wanted > lanes && reduction.writes_rows && !reduction.is_in_place;
+    const int may_share = wanted > lanes && reduction.writes_rows && !reduction.is_in_place && !reduction.writes_in_order;
     const int64_t groups = may_share ? ttlgen_clamp(units, 1, ttlgen_ceil64(wanted, lanes)) : 1;
     return ttlgen_add_launch(plan, (ttlgen_launch){entry, domain.batches,
         {groups * lanes, ttlgen_whole(domain.height, rows), domain.depth * domain.batches}, {lanes, rows, 1}});
+}
+
+/* The `parts` of a kernel of several steps: the work-groups for each plane that fill a GPU, if it has that much work. */
+static inline int64_t ttlgen_groups_of_plane(ttlgen_domain domain)
+{
+    const double planes = (double)domain.depth * (double)domain.batches;
+    const int64_t filling = ttlgen_parts_for(INT64_MAX, planes, 8 * (double)domain.device->compute_units);
+    return ttlgen_clamp((double)domain.columns * (double)domain.height / 8192, 1, filling);
+}
+
+/* A step has the rules of a whole kernel. `entries` has its own for each that those name, and `device` their limits. */
+typedef struct { int64_t entries[TTLGEN_GPU_PART]; ttlgen_device device; } ttlgen_step;
+
+static inline ttlgen_domain ttlgen_start_step(ttlgen_step *step, ttlgen_domain domain)
+{
+    step->device = *domain.device;
+    for (int k = 0; k < TTLGEN_GPU_PART; k++) step->device.entry_groups[k] = domain.device->entry_groups[step->entries[k]];
+    return (ttlgen_domain){ttlgen_max64(domain.columns, 1), ttlgen_max64(domain.height, 1), ttlgen_max64(domain.depth, 1),
+        domain.batches, domain.group, &step->device};
+}
+
+/* A step's number is its place in the plan, so one with no work launches an entry that does nothing. */
+static inline void ttlgen_end_step(const ttlgen_step *step, ttlgen_plan *plan, int has_work)
+{
+    ttlgen_launch *const launch = &plan->launches[plan->count - 1];
+    launch->entry = step->entries[launch->entry];
+    if (!has_work) *launch = ttlgen_groups(TTLGEN_GPU_ANY, launch->batches, 1, 1, 1, 1);
+}
+
+/* For a step that makes totals or histograms. */
+static inline int ttlgen_add_groups_of_planes(ttlgen_plan *plan, ttlgen_domain domain, int64_t groups, int is_aligned)
+{
+    const int64_t entry = TTLGEN_GPU_ANY + is_aligned, planes = domain.depth * domain.batches;
+    return ttlgen_add_launch(plan, ttlgen_groups(entry, domain.batches, ttlgen_group_of(domain, entry), groups, 1, planes));
 }
 
 /* Whether two tensors, whose elements have this size, start at the same place. */

@@ -24,6 +24,16 @@ TTLGEN_INLINE int64_t ttlgen_max64(int64_t a, int64_t b) { return a > b ? a : b;
 TTLGEN_INLINE int64_t ttlgen_abs64(int64_t a) { return a < 0 ? -a : a; }
 TTLGEN_INLINE int64_t ttlgen_ceil64(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
+/* Into how many bands to cut each plane, so that every worker has one. */
+TTLGEN_INLINE int64_t ttlgen_parts_for(int64_t height, double planes, double workers)
+{
+    const double wanted = planes < 1 || planes >= workers ? 1 : (workers + planes - 1) / planes;
+    return wanted < (double)height ? (int64_t)wanted : ttlgen_max64(height, 1);
+}
+
+/* More than can exist is as much as no allocation gives. */
+TTLGEN_INLINE size_t ttlgen_size_or_max(double bytes) { return bytes < 0x1p52 && bytes < (double)PTRDIFF_MAX ? (size_t)bytes : (size_t)PTRDIFF_MAX; }
+
 /* The position inside an axis that stands for `at`. */
 TTLGEN_INLINE ptrdiff_t ttlgen_inside_clamp(ptrdiff_t at, ptrdiff_t size)
 {

@@ -47,5 +47,23 @@ TTLGEN_INLINE int32_t ttlgen_remainder_int(int32_t a, int32_t b) { return b == 0
 TTLGEN_INLINE uint32_t ttlgen_remainder_uint(uint32_t a, uint32_t b) { return b == 0 ? 0 : a % b; }
 TTLGEN_INLINE int64_t ttlgen_remainder_long(int64_t a, int64_t b) { return b == 0 || b == -1 ? 0 : a % b; }
 TTLGEN_INLINE uint64_t ttlgen_remainder_ulong(uint64_t a, uint64_t b) { return b == 0 ? 0 : a % b; }
+TTLGEN_INLINE uint32_t ttlgen_popcount_uint(uint32_t a)
+{
+    a -= a >> 1 & 0x55555555u;
+    a = (a & 0x33333333u) + (a >> 2 & 0x33333333u);
+    return (uint32_t)(((a + (a >> 4)) & 0x0F0F0F0Fu) * 0x01010101u) >> 24;
+}
+TTLGEN_INLINE uint64_t ttlgen_popcount_ulong(uint64_t a)
+{
+    a -= a >> 1 & 0x5555555555555555u;
+    a = (a & 0x3333333333333333u) + (a >> 2 & 0x3333333333333333u);
+    return (uint64_t)(((a + (a >> 4)) & 0x0F0F0F0F0F0F0F0Fu) * 0x0101010101010101u) >> 56;
+}
+/* floor((a * b + 2^30) / 2^31), which saturates only if both are -2^31. */
+TTLGEN_INLINE int32_t ttlgen_multiply_q31_int(int32_t a, int32_t b)
+{
+    const int64_t product = ((int64_t)a * b + 0x40000000) >> 31;
+    return product > 0x7FFFFFFF ? 0x7FFFFFFF : (int32_t)product;
+}
 
 #endif

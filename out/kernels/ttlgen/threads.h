@@ -21,15 +21,19 @@ typedef struct {
     int is_allocated;
 } ttlgen_team;
 
+/* So many, if OpenMP has them. */
+TTLGEN_INLINE ptrdiff_t ttlgen_count_workers(double threads)
+{
+#ifdef _OPENMP
+    if (threads >= 2) return threads < omp_get_max_threads() ? (ptrdiff_t)threads : omp_get_max_threads();
+#endif
+    return (void)threads, 1;
+}
+
 /* At most `threads` workers, each with `bytes_each` of the given memory, or of the heap if none is given. */
 TTLGEN_INLINE ttlgen_team ttlgen_form_team(double threads, void *memory, size_t bytes, size_t bytes_each)
 {
-    ttlgen_team team = {1, (char *)memory, bytes_each, bytes_each && !memory};
-#ifdef _OPENMP
-    if (threads >= 2) team.workers = threads < omp_get_max_threads() ? (ptrdiff_t)threads : omp_get_max_threads();
-#else
-    (void)threads;
-#endif
+    ttlgen_team team = {ttlgen_count_workers(threads), (char *)memory, bytes_each, bytes_each && !memory};
     if (!bytes_each) return team;
     if (memory && bytes / bytes_each < (size_t)team.workers) team.workers = (ptrdiff_t)(bytes / bytes_each);
 #if __STDC_HOSTED__

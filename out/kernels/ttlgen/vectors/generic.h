@@ -706,52 +706,22 @@ V_INLINE void v_store3_i64(void *p, v_i64 a, v_i64 b, v_i64 c) { V_UNROLL for (i
 V_INLINE void v_store3_f32(void *p, v_f32 a, v_f32 b, v_f32 c) { V_UNROLL for (int j = 0; j < 3; j++) v_store_f32((char *)p + j * V_BYTES, v_zip3_f32(a, b, c, j)); }
 V_INLINE void v_store3_f64(void *p, v_f64 a, v_f64 b, v_f64 c) { V_UNROLL for (int j = 0; j < 3; j++) v_store_f64((char *)p + j * V_BYTES, v_zip3_f64(a, b, c, j)); }
 
-V_INLINE void v_transpose_u32(v_u32 *rows)
+V_INLINE void v_gather_words(v_u32 *words, int count, const void *p, v_i32 offsets)
 {
-    enum { N = V_BYTES / 4, PART = 4 };
-    const v_u32 i = v_iota_u32(), zip = (i & (uint32_t)-PART) + ((i & (PART - 1)) >> 1) + (i & 1) * (uint32_t)N;
-    /* Zips transpose each square of 16 bytes. */
-    V_UNROLL for (int round = 0; round < PART / 2; round++) {
-        v_u32 zipped[N];
-        V_UNROLL for (int r = 0; r < N; r++) {
-            const int first = r / PART * PART + r % PART / 2;
-            zipped[r] = v_permute2_u32(rows[first], rows[first + PART / 2], zip + (uint32_t)(r % 2 * PART / 2));
-        }
-        V_UNROLL for (int r = 0; r < N; r++) rows[r] = zipped[r];
-    }
-    /* Ever larger squares then swap across the diagonal. */
-    V_UNROLL for (int level = 0; level < V_BYTES / 32; level++) {
-        const uint32_t size = (uint32_t)PART << level;
-        const v_u32 lower = i + ((v_u32)((i & size) != 0) & (N - size));
-        V_UNROLL for (int r = 0; r < N; r++) {
-            if (r & (int)size) continue;
-            const v_u32 a = rows[r], b = rows[r + (int)size];
-            rows[r] = v_permute2_u32(a, b, lower), rows[r + (int)size] = v_permute2_u32(a, b, lower + size);
-        }
+    typedef uint32_t element __attribute__((aligned(1), may_alias));
+    V_UNROLL for (int n = 0; n < count; n++) {
+        v_u32 word = {0};
+        V_UNROLL for (int i = 0; i < V_BYTES / 4; i++) word[i] = ((const element *)((const char *)p + offsets[i]))[n];
+        words[n] = word;
     }
 }
-V_INLINE void v_transpose_u64(v_u64 *rows)
+
+V_INLINE void v_store_triples(void *p, v_u32 a, v_u32 b, v_u32 c)
 {
-    enum { N = V_BYTES / 8, PART = 2 };
-    const v_u64 i = v_iota_u64(), zip = (i & (uint64_t)-PART) + ((i & (PART - 1)) >> 1) + (i & 1) * (uint64_t)N;
-    /* Zips transpose each square of 16 bytes. */
-    V_UNROLL for (int round = 0; round < PART / 2; round++) {
-        v_u64 zipped[N];
-        V_UNROLL for (int r = 0; r < N; r++) {
-            const int first = r / PART * PART + r % PART / 2;
-            zipped[r] = v_permute2_u64(rows[first], rows[first + PART / 2], zip + (uint64_t)(r % 2 * PART / 2));
-        }
-        V_UNROLL for (int r = 0; r < N; r++) rows[r] = zipped[r];
-    }
-    /* Ever larger squares then swap across the diagonal. */
-    V_UNROLL for (int level = 0; level < V_BYTES / 32; level++) {
-        const uint64_t size = (uint64_t)PART << level;
-        const v_u64 lower = i + ((v_u64)((i & size) != 0) & (N - size));
-        V_UNROLL for (int r = 0; r < N; r++) {
-            if (r & (int)size) continue;
-            const v_u64 a = rows[r], b = rows[r + (int)size];
-            rows[r] = v_permute2_u64(a, b, lower), rows[r + (int)size] = v_permute2_u64(a, b, lower + size);
-        }
+    const v_u32 pixels = V_BIG_ENDIAN ? a << 24 | (b & 255) << 16 | (c & 255) << 8 : (a & 255) | (b & 255) << 8 | c << 16;
+    V_UNROLL for (int i = 0; i < V_BYTES / 4; i++) {
+        const uint32_t pixel = pixels[i];
+        __builtin_memcpy((char *)p + 3 * i, &pixel, i + 1 < V_BYTES / 4 ? 4 : 3);
     }
 }
 
@@ -808,6 +778,39 @@ V_INLINE void v_transpose_segments_u64(v_u64 *rows)
         v_u64 zipped[2];
         V_UNROLL for (int k = 0; k < 2; k++) zipped[k] = v_zip_segments_u64(rows[k / 2], rows[k / 2 + 1], k % 2);
         V_UNROLL for (int k = 0; k < 2; k++) rows[k] = zipped[k];
+    }
+}
+
+V_INLINE void v_transpose_u32(v_u32 *rows)
+{
+    enum { N = V_BYTES / 4, PART = 4 };
+    /* Each square of 16 bytes is transposed, and then moves to its place. */
+    V_UNROLL for (int r = 0; r < V_BYTES / 16; r++) v_transpose_segments_u32(rows + r * PART);
+    V_UNROLL for (int round = 0; round < V_BYTES / 32; round++) {
+        v_u32 next[N];
+        V_UNROLL for (int r = 0; r < N; r++) {
+            const int first = r % (N / 2) / PART * 2 * PART + r % PART, j = r / (N / 2);
+            const v_u32 a = rows[first], b = rows[(first + PART) % N];
+            const v_u32 i = v_iota_u32();
+            next[r] = v_permute2_u32(a, b, i + (i & (uint32_t)-PART) + (uint32_t)(j * PART));
+        }
+        V_UNROLL for (int r = 0; r < N; r++) rows[r] = next[r];
+    }
+}
+V_INLINE void v_transpose_u64(v_u64 *rows)
+{
+    enum { N = V_BYTES / 8, PART = 2 };
+    /* Each square of 16 bytes is transposed, and then moves to its place. */
+    V_UNROLL for (int r = 0; r < V_BYTES / 16; r++) v_transpose_segments_u64(rows + r * PART);
+    V_UNROLL for (int round = 0; round < V_BYTES / 32; round++) {
+        v_u64 next[N];
+        V_UNROLL for (int r = 0; r < N; r++) {
+            const int first = r % (N / 2) / PART * 2 * PART + r % PART, j = r / (N / 2);
+            const v_u64 a = rows[first], b = rows[(first + PART) % N];
+            const v_u64 i = v_iota_u64();
+            next[r] = v_permute2_u64(a, b, i + (i & (uint64_t)-PART) + (uint64_t)(j * PART));
+        }
+        V_UNROLL for (int r = 0; r < N; r++) rows[r] = next[r];
     }
 }
 
@@ -993,6 +996,23 @@ V_INLINE v_i64 v_sum_bytes(v_u8 v)
     const v_u16 twos = (v_u16)(v_even_u8(v) + v_odd_u8(v));
     const v_u32 fours = (v_u32)(v_even_u16(twos) + v_odd_u16(twos));
     return v_even_u32(fours) + v_odd_u32(fours);
+}
+
+V_INLINE v_u8 v_popcount_u8(v_u8 v)
+{
+    const v_u16 twos = (v_u16)v - ((v_u16)v >> 1 & 0x5555), fours = (twos & 0x3333) + (twos >> 2 & 0x3333);
+    return (v_u8)((fours + (fours >> 4)) & 0x0F0F);
+}
+V_INLINE v_u16 v_popcount_u16(v_u16 v) { return (v_u16)v_dot_u8(v_popcount_u8((v_u8)v), 1, 1); }
+V_INLINE v_u32 v_popcount_u32(v_u32 v) { return (v_u32)v_dot_i16((v_i16)v_popcount_u16((v_u16)v), v_splat_i16(1)); }
+V_INLINE v_u64 v_popcount_u64(v_u64 v) { return (v_u64)v_sum_bytes(v_popcount_u8((v_u8)v)); }
+
+V_INLINE v_i32 v_multiply_q31_i32(v_i32 a, v_i32 b)
+{
+    const v_u64 even = (v_u64)(v_even_i32(a) * v_even_i32(b)) + 0x40000000;
+    const v_u64 odd = (v_u64)(v_odd_i32(a) * v_odd_i32(b)) + 0x40000000;
+    const v_u32 wrapped = v_narrow_high_i64((v_i64)(even + even), (v_i64)(odd + odd));
+    return (v_i32)(wrapped ^ (v_u32)(wrapped == 0x80000000)); /* only -2^31 squared gives that */
 }
 
 V_INLINE v_f32 v_fmin_f32(v_f32 a, v_f32 b) { return v_select_f32((v_i32)(b == b), v_min_f32(a, b), a); }
@@ -1238,6 +1258,43 @@ V_INLINE double v_reduce_max_f64(v_f64 v)
     }
     return v[0];
 }
+
+V_INLINE v_u32 v_slide_u32(v_u32 v, int count) { return (v_u32)v_permute2_u32(v_splat_u32(0), (v_u32)v, v_iota_u32() + (uint32_t)(V_BYTES / 4 - count)); }
+V_INLINE v_u64 v_slide_u64(v_u64 v, int count) { return (v_u64)v_permute2_u64(v_splat_u64(0), (v_u64)v, v_iota_u64() + (uint64_t)(V_BYTES / 8 - count)); }
+V_INLINE v_f32 v_slide_f32(v_f32 v, int count) { return (v_f32)v_permute2_u32(v_splat_u32(0), (v_u32)v, v_iota_u32() + (uint32_t)(V_BYTES / 4 - count)); }
+V_INLINE v_f64 v_slide_f64(v_f64 v, int count) { return (v_f64)v_permute2_u64(v_splat_u64(0), (v_u64)v, v_iota_u64() + (uint64_t)(V_BYTES / 8 - count)); }
+
+V_INLINE v_u32 v_last_u32(v_u32 v) { return (v_u32)v_permute_u32((v_u32)v, v_splat_u32(V_BYTES / 4 - 1)); }
+V_INLINE v_u64 v_last_u64(v_u64 v) { return (v_u64)v_permute_u64((v_u64)v, v_splat_u64(V_BYTES / 8 - 1)); }
+V_INLINE v_f32 v_last_f32(v_f32 v) { return (v_f32)v_permute_u32((v_u32)v, v_splat_u32(V_BYTES / 4 - 1)); }
+V_INLINE v_f64 v_last_f64(v_f64 v) { return (v_f64)v_permute_u64((v_u64)v, v_splat_u64(V_BYTES / 8 - 1)); }
+
+V_INLINE v_u32 v_prefix_sum_u32(v_u32 v)
+{
+    V_UNROLL for (int level = 0; level < 4; level++)
+        if (1 << level < V_BYTES / 4) v += v_slide_u32(v, 1 << level);
+    return v;
+}
+V_INLINE v_u64 v_prefix_sum_u64(v_u64 v)
+{
+    V_UNROLL for (int level = 0; level < 4; level++)
+        if (1 << level < V_BYTES / 8) v += v_slide_u64(v, 1 << level);
+    return v;
+}
+V_INLINE v_f32 v_prefix_sum_f32(v_f32 v)
+{
+    V_UNROLL for (int level = 0; level < 4; level++)
+        if (1 << level < V_BYTES / 4) v += v_slide_f32(v, 1 << level);
+    return v;
+}
+V_INLINE v_f64 v_prefix_sum_f64(v_f64 v)
+{
+    V_UNROLL for (int level = 0; level < 4; level++)
+        if (1 << level < V_BYTES / 8) v += v_slide_f64(v, 1 << level);
+    return v;
+}
+
+V_INLINE int v_signs_i32(v_i32 v) { return (int)v_reduce_sum_u32((v_u32)(v >> 31) & v_splat_u32(1) << v_iota_u32()); }
 
 V_INLINE void v_reduce8_sum_u8(void *p, const v_u8 *v)
 {
