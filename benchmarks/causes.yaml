@@ -18,10 +18,18 @@
   work: (remap|warp_|undistort).*
   cause: PoCL compiles without AVX-512 VBMI, so every lane is gathered. In C, a smooth map picks its bytes from whole vectors.
 
+- builds: .*
+  work: box
+  cause: ttlgen adds up the whole square for each pixel, and OpenCV keeps running sums.
+
 - builds: pocl
   work: .*
   under_microseconds: 100
   cause: A launch wakes PoCL's threads and waits for them, which takes tens of microseconds. The peers are plain calls.
+
+- builds: pocl
+  work: quantised_softmax
+  cause: The same text takes a third of the time in C. PoCL builds for an older processor, without VBMI.
 
 - builds: pocl
   work: dense_quantised, .*
