@@ -28,10 +28,6 @@
   cause: A launch wakes PoCL's threads and waits for them, which takes tens of microseconds. The peers are plain calls.
 
 - builds: pocl
-  work: quantised_softmax
-  cause: The same text takes a third of the time in C. PoCL builds for an older processor, without VBMI.
-
-- builds: pocl
   work: dense_quantised, .*
   cause: In OpenCL, ttlgen does not use the processor's 8-bit dot product. It also packs the weights on every call.
 
