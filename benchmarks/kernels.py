@@ -226,7 +226,7 @@ def measure(name, kernel, size, queue, threads, with_peers):
     else:
         from peers import on_cpu
 
-        peers = on_cpu.peers(job_of(name, given, outputs, threads), given, outputs, with_halide=name not in VISION)
+        peers = on_cpu.peers(job_of(name, given, outputs, threads), given, outputs)
     for peer, (timer, result) in peers.items():
         check(name, peer, ours, result)
         timers[peer] = timer

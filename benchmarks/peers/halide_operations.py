@@ -62,6 +62,8 @@ def applied(node: Expr, operands: list[hl.Expr], ranges: Ranges) -> hl.Expr:
             return constant(node.detail, narrowest(ranges, node))
         case "cast":
             return _converted(node, operands[0], ranges)
+        case "convert":
+            return hl.i32(operands[0])
         case "select":
             return hl.select(operands[0], *as_type(narrowest(ranges, node), operands[1:]))
         case "&&" | "||":

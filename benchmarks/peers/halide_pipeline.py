@@ -64,7 +64,7 @@ class Pipeline:
         return self._buffer(tensor.element, self._extents(tensor))
 
     def _buffer(self, element, extents):
-        return _fixed(hl.ImageParam(type_of(element), len(extents)), extents)
+        return fixed(hl.ImageParam(type_of(element), len(extents)), extents)
 
     # Values
 
@@ -88,6 +88,9 @@ class Pipeline:
                     return at[node.detail]
                 case "load":
                     return self._load(node.detail, at, is_bordered)
+                case "gather":
+                    places = {axis: hl.i32(value(node.operands[axis], offset)) for axis in range(len(at))}
+                    return self._element(node.detail, places, places)
                 case "tap":
                     return value(node.operands[0], tuple(map(operator.add, offset, node.detail)))
                 case "reduce":
@@ -107,12 +110,17 @@ class Pipeline:
         return self.inputs[lookup.detail.name]
 
     def _load(self, access, at, is_bordered):
-        work, tensor = self.work, access.tensor
-        index, tests = [access.channel] * (len(self._extents(tensor)) - len(work.axes(tensor))), []
-        for axis in map(AXES.index, work.axes(tensor)):
-            step, size, unit = tensor.step[axis], work.sizes(tensor)[axis], work.flat if axis == 0 else 1
-            place = (at[axis] * step.numerator + access.offset[axis]) / step.denominator
-            if work.reaches(axis) and (axis or is_bordered):
+        axes = list(map(AXES.index, self.work.axes(access.tensor)))
+        steps = (access.tensor.step[axis].as_integer_ratio() for axis in axes)
+        places = {axis: (at[axis] * n + access.offset[axis]) / d for axis, (n, d) in zip(axes, steps, strict=True)}
+        return self._element(access, places, [a for a in axes if self.work.reaches(a) and (a or is_bordered)])
+
+    def _element(self, read, places, bordered_axes):
+        work, tensor = self.work, read.tensor
+        index, tests = [read.channel] * (len(self._extents(tensor)) - len(places)), []
+        for axis, place in places.items():
+            size, unit = work.sizes(tensor)[axis], work.flat if axis == 0 else 1
+            if axis in bordered_axes:
                 tests.append((place >= 0) & (place < size * unit))
                 place = _inside(place, tests[-1], size, unit, work.kernel.border.mode)
             index.append(place)
@@ -247,7 +255,7 @@ class Pipeline:
         extents = self._extents(outputs[0])
         result.set_estimates([(0, extent) for extent in extents])
         first, *others = result.output_buffers()
-        _fixed(first, extents)
+        fixed(first, extents)
         for buffer in others:  # which have the bounds of the first
             _dense(buffer, extents)
         return result
@@ -309,7 +317,7 @@ def _is_of_row(node):
     return any(part.op == "reduce" for part in in_order([node]))
 
 
-def _fixed(buffer, extents):
+def fixed(buffer, extents):
     for axis, extent in enumerate(extents):
         buffer.dim(axis).set_bounds(0, extent).set_estimate(0, extent)
     _dense(buffer, extents)

@@ -14,13 +14,17 @@ import signal
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import halide as hl
 
 from compiling import CACHE, cpu_seconds
+from peers.halide_by_hand import WRITTEN, ByHand, suits
 from peers.halide_graph import Job, Work
 from peers.halide_pipeline import Pipeline, Schedule
+from ttlgen.spec.kernel import resolve
 
 TARGET = hl.get_host_target()
 AUTOSCHEDULERS = "Adams2019", "Mullapudi2016", "Li2018"
@@ -41,11 +45,20 @@ class Buffer(ctypes.Structure):
     )
 
 
+class Search(NamedTuple):
+    job: Job
+    build: Callable  # takes a schedule and a target
+    first: Schedule
+    steps: list[Callable]  # each gives the schedules that are worth trying after the best so far
+
+
 def variants(job: Job, arrays: dict) -> dict:
     """A bare call for each finalist, by its schedule. `arrays` has the outputs too."""
-    work = Work(job)
-    names = [*(t.name for t in work.kernel.inputs), *(p.name for p in work.kernel.parameters if p.size)]
-    ordered = [arrays[name] for name in (*names, *(output.name for output in work.kernel.outputs))]
+    if job.name in WRITTEN and not suits(job):
+        return {}
+    kernel = resolve(job.name, job.written)
+    names = [*(t.name for t in kernel.inputs), *(p.name for p in kernel.parameters if p.size)]
+    ordered = [arrays[name] for name in (*names, *(output.name for output in kernel.outputs))]
     buffers = [ctypes.byref(Buffer(host=array.ctypes.data, dim=bytes(64))) for array in ordered]
 
     def bound(schedule):
@@ -54,7 +67,7 @@ def variants(job: Job, arrays: dict) -> dict:
     ctypes.CDLL(str(_runtime())).halide_set_num_threads(job.threads)
     record = _folder(job) / "finalists.json"
     if not record.exists():
-        record.write_text(json.dumps(_search(work, bound)))
+        record.write_text(json.dumps(_finalists(_by_hand(job) if job.name in WRITTEN else _derived(job), bound)))
     return {schedule: bound(schedule) for schedule in (Schedule(*fields) for fields in json.loads(record.read_text()))}
 
 
@@ -62,14 +75,14 @@ def seconds_to_compile(job: Job, schedule: Schedule) -> float:
     return float(_library(job, schedule).with_suffix(".seconds").read_text())
 
 
-def _search(work: Work, bound) -> list[Schedule]:
-    """Changes one choice at a time, and keeps what is faster. The autoschedulers then run against the result."""
-    job, times, runs, tried = work.job, {}, {}, set()
+def _finalists(search: Search, bound) -> list[Schedule]:
+    """Changes one choice at a time, and keeps what is faster."""
+    job, times, runs, tried = search.job, {}, {}, set()
 
     def best_with(schedules):
         new = [schedule for schedule in dict.fromkeys(schedules) if schedule not in tried]
         tried.update(new)
-        runs.update({schedule: bound(schedule) for schedule in _compiled(work, new)})
+        runs.update({schedule: bound(schedule) for schedule in _compiled(search, new)})
         if new:
             leaders = sorted(times, key=times.get)[:1]
             for schedule in (*leaders, *filter(runs.__contains__, new)) * 2:
@@ -78,14 +91,34 @@ def _search(work: Work, bound) -> list[Schedule]:
                     times[schedule] = min(times.get(schedule, math.inf), _trial(runs[schedule], job.threads))
         return min(times, key=times.get)
 
-    sizes = (tensor.element.size for tensor in work.kernel.tensors)
-    best = _fitted(work, Schedule(TARGET.natural_vector_size(hl.UInt(8)) // min(sizes), parallel=job.threads > 1))
-    for changes in _steps(work):
-        best = best_with([best, *(_fitted(work, best._replace(**change)) for change in changes(best))])
-    staged = "stages" if "stages" in work.ways_to_keep() else "nothing"  # which they may inline
-    best_with([Schedule(best.lanes, staged, auto=name) for name in AUTOSCHEDULERS])
+    best = search.first
+    for step in search.steps:
+        best = best_with([best, *step(best)])
     ranked = sorted(times, key=times.get)
     return [schedule for schedule in ranked[:FINALISTS] if times[schedule] < CLOSE * times[ranked[0]]]
+
+
+def _derived(job: Job) -> Search:
+    """The autoschedulers run against the result of the other steps."""
+    work = Work(job)
+    lanes = TARGET.natural_vector_size(hl.UInt(8)) // min(tensor.element.size for tensor in work.kernel.tensors)
+    staged = "stages" if "stages" in work.ways_to_keep() else "nothing"  # which they may inline
+
+    def step(changes):
+        return lambda best: [_fitted(work, best._replace(**change)) for change in changes(best)]
+
+    steps = [*map(step, _steps(work)), lambda best: [Schedule(best.lanes, staged, auto=n) for n in AUTOSCHEDULERS]]
+    first = _fitted(work, Schedule(lanes, parallel=job.threads > 1))
+    return Search(job, functools.partial(Pipeline, work), first, steps)
+
+
+def _by_hand(job: Job) -> Search:
+    def step(key, *values):
+        return lambda best: [best._replace(**{key: value}) for value in values]
+
+    widths = (16, 32) if len(job.shapes.get("src", ())) > 2 else (16, 32, 128)
+    steps = [step("lanes", *widths), step("rows", 2, 4), step("strip", 16, 32, 64), step("parallel", False)]
+    return Search(job, functools.partial(ByHand, job), Schedule(64, parallel=job.threads > 1), steps)
 
 
 def _steps(work: Work):
@@ -129,26 +162,26 @@ def _trial(run, threads: int) -> float:
     return least
 
 
-def _compiled(work: Work, schedules: list[Schedule]) -> list[Schedule]:
+def _compiled(search: Search, schedules: list[Schedule]) -> list[Schedule]:
     """Those that compile in time. Each has a process of its own, since Halide cannot be interrupted."""
     fork = multiprocessing.get_context("fork")
-    processes = [fork.Process(target=_compile, args=(work, schedule)) for schedule in schedules]
+    processes = [fork.Process(target=_compile, args=(search, schedule)) for schedule in schedules]
     for process in processes:
         process.start()
     for schedule, process in zip(schedules, processes, strict=True):
         process.join()
         if process.exitcode not in (0, -signal.SIGKILL) and not schedule.auto:
-            raise SystemExit(f"Halide cannot compile {work.job.name} with {schedule}")
+            raise SystemExit(f"Halide cannot compile {search.job.name} with {schedule}")
     return [schedule for schedule, process in zip(schedules, processes, strict=True) if process.exitcode == 0]
 
 
-def _compile(work: Work, schedule: Schedule) -> None:
+def _compile(search: Search, schedule: Schedule) -> None:
     resource.setrlimit(resource.RLIMIT_CPU, (LONGEST_COMPILE, LONGEST_COMPILE))
-    library, start = _library(work.job, schedule), cpu_seconds()
+    library, start = _library(search.job, schedule), cpu_seconds()
     features = hl.TargetFeature.NoRuntime, hl.TargetFeature.NoAsserts, hl.TargetFeature.NoBoundsQuery
     target = functools.reduce(hl.Target.with_feature, features, TARGET)
     with contextlib.redirect_stdout(io.StringIO()):  # Halide's warnings
-        built = Pipeline(work, schedule, target)
+        built = search.build(schedule, target)
         arguments = [hl.Argument(buffer) for buffer in built.inputs.values()]
         _link(library, lambda file: built.pipeline.compile_to_object(file, arguments, "kernel", target), _runtime())
     library.with_suffix(".seconds").write_text(str(cpu_seconds() - start))

@@ -141,7 +141,7 @@ def xnnpack(name, dst, threads, src=None, scale=1.0, offset=0, beta=1.0, **_):
             return litert.operator("REDUCE_MAX", inputs, Tensor(dst, scale), threads, schema.ReducerOptionsT())
 
 
-def peers(job, given, outputs, with_halide):
+def peers(job, given, outputs):
     """A timer and a result for each peer that has this kernel."""
     name, out, found = job.name, list(outputs.values()), {}
 
@@ -167,6 +167,6 @@ def peers(job, given, outputs, with_halide):
         add("libyuv", run)
     if operator := xnnpack(name, out[0], job.threads, **given):
         add("XNNPACK", operator.run, lambda _: operator.result())
-    for schedule, run in in_halide.variants(job, given | outputs).items() if with_halide else ():
+    for schedule, run in in_halide.variants(job, given | outputs).items():
         add(f"Halide:{schedule}", run)
     return found
