@@ -19,15 +19,54 @@ dst[0] = sum, dst[1] = last, dst[2] = a;
 
 
 @pytest.mark.parametrize("how", BUILDS)
-def test_counts_steps_and_the_limit(write_spec, how):
+def test_counts_and_steps(write_spec, how):
     keys = {"outputs": {"dst": {"type": "long", "channels": 3}}, "params": {"start": "long", "end": "long"}}
     kernel = builds.build(write_spec(COUNTING, plain=how == "plain", **keys), "subject", how)
-    for start, end in (0, -1), (5, 5), (-4, 9), (2**63 - 9, 2**63 - 5), (2**62, -(2**63)), (-(2**63), 2**63 - 1):
-        counters, (a, b) = range(start, end + 1, 3)[: 2**20], (7, 1)
+    for start, end in (0, -1), (5, 5), (-4, 9), (2**63 - 9, 2**63 - 5), (2**62, -(2**63)), (1, 3 * 2**20):
+        counters, (a, b) = range(start, end + 1, 3), (7, 1)
         for _ in range((start + 128) % 256, (end + 128) % 256):
             a, b = b, (a + b) % 2**32
         expected = [7 + sum(each & 255 for each in counters), start + 3 * len(counters), a]
         assert kernel(src=np.uint8([7]), start=start, end=end).tolist() == [expected]
+    for start, end in (0, 3 * 2**20), (-(2**63), 2**63 - 1):
+        with pytest.raises(ValueError, match=r"the loop over 'last' at .*yaml:\d+:\d+ would run more than 1048576"):
+            kernel(src=np.uint8([7]), start=start, end=end)
+
+
+@pytest.mark.parametrize("how", BUILDS)
+def test_a_call_refuses_any_loop_that_is_too_long_and_writes_nothing(write_spec, how):
+    text = """
+    int sum = 0;
+    for (int j = 0; j < rows[1]; j++) sum++;
+    for (int j = 0; j < n; j++) for (int i = 0; i < j % 3 * m; i++) sum ^= i;
+    for (int k = 0; k < (int)ceil(3 * sigma); k++) sum += k;
+    for (int c = 0; c < table.width; c++) sum += table.at(c);
+    dst = total_max(src) + sum;
+    """
+    params = {"n": "int", "m": "int", "sigma": "float", "rows": {"type": "uchar", "size": 2}}
+    keys = {"inputs": {"src": "uchar", "table": {"type": "uchar", "axes": ["x"]}}, "outputs": {"dst": "int"}}
+    kernel = builds.build(write_spec(text, params=params, plain=how == "plain", **keys), "subject", how)
+    usual = {"src": np.uint8([[7]]), "table": np.uint8([1, 2]), "rows": [0, 5], "n": 2, "m": 2**20, "sigma": 0.9}
+    assert kernel(**usual).tolist() == [[7 + 5 + 3 + 3]]
+    beyond = {"i": {"n": 3}, "j": {"n": 2**20 + 1, "m": 0}, "k": {"sigma": 1e30}, "c": {"table": np.zeros(2**21, "B")}}
+    for counter, changes in beyond.items():
+        dst = np.int32([[-1]])
+        with pytest.raises(ValueError, match=f"the loop over '{counter}'"):
+            kernel(**usual | changes, dst=dst)
+        assert dst == -1
+
+
+def test_only_a_loop_that_may_be_too_long_is_checked(write_spec, tmp_path, capsys):
+    def generated(bound):
+        params = {"n": "short", "m": "int", "counts": {"type": "int", "size": 2}}
+        spec = write_spec(f"dst = 0; for (int i = 0; i < {bound}; i++) dst ^= src + i;", params=params)
+        return main(["generate", str(spec), "-o", str(tmp_path / spec.stem)]), tmp_path / spec.stem
+
+    for bound, is_checked in ("n", False), ("clamp(counts[0], 0, 1000)", False), ("m", True):
+        status, folder = generated(bound)
+        assert (status, "has_long_loop" in (folder / "kernels/subject.c").read_text()) == (0, is_checked)
+    assert generated("counts[1]")[0]
+    assert "pass the bound as a scalar param, or write clamp(counts[0], 0, 1000)" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("how", BUILDS)

@@ -45,6 +45,7 @@ def along_channels(program: Program) -> Program:
         kernel=replace(kernel, inputs=inputs, outputs=outputs),
         graph=graph,
         results={(tensors[output], 0): root for (output, _), root in zip(program.results, roots, strict=True)},
+        loops=tuple(loop.rewritten(graph, rule) for loop in program.loops),
         rank=len(AXES),
         mentioned_rank=len(AXES),
         fills={tensors[tensor]: fill for tensor, fill in program.fills.items()},

@@ -10,7 +10,7 @@ from pycparser import c_ast
 from ttlgen.language import across_rows, operators
 from ttlgen.language.arithmetic import INT, LONG, ULONG, common, is_float, limits
 from ttlgen.language.graph import Expr, Graph, Offset, in_order, labelled
-from ttlgen.language.loops import MAX_COUNT, Nests, Parts
+from ttlgen.language.loops import MAX_COUNT, Nests, Parts, WrittenLoop
 from ttlgen.language.ranges import Ranges
 from ttlgen.language.scope import Place
 
@@ -34,7 +34,7 @@ def run(statements: Statements, node: Any) -> None:
         raise text.error(node, f"this loop has run-time bounds, so its body cannot assign '{header.counter[0].name}'")
     if text.depth == MAX_DEPTH:
         raise text.error(node, f"loops with run-time bounds may nest at most {MAX_DEPTH} deep")
-    text.first_loop = text.first_loop or text.source.locate(node)
+    text.loops.append(WrittenLoop(text.source.locate(node), header.counter[0].name, header.count, header.is_too_long))
     iteration, before = graph.node("iteration", INT, header.count, detail=text.depth), text.values
     starts = {place: start for variable in assigned for place in variable.places if (start := before.get(place))}
     variables = {
@@ -86,7 +86,8 @@ class _Header:
             raise text.error(node.cond, f"'{name.name}' moves away from this bound, so the loop would never end")
         for where, value in (self._bound, self._end), (node, self._start):
             self._check_bound(where, value)
-        self.count = labelled(self._count(is_inclusive="=" in op), f"{name.name}_count")
+        count, self.is_too_long = self._count(is_inclusive="=" in op)
+        self.count = labelled(count, f"{name.name}_count")
 
     def counter_at(self, iteration: Expr) -> Expr:
         graph, element = self._graph, common(self._start.type)
@@ -125,17 +126,23 @@ class _Header:
             allowed = "a loop's bounds may come from constants, params, sizes and the counters of loops around it"
             raise self._text.error(node, f"{allowed}; loop to the largest bound, and put an 'if' inside")
 
-    def _count(self, is_inclusive: bool) -> Expr:
+    def _count(self, is_inclusive: bool) -> tuple[Expr, Expr]:
+        """And whether it is over the limit."""
         graph, element, size = self._graph, common(self._start.type, self._end.type), abs(self._step)
         low, high = (graph.cast(each, element) for each in (self._start, self._end)[:: 1 if self._step > 0 else -1])
         wide = LONG if all(Ranges()[each].is_like_position for each in (low, high)) else ULONG
         gap = operators.binary(graph, "-", graph.cast(high, wide), graph.cast(low, wide))
+        is_too_long = operators.binary(graph, ">", gap, graph.constant(size * MAX_COUNT - is_inclusive, wide))
         if wide is ULONG:
-            gap = graph.cast(operators.call(graph, "min", [gap, graph.constant(size * MAX_COUNT, ULONG)]), LONG)
-            gap = operators.select(graph, operators.binary(graph, "<=", low, high), gap, graph.constant(-1))
+            is_ordered = operators.binary(graph, "<=", low, high)
+            is_too_long = operators.binary(graph, "&&", is_ordered, is_too_long)
+            gap = operators.select(graph, is_ordered, graph.cast(gap, LONG), graph.constant(-1))
         rounded = operators.binary(graph, "+", gap, graph.constant(size - 1 + is_inclusive))
         count = operators.binary(graph, "/", rounded, graph.constant(size))
-        return graph.cast(operators.call(graph, "clamp", [count, graph.constant(0), graph.constant(MAX_COUNT)]), INT)
+        count = operators.call(graph, "max", [count, graph.constant(0)])
+        if any(is_float(each.type) for each in in_order([count])):  # a device may round otherwise than its host
+            count = operators.call(graph, "min", [count, graph.constant(MAX_COUNT)])
+        return graph.cast(count, INT), is_too_long
 
 
 def _assigned(node: Any, hidden: set[str]) -> Iterator[str]:

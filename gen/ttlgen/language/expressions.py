@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from pycparser import c_ast
 
-from ttlgen.errors import Error, Location, unknown
+from ttlgen.errors import Error, unknown
 from ttlgen.language import across_rows, counted, definitions, histograms, integers, operators, vocabulary
 from ttlgen.language.arithmetic import FLOAT, INT, LONG, UCHAR, is_float
 from ttlgen.language.gathers import Gathers
 from ttlgen.language.graph import Access, Expr, Graph, Offset, Table
+from ttlgen.language.loops import WrittenLoop
 from ttlgen.language.scope import Names, Place, Values, Variable
 from ttlgen.language.syntax import Source
 from ttlgen.spec import types
@@ -45,7 +46,7 @@ class Expressions:
         self.values = Values()
         self.gathers = Gathers(self)
         self.counts: list[histograms.Count] = []
-        self.first_loop: Location | None = None  # of those with run-time bounds
+        self.loops: list[WrittenLoop] = []  # those with run-time bounds
         self.depth = 0  # the loops with run-time bounds around the present statement
         self.rank = 1  # the axes that the text mentions
         self.is_skipped = False  # by a constant condition, so that only the type of a value matters

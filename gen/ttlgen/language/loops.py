@@ -7,13 +7,27 @@ loop       (iteration, running, next, running ...)  the last value of the variab
 Loops side by side may share the first two, so a node that depends on them means something only inside one loop.
 """
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from ttlgen.errors import Location
 from ttlgen.language.graph import Expr, Graph, in_order, inside_loops
 
-MAX_COUNT = 1 << 20
+MAX_COUNT = 1 << 20  # a call refuses more
 USUAL_COUNT = 8  # for weighing costs
+
+
+class WrittenLoop(NamedTuple):
+    """A `for` of the text, each time that it is reached."""
+
+    location: Location
+    counter_name: str
+    iterations: Expr
+    is_too_long: Expr  # and then `iterations` means nothing
+
+    def rewritten(self, graph: Graph, rule: Callable[[Expr], Expr]) -> "WrittenLoop":
+        return WrittenLoop(self.location, self.counter_name, *graph.rewritten(self[2:], rule))
 
 
 @dataclass(frozen=True)

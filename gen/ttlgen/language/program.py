@@ -6,13 +6,14 @@ import operator
 from collections import Counter
 from dataclasses import dataclass
 
-from ttlgen.errors import Error, Location
+from ttlgen.errors import Error
 from ttlgen.language import across_rows, scans, vocabulary
 from ttlgen.language.arithmetic import Number, converted, is_float, is_packed
 from ttlgen.language.expressions import Expressions, PerChannel
 from ttlgen.language.gathers import Gathered, summary
 from ttlgen.language.graph import Expr, Graph, in_order, varying_along_row
 from ttlgen.language.inlining import Inliner
+from ttlgen.language.loops import WrittenLoop
 from ttlgen.language.statements import Statements
 from ttlgen.language.syntax import Source
 from ttlgen.spec.kernel import AXES, ComputeKernel, Parameter, Tensor
@@ -30,7 +31,7 @@ class Program:
     mentioned_rank: int  # 1 if nothing tells its rows apart
     fills: dict[Tensor, Number | Parameter]  # a constant border, in the type of each input
     gathered: dict[Tensor, Gathered]
-    first_loop: Location | None = None  # of those with run-time bounds
+    loops: tuple[WrittenLoop, ...] = ()  # those with run-time bounds
 
     @property
     def nodes(self) -> list[Expr]:
@@ -97,8 +98,8 @@ def compile_text(kernel: ComputeKernel) -> Program:
     rank = max(rank, gathered_rank)
     _check_axes(results, max(rank, 2))
     _check_lacking_outputs(kernel, results, max(rank, 2))
-    first_loop = next(filter(None, (run.first_loop for run in runs)), None)
-    return Program(kernel, graph, results, max(rank, 2), rank, _fills(kernel, results), gathered, first_loop)
+    loops = tuple(dict.fromkeys(loop for run in runs for loop in run.loops))
+    return Program(kernel, graph, results, max(rank, 2), rank, _fills(kernel, results), gathered, loops)
 
 
 def _run(kernel: ComputeKernel, source: Source, graph: Graph, channel: int | None, count: int) -> Expressions:

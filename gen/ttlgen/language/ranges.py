@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ttlgen.language import arithmetic
 from ttlgen.language.arithmetic import is_float, limits, quotient
 from ttlgen.language.graph import Expr, Table, in_order
+from ttlgen.language.loops import MAX_COUNT
 from ttlgen.spec.types import SCALARS, ElementType
 
 MAX_SIZE = 1 << 48  # along one axis; kernels refuse more
@@ -89,7 +90,7 @@ class Ranges:
             case "abs", [a]:
                 return Range(max(a.min, -a.max, 0), max(a.max, -a.min))
             case "iteration", [count]:  # never one value, for which a constant would take its place
-                return Range(0, max(count.max - 1, 1))
+                return Range(0, max(min(count.max, MAX_COUNT) - 1, 1))
             case "popcount", [a]:
                 return Range(0, a.max.bit_length())
             case "multiply_q31", [a, b]:

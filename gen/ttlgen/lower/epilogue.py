@@ -19,10 +19,11 @@ _PARAMETERS = "args", "x", "y", "batch", "sum", "place", "old", "samples", "to"
 
 
 def refuse_gathers_and_loops(program: Program) -> None:
-    if program.first_loop:
+    if program.loops:
         instead = "loop to the largest bound with an 'if' inside, or use a `compute` kernel of its own"
         raise Error(
-            program.first_loop, f"an epilogue is unrolled into its operator, so its bounds are constant; {instead}"
+            program.loops[0].location,
+            f"an epilogue is unrolled into its operator, so its bounds are constant; {instead}",
         )
     for tensor, (_, location) in program.gathered.items():
         instead = "use a param with 'size' as a table, or a `compute` kernel of its own"

@@ -1,11 +1,12 @@
 """What a kernel's callers see. The C struct, the OpenCL arguments and the Python call all follow from it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from ttlgen.errors import Location
 from ttlgen.operators import support
+from ttlgen.operators.layout import Layout
 from ttlgen.output import Output
 from ttlgen.plan.launches import STEP_ARGUMENT_BYTES
 from ttlgen.spec.schema import Target
@@ -60,6 +61,8 @@ class Interface:
     plain: bool = False  # whether the C function is ISO C11
     is_buffered: bool = False  # whether TTL moves its tiles
     has_workspace: bool = False  # whether the C function's scratch memory depends on the sizes
+    # Why a call with this layout and these scalars is beyond the limits, if there is more to say than its shapes.
+    explain_size: Callable[[Layout, Mapping[str, int | float]], str | None] = lambda layout, scalars: None
 
     def alias_bits(self, operand: Operand) -> int:
         return sum(1 << index for index, other in enumerate(self.operands) if other.name in operand.may_alias)

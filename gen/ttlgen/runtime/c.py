@@ -47,7 +47,7 @@ class HostKernel(Kernel):
             if index not in self._outputs or index in self._updated:
                 copy[...] = array
         if status := self._call(copies, layout.with_dense(self._names), scalars):
-            raise self._refusal(status, layout)
+            raise self._refusal(status, layout, scalars)
         for index in self._outputs:
             arrays[index][...] = copies[index]
 

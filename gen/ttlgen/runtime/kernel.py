@@ -92,9 +92,12 @@ class Kernel(ABC):
         self._layouts[key] = layout = self._design.layout(placed)
         return layout
 
-    def _refusal(self, status: int, layout: Layout) -> Exception:
+    def _refusal(self, status: int, layout: Layout, scalars: list[Any]) -> Exception:
         if status == Status.MEMORY:
             return MemoryError(f"{self.interface.name} could not get its scratch memory")
+        named = {str(scalar.name): value for scalar, value in zip(self.interface.scalars, scalars, strict=True)}
+        if status == Status.SIZE and (reason := self.interface.explain_size(layout, named)):
+            return ValueError(f"{self.interface.name}: {reason}")
         problem = {
             Status.OVERLAP: "an output overlaps itself or another tensor",
             Status.SIZE: "a size or stride is out of range, or an input is empty while the output is not",

@@ -70,7 +70,7 @@ class OpenClKernel(Kernel):
         program = self._programs.get((context, queue.device)) or self._build(queue)
         plan = program.plan(members + scalars, layout.batches, buffers)
         if plan.status:
-            raise self._refusal(plan.status, layout)
+            raise self._refusal(plan.status, layout, scalars)
         if plan.launches:
             outputs = [arrays[index] for index in self._outputs]
             enqueue = functools.partial(program.launch, queue, plan, buffers)

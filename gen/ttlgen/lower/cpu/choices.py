@@ -48,7 +48,7 @@ def direct(general: Pipeline, choices: Choices, in_vectors: bool, scalar_edge: i
         ]
         for candidate in short_rows.added(found, choices, room), found, *shorter, replace(found, rows=1):
             fitted = _fitted(candidate, choices, limit)
-            may_take_heap = in_scalars.bytes or general.program.first_loop  # only vectors buffer a loop's result
+            may_take_heap = in_scalars.bytes or general.program.loops  # only vectors buffer a loop's result
             if not fitted.bytes or (may_take_heap and fitted.bytes + CACHE_LINE <= limit):
                 return fitted
     if in_scalars.bytes and (needed := in_scalars.bytes + CACHE_LINE) > limit:

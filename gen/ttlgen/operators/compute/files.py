@@ -8,18 +8,20 @@ from ttlgen.ir.shorthand import Statements
 from ttlgen.language.arithmetic import DOUBLE, FLOAT, is_float
 from ttlgen.language.gathers import MAX_SIZE
 from ttlgen.language.graph import Expr, inside_loops
-from ttlgen.language.loops import USUAL_COUNT
+from ttlgen.language.loops import MAX_COUNT, USUAL_COUNT
 from ttlgen.language.program import Program
 from ttlgen.lower import sources, tiles
 from ttlgen.lower.cpu.driver import Driver
 from ttlgen.lower.cpu.schedule import MAX_SCRATCH, Schedule
 from ttlgen.lower.gpu import buffered, direct
+from ttlgen.lower.loop_limits import loop_check
 from ttlgen.lower.scalars import Needs, fill_of
 from ttlgen.operators import interface, scratch, support
 from ttlgen.operators.compute import schedules
 from ttlgen.operators.compute.signature import Signature
 from ttlgen.output import Output
 from ttlgen.plan import costs
+from ttlgen.plan.loop_limits import limits
 from ttlgen.plan.pipeline import Pipeline
 from ttlgen.sizes import CACHE_LINE
 from ttlgen.spec import schema
@@ -40,7 +42,7 @@ class CpuCode(NamedTuple):
 
 def outputs(chosen: schedules.Schedules, signature: Signature, target: schema.Target) -> Iterator[Output]:
     context = (
-        facts(chosen.pipeline.program, chosen.pipeline.nodes, signature)
+        facts(chosen.pipeline.program, chosen.pipeline.nodes, signature, target)
         | _rows(chosen.pipeline, signature)
         | _schedules(chosen, target)
     )
@@ -49,10 +51,15 @@ def outputs(chosen: schedules.Schedules, signature: Signature, target: schema.Ta
         headers = ["rows.h", *["vector_rows.h"] * chosen.cpu[0].is_vector]
         yield from (support.header(name, signature.interface.origin, {}) for name in headers)
     else:
-        yield support.header("compute_rule.h", signature.interface.origin, {})
+        yield from rule_headers(chosen.pipeline.program, signature)
 
 
-def facts(program: Program, nodes: Sequence[Expr], signature: Signature) -> dict[str, object]:
+def rule_headers(program: Program, signature: Signature) -> Iterator[Output]:
+    for name in "compute_rule.h", *["scalars.h", "floats.h"] * bool(limits(program)):
+        yield support.header(name, signature.interface.origin, {})
+
+
+def facts(program: Program, nodes: Sequence[Expr], signature: Signature, target: schema.Target) -> dict[str, object]:
     kernel = program.kernel
     types = [each.element for each in (*kernel.arguments.values(), *kernel.outputs)] + [node.type for node in nodes]
     has_float_division = any(node.op == "/" and node.type is FLOAT for node in nodes)
@@ -65,6 +72,8 @@ def facts(program: Program, nodes: Sequence[Expr], signature: Signature) -> dict
         "fill_of": functools.partial(fill_of, program),
         "gathered": program.gathered,
         "max_gathered_size": MAX_SIZE,
+        "loop_check": loop_check(program, kernel.name + "_cl" * (target == "opencl")),
+        "max_count": MAX_COUNT,
         "thread_work": _THREAD_WORK,
         "exact_division": has_float_division and not all(is_float(tensor.element) for tensor in kernel.outputs),
     }

@@ -1,12 +1,20 @@
 """The interface of a `compute` kernel."""
 
+import functools
+from collections.abc import Mapping
+
 from ttlgen.ir.printer import printed
+from ttlgen.language.arithmetic import is_packed
+from ttlgen.language.graph import Expr, Graph
+from ttlgen.language.loops import MAX_COUNT
 from ttlgen.language.program import Program
 from ttlgen.operators.interface import Dimension, Interface, Operand, Scalar
+from ttlgen.operators.layout import Layout
 from ttlgen.plan.extents import Extents
 from ttlgen.plan.launches import MAX_ENTRIES
+from ttlgen.plan.loop_limits import limits
 from ttlgen.plan.normalise import is_swept
-from ttlgen.spec.kernel import Parameter, Tensor
+from ttlgen.spec.kernel import AXES, Parameter, Tensor
 from ttlgen.targets.dialect import C
 
 _ENTRIES = "cpu", "gpu", "gpu_aligned", "gpu_short"
@@ -38,6 +46,7 @@ class Signature(Extents):
             scalars=tuple(Scalar(p.name, p.element) for p in kernel.parameters if not p.size),
             scratch=self._namer.fresh("scratch"),
             entries=_STEP_ENTRIES if program.has_steps else _ENTRIES + _LONG_ENTRIES * is_swept(program),
+            explain_size=functools.partial(self._long_loops, program),
         )
 
     def size(self, axis: str, tensor: Tensor | None = None) -> str:
@@ -45,6 +54,27 @@ class Signature(Extents):
 
     def stride(self, tensor: Tensor, axis: str) -> str:
         return printed(self.stride_of(tensor, axis), C)
+
+    def _long_loops(self, program: Program, layout: Layout, scalars: Mapping[str, int | float]) -> str | None:
+        def value(node: Expr) -> int | float:
+            if node.op == "param":
+                return scalars[node.detail.name]
+            if node.op == "size":
+                return dict(zip(self.members, layout.sizes, strict=True))[AXES[node.detail]]
+            tensor, axis = node.detail
+            names = self._tensor(tensor, program).fields
+            return layout.dense_fields[tensor.name][names.index(self.size_names[AXES[axis]])]  # type: ignore[index]
+
+        graph, suspects = Graph(program.graph.location, is_limited=False), dict[str, None]()
+        for limit in limits(program):
+            given = {
+                each: graph.constant(value(each), each.type) for each in limit.arguments if not is_packed(each.type)
+            }
+            if limit.may_be_passed(graph, given):
+                suspects[f"the loop over '{limit.loop.counter_name}' at {limit.loop.location}"] = None
+        return (
+            f"{' or '.join(suspects)} would run more than {MAX_COUNT} times, which is the limit" if suspects else None
+        )
 
     def _tensor(self, tensor: Tensor, program: Program) -> Operand:
         axes, is_output = self.axes_of(tensor), tensor in program.kernel.outputs

@@ -119,7 +119,7 @@ class Steps:
         narrow = self._code(self._schedules(_NARROW, in_vectors=False), parts, is_opencl) if is_opencl else None
         on_gpu = self._on_gpu if is_opencl else None
         context = files.facts(
-            self._plan.program, [n for each in self._pipelines for n in each.nodes], self._signature
+            self._plan.program, [n for each in self._pipelines for n in each.nodes], self._signature, target
         ) | {
             "steps": parts,
             "arrays": steps.arrays_of(self._plan),
@@ -134,8 +134,10 @@ class Steps:
         }
         yield from interface.outputs(self._signature.interface, "compute/steps", target, context)
         in_vectors = any(schedule.is_vector for schedule in best)
-        for name in ["compute_rule.h"] if is_opencl else ["rows.h", *["vector_rows.h"] * in_vectors]:
-            yield support.header(name, origin, {})
+        if is_opencl:
+            yield from files.rule_headers(self._plan.program, self._signature)
+        else:
+            yield from (support.header(name, origin, {}) for name in ["rows.h", *["vector_rows.h"] * in_vectors])
 
     @functools.cached_property
     def _on_gpu(self) -> GpuCode | None:
