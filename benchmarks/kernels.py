@@ -116,7 +116,7 @@ REDUCTIONS = {
 VISION = {
     **dict.fromkeys(("histogram", "integral", "mean_and_deviation"), grey()),
     "flat_histogram": lambda h, w: {"src": np.full((h, w), 77, np.uint8)},
-    **dict.fromkeys(("column_sums", "total"), real()),
+    **dict.fromkeys(("column_sums", "total", "stretch"), real()),
     "remap": lambda h, w: {"src": image(h, w), **maps(h, w)},
     "remap_rgb": lambda h, w: {"src": image(h, w, 3), **maps(h, w)},
     "warp_affine": lambda h, w: {"src": image(h, w), "m": turned(h, w)},

@@ -216,6 +216,11 @@ kernels:
     outputs: {dst: {type: float, axes: []}}
     compute: dst = total_sum(src);
 
+  stretch:
+    inputs: {src: float}
+    outputs: {dst: float}
+    compute: dst = (src - total_min(src)) / (total_max(src) - total_min(src));
+
   warp_affine_rgb:
     inputs: {src: {type: uchar, channels: 3}}
     outputs: {dst: {type: uchar, channels: 3}}

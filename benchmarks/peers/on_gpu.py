@@ -217,6 +217,7 @@ KERNELS = {
     "row_mean": lambda src: src.mean(-1),
     "row_peak": lambda src: src.amax(-1),
     "total": lambda src: src.sum(),
+    "stretch": lambda src: (src - src.amin()) / (src.amax() - src.amin()),
     "column_sums": lambda src: src.sum(0),
     "mean_and_deviation": lambda src: torch.std_mean(src.float(), correction=0)[::-1],
     "integral": lambda src: src.cumsum(1, dtype=torch.int32).cumsum(0, dtype=torch.int32),

@@ -26,5 +26,9 @@ def total(_, src):
     return lambda: cv2.sumElems(src), lambda sums: sums[0]
 
 
-OPENCV = {peer.__name__: peer for peer in (histogram, integral, mean_and_deviation, column_sums, total)}
+def stretch(dst, src):
+    return lambda: cv2.normalize(src, dst, 0, 1, cv2.NORM_MINMAX), np.asarray
+
+
+OPENCV = {peer.__name__: peer for peer in (histogram, integral, mean_and_deviation, column_sums, total, stretch)}
 OPENCV["flat_histogram"] = histogram

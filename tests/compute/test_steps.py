@@ -109,6 +109,18 @@ def test_a_picture_is_stretched_in_place(kernel):
     assert_array_equal(image, wanted)
 
 
+@pytest.mark.parametrize("device", ["c", "gpu"])
+def test_a_map_that_uses_totals_takes_two_launches(write_spec, capsys, device):
+    spec = write_spec("dst = (src - total_min(src)) * 255 / (total_max(src) - total_min(src));")
+    assert main(["plan", str(spec), "--device", device]) == 0
+    assert capsys.readouterr().out.startswith("subject: 2 launches")
+
+
+def test_a_kernel_with_no_step_over_the_picture_has_nothing_to_draw(write_spec, tmp_path, capsys):
+    assert main(["plan", str(write_spec("dst = x;", outputs={"dst": COLUMNS})), "--svg", str(tmp_path / "plan.svg")])
+    assert "nothing to draw" in capsys.readouterr().err
+
+
 @pytest.mark.slow
 def test_shipped_statistics_agree_with_opencv():
     kernels = ttlgen.load(STATISTICS)
@@ -181,7 +193,7 @@ PLANE = {"type": "long", "axes": ["x", "y"]}
         ("dst = column_sum(src);", {"outputs": {"dst": ONE}}, "has no x axis"),
         ("dst = 1;", {"outputs": {"dst": COLUMNS}, "scheme": "double"}, "has no y axis, so it takes 'scheme: direct'"),
         ("dst = column_prefix_sum(y) + depth;", {"outputs": {"dst": PLANE}}, "each plane has its own columns"),
-        ("int v = src; for (int k = 0; k < 16; k++) v -= total_min(v); dst = v;", {}, "at most 32 launches"),
+        ("int v = src; for (int k = 0; k < 32; k++) v -= total_min(v); dst = v;", {}, "at most 32 launches"),
     ],
 )
 def test_mistakes(kernel, text, keys, message):

@@ -7,7 +7,7 @@ from pathlib import Path
 import builds
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from toolchain import require_opencl_cpu, run
 from ttlgen import default_queue
@@ -25,10 +25,10 @@ SUMMARIES = {
     "counts": {"type": "uint", "size": 256},
 }
 TEXT = """
-dst = column_prefix_sum(row_prefix_sum(src));
+dst = column_prefix_sum(row_prefix_sum(src)) + total_min(src);
 peak = total_max(src);
 sums = column_sum(src);
-counts[src] += 1;
+counts[src - total_min(src)] += 1;
 """
 
 
@@ -58,6 +58,21 @@ def test_running_sums_of_rows_that_are_too_long_for_registers_or_empty(on_gpu):
         dst, lowest = kernel(src=src)
         assert_array_equal(lowest, src.min(1, initial=2**31 - 1))
         assert_array_equal(dst, (src - lowest[:, None]).cumsum(0))
+
+
+def test_few_groups_join_the_totals_and_loop_along_either_axis(on_gpu):
+    """Each step must find the very same float sum, or no element would equal its column's maximum."""
+    text = """float centred = src - total_sum(src);
+        dst = centred == column_max(centred); rest = row_sum(src - total_min(src));"""
+    outputs = {"dst": "int", "rest": {"type": "float", "axes": ["y"]}}
+    rows, tiles = on_gpu(text, inputs={"src": "float"}, outputs=outputs), on_gpu("dst = src - total_min(src);")
+    src = np.random.default_rng(0).random((2, 301, 130), np.float32) - 0.5
+    dst, rest = rows(src=src)
+    assert dst.any(1).all()
+    assert_allclose(rest, (src - src.min((1, 2), keepdims=True)).sum(2), rtol=1e-5)
+    for shape in (3, 301, 1030), (2, 2, 70001):
+        src = np.random.default_rng(0).integers([[[k]] for k in range(shape[0])], 256, shape, np.uint8)
+        assert_array_equal(tiles(src=src), src - src.min((1, 2), keepdims=True))
 
 
 def test_the_steps_are_clean_under_oclgrind(write_spec, tmp_path):

@@ -1,6 +1,6 @@
 """The function that runs one step of a plan. It finds the arrays in the workspace, and gives the step its arguments."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ttlgen import ir
@@ -9,7 +9,7 @@ from ttlgen.lower.cpu.calls import SCRATCH
 from ttlgen.lower.cpu.schedule import Schedule
 from ttlgen.lower.scalars import ARGS
 from ttlgen.plan.extents import SIZES, Extents
-from ttlgen.plan.steps import PARTS, Array, Plan, Step
+from ttlgen.plan.steps import PARTS, Array, Plan, Step, Total
 from ttlgen.sizes import CACHE_LINE
 from ttlgen.spec.kernel import AXES
 
@@ -50,7 +50,7 @@ def run_step(plan: Plan, schedules: Sequence[Schedule], fields: Sequence[dict[st
         scratch = [SCRATCH.arrow(own_name).address] * bool(schedule.bytes)
         share = f"V_NAME({own_name}_share)" if schedule.is_vector else f"{own_name}_share"
         run = [
-            own_arguments(plan, step, operands),
+            own_arguments(plan, step, operands, lambda _: ir.value(0)),  # a worker joins the totals of each batch item
             do(share, OWN.address, _BATCHES, *scratch, _WORKER, _WORKERS),
         ]
         body += [ir.Comment(f"{step.purpose}."), ir.If(ir.all_of(_STEP.equals(number), *has_work(step)), run)]
@@ -76,7 +76,9 @@ def has_work(step: Step) -> list[ir.Value]:
     return [size > 0 for size in sizes if ir.constant_of(size) is None]
 
 
-def own_arguments(plan: Plan, step: Step, operands: dict[str, tuple[str, ...]]) -> ir.Let:
+def own_arguments(
+    plan: Plan, step: Step, operands: dict[str, tuple[str, ...]], total: Callable[[Total], ir.Value]
+) -> ir.Let:
     kernel, whole = step.program.kernel, Extents(plan.program)
     tensors = {str(tensor.name): tensor for tensor in kernel.tensors}
     arrays = {str(tensor.name): plan.arrays[tensor] for tensor in kernel.tensors if tensor in plan.arrays}
@@ -92,5 +94,6 @@ def own_arguments(plan: Plan, step: Step, operands: dict[str, tuple[str, ...]]) 
             values.append(
                 ir.braces(given.dot("data"), *(sizes.get(f) or given.dot(f) for f in fields)) if fields else given
             )
-    values += (step.values.get(each) or ARGS.arrow(each.name) for each in kernel.parameters if not each.size)
+    scalars = step.values | {each.parameter: total(each) for each in step.totals}
+    values += (scalars.get(each) or ARGS.arrow(each.name) for each in kernel.parameters if not each.size)
     return constant(OWN, ir.braces(*values), ir.Type(f"{kernel.name}_args"))

@@ -83,14 +83,27 @@ class Plan:
         return "".join([f"{self.title}\n", *(f"  {label:{width}}  {value}\n" for label, value in rows)])
 
 
+class Launches(NamedTuple):
+    """Of a kernel that has several steps."""
+
+    name: str
+    device: str
+    purposes: dict[str, str]  # by the name of each step
+
+    def text(self) -> str:
+        title = f"{self.name}: {len(self.purposes)} launch{'es' * (len(self.purposes) > 1)} {_DEVICES[self.device]}\n"
+        width = max(map(len, self.purposes))
+        return "".join([title, *(f"  {name:{width}}  {purpose}\n" for name, purpose in self.purposes.items())])
+
+
 def by(size: Iterable[int]) -> str:
     return " x ".join(map(str, size)).removesuffix(" x 1")
 
 
 def plans(
     specs: Iterable[Spec], names: list[str] | None, size: tuple[int, ...], budget: int | None, device: schema.Kind
-) -> Iterator[Plan]:
-    """For the `compute` kernels of these names, or for all. A budget replaces their tile and local memory."""
+) -> Iterator[list[Launches | Plan]]:
+    """For each `compute` kernel of these names, or for all. A budget replaces their tile and local memory."""
     kernels = [item for spec in specs for item in spec.kernels.items()]
     known = [(name, written) for name, written in kernels if isinstance(written, schema.Compute)]
     if not known:
@@ -105,9 +118,11 @@ def plans(
             given = written.changed(local_memory=budget, tile=None, schedule=None) if budget else written
             design = ComputeDesign(name, given)
             if design.steps:
-                yield from (_plan(each, size, device) for each in design.steps.over_picture(device))
+                purposes = {str(step.program.kernel.name): step.purpose for step in design.steps.launches(device)}
+                whole = (_plan(each, size, device) for each in design.steps.over_picture(device))
+                yield [Launches(name, device, purposes), *whole]
             else:
-                yield _plan(schedules(design.pipeline, "c" if device == "c" else "opencl"), size, device)
+                yield [_plan(schedules(design.pipeline, "c" if device == "c" else "opencl"), size, device)]
 
 
 def _plan(chosen: Schedules, asked: tuple[int, ...], device: str) -> Plan:

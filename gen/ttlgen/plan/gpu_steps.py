@@ -19,7 +19,7 @@ _SHORTEST_BAND = 8  # rows, which keeps the workspace small
 
 class GpuPlan(Plan):
     def __init__(self, program: Program) -> None:
-        self._joined: dict[Expr, Expr] = {}  # for the load of a total, the reduction that gives it
+        self._joined: dict[Expr, Expr] = {}  # for what stands for a total, the reduction that gives it
         self._partial: dict[Array, tuple[Tensor, Tensor]] = {}  # for a column reduction, its tensor and the bands'
         super().__init__(program)
         read = {self.arrays.get(tensor) for step in self.steps for tensor in step.program.kernel.inputs}
@@ -43,21 +43,33 @@ class GpuPlan(Plan):
         self._partial |= {self.arrays[each[0]]: each for each in zip(whole, partial, strict=True)}
         super()._join_bands(whole, partial)
 
-    def _add_totals(self, nodes: Sequence[Expr]) -> list[Tensor]:
-        """Each work-group gives one value, as if to a histogram of one bin."""
+    def _add_totals(self, nodes: Sequence[Expr]) -> list[Expr]:
+        """Each work-group gives one value, as if to a histogram of one bin.
+
+        There is a value for each row if the terms need whole rows, and one or more for each plane. Such values can be
+        too many for every later work-group to read, so a step of its own joins them.
+        """
+        (_, height, depth), terms = self.size, [node.operands[0] for node in nodes]
         if _need_rows(nodes):
-            return super()._add_totals(nodes)
-        graph, terms, joins = self._graph, Results(), Results()
-        for node in nodes:
-            partial = self._array(f"{self._title(node)}_of_groups", node.type, "x", Size(_ONE, PARTS, self.size.depth))
-            single = self._bins(partial, "xz", 1, Running(node.detail, self._bands))
-            total = self._array(self._title(node), node.type, "", Size(_ONE))
-            terms |= {(single, 0): graph.constant(0), (single, 1): node.operands[0]}
-            joins[total, 0] = graph.node("reduce", node.type, self._load(partial), detail=node.detail)
-            self._joined[self._load(total)] = joins[total, 0]
-        self._add("Reduces each work-group's tiles", terms, self.size)
-        self._add("Joins the groups' results", joins, Size(PARTS * self.size.depth), joins=True)
-        return [total for total, _ in joins]
+            rows = [self._array(f"{self._title(n)}_of_rows", n.type, "yz", Size(_ONE, height, depth)) for n in nodes]
+            self._add("Reduces each row", self._reduced(nodes, rows, terms), self.size)
+            return self._join_totals(nodes, [self._view(each, only_axes="x") for each in rows], height * depth)
+        partial = [self._array(f"{self._title(n)}_of_groups", n.type, "x", Size(_ONE, PARTS, depth)) for n in nodes]
+        counts = Results()
+        for node, term, each in zip(nodes, terms, partial, strict=True):
+            single = self._bins(each, "xz", 1, Running(node.detail, self._bands))
+            counts |= {(single, 0): self._graph.constant(0), (single, 1): term}
+        self._add("Reduces each work-group's tiles", counts, self.size)
+        has_planes = self.program.rank == len(AXES)
+        found = self._join_totals(nodes, partial, PARTS * depth) if has_planes else [*map(self._total, nodes, partial)]
+        self._joined |= zip(found, self._reduced(nodes, partial, map(self._load, partial)).values(), strict=True)
+        return found
+
+    def _join_totals(self, nodes: Sequence[Expr], partial: Sequence[Tensor], count: ir.Value) -> list[Expr]:
+        totals = [self._array(self._title(node), node.type, "", Size(_ONE)) for node in nodes]
+        joined = self._reduced(nodes, totals, map(self._load, partial))
+        self._add("Joins the partial results", joined, Size(count), joins=True)
+        return [*map(self._load, totals)]
 
     def _add_outputs(self, results: Results) -> None:
         super()._add_outputs(self._add_column_outputs(self._add_total_outputs(results)))
@@ -76,17 +88,22 @@ class GpuPlan(Plan):
         return others
 
     def _add_total_outputs(self, results: Results) -> Results:
-        """Outputs that need only totals join them themselves, which may save a launch. Returns the other results."""
+        """Outputs that need only totals take the partial results as a row to reduce. Returns the other results.
+
+        That adds in another order than a work-group's join does, so no total may go both ways.
+        """
         axes = AXES[: self.program.rank]
         singles = {at: value for at, value in results.items() if not (at[0].size or any(map(at[0].has, axes)))}
-        nodes = in_order(singles.values())
-        reads = {node for node in nodes if node.op in ("load", "gather", "position", "tap", "reduce", "scan")}
-        if reads and reads <= self._joined.keys():
-            values = self._graph.replaced(list(singles.values()), self._joined)
-            purpose = "Joins the groups' results, and computes the outputs that lack x and y"
-            self._add(purpose, dict(zip(singles, values, strict=True)), Size(PARTS * self.size.depth))
-            return {at: value for at, value in results.items() if at not in singles}
-        return results
+        others = {at: value for at, value in results.items() if at not in singles}
+        kinds = "load", "gather", "position", "tap", "reduce", "scan"
+        reads = {node for node in in_order(singles.values()) if node.op in kinds or node in self._totals}
+        elsewhere = in_order([*others.values(), *(v for step in self.steps for v in step.program.results.values())])
+        if not reads or reads - self._joined.keys() or (reads & self._totals.keys()).intersection(elsewhere):
+            return results
+        values = self._graph.replaced(list(singles.values()), self._joined)
+        purpose = "Joins the groups' results, and computes the outputs that lack x and y"
+        self._add(purpose, dict(zip(singles, values, strict=True)), Size(PARTS * self.size.depth))
+        return others
 
     def _add_histograms(self, results: Results) -> None:
         """All work-groups add to the same bins. Narrow ones have no atomics, and so are counted in the workspace."""

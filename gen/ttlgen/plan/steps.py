@@ -1,7 +1,8 @@
 """Splits a kernel that looks beyond single rows into steps. Each is an ordinary kernel, and one launch.
 
 Steps pass their results on in the workspace. Workers share a column by *bands* of rows, each with a row of its own
-that keeps a running value, and a later step joins those rows.
+that keeps a running value, and a later step joins those rows. For a total a band gives just one value, and each step
+that uses the total joins those itself.
 """
 
 import itertools
@@ -26,6 +27,7 @@ from ttlgen.spec.types import SCALARS, ElementType
 PARTS = ir.Name("parts")  # the bands that keep all the workers busy
 _ONE = ir.value(1)
 _TALLEST_BAND = 256  # rows of a reduction, so that sums of bytes fit 16 bits, and sums of floats stay precise
+_MAX_TOTALS = 32  # of a part's bands that each give a value for a total
 _BINS_BYTES = 16 << 10  # of a histogram and its copies
 _REPEATED = "reduce", "scan", "tap", *across_rows.OPS  # these may compute their operand twice, or in another order
 _RESERVED = "args batches workspace parts step scratch worker workers own bands shared fits kind split"
@@ -45,11 +47,20 @@ class Array(NamedTuple):
     size: Size
 
 
+class Total(NamedTuple):
+    """A param of a step, which is not given but joined from partial results."""
+
+    parameter: Parameter
+    operation: str  # max, min or sum
+    parts: Tensor  # a whole array, as one row
+
+
 class Step(NamedTuple):
     purpose: str
     program: Program
     size: Size
     values: dict[Parameter, ir.Value]  # of the params that are not the kernel's
+    totals: list[Total]
 
 
 class Plan:
@@ -62,6 +73,7 @@ class Plan:
         self._namer = Namer([*_RESERVED.split(), *self._kernel.arguments, *(t.name for t in self._kernel.outputs)])
         self._bands = Parameter(self._name("bands"), LONG)
         self._of_columns: set[Expr] = set()
+        self._totals: dict[Expr, Total] = {}  # by the node that stands for each
         roots = self._graph.rewritten(list(program.results.values()), self._without_tap)
         results = dict(zip(program.results, roots, strict=True))
         self._add_outputs(dict(zip(results, self._add_levels(results), strict=True)))
@@ -103,24 +115,33 @@ class Plan:
             adders = self._add_columns, self._add_totals, self._add_scans, self._add_single_columns
             for group, add in zip(groups, adders, strict=True):
                 if group:
-                    known |= zip(group, map(self._load, add(self._graph.replaced(group, known))), strict=True)
+                    known |= zip(group, add(self._graph.replaced(group, known)), strict=True)
         return self._graph.replaced(list(results.values()), known)
 
-    def _add_totals(self, nodes: Sequence[Expr]) -> list[Tensor]:
-        _, height, depth = self.size
-        rows = [self._array(f"{self._title(n)}_of_rows", n.type, "yz", Size(_ONE, height, depth)) for n in nodes]
-        totals = [self._array(self._title(node), node.type, "", Size(_ONE)) for node in nodes]
+    def _add_totals(self, nodes: Sequence[Expr]) -> list[Expr]:
+        more = ir.Binary("/", self.size.height, _TALLEST_BAND * PARTS)
+        bands = PARTS * ir.Select(more < _MAX_TOTALS, more + 1, ir.value(_MAX_TOTALS))
+        size, runs = Size(_ONE, bands, self.size.depth), (Running(node.detail, self._bands) for node in nodes)
+        partial = [
+            self._array(f"{self._title(node)}_of_bands", node.type, "z", size, running)
+            for node, running in zip(nodes, runs, strict=True)
+        ]
+        self._add("Reduces each band", self._reduced(nodes, partial, (n.operands[0] for n in nodes)), self.size, bands)
+        return [*map(self._total, nodes, partial)]
 
-        def reduced(outputs: list[Tensor], terms: Iterable[Expr]) -> Results:
-            values = (self._graph.node("reduce", n.type, t, detail=n.detail) for n, t in zip(nodes, terms, strict=True))
-            return {(output, 0): value for output, value in zip(outputs, values, strict=True)}
+    def _reduced(self, nodes: Sequence[Expr], outputs: Sequence[Tensor], terms: Iterable[Expr]) -> Results:
+        """Along a row, each with the operation of its node."""
+        values = (self._graph.node("reduce", n.type, t, detail=n.detail) for n, t in zip(nodes, terms, strict=True))
+        return {(output, 0): value for output, value in zip(outputs, values, strict=True)}
 
-        self._add("Reduces each row", reduced(rows, (node.operands[0] for node in nodes)), self.size)
-        as_one_row = (self._load(self._view(each, only_axes="x")) for each in rows)
-        self._add("Joins the rows' results", reduced(totals, as_one_row), Size(height * depth), joins=True)
-        return totals
+    def _total(self, node: Expr, partial: Tensor) -> Expr:
+        """What stands for a total in later steps."""
+        parameter = Parameter(self._name(self._title(node)), node.type)
+        value = self._graph.node("param", node.type, detail=parameter)
+        self._totals[value] = Total(parameter, node.detail, self._view(partial, only_axes="x"))
+        return value
 
-    def _add_columns(self, nodes: Sequence[Expr]) -> list[Tensor]:
+    def _add_columns(self, nodes: Sequence[Expr]) -> list[Expr]:
         busy = self._count_bands(nodes)
         bands = busy * (ir.Binary("/", self.size.height, _TALLEST_BAND * busy) + 1)
         partial = [self._running(f"{self._title(n)}_of_bands", self._in_band(n), n.detail, bands) for n in nodes]
@@ -128,7 +149,7 @@ class Plan:
         terms = (node.operands[0] for node in nodes)
         self._add("Reduces the columns of each band", self._taking(partial, terms), self.size, bands)
         self._join_bands(whole, partial)
-        return [self._view(each, only_axes="xz") for each in whole]
+        return [self._load(self._view(each, only_axes="xz")) for each in whole]
 
     def _join_bands(self, whole: Sequence[Tensor], partial: Sequence[Tensor]) -> None:
         (width, height, depth), bands = self.size, self.arrays[partial[0]].size.height
@@ -136,7 +157,7 @@ class Plan:
         rows = ir.Select(height > 0, bands, ir.value(0))  # a narrow type's start would be no identity
         self._add("Joins the bands' results", self._taking(whole, terms), Size(width, rows, depth), _ONE, joins=True)
 
-    def _add_single_columns(self, nodes: Sequence[Expr]) -> list[Tensor]:
+    def _add_single_columns(self, nodes: Sequence[Expr]) -> list[Expr]:
         """Terms that are the same along each row make a single column, which the next step takes as a row."""
         _, height, depth = self.size
         terms, joined, found = Results(), Results(), list[Tensor]()
@@ -153,12 +174,12 @@ class Plan:
                 joined[found[-1], 0] = self._graph.node("reduce", node.type, as_row, detail=node.detail)
         self._add("Finds each row's term", terms, self.size)
         self._add("Goes down the rows' terms", joined, Size(height, _ONE, depth), joins=True)
-        return found
+        return [*map(self._load, found)]
 
-    def _add_scans(self, nodes: Sequence[Expr]) -> list[Tensor]:
+    def _add_scans(self, nodes: Sequence[Expr]) -> list[Expr]:
         images = [self._array(self._title(node), node.type, None, self.size) for node in nodes]
         self._add_images({(image, 0): node for image, node in zip(images, nodes, strict=True)}, "Stores running sums")
-        return images
+        return [*map(self._load, images)]
 
     def _add_outputs(self, results: Results) -> None:
         """Those with all the axes come last, since they may replace an input."""
@@ -234,13 +255,15 @@ class Plan:
                 )
         results = dict(zip(results, self._graph.replaced(list(results.values()), sizes), strict=True))
         loaded = dict.fromkeys(node.detail.tensor for node in in_order(results.values()) if node.op == "load")
+        totals = [self._totals[node] for node in in_order(results.values()) if node in self._totals]
         read = [tensor for tensor in loaded if tensor in self.arrays and not tensor.running]
+        read += (total.parts for total in totals)
         kernel = replace(
             self._kernel,
             name=Text(f"{self._kernel.name}_step{len(self.steps)}", self._kernel.name.location),
             inputs=(*self._kernel.inputs * (not joins), *read),
             outputs=tuple(dict.fromkeys(output for output, _ in results)),
-            parameters=(*self._kernel.parameters * (not joins), *values),
+            parameters=(*self._kernel.parameters * (not joins), *values, *(total.parameter for total in totals)),
             written=self._kernel.written if size == self.size else self._kernel.written.changed(shape=None),
         )
         fills = self.program.fills | dict.fromkeys(read, 0)
@@ -250,7 +273,7 @@ class Plan:
         program = replace(
             self.program, kernel=kernel, graph=self._graph, results=results, fills=fills, gathered=gathered
         )
-        self.steps.append(Step(purpose, program, size, values))
+        self.steps.append(Step(purpose, program, size, values, totals))
 
     def _taking(self, tensors: Sequence[Tensor], terms: Iterable[Expr]) -> Results:
         """The next value of each running tensor, once it has taken in its term."""

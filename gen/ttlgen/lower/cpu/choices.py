@@ -124,7 +124,7 @@ def _look_ahead(pipeline: Pipeline, loops: list[Loop]) -> None:
     if middle:
         middle[0].looks_ahead |= dict.fromkeys(inputs, True)
         middle[-1].looks_ahead |= dict.fromkeys(pipeline.outputs, False)
-    elif len(loops) == 1 and loops[0].step.reductions:
+    elif len(loops) == 1 and loops[0].step.reductions and not pipeline.has_bands:  # totals are faster without
         loops[0].looks_ahead |= dict.fromkeys(inputs, False)
     elif loops and loops[-1].views and pipeline.passes[-1].searches:
         loops[-1].looks_ahead |= dict.fromkeys(inputs, True)

@@ -11,6 +11,7 @@ from ttlgen import ir
 from ttlgen.ir.shorthand import Statements, after, constant, do, function, pointer
 from ttlgen.language.namer import Namer
 from ttlgen.lower.cpu import views
+from ttlgen.lower.cpu.band_totals import ignores_rows, joining, with_one_row
 from ttlgen.lower.cpu.bands import Bands
 from ttlgen.lower.cpu.calls import SCRATCH, Calls, in_scratch
 from ttlgen.lower.cpu.loops import ROWS, STREAM, Loop
@@ -20,6 +21,7 @@ from ttlgen.lower.cpu.short_rows import WIDEST_JOINED
 from ttlgen.lower.cpu.tensors import BATCH, Tensors, Z
 from ttlgen.lower.cpu.uniforms import Context, Y
 from ttlgen.lower.scalars import ARGS, Needs
+from ttlgen.plan.steps import Total
 from ttlgen.sizes import rounded_up
 from ttlgen.spec.kernel import Tensor
 
@@ -36,20 +38,23 @@ class Driver:
         self._name, self._namer = self._pipeline.kernel.name, Namer(self._pipeline.namer.taken)
         context = Context(self._tensors, self._pipeline.ranges, needs, self._pipeline.namer.taken)
         self._calls, self._strip = Calls(schedule, context), ir.Name(f"{self._name}_strip")
-        self._rounds = Rounds(schedule, context, self._calls, self._strip)
+        self._rounds, self._needs = Rounds(schedule, context, self._calls, self._strip), needs
         self._views = [*self._pipeline.inputs, *self._pipeline.outputs]
         space = "local" if schedule.is_tiled and not schedule.is_vector else ""
         self._memory = ir.Type(f"{self._name}_{'rows' if schedule.is_tiled else 'scratch'}", space=space)
         self._scratch = [ir.Let(self._memory.pointer, SCRATCH)] * bool(schedule.bytes)
         self._args = pointer(f"{self._name}_args", is_const=True)
 
-    def share(self) -> Statements:
+    def share(self, totals: Sequence[Total] = ()) -> Statements:
         """Computes one worker's part of the output, with the direct scheme."""
         schedule, pipeline, size = self._schedule, self._pipeline, self._tensors.size
         given, copy = ir.Name("given"), ir.Name("copy")
+        before_regions, before_region = joining(totals, copy, self._needs)
+        merged = with_one_row(pipeline, copy) if ignores_rows(pipeline) else []
         body: Statements = [
-            constant(copy, ir.Unary("*", given), ir.Type(f"{self._name}_args")),
+            ir.Let(ir.Type(f"{self._name}_args", is_const=not (totals or merged)), copy, ir.Unary("*", given)),
             constant(ARGS, copy.address, self._args),
+            *merged,
             constant(COLUMNS, pipeline.columns_per_pixel * size("x")),
             *self._short_rows(),
             *self._prepared(
@@ -70,10 +75,12 @@ class Driver:
         shared = ir.call("ttlgen_max", COLUMNS, 1) if bands and bands.has_bins else strip  # what one worker takes
         start = ir.call("ttlgen_start_walk", COLUMNS, height, size("z"), _BATCHES, shared, band, _WORKER, _WORKERS)
         strip = COLUMNS if schedule.takes_whole_rows else strip
-        region: Statements = [ir.Let(ir.Type("ttlgen_region"), _REGION, _WALK.dot("region"))]
+        region: Statements = [*before_region, ir.Let(ir.Type("ttlgen_region"), _REGION, _WALK.dot("region"))]
         for view in self._views:
             region += views.of_tensor(view, self._tensors, view in pipeline.inputs, self._namer)
-        passes = self._rounds.region(_TOP, _BOTTOM) if pipeline.has_rounds else self._joined(self._region())
+        span = (_LEFT, _RIGHT) if merged else (ir.value(0), COLUMNS)
+        passes = self._rounds.region(_TOP, _BOTTOM, span) if pipeline.has_rounds else self._joined(self._region())
+        passes = [*bands.share_single_row(_REGION, size("y"), COLUMNS), *passes] if bands and merged else passes
         if bands and pipeline.buffers and not pipeline.has_rounds:  # an empty picture has no border for a stage's halo
             passes = [ir.If(ir.all_of(_TOP < _BOTTOM, _LEFT < _RIGHT), passes)]
         region += [*(bands.start(_REGION, size("y")) if bands else []), *passes]
@@ -81,6 +88,7 @@ class Driver:
         body += [
             ir.Let(ir.Type("ttlgen_walk"), _WALK, start),
             *[ir.Assign(_WALK.dot("strip"), strip)] * (strip != shared),
+            *before_regions,
             ir.While(ir.call("ttlgen_next_region", _WALK.address), region),
         ]
         body += [ir.If(STREAM, [do("v_end_stream")])] if self._calls.streamed else []

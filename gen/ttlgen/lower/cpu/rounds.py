@@ -7,6 +7,8 @@ from ttlgen.ir.shorthand import Statements, after, constant, do
 from ttlgen.language.arithmetic import identity
 from ttlgen.language.namer import Namer
 from ttlgen.lower.cpu import views
+from ttlgen.lower.cpu.band_totals import Accumulator
+from ttlgen.lower.cpu.bands import BAND
 from ttlgen.lower.cpu.calls import Calls, in_scratch, is_odd
 from ttlgen.lower.cpu.loops import ADDRESS, COUNT, ROWS, Loop, rows_of, stride_of
 from ttlgen.lower.cpu.schedule import Schedule, Transposed
@@ -14,7 +16,7 @@ from ttlgen.lower.cpu.tensors import Z
 from ttlgen.lower.cpu.totals import FOLDED_ROWS
 from ttlgen.lower.cpu.uniforms import ODD_ROW, PASS, ROW, Context, R, Uniforms, Y
 from ttlgen.lower.scalars import ARGS
-from ttlgen.plan.passes import Pass, Reduction
+from ttlgen.plan.passes import Pass, Reduction, View
 from ttlgen.plan.pipeline import Round
 from ttlgen.sizes import rounded_up
 
@@ -24,11 +26,18 @@ _LEFT, _RIGHT = ir.Name("left"), ir.Name("right")
 # the rows must stay in the cache; and with many, it matters most that rows share the wait for each round's totals.
 _GROUP_COLUMNS = {0: 8000, 1: 8000, 2: 2048, 3: 4096}
 
+Span = tuple[ir.Value, ir.Value]  # of columns
+
 
 class Rounds:
     def __init__(self, schedule: Schedule, context: Context, calls: Calls, strip: ir.Value) -> None:
         self._schedule, self._pipeline, self._context = schedule, schedule.pipeline, context
         self._calls, self._strip = calls, strip
+        self._of_band = {  # the outputs that take in a value from every row
+            view: Accumulator(view.name, view.tensor.running.operation, view.element, context.needs)
+            for view in self._pipeline.row_outputs.outputs
+            if view.tensor and view.tensor.running
+        }
 
     def group(self) -> ir.Value:
         """The rows that are taken together: many if they are short."""
@@ -39,13 +48,25 @@ class Rounds:
         fitting = ir.Binary("/", room, PITCH if self._pipeline.buffers else ir.call("ttlgen_max", COLUMNS, 1))
         return ir.call("ttlgen_max", ir.call("ttlgen_min", fitting, self._schedule.rows), 1)
 
-    def region(self, top: ir.Value, bottom: ir.Value) -> Statements:
+    def region(self, top: ir.Value, bottom: ir.Value, span: Span) -> Statements:
+        """Only a pass with no line buffers can take a `span` of less than a row."""
+        short, used = self._schedule.transposed, ir.Name("lanes_used")
+        length = max(self._schedule.rows, short.max_rows if short else 0)
+        before = [constant(used, ir.call("ttlgen_min", ir.call("ttlgen_max", bottom - top, 1), length))]
+        code = [line for each in self._of_band.values() for line in each.declared(length, used)]
+        code += self._rows(top, bottom, span)
+        code += (
+            line for view, each in self._of_band.items() for line in each.store(self._element(view, 0, BAND), used)
+        )
+        return after(before, code)
+
+    def _rows(self, top: ir.Value, bottom: ir.Value, span: Span) -> Statements:
         def down(group: ir.Value, body: Statements) -> ir.Statement:
             rows = constant(ROWS, ir.Cast(ir.INT, ir.call("ttlgen_min", group, bottom - Y)), ir.INT)
             return ir.For(ir.INDEX, Y, top, bottom, [rows, *body, *self._row_outputs()], group)
 
         length = self._schedule.rows + (FOLDED_ROWS - 1) * self._schedule.is_vector
-        along = down(GROUP, self._rounds(length, lambda each: self._round(each, length, bottom - Y - ROWS)))
+        along = down(GROUP, self._rounds(length, lambda each: self._round(each, length, span, bottom - Y - ROWS)))
         if not (short := self._schedule.transposed):
             return [along]
         fitting = short.unit * (ir.Binary("/", ir.value(short.elements), COLUMNS) // short.unit)
@@ -89,11 +110,11 @@ class Rounds:
             given[stride_of(view)] = 0 if total else view.element.size * lanes
         return self._calls.call(loop, given)
 
-    def _round(self, round_: Round, length: int, below: ir.Value) -> Statements:
+    def _round(self, round_: Round, length: int, span: Span, below: ir.Value) -> Statements:
         (step, first, again), loops, rows = round_, self._schedule.loops, self._schedule.rows
         whole = below if self._schedule.is_vector else None
         if all(view.tensor for each in (step, *first, *again) for view in loops[each].views):
-            return [ir.Block(self._calls.spans(loops[step], Y, ir.value(0), COLUMNS, whole))]
+            return [ir.Block(self._calls.spans(loops[step], Y, *span, whole))]
         body: Statements = []
         for each in sorted([*again, *first, step], key=self._pipeline.passes.index):
             spans = self._calls.spans(
@@ -131,18 +152,23 @@ class Rounds:
         ]
 
     def _row_outputs(self) -> Statements:
-        writes, tensors = self._pipeline.row_outputs.writes, self._context.tensors
+        writes = self._pipeline.row_outputs.writes
         if not (nodes := list(writes.values())):
             return []
         held = nodes if len(nodes) > 1 else ()  # an output may be an input
         uniforms = Uniforms(self._context, Namer(self._context.taken), [(node, 0) for node in nodes], held)
         body = [*uniforms.statements[PASS], *uniforms.statements[ROW]]
         for (view, _, _, channel), node in writes.items():
-            assert view.tensor
-            place = tensors.start(view.tensor, view.plane + channel) + Z * tensors.stride(view.tensor, "z")
-            place += (Y + R) * tensors.stride(view.tensor, "y")
-            body.append(ir.Assign(ARGS.arrow(view.tensor.name).dot("data")[place], uniforms.value(node)))
+            value, of_band = uniforms.value(node), self._of_band.get(view)
+            body.append(of_band.take(R, value) if of_band else ir.Assign(self._element(view, channel, Y + R), value))
         return [ir.For(ir.INT, R, 0, ROWS, after([constant(ODD_ROW, is_odd(Y))], body))]
+
+    def _element(self, view: View, channel: int, row: ir.Value) -> ir.Value:
+        """Of an output that lacks x. The rows of a running one are its bands."""
+        tensor, tensors = view.tensor, self._context.tensors
+        assert tensor
+        place = tensors.start(tensor, view.plane + channel) + Z * tensors.stride(tensor, "z")
+        return ARGS.arrow(tensor.name).dot("data")[place + row * (1 if tensor.running else tensors.stride(tensor, "y"))]
 
 
 def _array(total: Reduction, length: int) -> ir.Let:

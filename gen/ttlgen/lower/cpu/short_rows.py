@@ -27,7 +27,8 @@ _TRANSPOSED_SIZES = (512, 128), (256, 64)  # the elements of an array, and the m
 def added(schedule: Schedule, choices: Choices, room: float) -> Schedule:
     """With a way for short rows, if there is one that takes at most `room` bytes."""
     pipeline = schedule.pipeline
-    if not schedule.is_roomy or not pipeline.inputs or pipeline.has_bands or _knows_its_place(pipeline):
+    goes_in_order = any(step.goes_in_order for step in pipeline.passes)
+    if not schedule.is_roomy or not pipeline.inputs or goes_in_order or _knows_its_place(pipeline):
         return schedule
     narrowest = pipeline.columns_per_pixel * (pipeline.kernel.written.shape or (1,))[0]
     if schedule.row_values:

@@ -1,5 +1,6 @@
 """The direct scheme on a GPU, which `compute/gpu/direct.j2` prints."""
 
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -27,12 +28,15 @@ class Schedule(NamedTuple):
     local_bytes: int
 
 
-def schedule(pipeline: Pipeline, choices: Choices, needs: Needs | None = None) -> Schedule | None:
+def schedule(
+    pipeline: Pipeline, choices: Choices, needs: Needs | None = None, is_long_lived: bool = False
+) -> Schedule | None:
     """None if the kernel is too large to unroll into registers, or counts something that needs whole rows."""
     has_bins = any(output.size for output in pipeline.kernel.outputs)
     pipeline, terms = summaries.with_terms(pipeline) if has_bins else (pipeline, {})
     if (has_bins and pipeline.has_rounds) or not (tile := tiling.choose(pipeline, choices)):
         return None
+    tile = replace(tile, is_long_lived=is_long_lived and not pipeline.has_bands)  # those with bands loop anyway
     columns = Columns(pipeline, tile.tensors, LONG, tile.type_of, needs)
     inputs = [Input(tile, view) for view in pipeline.inputs]
     outputs = [Output(tile, view) for view in pipeline.outputs]

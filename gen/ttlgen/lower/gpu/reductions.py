@@ -90,6 +90,13 @@ class Reductions:
             place[0] = constant(Y, ir.Select(TOP + _R < BOTTOM, TOP + _R, tensors.size("y")))
             body = [ir.For(ir.INDEX, _R, 0, BAND_ROWS, after(place, body), hint=code.ROLLED)]
             place = [*self._bands.bounds(), *self._bands.declarations()]
+        elif tile.is_long_lived:
+            first_row = ir.call("get_group_id", 1) * ir.call("get_local_size", 1)
+            place[0], all_rows = constant(Y, _R + ir.call("get_local_id", 1)), ir.call("get_global_size", 1)
+            body, place = (
+                [ir.For(ir.INDEX, _R, first_row, tensors.size("y"), after(place, body), all_rows, code.ROLLED)],
+                [],
+            )
         declarations = [
             *tensors.plane(ir.call("get_global_id", 2)),
             *place,

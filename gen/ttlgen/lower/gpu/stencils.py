@@ -16,7 +16,8 @@ R, START = ir.Name("r"), ir.Name("start")
 def work_item(tile: RegisterTile, columns: Columns, inputs: list[Input], outputs: list[Output]) -> Statements:
     tensors = tile.tensors
     stores = [output.store(R, Y + R, tensors.size("y") > Y + R, ir.Cast(ir.INT, START - X)) for output in outputs]
-    body = [*_place(tile), ir.Comment(""), *rows(tile, columns, inputs, stores)]
+    computed = rows(tile, columns, inputs, stores)
+    body = _each_tile(tile, computed) if tile.is_long_lived else [*_place(tile), ir.Comment(""), *computed]
     return [function(tensors.name("work", "item"), parameters(tile), body)]
 
 
@@ -76,6 +77,20 @@ def _place(tile: RegisterTile) -> Statements:
         ir.Comment("A short row is less than a tile, and saying so drops the code for whole ones."),
         ir.If(code.IS_SHORT, [ir.If(tensors.columns >= tile.columns, [ir.Jump("return")])]),
         constant(X, ir.Select(code.IS_SHORT, ir.value(0), moved_back(tile))),
+    ]
+
+
+def _each_tile(tile: RegisterTile, body: Statements) -> Statements:
+    """The launch covers one axis, and the loop the other. So a warp's lanes stay together until they end."""
+    tensors, across = tile.tensors, tile.columns * ir.Cast(ir.INDEX, ir.call("get_global_size", 0))
+    down = ir.Assign(Y, tile.rows * ir.call("get_global_size", 1), "+")
+    onward = ir.If(across < tensors.columns, [ir.Assign(START, across, "+")], [down])
+    is_inside = ir.all_of(tensors.columns > START, tensors.size("y") > Y)
+    return [
+        *tensors.plane(ir.call("get_global_id", 2)),
+        ir.Let(ir.INDEX, START, ir.call("get_global_id", 0) * tile.columns),
+        ir.Let(ir.INDEX, Y, ir.call("get_global_id", 1) * tile.rows),
+        ir.While(is_inside, [constant(X, moved_back(tile)), *body, onward]),
     ]
 
 

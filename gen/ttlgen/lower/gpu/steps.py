@@ -5,17 +5,20 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from ttlgen import ir
-from ttlgen.ir.shorthand import after, do, function, pointer
+from ttlgen.ir.shorthand import after, constant, do, function, pointer
+from ttlgen.language.arithmetic import identity
 from ttlgen.lower import steps
 from ttlgen.lower.gpu import code, direct
 from ttlgen.lower.gpu.stores import SHARED
 from ttlgen.lower.scalars import Needs
 from ttlgen.plan.launches import MAX_ENTRIES
 from ttlgen.plan.pipeline import Pipeline
-from ttlgen.plan.steps import Plan, Step
+from ttlgen.plan.steps import PARTS, Plan, Step, Total
 from ttlgen.spec.schema import Choices
+from ttlgen.spec.types import ElementType
 
 _FIRST_ENTRY = 2  # after a CPU's, and one that does nothing
+_JOINING_LANES = 128  # as many as a usual work-group has work-items
 
 # Few work-items join the rows of bands, so each asks for many of them at once.
 _JOINING = Choices(columns=1, rows=32, group=64)
@@ -35,6 +38,15 @@ _OF_TILES = _ANY, _ALIGNED, _ANY, _ANY, _ANY
 _OF_ROWS = Variant("UNALIGNED", True), Variant("ALIGNED", True), Variant("SHORT", True), _ANY, _ALIGNED
 
 
+class Join(NamedTuple):
+    """A function of `compute/gpu/totals.j2`."""
+
+    function: str
+    element: ElementType
+    combine: str
+    lanes: int = _JOINING_LANES
+
+
 class Launch(NamedTuple):
     step: Step
     schedule: direct.Schedule
@@ -51,7 +63,16 @@ class Launch(NamedTuple):
 
     @property
     def has_barriers(self) -> bool:
-        return self.has_groups or self.schedule.tile.pipeline.has_rounds
+        return self.has_groups or self.schedule.tile.pipeline.has_rounds or bool(self.step.totals)
+
+    @property
+    def joins(self) -> dict[Total, Join]:
+        helpers = {each: self.schedule.needs.helper(each.operation, each.parts.element) for each in self.step.totals}
+        return {each: Join(f"{name}_of_parts", each.parts.element, name) for each, name in helpers.items()}
+
+    @property
+    def local_bytes(self) -> int:
+        return max([self.schedule.local_bytes, *(join.lanes * join.element.size for join in self.joins.values())])
 
     @property
     def has_work(self) -> ir.Value:
@@ -79,7 +100,7 @@ def launch(plan: Plan, step: Step, pipeline: Pipeline, needs: Needs) -> Launch |
     """None if the step has no schedule in register tiles. One that does not go over the picture has just one entry."""
     is_whole = step.size == plan.size
     small = _JOINING if pipeline.has_bands else _REDUCING if pipeline.has_rounds else Choices()
-    schedule = direct.schedule(pipeline, Choices() if is_whole else small, needs)
+    schedule = direct.schedule(pipeline, Choices() if is_whole else small, needs, is_long_lived=bool(step.totals))
     variants = _OF_ROWS if pipeline.has_rounds else _OF_TILES
     return schedule and Launch(step, schedule, variants if is_whole else (_ANY,) * len(variants))
 
@@ -123,9 +144,17 @@ def run_step(plan: Plan, launch: Launch, operands: dict[str, tuple[str, ...]]) -
     shared = ir.Cast(pointer("uint4" if tile.coalesced else "ulong", "local"), SHARED)
     arguments = [*[shared] * bool(schedule.local_bytes), *(fits, unsplit) * tile.pipeline.has_rounds, code.KIND]
     body = [do(tile.tensors.name("work", "item"), steps.OWN.address, *arguments)]
+
+    def joined(total: Total) -> ir.Let:
+        parts = ir.Name(plan.arrays[total.parts].name) + PARTS * ir.call("get_global_id", 2)
+        start = ir.Literal(identity(total.operation, total.parts.element), total.parts.element)
+        value = ir.call(launch.joins[total].function, parts, ir.Cast(ir.INT, PARTS), start, SHARED)
+        return constant(ir.Name(total.parameter.name), value, ir.Type(total.parts.element))
+
     declarations = [
         *steps.pointers(plan),
-        steps.own_arguments(plan, step, operands),
+        *map(joined, step.totals),
+        steps.own_arguments(plan, step, operands, lambda total: ir.Name(total.parameter.name)),
         ir.Let(ir.Type("ttlgen_split").const, unsplit, ir.braces(0, 0, 0, 1, 0)),
     ]
     own = ir.Let(pointer("void", "local"), SHARED), ir.Let(ir.BOOL, fits), code.KIND_PARAMETER

@@ -55,6 +55,7 @@ class RegisterTile:
     rows: int = 1
     chunks: int = 1  # tiles that a work-item holds of a row that is being reduced
     group: int = 128
+    is_long_lived: bool = False  # whether a launch may have too few work-groups, so that each loops
 
     @property
     def views(self) -> list[View]:

@@ -72,14 +72,18 @@ class GpuCode(NamedTuple):
         return steps.arrays_of(self.plan)
 
     @property
+    def joins(self) -> list[gpu.Join]:
+        return [join for launch in self.launches for join in launch.joins.values()]
+
+    @property
     def local_bytes(self) -> int:
         return self.local_bytes_of(range(len(self.launches)))
 
     def local_bytes_of(self, numbers: Iterable[int]) -> int:
         """Of these steps. All those whose warps rearrange stores lay them out alike."""
-        own = [self.launches[number].schedule for number in numbers]
-        if any(each.tile.coalesced for each in own):
-            own += (each.schedule for each in self.launches if each.schedule.tile.coalesced)
+        own = [self.launches[number] for number in numbers]
+        if any(each.schedule.tile.coalesced for each in own):
+            own += (each for each in self.launches if each.schedule.tile.coalesced)
         return rounded_up(max(each.local_bytes for each in own), 16)
 
 
@@ -97,6 +101,9 @@ class Steps:
 
     def outcome(self, kind: Kind, choices: Choices) -> Hashable:
         return kind != "gpu" and tuple(each.strip for each in self._schedules(choices, in_vectors=True))
+
+    def launches(self, kind: Kind) -> list[Step]:
+        return (self._on_gpu.plan if kind == "gpu" and self._on_gpu else self._plan).steps
 
     def over_picture(self, kind: Kind) -> list[schedules.Schedules]:
         """Of the steps that go over all of it. The others only join a few rows."""
@@ -161,7 +168,7 @@ class Steps:
     def _code(self, best: list[Schedule], parts: list[Part], is_opencl: bool) -> Code:
         """In OpenCL, each step takes a schedule that private memory can hold."""
         chosen = [scratch.variants(each.shrinking(), lambda s: s.bytes, is_opencl)[-1].schedule for each in best]
-        functions = [Driver(schedule, part.needs).share() for schedule, part in zip(chosen, parts, strict=True)]
+        functions = [Driver(each, part.needs).share(part.step.totals) for each, part in zip(chosen, parts, strict=True)]
         return Code(chosen, functions, steps.run_step(self._plan, chosen, [part.fields for part in parts]))
 
     @staticmethod
