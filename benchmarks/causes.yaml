@@ -14,10 +14,6 @@
   under_microseconds: 20
   cause: The kernel is shorter than its launch, so the row compares OpenCL's launch with PyTorch's.
 
-- builds: pocl
-  work: (remap|warp_|undistort).*
-  cause: PoCL compiles without AVX-512 VBMI, so every lane is gathered. In C, a smooth map picks its bytes from whole vectors.
-
 - builds: .*
   work: box
   cause: ttlgen adds up the whole square for each pixel, and OpenCV keeps running sums.

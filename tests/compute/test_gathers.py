@@ -48,6 +48,28 @@ def test_no_coordinate_leaves_the_tensor(write_spec, border, mode, how):
         assert np.isin(nearest, [*src.flat, 9]).all() and min(src.min(), 9) <= dst.min() <= dst.max() <= 255
 
 
+@pytest.mark.parametrize(
+    ("element", "channels", "how"),
+    [("ushort", 1, "gcc"), *(pytest.param("uchar", n, "cpu", marks=pytest.mark.slow) for n in (1, 2))],
+)
+def test_a_warp_feeds_a_total_and_a_prefix_sum(write_spec, element, channels, how):
+    """Its patches have a loop of their own, and come from windows at some of these angles."""
+    inputs = {"src": {"type": element, "channels": channels}, "u": "int", "v": "int"}
+    outputs = {"dst": "int", "total": {"type": "long", "axes": ["y"]}}
+    text = f"""int t = src.at(u, v)[{channels - 1}] - src.at(u + 2, v + 2)[0];
+        dst = row_prefix_sum(t); total = row_sum(t * u);"""
+    kernel = builds.build(write_spec(text, inputs=inputs, outputs=outputs, border="clamp"), "subject", how)
+    src = RANDOM.integers(0, 256, (60, 150, channels)).astype(np.uint8 if element == "uchar" else np.uint16)
+    y, x = np.indices((50, 300))
+    for number, turn in enumerate(np.exp(1j * np.radians([0, 3, -14, 25, 90, 190]))):
+        place = 0.7 * turn * (x - 150 + 1j * (y - 25)) + 75 + 30j
+        u, v = place.real.astype(np.int32), place.imag.astype(np.int32)
+        near, far = (src[np.clip(v + by, 0, 59), np.clip(u + by, 0, 149)].astype(int) for by in (0, 2))
+        dst, total = kernel(src=fenced(src, number % 2) if how == "gcc" else src, u=u, v=v)
+        assert_array_equal(dst, (near[..., -1] - far[..., 0]).cumsum(1))
+        assert_array_equal(total, ((near[..., -1] - far[..., 0]) * u).sum(1))
+
+
 def test_an_input_has_its_own_size_and_axes(kernel):
     inputs = {"volume": "short", "curve": {"type": "short", "axes": ["x"]}, "src": "uchar"}
     text = "dst = volume.at(x, y, src) + curve.at(src) + 100 * volume.depth + 1000 * curve.width + src.height;"

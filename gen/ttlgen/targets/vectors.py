@@ -93,12 +93,12 @@ _TABLE = (
     ("unzip3 zip3", _ALL, "v_{0} v_{op}_{0}(v_{0} a, v_{0} b, v_{0} c, int j)"),
     ("load3", _ALL, "v_{0} v_load3_{0}(const void *p, int j)"),
     ("store3", _ALL, "void v_store3_{0}(void *p, v_{0} a, v_{0} b, v_{0} c)"),
-    ("gather_words", "", "void v_gather_words(v_u32 *words, int count, const void *p, v_i32 offsets)"),
     ("store_triples", "", "void v_store_triples(void *p, v_u32 a, v_u32 b, v_u32 c)"),
     ("load_table", "", "void v_load_table(v_table *table, const void *p, int count)"),
     ("lookup", "u8", "v_u8 v_lookup_u8(const v_table *table, v_u8 index, int count)"),
     # Segments of 16 bytes, and windows
     ("load_segments", "", "v_u8 v_load_segments(const void *p, const {index} *offsets)"),
+    ("gather_words", "", "void v_gather_words(v_u32 *words, int count, const void *p, v_i32 offsets)"),
     ("store_segment", "", "void v_store_segment(void *p, v_u8 v, int k)"),
     ("zip_segments", _UNSIGNED, "v_{0} v_zip_segments_{0}(v_{0} a, v_{0} b, int j)"),
     ("transpose_segments", "u8 u16 u32 u64", "void v_transpose_segments_{0}(v_{0} *rows)"),

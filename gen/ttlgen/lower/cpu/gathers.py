@@ -1,4 +1,4 @@
-"""Gathers in vectors. `compute/gathers.j2` defines the functions that they call.
+"""Gathers in vectors. The templates in `compute/gathers/` define the functions that they call.
 
 Where the lanes read neighbouring elements of one row, those are a *run*, which takes ordinary loads. Other gathers
 whose indices differ only by constants make a *patch*: a few 32-bit words from each of a few rows, for each lane.
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from ttlgen.lower.cpu.vectors import Vectors
 
 OPERATIONS = ("source", "patch", "dense_patch", "word", "run", "in_run")
+MAX_VECTORS = 16  # whose patches one call may fetch, as in patch.j2
 _WORD = UINT.size
 _WIDEST_PATCH, _TALLEST_PATCH = 32, 4  # in bytes, and in rows
 
@@ -49,10 +50,22 @@ class Patch(NamedTuple):
         return -(-self.elements * self.tensor.element.size // _WORD)
 
     @property
+    def size(self) -> int:
+        """In words."""
+        return self.rows * self.words
+
+    @property
     def columns(self) -> int:
         """The pixels that whole words reach into."""
         size = self.tensor.element.size
         return -(-(self.first * size + self.words * _WORD) // (self.tensor.pixel * size))
+
+    def fetch(
+        self, words: ir.Value, indices: ir.Value, vectors: ir.Operand, source: ir.Value, needs: Needs
+    ) -> ir.Statement:
+        """Fills an array with the words of one vector after another, from an array of their indices."""
+        function = needs.patches.setdefault(self, f"ttlgen_{needs.kernel}_patch{len(needs.patches) + 1}")
+        return do(f"V_NAME({function})", words, indices, vectors, ARGS, BATCH, source)
 
 
 class _Member(NamedTuple):
@@ -171,9 +184,13 @@ def defined(
         source = ir.call(f"V_NAME({stem}_source_of_{tensor.name})", ARGS, BATCH, *[plane] * tensor.planar)
         return name, [constant(name, source, ir.Type(f"V_NAME({stem}_source)"))]
     if isinstance(patch := register.detail, Patch):
-        function = needs.patches.setdefault(patch, f"{stem}_patch{len(needs.patches) + 1}")
-        words = ir.Let(vector(UINT), name, sizes=(patch.rows * patch.words,))
-        return name, [words, do(f"V_NAME({function})", name, ARGS, BATCH, *operands)]
+        source, *given = operands
+        indices = ir.Name(namer.fresh(f"{tensor.name}_indices"))
+        return name, [
+            ir.Let(vector(INT).const, indices, ir.braces(*given), (len(given),)),
+            ir.Let(vector(UINT), name, sizes=(patch.size,)),
+            patch.fetch(name, indices, 1, source, needs),
+        ]
     needs.runs[tensor] = None
     spare, columns = ir.Name(namer.fresh(f"{tensor.name}_spare")), register.detail[2].columns
     start = ir.call(

@@ -21,9 +21,9 @@ _COMPARED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 
 
 class _Legaliser:
-    def __init__(self, graph: Graph, ranges: Ranges) -> None:
+    def __init__(self, graph: Graph, ranges: Ranges, widest: int) -> None:
         self._graph, self._ranges = graph, ranges
-        self._start = ranges.assume(graph.node("start", LONG), Range(-_FARTHEST_LANE, MAX_SIZE + _FARTHEST_LANE))
+        self._start = ranges.assume(graph.node("start", LONG), Range(-_FARTHEST_LANE, widest + _FARTHEST_LANE))
         self._lane = _lane(graph, ranges)
         self._x = self._binary("+", graph.cast(self._lane, LONG), self._start)
 
@@ -76,7 +76,7 @@ class _Legaliser:
 
     def _to_float(self, node: Expr, source: Expr) -> Expr:
         graph = self._graph
-        if node.type is FLOAT and (start := self._offset(source)):
+        if node.type is FLOAT and not self._ranges[source].fits(INT) and (start := self._offset(source)):
             # Both terms are exact, so their sum rounds only once.
             high = self._binary("&", self._binary("+", start, 1 << 23), -1 << 24)
             low = self._binary("+", self._lane, graph.cast(self._binary("-", start, high), INT))
@@ -125,9 +125,11 @@ def _lane(graph: Graph, ranges: Ranges) -> Expr:
     return ranges.assume(graph.node("lane", INT), Range(-_FARTHEST_LANE, _FARTHEST_LANE))
 
 
-def legalised(graph: Graph, roots: Sequence[Expr], ranges: Ranges, periodic: Container[Expr]) -> list[Expr]:
-    """Periodic nodes stay as they are, like those that do not change along a row."""
-    legaliser, varying, new = _Legaliser(graph, ranges), varying_along_row(roots), dict[Expr, Expr]()
+def legalised(
+    graph: Graph, roots: Sequence[Expr], ranges: Ranges, periodic: Container[Expr], widest: int = MAX_SIZE
+) -> list[Expr]:
+    """Periodic nodes stay as they are, like those that do not change along a row. No row exceeds `widest`."""
+    legaliser, varying, new = _Legaliser(graph, ranges, widest), varying_along_row(roots), dict[Expr, Expr]()
     for node in in_order(roots, periodic):
         if node in periodic or node not in varying:
             new[node] = node

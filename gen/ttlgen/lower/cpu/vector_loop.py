@@ -146,19 +146,22 @@ class VectorLoop(Loop):
     def _row_by_row(
         self, context: Context, namer: Namer, code: RegisterCode, registers: list[Register], pointers: Statements
     ) -> Statements:
-        if not (self._totals or self._scans or self.looks_ahead) and (fission := Fission(registers)).pays:
-            ahead = {view: self.row(view, R) + _FAR_AHEAD // view.element.size for view in self.inputs if view.has_rows}
-            along = fission.loop(code, namer, self.columns, [self._prefetch(*each) for each in ahead.items()])
-            return [ir.For(ir.INT, R, 0, ROWS, [*pointers, *code.uniforms.statements[ROW], along])]
-        within = [*self._prefetches(), *code.uniforms.statements[ITERATION], *code.statements(registers)]
+        fission, within = Fission(registers, self._terms), [*self._prefetches()]
+        if fission.pays:
+            others = (view for view in self.inputs if view.has_rows and view not in self.looks_ahead)
+            within += [self._prefetch(view, self.row(view, R) + _FAR_AHEAD // view.element.size) for view in others]
+            within += fission.split(code, namer, context.needs)
+        else:
+            within += [*code.uniforms.statements[ITERATION], *code.statements(registers)]
         parts = [total.code(code, namer, context.needs, _NEXT) for total in self._totals]
         parts += [scan.code(code, namer) for scan in self._scans]
         within += [each for part in parts for each in part.iteration]
+        along = ir.For(ir.INDEX, COLUMN, 0, COUNT, within, self.columns, self._hint)
         row = [
             *pointers,
             *code.uniforms.statements[ROW],
             *(each for part in parts for each in part.before_row),
-            ir.For(ir.INDEX, COLUMN, 0, COUNT, within, self.columns, self._hint),
+            fission.loop(self.columns, within) if fission.pays else along,
             *(each for part in parts for each in part.after_row),
         ]
         rest = constant(REST, ir.Cast(ir.INT, (COUNT - 1) % self.columns + 1), ir.INT)

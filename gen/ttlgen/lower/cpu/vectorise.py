@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from ttlgen.language import gathers
 from ttlgen.language.arithmetic import FLOAT, INT, is_float
 from ttlgen.language.graph import Expr, Graph, in_order, varying_along_row
-from ttlgen.language.ranges import Ranges
+from ttlgen.language.ranges import MAX_SIZE, Ranges
 from ttlgen.lower.cpu.counted_loop import CountedLoop, Nest
 from ttlgen.lower.cpu.legalise import found_in_span, legalised
 from ttlgen.lower.cpu.loops import Loop
@@ -36,7 +37,7 @@ def vectorised(pipeline: Pipeline, step: Pass, looks_left: bool, lane: int | Non
     graph, ranges, periods = pipeline.graph, pipeline.ranges, Periods(step.roots, looks_left, pipeline.period)
     searches = {each: found_in_span(graph, test, ranges) for each, test in step.searches.items()}
     step = replace(step, reductions=step.reductions | searches)
-    roots = iter(legalised(graph, step.roots, ranges, periods.nodes))
+    roots = iter(legalised(graph, step.roots, ranges, periods.nodes, _widest(pipeline)))
     step = replace(step, writes=dict(zip(step.writes, roots, strict=False)))
     step = replace(step, reductions=dict(zip(step.reductions, roots, strict=False)))
     values, folds = (step.roots, []) if step.accumulators else rolled(graph, step.roots, ranges)
@@ -57,6 +58,10 @@ def vectorised(pipeline: Pipeline, step: Pass, looks_left: bool, lane: int | Non
     return min(found, key=lambda loop: (loop.shape.lane != lane, loop.cost))
 
 
+def _widest(pipeline: Pipeline) -> int:
+    return gathers.MAX_SIZE * pipeline.columns_per_pixel if pipeline.program.gathered else MAX_SIZE
+
+
 def _with_loops(pipeline: Pipeline, step: Pass, looks_left: bool, lane: int | None) -> Loop:
     if step.accumulators or step.goes_in_order or any(node.op == "total" for node in in_order(step.roots)):
         raise Unfit
@@ -65,7 +70,7 @@ def _with_loops(pipeline: Pipeline, step: Pass, looks_left: bool, lane: int | No
     fixed = set(in_order(roots)) - varying_along_row(roots) - changing_with_row(roots)
     roots = as_stages(graph, roots, ranges, fixed)
     periods = Periods(roots, looks_left, pipeline.period)
-    nest.replace_roots(legalised(graph, roots, ranges, periods.nodes))
+    nest.replace_roots(legalised(graph, roots, ranges, periods.nodes, _widest(pipeline)))
     roots = [*nest.roots, *(variable for loop in nest.all_loops for variable in loop.variables)]
     views = [*step.inputs, *(each.view for each in shifted), *step.outputs]
     found = in_each_shape(
