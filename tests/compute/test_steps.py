@@ -101,6 +101,18 @@ def test_an_empty_picture_has_no_border_to_read(kernel):
         function(src=picture(0, 4), wide=picture(0), dst=np.zeros(4, np.int64))
 
 
+@pytest.mark.parametrize("how", ["plain", pytest.param("gpu", marks=pytest.mark.slow)])
+def test_an_empty_picture_gathers_nothing(write_spec, how):
+    text = "dst = total_max(src(src % 2, 0) - row_min(src(1 - src % 2))) + table.at(total_sum(src));"
+    inputs = {"src": "uchar", "table": {"type": "long", "axes": ["x"]}}
+    spec = write_spec(text, inputs=inputs, outputs={"dst": ONE}, border="wrap", plain=how == "plain")
+    function = builds.build(spec, "subject", how)
+    for size in (0, 4), (4, 0):
+        assert function(src=picture(*size), table=np.int64([7])) == 7 - 2**31
+    with pytest.raises(ValueError, match="an input is empty"):
+        function(src=picture(0, 4), table=np.int64([]))
+
+
 def test_a_picture_is_stretched_in_place(kernel):
     text = "dst = (src - total_min(src)) / (total_max(src) - total_min(src));"
     image = picture(600, 900).astype(np.float32)

@@ -20,7 +20,8 @@ _INT, _UINT = ir.Type(INT), ir.Type(UINT)
 class Source:
     """`held` is its first buffer's place among those of a buffered scheme."""
 
-    def __init__(self, program: Program, tensor: Tensor, held: int | None) -> None:
+    def __init__(self, program: Program, tensor: Tensor, held: int | None, may_be_empty: bool) -> None:
+        self._may_be_empty = may_be_empty
         self.tensor, self._held, self._tensors = tensor, held, Tensors(program)
         self.name, self.axes = element_function(program.kernel.name, tensor), program.axes_of(tensor)
         self.border, self.fill = tensor.border.mode, self._tensors.fill(tensor)
@@ -49,6 +50,7 @@ class Source:
         for axis in self.axes:
             at, size = INDICES[axis], tensors.size(axis, tensor)
             if self.maps_indices:
+                body += [ir.If(size.equals(0), [ir.Jump("return", self.fill)])] * self._may_be_empty
                 body.append(ir.Assign(at, ir.call(self.inside, at, ir.Cast(_INT, size))))
             else:
                 outside.append(ir.Cast(_UINT, at) >= ir.Cast(_UINT, size))
@@ -71,10 +73,12 @@ class Source:
         return [*body, ir.Jump("return", elements[place])]
 
 
-def sources(program: Program, nodes: Sequence[Expr], planes: Sequence[tuple[Tensor, int]]) -> dict[Tensor, Source]:
+def sources(
+    program: Program, nodes: Sequence[Expr], planes: Sequence[tuple[Tensor, int]], may_be_empty: bool = False
+) -> dict[Tensor, Source]:
     """`planes` are those that a buffered scheme holds, in order."""
     reads = {node.detail.tensor: node.detail.is_held for node in nodes if node.op == "gather"}
     return {
-        tensor: Source(program, tensor, planes.index((tensor, 0)) if is_held else None)
+        tensor: Source(program, tensor, planes.index((tensor, 0)) if is_held else None, may_be_empty)
         for tensor, is_held in reads.items()
     }

@@ -1,22 +1,24 @@
 """The function that runs one step of a plan. It finds the arrays in the workspace, and gives the step its arguments."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ttlgen import ir
 from ttlgen.ir.shorthand import Statements, after, constant, do, function, pointer
+from ttlgen.language.graph import in_order
 from ttlgen.lower.cpu.calls import SCRATCH
 from ttlgen.lower.cpu.schedule import Schedule
 from ttlgen.lower.scalars import ARGS
 from ttlgen.plan.extents import SIZES, Extents
 from ttlgen.plan.steps import PARTS, Array, Plan, Step, Total
 from ttlgen.sizes import CACHE_LINE
-from ttlgen.spec.kernel import AXES
+from ttlgen.spec.kernel import AXES, Tensor
 
 _BATCHES, _WORKSPACE, _STEP, OWN, _WORKER, _WORKERS = map(
     ir.Name, ["batches", "workspace", "step", "own", "worker", "workers"]
 )
-_BYTES = pointer("char", "global")
+_BYTES, _ALWAYS = pointer("char", "global"), ir.value(1)
 
 
 def arrays_of(plan: Plan) -> list[Array]:
@@ -74,6 +76,20 @@ def has_work(step: Step) -> list[ir.Value]:
     if not any(output.running for output in outputs):
         sizes += [height, *[width] * all(output.has("x") for output in outputs)]
     return [size > 0 for size in sizes if ir.constant_of(size) is None]
+
+
+def gathers_if(plan: Plan) -> dict[Tensor, ir.Value]:
+    """For each input that is gathered from, the test that the picture has some place for which it is read."""
+    tests = defaultdict[Tensor, list[ir.Value]](list)
+    for step in plan.steps:
+        nodes, (width, height, depth) = step.program.nodes, step.size
+        of_rows = (value for (output, _), value in step.program.results.items() if not output.has("x"))
+        without_columns = set(in_order(of_rows, {node for node in nodes if node.op == "reduce"}))
+        for node in (node for node in nodes if node.op == "gather"):
+            sizes = [*[width] * (node not in without_columns), height, depth]
+            given = [size > 0 for size in sizes if ir.constant_of(size) is None]
+            tests[node.detail.tensor].append(ir.all_of(*given) if given else _ALWAYS)
+    return {tensor: _ALWAYS if _ALWAYS in each else ir.any_of(*dict.fromkeys(each)) for tensor, each in tests.items()}
 
 
 def own_arguments(

@@ -130,6 +130,7 @@ class Steps:
         ) | {
             "steps": parts,
             "arrays": steps.arrays_of(self._plan),
+            "gathers_if": steps.gathers_if(self._plan),
             "needs": needs,
             "code": code,
             "narrow_code": narrow,
@@ -173,5 +174,7 @@ class Steps:
 
     @staticmethod
     def _part(step: Step, pipeline: Pipeline, needs: Needs) -> Part:
-        own_needs, gathered = needs.for_step(step.program.kernel.name), sources(step.program, pipeline.nodes, ())
+        """A step that reduces rows runs on empty ones too, and may then gather what nobody uses."""
+        own_needs = needs.for_step(step.program.kernel.name)
+        gathered = sources(step.program, pipeline.nodes, (), may_be_empty=pipeline.has_rounds)
         return Part(step, Signature(step.program), own_needs, gathered, files.cost(pipeline))
