@@ -142,7 +142,7 @@ def _tensor(draw, scope, name, is_input):
     tensor = Tensor(name, kind, channels, bool(channels) and is_planar and not is_any, is_any=is_any)
     if form == "a" and is_input:
         return replace(tensor, axes="".join(axis for axis in axes if draw(st.booleans())))
-    if form == "a" and scope.has_reductions and not channels:
+    if form == "a" and scope.has_reductions and (is_any or not channels):
         return replace(tensor, axes=axes[1:])
     if form == "s" and is_input:
         return replace(tensor, step=(*(draw(any_of(*_STEPS)) for _ in axes), 1)[:3])
@@ -274,13 +274,14 @@ def _summary(draw, scope, name):
     """An output that lacks y, or a histogram."""
     kind, form = draw(any_of(*scope.types)), draw(any_of("column", "total", "histogram"))
     channels = scope.channels if scope.is_per_channel else None
-    if form == "histogram":
+    if form == "histogram" and not scope.has_any_channels:
         tensor = Tensor(
             name, kind if kind in INTEGERS else "uint", channels, axes="x", bins=draw(any_of(1, 7, 256, 5000))
         )
         return tensor, {name: (tensor.type, ("count", *(draw(_value(scope, 2, True)) for _ in range(2))), ())}
-    axes = "xz"[: scope.rank - 1] if form == "column" else ""
-    return Tensor(name, kind, channels, axes=axes), {name: (kind, draw(_reduction(scope, 3, spans=[form])), ())}
+    axes, span = ("xz"[: scope.rank - 1], form) if form == "column" else ("", "total")
+    tensor = Tensor(name, kind, channels, axes=axes, is_any=scope.has_any_channels)
+    return tensor, {name: (kind, draw(_reduction(scope, 3, spans=[span])), ())}
 
 
 @st.composite
@@ -346,7 +347,7 @@ def expressions(draw, programs=8, schemes=SCHEMES, source=None, gather=None, loo
         has_reductions=draw(chance(30)) and scheme == "direct",
     )
     if draw(chance(12)):
-        scope = replace(scope, rank=2, channels=draw(any_of(3, 16, 21)), is_per_channel=True, has_reductions=False)
+        scope = replace(scope, rank=2, channels=draw(any_of(3, 16, 21)), is_per_channel=True)
         scope.has_any_channels = True
     scope.has_steps = scope.has_reductions and draw(chance(50))
     border, types = draw(any_of(*BORDERS)), any_of(*scope.types)

@@ -71,6 +71,32 @@ def test_with_stages_positions_gathers_and_other_tensors(kernel, keys):
         subject(src=src, gain=gain[1:], flow=flow)
 
 
+@pytest.mark.parametrize("how", ["plain", *(pytest.param(how, marks=pytest.mark.slow) for how in ("gcc", "gpu"))])
+def test_reductions_prefix_sums_and_histograms(write_spec, how):
+    text = """mean = total_sum(src) / (width * height);
+        best = column_argmax(src + x) + row_max(column_sum(src));
+        dst = column_prefix_sum(row_prefix_sum(src)) - mean;
+        counts[src / 64] += 1;
+        counts[4] += 1;"""
+    long = ANY | {"type": "long"}
+    outputs = {"mean": {"type": "long", "axes": ["channel"]}, "best": long | {"axes": ["x"]}, "dst": long}
+    outputs["counts"] = {"type": "int", "size": 5}
+    subject = builds.build(write_spec(text, inputs={"src": ANY}, outputs=outputs, plain=how == "plain"), "subject", how)
+    for src in pictures()[3:4] if how == "gpu" else [*pictures()[2:], np.uint8([[[1, 200]] * 300] * 2)]:
+        (mean, best, dst, counts), a, pixels = subject(src=src), src.astype(np.int64), src[..., 0].size
+        assert_array_equal(mean, a.sum((0, 1)) // pixels)
+        assert_array_equal(best, a.argmax(0) + a.sum(0).max(0))
+        assert_array_equal(dst, a.cumsum(0).cumsum(1) - mean)
+        assert_array_equal(counts, [*np.bincount(src.ravel() // 64, minlength=4), pixels])
+
+
+def test_a_map_takes_its_pixels_as_one_row(kernel):
+    subject = kernel("dst = 255 - src;", inputs={"src": ANY}, outputs={"dst": ANY}, plain=True)
+    batch = pictures()[1]
+    for src in batch, batch[:, 1:], batch[:, :, 1:]:
+        assert_array_equal(subject(src=src), 255 - src)
+
+
 def test_the_axis_takes_a_fixed_number_from_the_outputs(kernel):
     inputs = {"src": "uchar", "gain": {"type": "uchar", "axes": ["channel"]}}
     subject = kernel("dst = src * gain;", inputs=inputs, outputs={"dst": {"type": "int", "channels": 3}}, plain=True)
@@ -81,11 +107,13 @@ def test_the_axis_takes_a_fixed_number_from_the_outputs(kernel):
     ("text", "keys", "message"),
     [
         ("dst = src[1];", {}, "treat them alike"),
-        ("dst = row_max(src);", {}, "'row_max' needs a number of channels"),
+        ("dst = row_max(src);", {"scheme": "double"}, "'row_max' needs more than a tile"),
+        ("dst = 1;", {"outputs": {"dst": ANY | {"axes": ["y"]}}, "scheme": "double"}, "no x axis, so it takes"),
+        ("dst[src] += 1;", {"outputs": {"dst": ANY | {"size": 4}}}, "leave 'channels' out"),
         ("dst = src(0,0,1);", {}, "no z axis"),
         ("dst = src.at(0,0,1);", {}, "no z axis"),
         ("dst = src;", {"shape": [4]}, "'shape' needs a number of channels"),
-        ("dst = src;", {"outputs": {"dst": "int"}}, "each output needs that too"),
+        ("dst = src;", {"outputs": {"dst": "int"}}, "each output but a histogram needs that too"),
         ("dst = src;", {"inputs": {"src": ANY | {"planar": True}}}, "is interleaved"),
         ("dst = src;", {"inputs": {"src": ANY | {"channels": 3}}}, r"pick one of these: src\[0\]"),
         (

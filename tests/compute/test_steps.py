@@ -72,6 +72,15 @@ def test_values_of_rows_go_down_one_column(kernel):
         assert_array_equal(above, sums.cumsum(1))
 
 
+def test_an_output_without_z_has_its_columns_even_with_no_planes(kernel):
+    plane = {"type": "long", "axes": ["x", "y"]}
+    text = "dst = column_prefix_sum(flat) + column_max(flat + depth) + total_sum(src);"
+    function = kernel(text, inputs={"src": "uchar", "flat": plane}, outputs={"dst": plane}, plain=True)
+    for src in picture(0, 4, 5), picture(3, 4, 5):
+        flat = picture(4, 5).astype(np.int64)
+        assert_array_equal(function(src=src, flat=flat), flat.cumsum(0) + flat.max(0) + len(src) + int(src.sum()))
+
+
 def test_a_total_may_index_a_table(kernel):
     inputs, src = {"src": "uchar", "table": {"type": "long", "axes": ["x"]}}, picture(2, 3)
     function = kernel("dst = table.at(total_max(src));", inputs=inputs, outputs={"dst": ONE}, plain=True)
@@ -186,7 +195,6 @@ def test_a_caller_may_give_the_workspace(write_spec, tmp_path):
 
 
 BINS = {"dst": {"type": "uint", "size": 8}}
-PLANE = {"type": "long", "axes": ["x", "y"]}
 
 
 @pytest.mark.parametrize(
@@ -204,7 +212,6 @@ PLANE = {"type": "long", "axes": ["x", "y"]}
         ("dst = row_sum(src);", {"outputs": {"dst": ONE}}, "has no y axis, but its value changes along the column"),
         ("dst = column_sum(src);", {"outputs": {"dst": ONE}}, "has no x axis"),
         ("dst = 1;", {"outputs": {"dst": COLUMNS}, "scheme": "double"}, "has no y axis, so it takes 'scheme: direct'"),
-        ("dst = column_prefix_sum(y) + depth;", {"outputs": {"dst": PLANE}}, "each plane has its own columns"),
         ("int v = src; for (int k = 0; k < 32; k++) v -= total_min(v); dst = v;", {}, "at most 32 launches"),
     ],
 )

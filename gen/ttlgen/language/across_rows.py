@@ -2,6 +2,11 @@
 
 column_reduce, total_reduce    "max", "min" or "sum" of the operand: along y, or over a whole batch item
 column_scan                    the sum of the operand down to this row
+
+With `channels: any` the axes have moved, which adds these:
+
+depth_reduce, pixels_reduce    along z, or along y and z
+depth_scan                     along z
 """
 
 from collections.abc import Iterable
@@ -11,12 +16,13 @@ from ttlgen.language.extremes import first_extreme
 from ttlgen.language.graph import Expr, Graph, in_order
 from ttlgen.spec.kernel import AXES
 
-OPS = "column_reduce", "total_reduce", "column_scan"
+OPS = "column_reduce", "total_reduce", "column_scan", "depth_reduce", "pixels_reduce", "depth_scan"
 FUNCTIONS = (
     *(f"column_{kind}" for kind in ("max", "min", "sum", "prefix_sum", "argmax", "argmin")),
     *(f"total_{kind}" for kind in ("max", "min", "sum")),
 )
-REDUCED_AXES = {"reduce": "x", "column_reduce": "y", "total_reduce": AXES}
+REDUCED_AXES = {"reduce": "x", "column_reduce": "y", "total_reduce": AXES, "depth_reduce": "z", "pixels_reduce": "yz"}
+SCANNED_AXES = {"scan": 0, "column_scan": 1, "depth_scan": 2}
 
 
 def call(graph: Graph, name: str, value: Expr) -> Expr:
@@ -28,12 +34,6 @@ def call(graph: Graph, name: str, value: Expr) -> Expr:
     return graph.node("column_scan" if "prefix" in name else f"{span}_reduce", element, term, detail=kind)
 
 
-def takes_columns(value: Expr) -> bool:
-    """Other than through a total."""
-    totals = {node for node in in_order([value]) if node.op == "total_reduce"}
-    return any(node.op in ("column_reduce", "column_scan") for node in in_order([value], totals))
-
-
 def varying_along(axis: str, roots: Iterable[Expr]) -> set[Expr]:
     """The nodes whose value can change with y, or with z."""
     varying: set[Expr] = set()
@@ -41,7 +41,7 @@ def varying_along(axis: str, roots: Iterable[Expr]) -> set[Expr]:
         is_source = (
             (node.op == "load" and node.detail.tensor.has(axis))
             or (node.op == "position" and AXES[node.detail] == axis)
-            or (node.op == "column_scan" and axis == "y")
+            or SCANNED_AXES.get(node.op) == AXES.index(axis)
         )
         if is_source or (axis not in REDUCED_AXES.get(node.op, "") and not varying.isdisjoint(_used(node))):
             varying.add(node)

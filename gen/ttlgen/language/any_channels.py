@@ -1,15 +1,23 @@
 """Kernels with `channels: any`. The back end knows only x, y and z, so the channel becomes x, x becomes y, and y z."""
 
 from dataclasses import replace
-from fractions import Fraction
 
 from ttlgen.errors import Error
+from ttlgen.language import axes, operators
 from ttlgen.language.arithmetic import INT, LONG
-from ttlgen.language.graph import Access, Expr, Graph
-from ttlgen.language.program import Program
+from ttlgen.language.graph import Expr, Graph, in_order
+from ttlgen.language.program import Program, Results
 from ttlgen.spec.kernel import AXES, Tensor
 
 _NO_Z = "with 'channels: any' there is no z axis; give the number of channels, or take the planes as batches"
+_TO = "yzx"  # the text has no z, so that stands for the channel
+_OPS = {
+    "reduce": "column_reduce",
+    "scan": "column_scan",
+    "column_reduce": "depth_reduce",
+    "column_scan": "depth_scan",
+    "total_reduce": "pixels_reduce",
+}
 
 
 def along_channels(program: Program) -> Program:
@@ -21,59 +29,50 @@ def along_channels(program: Program) -> Program:
     tensors = {tensor: _rotated(tensor) for tensor in kernel.tensors}
 
     def rule(node: Expr) -> Expr:
-        operands, detail = node.operands, node.detail
-        match node.op:
-            case "channel":
-                return graph.cast(graph.node("position", LONG, detail=0), INT)
-            case "position" | "size":
-                detail += 1
-            case "extent":
-                detail = tensors[detail[0]], detail[1] + 1
-            case "tap":
-                detail = 0, *detail[:2]
-            case "load":
-                detail = Access(tensors[detail.tensor], detail.channel, (0, detail.offset[0], detail.offset[1]))
-            case "gather":
-                operands = graph.node("position", LONG, detail=0), *operands[:2]
-                detail = detail._replace(tensor=tensors[detail.tensor])
-        return graph.node(node.op, node.type, *operands, detail=detail)
+        if node.op == "channel":
+            return graph.cast(graph.node("position", LONG, detail=0), INT)
+        if node.op in _OPS:
+            return graph.node(_OPS[node.op], node.type, *node.operands, detail=node.detail or "sum")
+        return axes.moved_node(graph, node, _TO, tensors)
 
-    roots = graph.rewritten(list(program.results.values()), rule)
-    inputs, outputs = (tuple(map(tensors.__getitem__, each)) for each in (kernel.inputs, kernel.outputs))
-    return replace(
-        program,
-        kernel=replace(kernel, inputs=inputs, outputs=outputs),
-        graph=graph,
-        results={(tensors[output], 0): root for (output, _), root in zip(program.results, roots, strict=True)},
-        loops=tuple(loop.rewritten(graph, rule) for loop in program.loops),
-        rank=len(AXES),
-        mentioned_rank=len(AXES),
-        fills={tensors[tensor]: fill for tensor, fill in program.fills.items()},
-        gathered={tensors[t]: use._replace(own_axes=_next(use.own_axes)) for t, use in program.gathered.items()},
-    )
+    rotated = axes.moved_program(replace(program, results=_counted_once(program)), graph, _TO, tensors, rule)
+    loops = tuple(loop.rewritten(graph, rule) for loop in program.loops)
+    return replace(rotated, loops=loops, rank=len(AXES), mentioned_rank=len(AXES))
+
+
+def _counted_once(program: Program) -> Results:
+    """What a histogram would count alike for every channel, it counts only for the first."""
+    graph, results = program.graph, dict(program.results)
+    for (output, number), weight in program.results.items():
+        if output.size and number % 2 and not any(map(_has_channel, in_order([results[output, number - 1], weight]))):
+            nothing = graph.constant(0, weight.type)
+            later = operators.condition(graph, graph.node("channel", INT))
+            results[output, number] = graph.node("select", weight.type, later, nothing, weight)
+    return results
+
+
+def _has_channel(node: Expr) -> bool:
+    return node.op == "channel" or (node.op in ("load", "gather") and node.detail.tensor.has_any_channels)
 
 
 def _check(program: Program) -> None:
     kernel = program.kernel
     for output in kernel.outputs:
-        if not output.has_any_channels or not all(map(output.has, "xy")):
-            problem = "if one tensor has 'channels: any', each output needs that too, and the axes x and y"
-            raise Error(output.name.location, problem)
+        if not (output.has_any_channels or output.size):
+            problem = "if one tensor has 'channels: any', each output but a histogram needs that too"
+            raise Error(output.name.location, f"{problem}; for a value of each channel, write 'axes: [channel]'")
+        if not output.has("x") and kernel.written.scheme != "direct":
+            raise Error(output.name.location, f"'{output.name}' has no x axis, so it takes 'scheme: direct'")
     if kernel.written.shape:
         raise Error(kernel.written.at("shape"), "a fixed 'shape' needs a number of channels in place of 'any'")
-    for tensor, use in program.gathered.items():
-        if "z" in use.own_axes and tensor.has("z"):
-            raise Error(use.location, _NO_Z)
+    for use in (use for use in program.gathered.values() if "z" in use.own_axes):
+        raise Error(use.location, _NO_Z)
     if program.rank == len(AXES):
         raise Error(kernel.text.location, _NO_Z)
 
 
 def _rotated(tensor: Tensor) -> Tensor:
-    axes = "x" * tensor.has_any_channels + _next("".join(filter(tensor.has, "xy")))
-    return replace(
-        tensor, only_axes=None if axes == AXES else axes, step=(Fraction(1), *tensor.step[:2]), is_rotated=True
-    )
-
-
-def _next(axes: str) -> str:
-    return axes.translate(str.maketrans("xy", "yz", "z"))
+    """A histogram's bins stay along x."""
+    own = "".join(filter(tensor.has, "xy")) + "z" * tensor.has_any_channels
+    moved = tensor if tensor.size else axes.moved_tensor(replace(tensor, only_axes=None if own == AXES else own), _TO)
+    return replace(moved, is_rotated=True)

@@ -208,8 +208,8 @@ class Expressions:
         arguments = [self.value(argument) for argument in (node.args.exprs if node.args else ())]
         if len(arguments) != vocabulary.ARITIES[name]:
             raise self.error(node, f"'{name}' takes {vocabulary.ARITIES[name]} argument(s), not {len(arguments)}")
-        if self.kernel.has_any_channels and name.startswith(("row_", "column_", "total_")):
-            raise self.error(node, f"'{name}' needs a number of channels in place of 'any'")
+        if self.kernel.has_any_channels and name.startswith("row_"):
+            self.needs_whole_picture(node, f"'{name}'")
         if name in vocabulary.INTEGER_FUNCTIONS:
             return integers.call(self.graph, name, [self._operand(node, name, argument) for argument in arguments])
         if name in across_rows.FUNCTIONS:

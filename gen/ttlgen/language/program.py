@@ -97,7 +97,7 @@ def compile_text(kernel: ComputeKernel) -> Program:
     gathered, gathered_rank = summary([run.gathers for run in runs])
     rank = max(rank, gathered_rank)
     _check_axes(results, max(rank, 2))
-    _check_lacking_outputs(kernel, results, max(rank, 2))
+    _check_lacking_outputs(kernel, max(rank, 2))
     loops = tuple(dict.fromkeys(loop for run in runs for loop in run.loops))
     return Program(kernel, graph, results, max(rank, 2), rank, _fills(kernel, results), gathered, loops)
 
@@ -170,15 +170,10 @@ def _rank_of(tensor: Tensor) -> int:
     )
 
 
-def _check_lacking_outputs(kernel: ComputeKernel, results: Results, rank: int) -> None:
-    for (output, _), value in results.items():
-        for axis in (axis for axis in AXES[1:rank] if not (output.has(axis) or output.size)):
-            lacks = f"'{output.name}' has no {axis} axis"
-            if kernel.written.scheme != "direct":
-                raise Error(output.name.location, f"{lacks}, so it takes 'scheme: direct'")
-            if axis == "z" and across_rows.takes_columns(value):
-                advice = "give it that axis, or compute it in a kernel without z"
-                raise Error(output.name.location, f"{lacks}, but each plane has its own columns; {advice}")
+def _check_lacking_outputs(kernel: ComputeKernel, rank: int) -> None:
+    for output, axis in itertools.product(kernel.outputs, AXES[1:rank]):
+        if not (output.has(axis) or output.size or kernel.written.scheme == "direct"):
+            raise Error(output.name.location, f"'{output.name}' has no {axis} axis, so it takes 'scheme: direct'")
 
 
 def _check_axes(results: Results, rank: int) -> None:

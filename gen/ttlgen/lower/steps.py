@@ -10,7 +10,7 @@ from ttlgen.language.graph import in_order
 from ttlgen.lower.cpu.calls import SCRATCH
 from ttlgen.lower.cpu.schedule import Schedule
 from ttlgen.lower.scalars import ARGS
-from ttlgen.plan.extents import SIZES, Extents
+from ttlgen.plan.extents import SIZES, STRIDES, Extents
 from ttlgen.plan.steps import PARTS, Array, Plan, Step, Total
 from ttlgen.sizes import CACHE_LINE
 from ttlgen.spec.kernel import AXES, Tensor
@@ -88,7 +88,9 @@ def gathers_if(plan: Plan) -> dict[Tensor, ir.Value]:
         for node in (node for node in nodes if node.op == "gather"):
             sizes = [*[width] * (node not in without_columns), height, depth]
             given = [size > 0 for size in sizes if ir.constant_of(size) is None]
-            tests[node.detail.tensor].append(ir.all_of(*given) if given else _ALWAYS)
+            tests[plan.origins.get(node.detail.tensor, node.detail.tensor)].append(
+                ir.all_of(*given) if given else _ALWAYS
+            )
     return {tensor: _ALWAYS if _ALWAYS in each else ir.any_of(*dict.fromkeys(each)) for tensor, each in tests.items()}
 
 
@@ -96,20 +98,20 @@ def own_arguments(
     plan: Plan, step: Step, operands: dict[str, tuple[str, ...]], total: Callable[[Total], ir.Value]
 ) -> ir.Let:
     kernel, whole = step.program.kernel, Extents(plan.program)
-    tensors = {str(tensor.name): tensor for tensor in kernel.tensors}
+    tensors = {str(tensor.name): plan.origins.get(tensor, tensor) for tensor in kernel.tensors}
     arrays = {str(tensor.name): plan.arrays[tensor] for tensor in kernel.tensors if tensor in plan.arrays}
     values = [step.size[AXES.index(axis)] for axis in Extents(step.program).members]
+    strides = {STRIDES[own]: axis for own, axis in zip("yz", step.axes[1:], strict=True)}  # the kernel's axis for each
     for name, fields in operands.items():
+        given, members = ARGS.arrow(name), dict[str, ir.Value]()
         if array := arrays.get(name):
-            width, height, _ = array.size
-            strides = {"row_stride": width, "plane_stride": width * height, "batch_stride": _count(array)}
-            values.append(ir.braces(ir.Name(array.name), *(strides[field] for field in fields)))
-        else:
-            given, tensor = ARGS.arrow(name), tensors.get(name)
-            sizes = {SIZES[axis]: whole.extent(axis, tensor) for axis in AXES}
-            values.append(
-                ir.braces(given.dot("data"), *(sizes.get(f) or given.dot(f) for f in fields)) if fields else given
-            )
+            along = dict(zip(array.axes[1:], (array.size.width, array.size.width * array.size.height), strict=True))
+            members = {field: along[axis] for field, axis in strides.items()} | {"batch_stride": _count(array)}
+        elif tensor := tensors.get(name):
+            members = {field: whole.stride_of(tensor, axis) for field, axis in strides.items()}
+            members |= {SIZES[own]: whole.extent(axis, tensor) for own, axis in zip(AXES, step.axes, strict=True)}
+        data = ir.Name(array.name) if array else given.dot("data")
+        values.append(ir.braces(data, *(members.get(each) or given.dot(each) for each in fields)) if fields else given)
     scalars = step.values | {each.parameter: total(each) for each in step.totals}
     values += (scalars.get(each) or ARGS.arrow(each.name) for each in kernel.parameters if not each.size)
     return constant(OWN, ir.braces(*values), ir.Type(f"{kernel.name}_args"))

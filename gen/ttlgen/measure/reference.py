@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ttlgen.language import vocabulary
-from ttlgen.language.across_rows import REDUCED_AXES
+from ttlgen.language.across_rows import REDUCED_AXES, SCANNED_AXES
 from ttlgen.language.arithmetic import identity
 from ttlgen.language.graph import Expr, Table, in_order
 from ttlgen.language.loops import Nests, Parts
@@ -123,7 +123,7 @@ class Reference:
     def _sum_error(self, node: Expr, terms: Array) -> Array:
         """In units of the last place."""
         if node.op not in REDUCED_AXES:
-            axis = int(node.op == "column_scan")
+            axis = SCANNED_AXES[node.op]
             error: Array = self._prefix_sums(np.abs(terms), axis) * (8 + np.abs(self._positions(axis)) / 4)
             return error
         count = math.prod(self.size[AXES.index(axis)] for axis in REDUCED_AXES[node.op])
@@ -161,10 +161,10 @@ class Reference:
                 return np.array(table, values.working_type(node.type))[index]
             case "tap", [stage]:
                 return np.roll(stage, [-distance for distance in node.detail], axis=(-1, -2, -3))
-            case "reduce" | "column_reduce" | "total_reduce", [terms]:
+            case op, [terms] if op in REDUCED_AXES:
                 return _reduced(node, self._inside(terms, REDUCED_AXES[node.op]))
-            case "scan" | "column_scan", [terms]:
-                return self._prefix_sums(terms, axis=int(node.op == "column_scan"))
+            case op, [terms] if op in SCANNED_AXES:
+                return self._prefix_sums(terms, SCANNED_AXES[op])
             case "cast", [value]:
                 return (
                     values.truncated(value, node.type)
@@ -224,7 +224,7 @@ def _ulps(node: Expr) -> int:
 
 
 def is_sum(node: Expr) -> bool:
-    return node.op in ("scan", "column_scan") or (node.op in REDUCED_AXES and node.detail == "sum")
+    return node.op in SCANNED_AXES or (node.op in REDUCED_AXES and node.detail == "sum")
 
 
 def _reduced(node: Expr, terms: Array) -> Any:

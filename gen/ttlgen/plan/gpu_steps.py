@@ -8,7 +8,7 @@ from ttlgen import ir
 from ttlgen.language.arithmetic import UINT, is_float
 from ttlgen.language.graph import Expr, in_order
 from ttlgen.language.program import Program, Results
-from ttlgen.plan.steps import PARTS, Array, Plan, Size, Step
+from ttlgen.plan.steps import PARTS, Array, Frame, Plan, Size, Step
 from ttlgen.spec.kernel import AXES, Running, Tensor
 from ttlgen.spec.text import Text
 
@@ -27,9 +27,9 @@ class GpuPlan(Plan):
         needed = (s for s in self.steps if not unread.issuperset(map(self.arrays.get, s.program.kernel.outputs)))
         self.steps = [self._numbered(step, number) for number, step in enumerate(needed)]
 
-    def _count_bands(self, values: Iterable[Expr]) -> ir.Value:
+    def _count_parts(self, values: Iterable[Expr]) -> ir.Value:
         """A work-group that has whole rows needs many registers, so fewer run at once."""
-        width, height, _ = self.size
+        width, height, _ = self._size
         if not _need_rows(values):
             return ir.Select(width > _PART_COLUMNS, ir.Binary("/", _PART_COLUMNS * PARTS, width) + 1, PARTS)
         wanted, limit = PARTS // 4, height // _SHORTEST_BAND
@@ -40,7 +40,8 @@ class GpuPlan(Plan):
         return scan.operands[0].op == "scan" and not is_float(scan.type)
 
     def _join_bands(self, whole: Sequence[Tensor], partial: Sequence[Tensor]) -> None:
-        self._partial |= {self.arrays[each[0]]: each for each in zip(whole, partial, strict=True)}
+        if self._frame == Frame():
+            self._partial |= {self.arrays[each[0]]: each for each in zip(whole, partial, strict=True)}
         super()._join_bands(whole, partial)
 
     def _add_totals(self, nodes: Sequence[Expr]) -> list[Expr]:
@@ -49,17 +50,17 @@ class GpuPlan(Plan):
         There is a value for each row if the terms need whole rows, and one or more for each plane. Such values can be
         too many for every later work-group to read, so a step of its own joins them.
         """
-        (_, height, depth), terms = self.size, [node.operands[0] for node in nodes]
+        (_, height, depth), terms = self._size, [node.operands[0] for node in nodes]
         if _need_rows(nodes):
             rows = [self._array(f"{self._title(n)}_of_rows", n.type, "yz", Size(_ONE, height, depth)) for n in nodes]
-            self._add("Reduces each row", self._reduced(nodes, rows, terms), self.size)
+            self._add("Reduces each row", self._reduced(nodes, rows, terms), self._size)
             return self._join_totals(nodes, [self._view(each, only_axes="x") for each in rows], height * depth)
         partial = [self._array(f"{self._title(n)}_of_groups", n.type, "x", Size(_ONE, PARTS, depth)) for n in nodes]
         counts = Results()
         for node, term, each in zip(nodes, terms, partial, strict=True):
             single = self._bins(each, "xz", 1, Running(node.detail, self._bands))
             counts |= {(single, 0): self._graph.constant(0), (single, 1): term}
-        self._add("Reduces each work-group's tiles", counts, self.size)
+        self._add("Reduces each work-group's tiles", counts, self._size)
         has_planes = self.program.rank == len(AXES)
         found = self._join_totals(nodes, partial, PARTS * depth) if has_planes else [*map(self._total, nodes, partial)]
         self._joined |= zip(found, self._reduced(nodes, partial, map(self._load, partial)).values(), strict=True)
@@ -102,7 +103,7 @@ class GpuPlan(Plan):
             return results
         values = self._graph.replaced(list(singles.values()), self._joined)
         purpose = "Joins the groups' results, and computes the outputs that lack x and y"
-        self._add(purpose, dict(zip(singles, values, strict=True)), Size(PARTS * self.size.depth))
+        self._add(purpose, dict(zip(singles, values, strict=True)), Size(PARTS * self._size.depth))
         return others
 
     def _add_histograms(self, results: Results) -> None:
@@ -117,7 +118,7 @@ class GpuPlan(Plan):
             self._add("Clears the bins", {(row, 0): graph.constant(0, row.element)}, size, joins=True)
             bins = self._bins(row, "x", length, Running("sum", self._bands, is_shared=True))
             counts |= {(bins, number): graph.cast(v, row.element) if number % 2 else v for (_, number), v in entries}
-        self._add("Counts each work-group's tiles", counts, self.size)
+        self._add("Counts each work-group's tiles", counts, self._size)
         for row, wide in narrow.items():
             narrowed = {(row, 0): graph.cast(self._load(wide), row.element)}
             self._add("Narrows the counts", narrowed, self.arrays[wide].size, joins=True)

@@ -1,7 +1,7 @@
 """Rewrites a program into the form that pipelines take."""
 
 from ttlgen.language import operators
-from ttlgen.language.across_rows import REDUCED_AXES
+from ttlgen.language.across_rows import REDUCED_AXES, SCANNED_AXES
 from ttlgen.language.arithmetic import LONG
 from ttlgen.language.graph import Access, Expr, Graph, Offset, in_order, labelled, varying_along_row
 from ttlgen.language.program import Program, Results
@@ -10,7 +10,6 @@ from ttlgen.language.simplify import simplified
 from ttlgen.plan.gathers import with_int_indices
 from ttlgen.spec.kernel import AXES
 
-_SCAN_AXES = {"scan": 0, "column_scan": 1}
 _MovedScans = dict[tuple[Expr, Offset], Expr]
 
 
@@ -64,7 +63,7 @@ def shifted(graph: Graph, value: Expr, offset: Offset, scans: _MovedScans | None
     for node in nodes:  # a reduction is the same all along its axes
         dx, dy, dz = (by * (axis not in REDUCED_AXES.get(node.op, "")) for axis, by in zip(AXES, offset, strict=True))
         new |= {node: shifted(graph, node, (dx, dy, dz))} if (dx, dy, dz) != offset else {}
-    along = {node for node in nodes if node.op in _SCAN_AXES and offset[_SCAN_AXES[node.op]]}
+    along = {node for node in nodes if node.op in SCANNED_AXES and offset[SCANNED_AXES[node.op]]}
     for node in in_order([value], {*new, *along}):
         if node in new:
             continue
@@ -85,10 +84,11 @@ def shifted(graph: Graph, value: Expr, offset: Offset, scans: _MovedScans | None
 
 def _shifted_scan(graph: Graph, scan: Expr, offset: Offset, scans: _MovedScans) -> Expr:
     """Looking back, it is the sum of earlier terms. Looking on, it has a few more. None lies before position 0."""
-    axis = _SCAN_AXES[scan.op]
+    axis = SCANNED_AXES[scan.op]
 
     def at(distance: int) -> Offset:
-        return (distance, offset[1], offset[2]) if axis == 0 else (offset[0], distance, offset[2])
+        dx, dy, dz = (distance if each == axis else by for each, by in enumerate(offset))
+        return dx, dy, dz
 
     def term(distance: int) -> Expr:
         exists = operators.binary(graph, ">=", graph.node("position", LONG, detail=axis), graph.constant(-distance))

@@ -3,16 +3,20 @@
 Steps pass their results on in the workspace. Workers share a column by *bands* of rows, each with a row of its own
 that keeps a running value, and a later step joins those rows. For a total a band gives just one value, and each step
 that uses the total joins those itself.
+
+Steps go only down columns. For what goes along z, as with `channels: any`, they see the tensors in a `Frame` that
+exchanges y and z.
 """
 
+import contextlib
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from ttlgen import ir
-from ttlgen.language import across_rows, operators
+from ttlgen.language import across_rows, axes, operators
 from ttlgen.language.arithmetic import INT, LONG, UINT, is_float
 from ttlgen.language.graph import Access, Expr, Graph, in_order, varying_along_row
 from ttlgen.language.namer import Namer
@@ -29,8 +33,12 @@ _ONE = ir.value(1)
 _TALLEST_BAND = 256  # rows of a reduction, so that sums of bytes fit 16 bits, and sums of floats stay precise
 _MAX_TOTALS = 32  # of a part's bands that each give a value for a total
 _BINS_BYTES = 16 << 10  # of a histogram and its copies
+_TOTALS, _SCANS = ("total_reduce", "pixels_reduce"), ("column_scan", "depth_scan")
+_TURNED = "xzy"
 _REPEATED = "reduce", "scan", "tap", *across_rows.OPS  # these may compute their operand twice, or in another order
 _RESERVED = "args batches workspace parts step scratch worker workers own bands shared fits kind split"
+
+Adder = Callable[[Sequence[Expr]], list[Expr]]  # adds the steps for some nodes, and gives what stands for each
 
 
 class Size(NamedTuple):
@@ -39,12 +47,20 @@ class Size(NamedTuple):
     depth: ir.Value = _ONE
 
 
+class Frame(NamedTuple):
+    """How some steps see the picture."""
+
+    axes: str = AXES  # the kernel's axis for each of theirs, and also the other way round
+    is_flat: bool = False  # whether they take only one plane, since all would be the same
+
+
 class Array(NamedTuple):
     """In the workspace, with no gaps. Each batch item has one."""
 
     name: str
     element: ElementType
     size: Size
+    axes: str  # the kernel's, for each of the sizes
 
 
 class Total(NamedTuple):
@@ -61,6 +77,8 @@ class Step(NamedTuple):
     size: Size
     values: dict[Parameter, ir.Value]  # of the params that are not the kernel's
     totals: list[Total]
+    axes: str  # the kernel's, for each of its own
+    is_whole: bool  # whether it goes over the whole picture
 
 
 class Plan:
@@ -69,7 +87,8 @@ class Plan:
         self.steps: list[Step] = []
         self.arrays: dict[Tensor, Array] = {}  # several tensors may show one array
         self._graph, self._ranges = Graph(program.graph.location, is_limited=False), Ranges()
-        self.size = Size(*map(Extents(program).extent, AXES))
+        self.origins: dict[Tensor, Tensor] = {}  # for a step's tensor, the kernel's, if they differ
+        self._whole, self._frame = Size(*map(Extents(program).extent, AXES)), Frame()
         self._namer = Namer([*_RESERVED.split(), *self._kernel.arguments, *(t.name for t in self._kernel.outputs)])
         self._bands = Parameter(self._name("bands"), LONG)
         self._of_columns: set[Expr] = set()
@@ -78,8 +97,24 @@ class Plan:
         results = dict(zip(program.results, roots, strict=True))
         self._add_outputs(dict(zip(results, self._add_levels(results), strict=True)))
 
+    @property
+    def _size(self) -> Size:
+        """Of the picture, in the present frame."""
+        size = Size(*axes.moved(self._whole, self._frame.axes))
+        return size._replace(depth=_ONE) if self._frame.is_flat else size
+
+    @contextlib.contextmanager
+    def _within(self, frame: Frame) -> Iterator[None]:
+        """Sizes, and the axes of new arrays and views, then count in this frame. Expressions stay the kernel's."""
+        self._frame = frame
+        yield
+        self._frame = Frame()
+
     def _count_bands(self, values: Iterable[Expr]) -> ir.Value:
-        """That keep all the workers busy with these."""
+        """That keep all the workers busy with these. `PARTS` does not suit other planes than the kernel's."""
+        return self._count_parts(values) if self._frame.axes == AXES else _ONE
+
+    def _count_parts(self, values: Iterable[Expr]) -> ir.Value:
         return PARTS
 
     def _sums_columns_first(self, scan: Expr) -> bool:
@@ -90,9 +125,7 @@ class Plan:
         """The workspace has no halo, so a column's value at an offset is that of the column's operand there."""
         if node.op == "tap" and node.operands[0] in self._of_columns:
             node = shifted(self._graph, node.operands[0], node.detail)
-        elif node.op == "total_reduce" or (
-            node.op not in across_rows.OPS and self._of_columns.isdisjoint(node.operands)
-        ):
+        elif node.op in _TOTALS or (node.op not in across_rows.OPS and self._of_columns.isdisjoint(node.operands)):
             return node
         self._of_columns.add(node)
         return node
@@ -102,31 +135,50 @@ class Plan:
         nodes, levels = in_order(results.values()), defaultdict[int, list[Expr]](list)
         counted = (value for (output, _), value in results.items() if output.size)
         stored = set(in_order([*counted, *(each for n in nodes if n.op in _REPEATED for each in n.operands)]))
-        narrow = {node for node in nodes if node.op in ("column_reduce", "column_scan")} - varying_along_row(nodes)
+        if any(node.op == "column_scan" and node not in stored for node in nodes):  # a step goes along one axis
+            stored.update(node for node in nodes if node.op == "depth_scan")
+        frames, varying = self._frames(nodes), varying_along_row(nodes)
         depths: dict[Expr, int] = {}
         for node in nodes:
-            waits = node.op in across_rows.OPS and (node.op != "column_scan" or node in stored or node in narrow)
+            is_late = node.op in _SCANS and node in varying and node not in stored and not frames[node].is_flat
+            waits = node.op in across_rows.OPS and not is_late
             depths[node] = max((depths[each] for each in node.operands), default=0) + waits
             levels[depths[node]] += [node] * waits
         known: dict[Expr, Expr] = {}
         for _, level in sorted(levels.items()):
-            groups = [[node for node in level if node.op == op and node not in narrow] for op in across_rows.OPS]
-            groups.append([node for node in level if node in narrow])
-            adders = self._add_columns, self._add_totals, self._add_scans, self._add_single_columns
-            for group, add in zip(groups, adders, strict=True):
-                if group:
+            groups = defaultdict[tuple[Adder, Frame], list[Expr]](list)
+            for node in level:
+                groups[self._adder(node, node in varying), frames[node]].append(node)
+            for (add, frame), group in groups.items():
+                with self._within(frame):
                     known |= zip(group, add(self._graph.replaced(group, known)), strict=True)
         return self._graph.replaced(list(results.values()), known)
 
+    def _frames(self, nodes: Sequence[Expr]) -> dict[Expr, Frame]:
+        """Of those that look beyond a row. An output that lacks an axis may use them where that axis is empty."""
+        varying, frames = {axis: across_rows.varying_along(axis, nodes) for axis in "yz"}, {}
+        for node in (node for node in nodes if node.op in across_rows.OPS):
+            order = _TURNED if node.op in ("depth_reduce", "depth_scan") else AXES
+            has_planes = self.program.rank == len(AXES) and node.op not in _TOTALS
+            frames[node] = Frame(order, has_planes and node not in varying[order[2]])
+        return frames
+
+    def _adder(self, node: Expr, varies_along_row: bool) -> Adder:
+        if node.op in _TOTALS:
+            return self._add_totals if node.op == "total_reduce" else self._add_pixels
+        if not varies_along_row:
+            return self._add_single_columns
+        return self._add_scans if node.op in _SCANS else self._add_columns
+
     def _add_totals(self, nodes: Sequence[Expr]) -> list[Expr]:
-        more = ir.Binary("/", self.size.height, _TALLEST_BAND * PARTS)
+        more = ir.Binary("/", self._size.height, _TALLEST_BAND * PARTS)
         bands = PARTS * ir.Select(more < _MAX_TOTALS, more + 1, ir.value(_MAX_TOTALS))
-        size, runs = Size(_ONE, bands, self.size.depth), (Running(node.detail, self._bands) for node in nodes)
+        size, runs = Size(_ONE, bands, self._size.depth), (Running(node.detail, self._bands) for node in nodes)
         partial = [
             self._array(f"{self._title(node)}_of_bands", node.type, "z", size, running)
             for node, running in zip(nodes, runs, strict=True)
         ]
-        self._add("Reduces each band", self._reduced(nodes, partial, (n.operands[0] for n in nodes)), self.size, bands)
+        self._add("Reduces each band", self._reduced(nodes, partial, (n.operands[0] for n in nodes)), self._size, bands)
         return [*map(self._total, nodes, partial)]
 
     def _reduced(self, nodes: Sequence[Expr], outputs: Sequence[Tensor], terms: Iterable[Expr]) -> Results:
@@ -142,42 +194,55 @@ class Plan:
         return value
 
     def _add_columns(self, nodes: Sequence[Expr]) -> list[Expr]:
-        busy = self._count_bands(nodes)
-        bands = busy * (ir.Binary("/", self.size.height, _TALLEST_BAND * busy) + 1)
-        partial = [self._running(f"{self._title(n)}_of_bands", self._in_band(n), n.detail, bands) for n in nodes]
+        partial = self._reduce_bands(nodes)
         whole = [self._running(self._title(node), node.type, node.detail, _ONE) for node in nodes]
-        terms = (node.operands[0] for node in nodes)
-        self._add("Reduces the columns of each band", self._taking(partial, terms), self.size, bands)
         self._join_bands(whole, partial)
         return [self._load(self._view(each, only_axes="xz")) for each in whole]
 
+    def _add_pixels(self, nodes: Sequence[Expr]) -> list[Expr]:
+        """The bands of all the planes join like those of one."""
+        partial = self._reduce_bands(nodes)
+        with self._within(Frame(is_flat=True)):
+            whole = [self._running(self._title(node), node.type, node.detail, _ONE) for node in nodes]
+            self._join_bands(whole, partial)
+            return [self._load(self._view(each, only_axes="x")) for each in whole]
+
+    def _reduce_bands(self, nodes: Sequence[Expr]) -> list[Tensor]:
+        busy = self._count_bands(nodes)
+        bands = busy * (ir.Binary("/", self._size.height, _TALLEST_BAND * busy) + 1)
+        partial = [self._running(f"{self._title(n)}_of_bands", self._in_band(n), n.detail, bands) for n in nodes]
+        terms = (node.operands[0] for node in nodes)
+        self._add("Reduces the columns of each band", self._taking(partial, terms), self._size, bands)
+        return partial
+
     def _join_bands(self, whole: Sequence[Tensor], partial: Sequence[Tensor]) -> None:
-        (width, height, depth), bands = self.size, self.arrays[partial[0]].size.height
+        (width, height, depth), (_, bands, planes) = self._size, self.arrays[partial[0]].size
+        bands = bands * planes if self._frame.is_flat else bands
         terms = (self._load(self._view(each)) for each in partial)
         rows = ir.Select(height > 0, bands, ir.value(0))  # a narrow type's start would be no identity
         self._add("Joins the bands' results", self._taking(whole, terms), Size(width, rows, depth), _ONE, joins=True)
 
     def _add_single_columns(self, nodes: Sequence[Expr]) -> list[Expr]:
         """Terms that are the same along each row make a single column, which the next step takes as a row."""
-        _, height, depth = self.size
+        _, height, depth = self._size
         terms, joined, found = Results(), Results(), list[Tensor]()
         for node in nodes:
             (term,), title, column = node.operands, self._title(node), Size(_ONE, height, depth)
             rows = self._array(f"{title}_of_rows", term.type, "yz", column)
             terms[rows, 0], as_row = term, self._load(self._view(rows, only_axes="xz"))
-            if node.op == "column_scan":
+            if node.op in _SCANS:
                 found.append(self._array(title, node.type, "yz", column))
                 sums = self._graph.node("scan", node.type, self._graph.cast(as_row, node.type))
                 joined[self._view(found[-1], only_axes="xz"), 0] = sums
             else:
                 found.append(self._array(title, node.type, "z", Size(_ONE, _ONE, depth)))
                 joined[found[-1], 0] = self._graph.node("reduce", node.type, as_row, detail=node.detail)
-        self._add("Finds each row's term", terms, self.size)
+        self._add("Finds each row's term", terms, self._size)
         self._add("Goes down the rows' terms", joined, Size(height, _ONE, depth), joins=True)
         return [*map(self._load, found)]
 
     def _add_scans(self, nodes: Sequence[Expr]) -> list[Expr]:
-        images = [self._array(self._title(node), node.type, None, self.size) for node in nodes]
+        images = [self._array(self._title(node), node.type, None, self._size) for node in nodes]
         self._add_images({(image, 0): node for image, node in zip(images, nodes, strict=True)}, "Stores running sums")
         return [*map(self._load, images)]
 
@@ -191,21 +256,23 @@ class Plan:
             self._add_histograms(counts)
         images = groups.pop("", None)
         for lacking, group in groups.items():
-            size = Size(*(_ONE if axis in lacking else each for axis, each in zip(AXES, self.size, strict=True)))
+            size = Size(*(_ONE if axis in lacking else each for axis, each in zip(AXES, self._size, strict=True)))
             self._add(f"Computes the outputs that lack {' and '.join(lacking)}", group, size)
         if images:
-            self._add_images(images, "Computes the outputs")
+            is_turned = any(node.op == "depth_scan" for node in in_order(images.values()))
+            with self._within(Frame(_TURNED if is_turned else AXES)):
+                self._add_images(images, "Computes the outputs")
 
     def _add_images(self, results: Results, purpose: str) -> None:
         """Before its running sums, each band needs the sums of all the bands above it."""
-        nodes, graph, (width, _, depth) = in_order(results.values()), self._graph, self.size
-        if not (scans := [node for node in nodes if node.op == "column_scan"]):
-            return self._add(purpose, results, self.size)
+        nodes, graph, (width, _, depth) = in_order(results.values()), self._graph, self._size
+        if not (scans := [node for node in nodes if node.op in _SCANS]):
+            return self._add(purpose, results, self._size)
         types = [scan.type if scan in results.values() else _type_of_scan(scan, nodes) for scan in scans]
         inner = {scan: scan.operands[0] for scan in scans if self._sums_columns_first(scan)}
         terms, bands = [inner.get(scan, scan).operands[0] for scan in scans], self._count_bands(results.values())
         sums = [self._running("sum_of_band", element, "sum", bands, skips_last=True) for element in types]
-        self._add("Sums the columns of each band", self._taking(sums, terms), self.size, bands)
+        self._add("Sums the columns of each band", self._taking(sums, terms), self._size, bands)
 
         above = [self._running("sum_above", element, "sum", _ONE) for element in types]
         in_place = {(self._view(each), 0): self._load(total) for each, total in zip(sums, above, strict=True)}
@@ -217,11 +284,11 @@ class Plan:
         known = {scan: graph.cast(value, scan.type) for scan, value in zip(scans, running.values(), strict=True)}
         known |= {scan: graph.node("scan", row.type, known[scan], detail=row.detail) for scan, row in inner.items()}
         results = dict(zip(results, graph.replaced(list(results.values()), known), strict=True))
-        return self._add(purpose, results | running, self.size, bands)
+        return self._add(purpose, results | running, self._size, bands)
 
     def _add_histograms(self, results: Results) -> None:
         """Each band counts in a few copies of the bins, which are then added up like the rows of a picture."""
-        graph, depth, counts, copies_of = self._graph, self.size.depth, Results(), dict[Tensor, Tensor]()
+        graph, depth, counts, copies_of = self._graph, self._size.depth, Results(), dict[Tensor, Tensor]()
         for output, entries in itertools.groupby(results.items(), lambda item: item[0][0]):
             length = (output.size or 0) * output.pixel
             copies = next((each for each in (8, 4) if each * length * output.element.size <= _BINS_BYTES), 2)
@@ -232,7 +299,7 @@ class Plan:
             )
             self.arrays[bins], copies_of[output] = self.arrays[array], array
             counts |= {(bins, number): graph.cast(v, element) if number % 2 else v for (_, number), v in entries}
-        self._add("Counts each band", counts, self.size, PARTS)
+        self._add("Counts each band", counts, self._size, PARTS)
         for output, array in copies_of.items():
             length, rows, _ = self.arrays[array].size
             whole = Tensor(output.name, output.element, only_axes="x", running=Running("sum", self._bands))
@@ -246,12 +313,13 @@ class Plan:
     ) -> None:
         """In a step with another size, the kernel's own sizes become params. One that `joins` reads only arrays."""
         values, sizes = {self._bands: bands} if bands else {}, dict[Expr, Expr]()
+        of_kernel = axes.moved(size, self._frame.axes)
         for node in in_order(results.values()):
-            if node.op == "size" and size[node.detail] != self.size[node.detail]:
+            if node.op == "size" and of_kernel[node.detail] != self._whole[node.detail]:
                 parameter = Parameter(self._name(f"whole_{Size._fields[node.detail]}"), LONG)
                 sizes[node], values[parameter] = (
                     self._graph.node("param", LONG, detail=parameter),
-                    self.size[node.detail],
+                    self._whole[node.detail],
                 )
         results = dict(zip(results, self._graph.replaced(list(results.values()), sizes), strict=True))
         loaded = dict.fromkeys(node.detail.tensor for node in in_order(results.values()) if node.op == "load")
@@ -264,16 +332,26 @@ class Plan:
             inputs=(*self._kernel.inputs * (not joins), *read),
             outputs=tuple(dict.fromkeys(output for output, _ in results)),
             parameters=(*self._kernel.parameters * (not joins), *values, *(total.parameter for total in totals)),
-            written=self._kernel.written if size == self.size else self._kernel.written.changed(shape=None),
+            written=self._kernel.written if of_kernel == self._whole else self._kernel.written.changed(shape=None),
         )
         fills = self.program.fills | dict.fromkeys(read, 0)
         gathered = {} if joins else self.program.gathered
-        if size != self.size:  # they keep their sizes
-            gathered = {t: g._replace(own_axes=max(g.own_axes, AXES[: self.program.rank])) for t, g in gathered.items()}
+        if of_kernel != self._whole:  # they keep their sizes
+            rank = self.program.rank
+            gathered = {t: g._replace(own_axes=AXES[: max(rank, len(g.own_axes))]) for t, g in gathered.items()}
         program = replace(
             self.program, kernel=kernel, graph=self._graph, results=results, fills=fills, gathered=gathered
         )
-        self.steps.append(Step(purpose, program, size, values, totals))
+        program = self._framed(program) if self._kernel.has_any_channels else program
+        self.steps.append(Step(purpose, program, size, values, totals, self._frame.axes, of_kernel == self._whole))
+
+    def _framed(self, program: Program) -> Program:
+        """With the frame's axes, and tensors that have a stride for each."""
+        order, graph = self._frame.axes, Graph(self._graph.location, is_limited=False)
+        tensors = {t: replace(axes.moved_tensor(t, order), is_rotated=False) for t in program.kernel.tensors}
+        self.origins |= {own: tensor for tensor, own in tensors.items()}
+        self.arrays |= {own: self.arrays[tensor] for tensor, own in tensors.items() if tensor in self.arrays}
+        return axes.moved_program(program, graph, order, tensors, lambda n: axes.moved_node(graph, n, order, tensors))
 
     def _taking(self, tensors: Sequence[Tensor], terms: Iterable[Expr]) -> Results:
         """The next value of each running tensor, once it has taken in its term."""
@@ -298,20 +376,26 @@ class Plan:
         self, name: str, element: ElementType, operation: str, bands: ir.Value, skips_last: bool = False
     ) -> Tensor:
         running = Running(operation, self._bands, skips_last=skips_last)
-        return self._array(name, element, "xz", self.size._replace(height=bands), running)
+        return self._array(name, element, "xz", self._size._replace(height=bands), running)
 
     def _array(
-        self, name: str, element: ElementType, axes: str | None, size: Size, running: Running | None = None
+        self, name: str, element: ElementType, only_axes: str | None, size: Size, running: Running | None = None
     ) -> Tensor:
-        tensor = Tensor(self._name(name), element, only_axes=axes, running=running)
-        self.arrays[tensor] = Array(tensor.name, element, size)
+        tensor = Tensor(self._name(name), element, only_axes=self._of_kernel(only_axes), running=running)
+        self.arrays[tensor] = Array(tensor.name, element, size, self._frame.axes)
         return tensor
 
     def _view(self, tensor: Tensor, only_axes: str | None = None, running: Running | None = None) -> Tensor:
         """The same array, as another step sees it."""
-        view = replace(tensor, name=self._name(tensor.name), only_axes=only_axes, running=running)
+        view = replace(tensor, name=self._name(tensor.name), only_axes=self._of_kernel(only_axes), running=running)
         self.arrays[view] = self.arrays[tensor]
         return view
+
+    def _of_kernel(self, only_axes: str | None) -> str | None:
+        """The kernel's axes for some of the frame's."""
+        if self._frame.is_flat:
+            only_axes = (AXES if only_axes is None else only_axes).replace("z", "")
+        return only_axes and axes.moved_axes(only_axes, self._frame.axes)
 
     def _load(self, tensor: Tensor) -> Expr:
         return self._graph.node("load", tensor.element, detail=Access(tensor, 0, (0, 0, 0)))

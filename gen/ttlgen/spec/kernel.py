@@ -221,7 +221,8 @@ def _histogram(name: Text, written: schema.Tensor, is_output: bool) -> Tensor:
         if getattr(written, key) or (key == "axes" and written.axes is not None):
             raise Error(written.at(key), f"a histogram is one row of bins, so it cannot have '{key}'")
     if written.channels == "any":
-        raise Error(written.at("channels"), "a histogram needs a number of channels in place of 'any'")
+        instead = "give their number, or leave 'channels' out to count all channels in the same bins"
+        raise Error(written.at("channels"), f"a histogram cannot have 'channels: any'; {instead}")
     return Tensor(name, element, written.channels, only_axes="x", size=written.size)
 
 

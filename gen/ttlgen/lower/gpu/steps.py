@@ -96,13 +96,12 @@ class Launch(NamedTuple):
         return [tile.pipeline.columns_per_pixel * width, next(bands, height), depth]
 
 
-def launch(plan: Plan, step: Step, pipeline: Pipeline, needs: Needs) -> Launch | None:
+def launch(step: Step, pipeline: Pipeline, needs: Needs) -> Launch | None:
     """None if the step has no schedule in register tiles. One that does not go over the picture has just one entry."""
-    is_whole = step.size == plan.size
     small = _JOINING if pipeline.has_bands else _REDUCING if pipeline.has_rounds else Choices()
-    schedule = direct.schedule(pipeline, Choices() if is_whole else small, needs, is_long_lived=bool(step.totals))
+    schedule = direct.schedule(pipeline, Choices() if step.is_whole else small, needs, is_long_lived=bool(step.totals))
     variants = _OF_ROWS if pipeline.has_rounds else _OF_TILES
-    return schedule and Launch(step, schedule, variants if is_whole else (_ANY,) * len(variants))
+    return schedule and Launch(step, schedule, variants if step.is_whole else (_ANY,) * len(variants))
 
 
 class Entries:

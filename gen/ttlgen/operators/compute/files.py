@@ -127,7 +127,8 @@ def _can_merge_rows(pipeline: Pipeline) -> bool:
     is_placed = any(n.op in ("position", "size") or (n.op == "load" and any(n.detail.offset)) for n in pipeline.nodes)
     is_plain = all(tensor.only_axes is None and not tensor.is_stepped for tensor in kernel.tensors)
     is_pointwise = not (is_placed or any(pipeline.reach) or pipeline.has_rounds)
-    is_free = pipeline.program.rank == 2 and not kernel.written.shape and kernel.written.scheme == "direct"
+    is_picture = pipeline.program.rank == 2 or kernel.has_any_channels
+    is_free = is_picture and not kernel.written.shape and kernel.written.scheme == "direct"
     return is_pointwise and is_plain and is_free and not pipeline.program.gathered
 
 

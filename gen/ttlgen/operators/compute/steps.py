@@ -24,7 +24,7 @@ from ttlgen.plan.launches import MAX_LAUNCHES
 from ttlgen.plan.pipeline import Pipeline, pipeline_of
 from ttlgen.plan.steps import Array, Plan, Step
 from ttlgen.sizes import CACHE_LINE, rounded_up
-from ttlgen.spec.kernel import Tensor
+from ttlgen.spec.kernel import AXES, Tensor
 from ttlgen.spec.schema import Choices, Kind, Target
 
 _NARROW = Choices(strip=32)  # for a GPU without register tiles, and the OpenCL compilers that take no vectors
@@ -106,13 +106,13 @@ class Steps:
         return (self._on_gpu.plan if kind == "gpu" and self._on_gpu else self._plan).steps
 
     def over_picture(self, kind: Kind) -> list[schedules.Schedules]:
-        """Of the steps that go over all of it. The others only join a few rows."""
+        """Of the steps that go over all of it, with its own axes."""
         if kind == "gpu" and self._on_gpu:
-            tiled = (each.schedule for each in self._on_gpu.launches if each.step.size == self._plan.size)
+            tiled = (each.schedule for each in self._on_gpu.launches if _is_shown(each.step))
             return [schedules.Schedules(each.tile.pipeline, [], each) for each in tiled]
         in_vectors = kind != "gpu" and not self._written.plain
         chosen = self._schedules(_NARROW if kind == "gpu" else self._written.choices(kind), in_vectors)
-        whole = (each for each, step in zip(chosen, self._plan.steps, strict=True) if step.size == self._plan.size)
+        whole = (each for each, step in zip(chosen, self._plan.steps, strict=True) if _is_shown(step))
         return [schedules.Schedules(each.pipeline, [each]) for each in whole]
 
     def outputs(self, target: Target) -> Iterator[Output]:
@@ -154,7 +154,7 @@ class Steps:
         parts, launches = list[Part](), list[gpu.Launch]()
         for step in plan.steps:
             parts.append(self._part(step, pipeline := pipeline_of(step.program), needs))
-            if not (launch := gpu.launch(plan, step, pipeline, parts[-1].needs)):
+            if not (launch := gpu.launch(step, pipeline, parts[-1].needs)):
                 return None
             launches.append(launch)
         if len(launches) > MAX_LAUNCHES or not (launches := gpu.fitted(launches) or []):
@@ -178,3 +178,7 @@ class Steps:
         own_needs = needs.for_step(step.program.kernel.name)
         gathered = sources(step.program, pipeline.nodes, (), may_be_empty=pipeline.has_rounds)
         return Part(step, Signature(step.program), own_needs, gathered, files.cost(pipeline))
+
+
+def _is_shown(step: Step) -> bool:
+    return step.is_whole and step.axes == AXES
