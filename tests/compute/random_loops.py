@@ -123,6 +123,53 @@ def _loop(draw, scope, name, kind):
 
 
 @st.composite
+def _box_term(draw, scope, offsets):
+    """It depends on the counters only through the place that they give."""
+
+    def read():
+        tensor = draw(any_of(*scope.inputs))
+        channel = draw(any_of(*range(tensor.channels))) if tensor.channels and not scope.is_per_channel else None
+        moved = (("binary", "+", each, _number(draw(any_of(0, 0, 1, -2)))) for each in offsets)
+        node = "moved", tensor.name, channel, *moved
+        return ("cast", "int", node) if tensor.type in FLOATS else node
+
+    place = "binary", "+", ("name", "xy"[axis := draw(any_of(0, 1))]), offsets[axis]
+    other = draw(any_of(None, read(), read(), place, ("param", "n"), _number(3)))
+    return ("binary", draw(any_of(*"+-*^<")), read(), other) if other else read()
+
+
+@st.composite
+def _box(draw, scope, name, kind):
+    """A sum over a rectangle or a line, in the ways that people write one."""
+    counters = draw(any_of("ij", "ji", "ij", "ji", "i", "j"))
+    offsets = [("counter", each) if each in counters else _number(0) for each in "ij"]
+    offsets = [("unary", "-", each) if draw(chance(24)) else each for each in offsets]
+    inner = Assignment("part", draw(any_of("int", "int", "ushort", "long")), _number(0), declares=True)
+    has_part = len(counters) == 2 and draw(chance(50))
+
+    def adding(total, kind, term, axis):
+        place = "binary", "+", ("name", "xy"[axis]), offsets[axis]
+        test = draw(any_of(None, None, ("binary", draw(any_of(">=", "<")), place, _number(2))))
+        return Assignment(total, kind, ("binary", draw(any_of(*"++-")), ("running", total), term), test)
+
+    def over(counter, *body):
+        reach = "binary", "&", ("cast", "int", ("param", "n")), _number(3 if len(counters) == 2 else 31)
+        ends = draw(any_of((("unary", "-", reach), reach), (_number(1), reach), (("unary", "-", reach), _number(-1))))
+        step = draw(any_of(1, 1, -1))
+        (start, end), op = ends[::step], draw(any_of("<", "<=") if step > 0 else any_of(">", ">="))
+        first = Assignment(counter, draw(any_of("int", "long")), start, declares=True)
+        return For(first, ("binary", op, ("counter", counter), end), step, Block(body))
+
+    total = (inner.name, inner.kind) if has_part else (name, kind)
+    loop = over(counters[-1], adding(*total, draw(_box_term(scope, offsets)), "ij".index(counters[-1])))
+    if has_part:
+        return Block(
+            (over(counters[0], inner, loop, adding(name, kind, ("running", "part"), "ij".index(counters[0]))),)
+        )
+    return Block((over(counters[0], loop) if len(counters) == 2 else loop,))
+
+
+@st.composite
 def loops(draw, programs=8, schemes=SCHEMES):
-    kernel = draw(expressions(min(programs, 2), schemes, loop=_loop))
+    kernel = draw(expressions(min(programs, 2), schemes, loop=draw(any_of(_loop, _box))))
     return replace(kernel, params=kernel.params | {"n": (draw(any_of("int", "uchar", "long")), None)}, taps=200)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pycparser import c_ast
 
+from ttlgen.errors import Location
 from ttlgen.language import across_rows, operators
 from ttlgen.language.arithmetic import INT, LONG, ULONG, common, is_float, limits
 from ttlgen.language.graph import Expr, Graph, Offset, in_order, labelled
@@ -34,8 +35,8 @@ def run(statements: Statements, node: Any) -> None:
         raise text.error(node, f"this loop has run-time bounds, so its body cannot assign '{header.counter[0].name}'")
     if text.depth == MAX_DEPTH:
         raise text.error(node, f"loops with run-time bounds may nest at most {MAX_DEPTH} deep")
-    text.loops.append(WrittenLoop(text.source.locate(node), header.counter[0].name, header.count, header.is_too_long))
     iteration, before = graph.node("iteration", INT, header.count, detail=text.depth), text.values
+    text.loops.append(header.written(text.source.locate(node), iteration))
     starts = {place: start for variable in assigned for place in variable.places if (start := before.get(place))}
     variables = {
         place: labelled(graph.node("running", start.type, start, iteration, detail=number), place[0].name)
@@ -86,7 +87,11 @@ class _Header:
             raise text.error(node.cond, f"'{name.name}' moves away from this bound, so the loop would never end")
         for where, value in (self._bound, self._end), (node, self._start):
             self._check_bound(where, value)
-        count, self.is_too_long = self._count(is_inclusive="=" in op)
+        compared = common(self._start.type, self._end.type)
+        self._ends = [self._graph.cast(each, compared) for each in (self._start, self._end)][
+            :: 1 if self._step > 0 else -1
+        ]
+        count, self._is_too_long = self._count(is_inclusive="=" in op)
         self.count = labelled(count, f"{name.name}_count")
 
     def counter_at(self, iteration: Expr) -> Expr:
@@ -94,6 +99,10 @@ class _Header:
         moved = operators.binary(graph, "*", graph.cast(iteration, element), graph.constant(abs(self._step)))
         value = operators.binary(graph, "+" if self._step > 0 else "-", self._start, moved)
         return labelled(graph.cast(value, self._start.type), self.counter[0].name)
+
+    def written(self, location: Location, iteration: Expr) -> WrittenLoop:
+        counter = self.counter_at(iteration)
+        return WrittenLoop(location, self.counter[0].name, self.count, self._is_too_long, counter, *self._ends)
 
     def check_fixed(self) -> None:
         """Once the loop's variables stand for any iteration's."""
@@ -128,8 +137,7 @@ class _Header:
 
     def _count(self, is_inclusive: bool) -> tuple[Expr, Expr]:
         """And whether it is over the limit."""
-        graph, element, size = self._graph, common(self._start.type, self._end.type), abs(self._step)
-        low, high = (graph.cast(each, element) for each in (self._start, self._end)[:: 1 if self._step > 0 else -1])
+        graph, size, (low, high) = self._graph, abs(self._step), self._ends
         wide = LONG if all(Ranges()[each].is_like_position for each in (low, high)) else ULONG
         gap = operators.binary(graph, "-", graph.cast(high, wide), graph.cast(low, wide))
         is_too_long = operators.binary(graph, ">", gap, graph.constant(size * MAX_COUNT - is_inclusive, wide))

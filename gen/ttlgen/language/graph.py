@@ -57,7 +57,7 @@ class Expr:
     convert   the largest magnitude of a float that becomes an integer
     channel   none; with `channels: any`, until any_channels.py makes it a position
     call      the name of a function that a template defines
-    iteration, running and loop are in loops.py
+    iteration, running and loop are in loops.py, and box_sum is in plan/box_sums.py
     """
 
     op: str
@@ -86,6 +86,12 @@ class Graph:
         self.location, self._is_limited = location, is_limited
         self.nodes: dict[object, Expr] = {}
         self.steps = 0
+
+    def unlimited(self) -> "Graph":
+        """A copy with the same nodes, for what ttlgen makes of them."""
+        copy = Graph(self.location, is_limited=False)
+        copy.nodes |= self.nodes
+        return copy
 
     def take_step(self) -> None:
         """Counts a statement, an expression or an array's element. Work on constants adds no nodes."""

@@ -25,6 +25,9 @@ class WrittenLoop(NamedTuple):
     counter_name: str
     iterations: Expr
     is_too_long: Expr  # and then `iterations` means nothing
+    counter: Expr
+    low: Expr  # these two have the type in which they are compared
+    high: Expr
 
     def rewritten(self, graph: Graph, rule: Callable[[Expr], Expr]) -> "WrittenLoop":
         return WrittenLoop(self.location, self.counter_name, *graph.rewritten(self[2:], rule))

@@ -1,5 +1,6 @@
 """The minimum and maximum of each integer, which decide narrow types and the guards that can go."""
 
+import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -91,6 +92,9 @@ class Ranges:
                 return Range(max(a.min, -a.max, 0), max(a.max, -a.min))
             case "iteration", [count]:  # never one value, for which a constant would take its place
                 return Range(0, max(min(count.max, MAX_COUNT) - 1, 1))
+            case "box_sum", [term, *counts]:
+                terms = math.prod(min(count.max, MAX_COUNT) for count in counts)
+                return Range.around([0, *(bound * terms for bound in term)])
             case "popcount", [a]:
                 return Range(0, a.max.bit_length())
             case "multiply_q31", [a, b]:

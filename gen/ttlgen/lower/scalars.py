@@ -49,6 +49,11 @@ def element_function(kernel: str, tensor: Tensor) -> str:
     return f"ttlgen_{kernel}_at_{tensor.name}"
 
 
+def inside_function(kernel: str, border: str) -> str:
+    """What maps an index of a gather into the tensor."""
+    return f"ttlgen_{kernel}_inside_{border}"
+
+
 def arrays_in(nodes: Iterable[Expr]) -> dict[object, ir.Value]:
     """The array params that these nodes look up, as members of `args`."""
     return {n.detail: ARGS.arrow(n.detail.name) for n in nodes if n.op == "lookup" and isinstance(n.detail, Parameter)}
@@ -223,6 +228,8 @@ class Scalars:
                 return self._conversion(node, operands[0])
             case "call":
                 return self._call(node.detail, *operands)
+            case "inside":
+                return self._call(inside_function(self.needs.kernel, node.detail), *operands)
             case "scan":
                 carry = running(node.detail)
                 term = _bare(operands[0], values[0])

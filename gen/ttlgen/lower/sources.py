@@ -8,7 +8,7 @@ from ttlgen.language.arithmetic import INT, UINT
 from ttlgen.language.graph import Expr
 from ttlgen.language.program import Program
 from ttlgen.lower.cpu.tensors import BATCH, Tensors
-from ttlgen.lower.scalars import ARGS, HELD, element_function
+from ttlgen.lower.scalars import ARGS, HELD, element_function, inside_function
 from ttlgen.plan.extents import SIZES
 from ttlgen.spec.kernel import AXES, Tensor
 
@@ -25,7 +25,7 @@ class Source:
         self.tensor, self._held, self._tensors = tensor, held, Tensors(program)
         self.name, self.axes = element_function(program.kernel.name, tensor), program.axes_of(tensor)
         self.border, self.fill = tensor.border.mode, self._tensors.fill(tensor)
-        self.inside = f"ttlgen_{program.kernel.name}_inside_{self.border}"  # the function that maps an index
+        self.inside = inside_function(program.kernel.name, self.border)
 
     @property
     def maps_indices(self) -> bool:

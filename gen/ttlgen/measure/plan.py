@@ -182,7 +182,7 @@ def _direct(chosen: Schedules, device: str, size: Size) -> tuple[str, Size, list
             "row totals" if pipeline.has_rounds else "stores being rearranged" if tile.coalesced else "totals or bins"
         )
         shared = [Buffers(name, "stage", 1, local_bytes)] * bool(local_bytes)
-        shape = (size[0], 1, 1) if pipeline.has_rounds else (tile.columns, tile.rows, 1)
+        shape = (size[0], 1, 1) if pipeline.has_rounds else (tile.columns, tile.height, 1)
         return "row" if pipeline.has_rounds else "register tile", shape, shared
     rows = chosen.cpu[0]
     buffers = [

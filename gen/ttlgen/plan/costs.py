@@ -34,7 +34,7 @@ def after_loops(roots: Sequence[Expr]) -> set[Expr]:
     """The stages, and the terms of reductions, that need a run-time loop. Vectors can only take those from a buffer."""
     needing: set[Expr] = set()
     for node in in_order(roots):
-        needing |= {node} if node.op == "loop" or not needing.isdisjoint(node.operands) else set()
+        needing |= {node} if node.op in ("loop", "box_sum") or not needing.isdisjoint(node.operands) else set()
     return {node.operands[0] for node in needing if node.op in ("tap", "reduce", "scan")} & needing - scans.depths(
         roots
     ).keys()

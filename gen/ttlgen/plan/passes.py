@@ -53,6 +53,7 @@ class View:
     z_offset: int = 0
     halo: Halo = field(default_factory=Halo)
     history: int = 0  # the earlier rows that are still needed when a new one comes
+    is_running: bool = False  # one row that each row of a pass updates, with its columns in any order
 
     @property
     def step(self) -> Fraction:
@@ -153,7 +154,7 @@ class Pass:
     @property
     def goes_in_order(self) -> bool:
         """Whether each row takes a value from the one before."""
-        return any(view.tensor and view.tensor.running for view in self.outputs)
+        return any(view.is_running or (view.tensor and view.tensor.running) for view in self.outputs)
 
     @property
     def inputs(self) -> dict[View, Halo]:

@@ -41,6 +41,7 @@ class Calls:
         self.streamed = loops[-1] if can_stream else None  # the one that may write around the cache
         loops += schedule.row_values.loops.values() if schedule.row_values else ()
         loops += schedule.transposed.loops.values() if schedule.transposed else ()
+        loops += schedule.starts.values()
         self._code = {loop: loop.code(context, schedule.rows, loop is self.streamed) for loop in loops}
         names = Namer(each.removeprefix(f"{context.tensors.kernel}_") for each in context.taken)
         self._names = {loop: names.fresh(f"pass_{loop.step.name}") for loop in loops}
@@ -133,7 +134,7 @@ class Calls:
 
     def _span(self, loop: Loop, left: ir.Value, right: ir.Value) -> Statements:
         schedule, members = self._schedule, dict[str, ir.Operand]()
-        if not (schedule.is_vector or self._pipeline.has_rounds or loop.step.outputs[0].tensor):
+        if not (schedule.is_vector or self._pipeline.has_rounds or loop.step.reductions or loop.step.outputs[0].tensor):
             # It is never longer than the line buffer, but gcc warns of an overflow unless it can see so.
             members["longest"] = ir.Name(loop.step.outputs[0].name).dot("width")
         if loop.step.reductions:

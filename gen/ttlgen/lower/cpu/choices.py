@@ -16,12 +16,13 @@ from ttlgen.lower.cpu.row_values import RowValues
 from ttlgen.lower.cpu.scalar_loop import ScalarLoop
 from ttlgen.lower.cpu.schedule import MAX_SCRATCH, NARROWEST_STRIP, STACK, WIDEST_STRIP, Schedule
 from ttlgen.lower.cpu.vector_loop import VectorLoop
-from ttlgen.lower.cpu.vectorise import vectorised
+from ttlgen.lower.cpu.vectorise import in_shape_of, vectorised
 from ttlgen.plan import costs
 from ttlgen.plan.normalise import with_stages
-from ttlgen.plan.passes import View
+from ttlgen.plan.passes import Pass, View
 from ttlgen.plan.pipeline import Pipeline
 from ttlgen.plan.separate import separated
+from ttlgen.plan.slides import Slide, sliding
 from ttlgen.plan.transpose import transposed
 from ttlgen.plan.windows import LONG_CHAIN
 from ttlgen.sizes import CACHE_LINE
@@ -63,7 +64,19 @@ def scalar(general: Pipeline) -> Schedule:
     def space(view: View) -> str:
         return "local" if schedule.is_tiled else "global" if view.tensor and not schedule.may_be_copied(view) else ""
 
-    return replace(schedule, loops={step: ScalarLoop(step, general.graph, space) for step in general.passes})
+    passes, slides = _sliding(general)
+    loops = {step: ScalarLoop(own, general.graph, space) for step, own in passes.items()}
+    starts = (
+        start for own in slides.values() for each in own for start in (each.row_start, each.column_start) if start
+    )
+    return replace(
+        schedule, loops=loops, slides=slides, starts={s: ScalarLoop(s, general.graph, space) for s in starts}
+    )
+
+
+def _sliding(pipeline: Pipeline) -> tuple[dict[Pass, Pass], dict[Pass, list[Slide]]]:
+    found = {step: sliding(pipeline, step) for step in pipeline.passes}
+    return {step: own for step, (own, _) in found.items()}, {step: slides for step, (_, slides) in found.items()}
 
 
 def vector(general: Pipeline, lane: int | None, tile_width: int = 0) -> Schedule | None:
@@ -87,9 +100,13 @@ def vector(general: Pipeline, lane: int | None, tile_width: int = 0) -> Schedule
     )
     if pipeline.period > _LONGEST_PERIOD:
         return None
+    (passes, slides), starts = _sliding(pipeline), dict[Pass, Loop]()
     try:
         row_values = RowValues(pipeline) if pipeline.has_rounds else None
-        loops = {step: vectorised(pipeline, step, looks_left, lane) for step in pipeline.passes}
+        loops = {step: vectorised(pipeline, own, looks_left, lane) for step, own in passes.items()}
+        for loop, slide in ((loops[step], each) for step in passes for each in slides[step]):
+            starts |= {each: vectorised(pipeline, each, True, None)} if (each := slide.row_start) else {}
+            starts |= {each: in_shape_of(loop, pipeline, each)} if (each := slide.column_start) else {}
     except Unfit:
         return None
     if pipeline.has_rounds and pipeline.period == 1:
@@ -97,10 +114,10 @@ def vector(general: Pipeline, lane: int | None, tile_width: int = 0) -> Schedule
     wanted = [loop.max_rows for loop in loops.values() if loop.max_rows]
     has_pixel_rows = general.kernel.has_any_channels  # which are short, so that many must share the cost of a call
     is_tall = has_pixel_rows or (row_values and row_values.are_few)
-    tallest = min(wanted, default=64 if is_tall else 16 if pipeline.has_bands else 4)
+    tallest = min(wanted, default=64 if is_tall else 16 if pipeline.has_bands else 8 if starts else 4)
     usual = STACK * 2 // 3 if has_pixel_rows else STACK // 3
     for rows in dict.fromkeys(min(tallest, 1 << power) for power in range(6, -1, -1)):
-        schedule = Schedule(pipeline, loops, True, rows, row_values=row_values)
+        schedule = Schedule(pipeline, loops, True, rows, row_values=row_values, slides=slides, starts=starts)
         if sum(array.bytes for array in schedule.edges) <= (_MAX_FOR_EDGES if wanted or rows == 1 else usual):
             return schedule
     return None
@@ -137,11 +154,14 @@ def _fitted(schedule: Schedule, choices: Choices, limit: int) -> Schedule:
         _PLAIN_BUFFERS if pipeline.kernel.written.plain and not schedule.is_vector and not choices.strip else budget
     )
     for fitted in schedule.with_strip(choices.strip or WIDEST_STRIP).shrinking():
-        is_cached = sum(array.bytes for array in fitted.buffers) <= budget or fitted.strip <= _USUAL_STRIP
+        is_cached = (
+            sum(array.bytes for array in (*fitted.buffers, *fitted.running)) <= budget or fitted.strip <= _USUAL_STRIP
+        )
         if is_cached and fitted.bytes + CACHE_LINE <= limit:
             break
     # Line buffers that keep no earlier rows let it go along the rows, as memory prefers.
-    is_across = pipeline.buffers and not pipeline.lead_in and not pipeline.has_rounds
+    is_across = pipeline.buffers and not pipeline.lead_in and not pipeline.has_rounds and not schedule.running
     usual = _USUAL_BAND * max(pipeline.lead_in // 15, 1)
     usual *= 16 if pipeline.has_rounds else 1  # which have no strips to keep in the cache
+    usual *= 16 if schedule.running else 1  # since each band starts its sums again
     return replace(fitted, band=choices.band or (fitted.rows if is_across else usual))

@@ -18,6 +18,7 @@ from ttlgen.lower.cpu.loops import ROWS, STREAM, Loop
 from ttlgen.lower.cpu.rounds import COLUMNS, GROUP, PITCH, TRANSPOSES, Rounds
 from ttlgen.lower.cpu.schedule import Schedule
 from ttlgen.lower.cpu.short_rows import WIDEST_JOINED
+from ttlgen.lower.cpu.slides import Starts
 from ttlgen.lower.cpu.tensors import BATCH, Tensors, Z
 from ttlgen.lower.cpu.uniforms import Context, Y
 from ttlgen.lower.scalars import ARGS, Needs
@@ -36,7 +37,7 @@ class Driver:
     def __init__(self, schedule: Schedule, needs: Needs) -> None:
         self._schedule, self._pipeline, self._tensors = schedule, schedule.pipeline, Tensors(schedule.pipeline.program)
         self._name, self._namer = self._pipeline.kernel.name, Namer(self._pipeline.namer.taken)
-        context = Context(self._tensors, self._pipeline.ranges, needs, self._pipeline.namer.taken)
+        self._context = context = Context(self._tensors, self._pipeline.ranges, needs, self._pipeline.namer.taken)
         self._calls, self._strip = Calls(schedule, context), ir.Name(f"{self._name}_strip")
         self._rounds, self._needs = Rounds(schedule, context, self._calls, self._strip), needs
         self._views = [*self._pipeline.inputs, *self._pipeline.outputs]
@@ -138,11 +139,13 @@ class Driver:
         if schedule.is_on_stack:
             code.append(ir.Let(ir.Type(f"TTLGEN_ALIGNED {self._memory.base}"), memory))
             code.append(constant(SCRATCH, memory.address, self._memory.pointer))
-        if schedule.buffers:
+        if schedule.buffers or schedule.running:
             length, unit = ir.call("ttlgen_min", columns, self._strip) + schedule.margin, schedule.pitch_unit
             code.append(constant(PITCH, unit * ir.call("ttlgen_ceil", length, unit) if unit > 1 else length))
         code += [constant(GROUP, self._rounds.group())] if self._pipeline.has_rounds else []
         for group, arrays in schedule.arrays.items() if schedule.is_vector else ():
+            if group == "running":  # each region clears it
+                continue
             cleared = [do("ttlgen_clear", SCRATCH.arrow(group).address, ir.call("sizeof", SCRATCH.arrow(group)))]
             if group == "buffers":  # only the part that is used
                 rows = [GROUP if self._pipeline.has_rounds else ir.value(array.rows) for array in arrays]
@@ -177,23 +180,29 @@ class Driver:
         schedule, reach = self._schedule, self._pipeline.reach
         lead_in, is_tall = rounded_up(self._pipeline.lead_in, schedule.rows), schedule.group > schedule.rows
         group = GROUP if is_tall else ir.value(schedule.rows)
-        passes = [self._pass(loop, group) for loop in schedule.loops.values()]
+        given = schedule, self._calls, self._context, self._namer, _REGION
+        starts = {
+            step: [Starts(each, step, *given) for each in schedule.slides.get(step, ())] for step in schedule.loops
+        }
+        passes = [self._pass(loop, group, starts[step]) for step, loop in schedule.loops.items()]
         body: Statements = [ir.Block(each) for each in passes] if len(passes) > 1 else passes[0]
         code: Statements = [
             views.of_buffer(v, in_scratch("buffers", v), PITCH, rows, _LEFT, _TOP) for v, rows, _ in schedule.buffers
         ]
+        code += (statement for own in starts.values() for each in own for statement in each.of_region())
         if is_tall:  # rows with a border are copied, so there a group is short
             is_inner = ir.all_of(reach.top < Y, Y + schedule.group + reach.bottom < self._tensors.size("y"))
             code.append(ir.Let(ir.INT, GROUP))
             body.insert(0, ir.Assign(GROUP, ir.Select(is_inner, ir.value(schedule.group), ir.value(schedule.rows))))
         return [*code, ir.For(ir.INDEX, Y, _TOP - lead_in, _BOTTOM, body, group)]
 
-    def _pass(self, loop: Loop, group: ir.Value) -> Statements:
+    def _pass(self, loop: Loop, group: ir.Value, starts: Sequence[Starts]) -> Statements:
         """Its rows for the group at y. Above the region, only the passes that fill line buffers have any."""
         halo, has_lead_in = loop.step.halo, self._pipeline.lead_in > 0
         start = ir.call("ttlgen_max", Y, _TOP - halo.rows) if has_lead_in else Y
         count = ir.Cast(ir.INT, ir.call("ttlgen_min", _BOTTOM - Y, group) - (start - Y))
         first = constant(ir.Name("row"), start + halo.bottom)
-        body = self._calls.spans(loop, Y if first.value == Y else first.name, _LEFT, _RIGHT)
+        y = Y if first.value == Y else first.name
+        body = [*(line for each in starts for line in each.of_rows(y)), *self._calls.spans(loop, y, _LEFT, _RIGHT)]
         rows = constant(ROWS, count if has_lead_in or self._schedule.group > 1 else 1, ir.INT)
         return after([rows, first], [ir.If(ROWS > 0, body)] if has_lead_in else body)

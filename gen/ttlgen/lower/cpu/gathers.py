@@ -2,6 +2,8 @@
 
 Where the lanes read neighbouring elements of one row, those are a *run*, which takes ordinary loads. Other gathers
 whose indices differ only by constants make a *patch*: a few 32-bit words from each of a few rows, for each lane.
+
+A run's row comes from two more kinds of node: the `length` of a tensor along an axis, and the index `inside` that.
 """
 
 from __future__ import annotations
@@ -23,7 +25,7 @@ from ttlgen.lower.cpu.tensors import BATCH
 from ttlgen.lower.scalars import ARGS, Needs
 from ttlgen.plan.gathers import terms_of
 from ttlgen.plan.passes import View
-from ttlgen.spec.kernel import Tensor
+from ttlgen.spec.kernel import AXES, Tensor
 
 if TYPE_CHECKING:
     from ttlgen.lower.cpu.vectors import Vectors
@@ -123,7 +125,11 @@ class Gathers:
         vectors, graph, tensor, plane = self._vectors, self._graph, node.detail.tensor, _plane(node)
         own = column % vectors.shape.stride(size)
         at_first_lane = {graph.node("lane", INT): graph.constant(column - own)}
-        indices = map(vectors.scalar, simplified(graph, graph.replaced(node.operands, at_first_lane), vectors.ranges))
+        i, *across = simplified(graph, graph.replaced(node.operands, at_first_lane), vectors.ranges)
+        if tensor.border.mode != "constant":  # once for each row, which a compiler would not find
+            lengths = (graph.node("length", INT, detail=(tensor, axis)) for axis in filter(tensor.has, AXES[1:]))
+            across = [graph.node("inside", INT, j, next(lengths), detail=tensor.border.mode) for j in across]
+        indices = map(vectors.scalar, (i, *across))
         source = vectors.registers.make("source", UINT, detail=(tensor, plane))
         start = vectors.registers.make("run", node.type, *indices, source, detail=(tensor, plane, vectors.shape))
         view = self._views.setdefault(tensor, View(tensor.name, tensor.element, pixel=tensor.pixel))

@@ -12,6 +12,7 @@ from ttlgen.language.arithmetic import DOUBLE, FLOAT, INT, LONG, UINT, converted
 from ttlgen.language.graph import Expr, Graph, Table, in_order, labelled, varying_along_row
 from ttlgen.language.ranges import MAX_SIZE, Range, Ranges
 from ttlgen.language.sums import bare
+from ttlgen.lower.cpu.division import by_reciprocal
 from ttlgen.lower.cpu.registers import integer
 from ttlgen.lower.cpu.totals import MAX_COLUMNS, NOT_FOUND
 from ttlgen.lower.cpu.uniforms import COLUMN
@@ -33,6 +34,8 @@ class _Legaliser:
             return self._x
         if node.op == "lookup":
             return self._lookup(node)
+        if node.op in ("/", "%") and node.type in (INT, UINT) and is_uniform[1] and not operands[1].is_constant:
+            return by_reciprocal(self._graph, node, self._ranges)
         if node.op in _COMPARED and any(is_uniform):
             return self._comparison(node, is_uniform[0])
         if node.op != "cast" or is_packed(node.type) or is_packed(operands[0].type):

@@ -74,6 +74,8 @@ class Memory:
     def load(self, view: View, first: int, stride: int, size: int) -> Ref:
         """The elements `first`, `first + stride` and so on, in lanes of `size` bytes."""
         lane = stored_lane(view.element)
+        if view.is_running and size == lane.size:  # each register lies whole, so it takes no shuffle
+            return self._registers.make(f"v_load_{suffix(lane)}", lane, self.address(view, 0, first))
         if size == lane.size:
             return self._unzipped(view, first, stride, 0)
         if stride % 2 == 0:
@@ -156,6 +158,8 @@ class Memory:
             sources = (zipped(first + part * step, parts * step, index // parts) for part in range(parts))
             return self._registers.call(f"zip{parts}", lane, *sources, constant(index % parts))
 
+        if view.is_running:
+            return [make("put", lane, self.address(view, 0, at), value(at, size).seen_as(lane)) for at in range(count)]
         if real and view.element is HALF and size == FLOAT.size and stride == 1:
             return [make("v_store_f16", lane, self.address(view, 0), real())]
         if not rest and (count == 1 or _parts(count)):

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from ttlgen.lower.cpu.loops import Loop
@@ -11,6 +11,7 @@ from ttlgen.lower.cpu.memory import WIDEST_VECTOR
 from ttlgen.lower.cpu.row_values import RowValues
 from ttlgen.plan.passes import Pass, View
 from ttlgen.plan.pipeline import Pipeline
+from ttlgen.plan.slides import Slide
 from ttlgen.sizes import CACHE_LINE, rounded_up
 
 MAX_SCRATCH = 1 << 20  # OpenCL on a CPU keeps it in local memory
@@ -55,6 +56,8 @@ class Schedule:
     joined_rows: int = 0  # of the arrays in which short rows lie side by side
     row_values: RowValues | None = None
     transposed: Transposed | None = None
+    slides: Mapping[Pass, Sequence[Slide]] = field(default_factory=dict)
+    starts: Mapping[Pass, Loop] = field(default_factory=dict)  # of those
 
     @property
     def is_tiled(self) -> bool:
@@ -75,7 +78,7 @@ class Schedule:
         """Strips then only share a long row among workers, since no row is read twice."""
         pipeline = self.pipeline
         return self.is_vector and not (
-            pipeline.has_rounds or pipeline.has_bands or pipeline.buffers or pipeline.reach.rows
+            pipeline.has_rounds or pipeline.has_bands or pipeline.buffers or pipeline.reach.rows or self.running_views
         )
 
     @property
@@ -137,7 +140,7 @@ class Schedule:
 
     @property
     def pitch_unit(self) -> int:
-        return max(self._aligned(view, 1) for view in self.pipeline.buffers)
+        return max(self._aligned(view, 1) for view in (*self.pipeline.buffers, *self.running_views))
 
     @property
     def buffers(self) -> list[Array]:
@@ -145,6 +148,14 @@ class Schedule:
         length = rounded_up(self.strip + self.margin, self.pitch_unit) if self.pipeline.buffers else 0
         has_rounds = self.pipeline.has_rounds
         return [Array(view, 1 if has_rounds else self.rows + view.history, length) for view in self.pipeline.buffers]
+
+    @property
+    def running_views(self) -> list[View]:
+        return [view for step in self.starts for view in step.outputs]
+
+    @property
+    def running(self) -> list[Array]:
+        return [Array(view, 1, rounded_up(self.strip + self.margin, self.pitch_unit)) for view in self.running_views]
 
     # Short rows, side by side
 
@@ -167,7 +178,7 @@ class Schedule:
         """By the member of the scratch memory that holds them."""
         transposed = self.transposed.arrays if self.transposed else []
         groups = {"edges": self.edges, "joined": self.joined, "transposed": transposed, "buffers": self.buffers}
-        return {name: arrays for name, arrays in groups.items() if arrays}
+        return {name: arrays for name, arrays in (groups | {"running": self.running}).items() if arrays}
 
     @functools.cached_property
     def size(self) -> int:

@@ -119,6 +119,8 @@ class Uniforms:
                 return ir.Cast(long, X + COLUMN)
             case "step":
                 return ir.Name(node.detail[0])
+            case "length":
+                return ir.Cast(long, tensors.size(node.detail[1], node.detail[0]))
             case "total":
                 return ir.Name(node.detail.name)[R]
             case "load":

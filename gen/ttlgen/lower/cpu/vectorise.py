@@ -35,12 +35,13 @@ def vectorised(pipeline: Pipeline, step: Pass, looks_left: bool, lane: int | Non
     if step.has_varying_loops:
         return _with_loops(pipeline, step, looks_left, lane)
     graph, ranges, periods = pipeline.graph, pipeline.ranges, Periods(step.roots, looks_left, pipeline.period)
+    is_sliding = any(view.is_running for view in step.outputs)
     searches = {each: found_in_span(graph, test, ranges) for each, test in step.searches.items()}
     step = replace(step, reductions=step.reductions | searches)
     roots = iter(legalised(graph, step.roots, ranges, periods.nodes, _widest(pipeline)))
     step = replace(step, writes=dict(zip(step.writes, roots, strict=False)))
     step = replace(step, reductions=dict(zip(step.reductions, roots, strict=False)))
-    values, folds = (step.roots, []) if step.accumulators else rolled(graph, step.roots, ranges)
+    values, folds = (step.roots, []) if step.accumulators or is_sliding else rolled(graph, step.roots, ranges)
     writes = dict(zip(step.writes, values, strict=False))
     everything = [*values, *(node for fold in folds for node in (fold.carried, fold.start, fold.step))]
     periods = Periods(everything, looks_left, pipeline.period) if folds else periods
@@ -60,6 +61,15 @@ def vectorised(pipeline: Pipeline, step: Pass, looks_left: bool, lane: int | Non
 
 def _widest(pipeline: Pipeline) -> int:
     return gathers.MAX_SIZE * pipeline.columns_per_pixel if pipeline.program.gathered else MAX_SIZE
+
+
+def in_shape_of(loop: Loop, pipeline: Pipeline, step: Pass) -> Loop:
+    """For a pass that shares a running view with the loop, and so needs its order of lanes."""
+    assert isinstance(loop, VectorLoop)
+    graph, ranges, periods = pipeline.graph, pipeline.ranges, Periods(step.roots, True, loop.shape.phases)
+    roots = legalised(graph, step.roots, ranges, periods.nodes, _widest(pipeline))
+    step = replace(step, writes=dict(zip(step.writes, roots, strict=True)))
+    return VectorLoop(step, Vectors(graph, roots, ranges, periods, loop.shape))
 
 
 def _with_loops(pipeline: Pipeline, step: Pass, looks_left: bool, lane: int | None) -> Loop:

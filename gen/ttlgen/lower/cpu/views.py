@@ -48,6 +48,12 @@ def of_buffer(view: View, array: ir.Value, pitch: ir.Value, rows: int, left: ir.
     return constant(ir.Name(view.name), ring, VIEW)
 
 
+def of_running(view: View, array: ir.Value, pitch: ir.Value, left: ir.Value) -> ir.Let:
+    """Every row is the same one."""
+    ring = ir.call("ttlgen_ring_of", ir.Cast(ADDRESS, array), view.element.size, pitch, 1, left, 0)
+    return constant(ir.Name(view.name), ring, VIEW)
+
+
 def _steps(view: View) -> Statements:
     assert view.tensor
     down = view.tensor.step[1] * view.tensor.has("y")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ttlgen.ir.shorthand import Statements
 from ttlgen.language.arithmetic import LONG
-from ttlgen.lower.gpu import bands, stencils, summaries, tiling
+from ttlgen.lower.gpu import bands, box_sums, stencils, summaries, tiling
 from ttlgen.lower.gpu.columns import Columns
 from ttlgen.lower.gpu.loads import Input
 from ttlgen.lower.gpu.reductions import Carry, Reductions, Total
@@ -34,9 +34,13 @@ def schedule(
     """None if the kernel is too large to unroll into registers, or counts something that needs whole rows."""
     has_bins = any(output.size for output in pipeline.kernel.outputs)
     pipeline, terms = summaries.with_terms(pipeline) if has_bins else (pipeline, {})
-    if (has_bins and pipeline.has_rounds) or not (tile := tiling.choose(pipeline, choices)):
+    pipeline, sums = box_sums.sliding(pipeline) or (pipeline, {})
+    tile = (tiling.for_box_sums if sums else tiling.choose)(pipeline, choices)
+    if (has_bins and pipeline.has_rounds) or not tile:
         return None
-    tile = replace(tile, is_long_lived=is_long_lived and not pipeline.has_bands)  # those with bands loop anyway
+    tile = replace(
+        tile, is_long_lived=is_long_lived and not (pipeline.has_bands or sums)
+    )  # those with bands loop anyway
     columns = Columns(pipeline, tile.tensors, LONG, tile.type_of, needs)
     inputs = [Input(tile, view) for view in pipeline.inputs]
     outputs = [Output(tile, view) for view in pipeline.outputs]
@@ -45,6 +49,8 @@ def schedule(
     if has_bins:
         summary = summaries.Summaries(tile, columns, terms)
         totals, local_bytes, work_item = summary.totals, summary.local_bytes, summary.work_item(inputs)
+    elif sums:
+        work_item = box_sums.work_item(tile, columns, inputs, outputs, sums)
     elif pipeline.has_rounds:
         reductions = Reductions(tile, columns, inputs, outputs)
         totals, work_item = [*reductions.totals.values()], reductions.work_item()

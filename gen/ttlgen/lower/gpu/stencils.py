@@ -17,7 +17,7 @@ def work_item(tile: RegisterTile, columns: Columns, inputs: list[Input], outputs
     tensors = tile.tensors
     stores = [output.store(R, Y + R, tensors.size("y") > Y + R, ir.Cast(ir.INT, START - X)) for output in outputs]
     computed = rows(tile, columns, inputs, stores)
-    body = _each_tile(tile, computed) if tile.is_long_lived else [*_place(tile), ir.Comment(""), *computed]
+    body = _each_tile(tile, computed) if tile.is_long_lived else [*place(tile), ir.Comment(""), *computed]
     return [function(tensors.name("work", "item"), parameters(tile), body)]
 
 
@@ -55,21 +55,21 @@ def rows(tile: RegisterTile, columns: Columns, inputs: list[Input], finish: Stat
     ]
 
 
-def _place(tile: RegisterTile) -> Statements:
+def place(tile: RegisterTile, top: ir.Name = Y) -> Statements:
     """Declares the tile's corner, or returns if it has none."""
     tensors = tile.tensors
     across, second, third = (ir.call("get_global_id", axis) for axis in range(3))
     height, depth, down = tensors.size("y"), tensors.size("z"), ir.Name("tiles_down")
-    outside = [tensors.columns <= START, height <= Y]
+    outside = [tensors.columns <= START, height <= top]
     if "z" in tensors.bordered:
         outside.append(depth <= Z)
         corner: Statements = [
             ir.Comment("A work-group spans planes, so that neighbouring ones meet in the cache."),
-            constant(down, ir.Cast(UINT, ir.call("ttlgen_ceil", height, tile.rows)), UINT),
-            *map(constant, (Y, Z, BATCH), (third % down * tile.rows, second, ir.Binary("/", third, down))),
+            constant(down, ir.Cast(UINT, ir.call("ttlgen_ceil", height, tile.height)), UINT),
+            *map(constant, (top, Z, BATCH), (third % down * tile.height, second, ir.Binary("/", third, down))),
         ]
     else:
-        corner = [constant(Y, second * tile.rows), *tensors.plane(third)]
+        corner = [constant(top, second * tile.height), *tensors.plane(third)]
     return [
         *corner,
         constant(START, across * tile.columns),

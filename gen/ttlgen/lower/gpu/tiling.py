@@ -55,6 +55,13 @@ class RegisterTile:
     rows: int = 1
     chunks: int = 1  # tiles that a work-item holds of a row that is being reduced
     group: int = 128
+    band: int = 0  # the rows that a work-item slides box sums down, one at a time
+
+    @property
+    def height(self) -> int:
+        """Of what one work-item computes."""
+        return self.band or self.rows
+
     is_long_lived: bool = False  # whether a launch may have too few work-groups, so that each loops
 
     @property
@@ -268,6 +275,13 @@ def choose(pipeline: Pipeline, choices: Choices) -> RegisterTile | None:
     while not (tile.is_small or tile.lead_in) and tile.rows * tile.chunks > 1:
         tile = replace(tile, rows=max(tile.rows // 2, 1), chunks=max(tile.chunks // 2, 1))
     return tile if tile.is_small else None
+
+
+def for_box_sums(pipeline: Pipeline, choices: Choices) -> RegisterTile | None:
+    """Wide tiles share more terms, but spread a warp's loads over more cache lines."""
+    is_narrow = all(n.type.size * n.detail.tensor.pixel == 1 for n in pipeline.nodes if n.op == "gather")
+    tile = choose(pipeline, choices.changed(columns=choices.columns or (8 if is_narrow else 4), rows=1))
+    return tile and replace(tile, band=BAND_MULTIPLE * (choices.rows or 4))
 
 
 def _reading(step: Pass, pipeline: Pipeline, others: dict[View, View]) -> Pass:

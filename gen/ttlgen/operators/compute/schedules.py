@@ -8,8 +8,9 @@ from ttlgen.errors import TooLittleMemory
 from ttlgen.lower import tiles
 from ttlgen.lower.cpu import choices as cpu
 from ttlgen.lower.cpu.schedule import Schedule
-from ttlgen.lower.gpu import direct, tiling
+from ttlgen.lower.gpu import box_sums, direct, tiling
 from ttlgen.lower.tiles import Tiles
+from ttlgen.plan.box_sums import with_box_sums
 from ttlgen.plan.pipeline import Pipeline
 from ttlgen.spec.schema import Choices, Kind, Target
 
@@ -31,6 +32,7 @@ def schedules(pipeline: Pipeline, target: Target) -> Schedules:
     on_cpu, on_gpu = written.choices("cpu" if is_opencl else "c"), written.choices("gpu")
     if written.scheme == "direct":
         gpu = direct.schedule(pipeline, on_gpu) if is_opencl else None
+        pipeline = with_box_sums(pipeline)
         narrow = cpu.direct(pipeline, Choices(strip=32), in_vectors=False) if is_opencl and not gpu else None
         return Schedules(pipeline, _direct(pipeline, on_cpu, is_opencl), gpu, narrow)
     if is_opencl:  # one file has one scheme
@@ -81,7 +83,8 @@ def outcome(pipeline: Pipeline, kind: Kind, choices: Choices) -> Hashable:
         tiled = tiles.schedule(pipeline, choices, kind)
         return tiled.buffering, tiled.size
     if kind == "gpu":
-        tile = tiling.choose(pipeline, choices)
-        return tile and (tile.columns, tile.rows, tile.chunks, tile.group)
-    best = _direct(pipeline, choices, is_opencl=kind == "cpu")[0]
+        slid = box_sums.sliding(pipeline)
+        tile = tiling.for_box_sums(slid.pipeline, choices) if slid else tiling.choose(pipeline, choices)
+        return tile and (tile.columns, tile.height, tile.chunks, tile.group)
+    best = _direct(with_box_sums(pipeline), choices, is_opencl=kind == "cpu")[0]
     return tuple(loop.max_columns for loop in best.loops.values()), best.rows, best.strip, best.band

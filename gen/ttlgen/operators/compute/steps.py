@@ -19,6 +19,7 @@ from ttlgen.operators import interface, scratch, support
 from ttlgen.operators.compute import files, schedules
 from ttlgen.operators.compute.signature import Signature
 from ttlgen.output import Output
+from ttlgen.plan.box_sums import with_box_sums
 from ttlgen.plan.gpu_steps import GpuPlan
 from ttlgen.plan.launches import MAX_LAUNCHES
 from ttlgen.plan.pipeline import Pipeline, pipeline_of
@@ -164,7 +165,7 @@ class Steps:
         return code if code.local_bytes <= (self._written.local_memory or code.local_bytes) else None
 
     def _schedules(self, choices: Choices, in_vectors: bool) -> list[Schedule]:
-        return [cpu.direct(pipeline, choices, in_vectors) for pipeline in self._pipelines]
+        return [cpu.direct(with_box_sums(pipeline), choices, in_vectors) for pipeline in self._pipelines]
 
     def _code(self, best: list[Schedule], parts: list[Part], is_opencl: bool) -> Code:
         """In OpenCL, each step takes a schedule that private memory can hold."""
