@@ -153,6 +153,30 @@ def test_shipped_statistics_agree_with_opencv():
         assert_allclose(kernels["mean_and_deviation"](src=src), np.ravel(cv2.meanStdDev(src)), rtol=1e-6)
 
 
+def test_a_large_histogram_of_bytes_counts_them_in_pairs(write_spec):
+    """Runs of one value make the narrow counters wrap. The rows have gaps, and end with less than a pair."""
+    spec = write_spec("dst[src] += 1; long has_z = z;", outputs={"dst": {"type": "long", "size": 300}})
+    src = picture(2, 2, 1001, 1100)[..., 1:]
+    src[0, 1, 300:] = 255
+    got = builds.build(spec, "subject", "gcc")(src=src)
+    assert_array_equal(got, [np.bincount(each.ravel(), minlength=300) for each in src])
+
+
+@pytest.mark.parametrize("how", ["gcc", pytest.param("sse2", marks=pytest.mark.slow)])
+def test_totals_of_the_largest_terms_do_not_overflow_their_lanes(write_spec, how):
+    text = "squares = total_sum(src * src); wide = total_sum(src * -514); shorts = total_sum(src * 128);"
+    function = builds.build(write_spec(text, outputs=dict.fromkeys(("squares", "wide", "shorts"), ONE)), "subject", how)
+    src = np.full((3, 700_001), 255, np.uint8)
+    assert [*function(src=src)] == [src.size * 255 * factor for factor in (255, -514, 128)]
+
+
+def test_a_total_of_equal_floats_keeps_its_precision(kernel):
+    function = kernel("dst = total_sum(src);", inputs={"src": "float"}, outputs={"dst": {"type": "float", "axes": []}})
+    whole = np.full((1500, 1501), 0.1, np.float32)
+    for src in whole, whole[:, 1:], whole.reshape(-1, 3)[:, 1:]:
+        assert_allclose(function(src=src), src.sum(dtype=np.float64), rtol=3e-6)
+
+
 def test_a_count_that_reads_nothing_gives_no_warning(write_spec):
     spec = write_spec("dst[1] += 2;", outputs={"dst": {"type": "uint", "size": 2}}, plain=True)
     assert builds.build(spec, "subject", "plain")(src=picture(5, 11)).tolist() == [0, 110]

@@ -15,8 +15,8 @@ from ttlgen.plan.steps import PARTS, Array, Plan, Step, Total
 from ttlgen.sizes import CACHE_LINE
 from ttlgen.spec.kernel import AXES, Tensor
 
-_BATCHES, _WORKSPACE, _STEP, OWN, _WORKER, _WORKERS = map(
-    ir.Name, ["batches", "workspace", "step", "own", "worker", "workers"]
+_BATCHES, _WORKSPACE, _STEP, OWN, _PAIRS, _WORKER, _WORKERS = map(
+    ir.Name, ["batches", "workspace", "step", "own", "pairs", "worker", "workers"]
 )
 _BYTES, _ALWAYS = pointer("char", "global"), ir.value(1)
 
@@ -43,22 +43,30 @@ def parameters(plan: Plan) -> list[ir.Let]:
     return [args, ir.Let(ir.INDEX, _BATCHES), ir.Let(ir.INDEX, PARTS), ir.Let(_BYTES, _WORKSPACE)]
 
 
-def run_step(plan: Plan, schedules: Sequence[Schedule], fields: Sequence[dict[str, tuple[str, ...]]]) -> ir.Function:
-    """`fields` has the members of each operand of each step, in the order of the step's struct."""
+def run_step(
+    plan: Plan, schedules: Sequence[Schedule], fields: Sequence[dict[str, tuple[str, ...]]], paired: Step | None
+) -> ir.Function:
+    """`fields` has the members of each operand of each step, in the order of the step's struct.
+
+    The `paired` step counts pairs of bytes instead, if it is given the tables for that.
+    """
     name, in_vectors = plan.program.kernel.name, any(schedule.is_vector for schedule in schedules)
     body: Statements = []
     for number, (step, schedule, operands) in enumerate(zip(plan.steps, schedules, fields, strict=True)):
         own_name = step.program.kernel.name
         scratch = [SCRATCH.arrow(own_name).address] * bool(schedule.bytes)
         share = f"V_NAME({own_name}_share)" if schedule.is_vector else f"{own_name}_share"
+        shared = do(share, OWN.address, _BATCHES, *scratch, _WORKER, _WORKERS)
+        in_pairs = do(f"{own_name}_in_pairs", OWN.address, _BATCHES, _PAIRS, _WORKER, _WORKERS)
         run = [
             own_arguments(plan, step, operands, lambda _: ir.value(0)),  # a worker joins the totals of each batch item
-            do(share, OWN.address, _BATCHES, *scratch, _WORKER, _WORKERS),
+            ir.If(_PAIRS, [in_pairs], [shared]) if step is paired else shared,
         ]
         body += [ir.Comment(f"{step.purpose}."), ir.If(ir.all_of(_STEP.equals(number), *has_work(step)), run)]
     given = [
         *parameters(plan),
         *[ir.Let(pointer(f"{name}_scratch"), SCRATCH)] * any(schedule.bytes for schedule in schedules),
+        *[ir.Let(pointer(f"{name}_pairs"), _PAIRS)] * bool(paired),
         *(ir.Let(ir.INDEX, each) for each in (_STEP, _WORKER, _WORKERS)),
     ]
     whole = function(f"V_NAME({name}_step)" if in_vectors else f"{name}_step", given, after(pointers(plan), body))

@@ -108,6 +108,7 @@ class Reduction:
     name: str
     operation: str  # max, min or sum
     type: ElementType
+    is_for_total: bool = False  # of a picture, whose rows may become one very long row
 
 
 @dataclass(eq=False)

@@ -218,8 +218,10 @@ class Pipeline:
                 copy = self.graph.node(node.op, node.type, *(new[each] for each in node.operands), detail=detail)
                 new[node] = labelled(copy, node.name, node.comment)
         step = Pass(name, {place: new[node] for place, node in writes.items()})
+        is_for_total = not all(tensor.has("x") for tensor in self._running)
         for node in reductions:
-            reduction = Reduction(self.namer.fresh(node.name or f"row_{node.detail}"), node.detail, node.type)
+            name = self.namer.fresh(node.name or f"row_{node.detail}")
+            reduction = Reduction(name, node.detail, node.type, is_for_total)
             step.reductions[reduction] = new[node.operands[0]]
             self._known[node] = self.graph.node("total", node.type, detail=reduction)
         return step

@@ -24,6 +24,7 @@ from ttlgen.language.program import Program, Results
 from ttlgen.language.ranges import Range, Ranges
 from ttlgen.plan.extents import Extents
 from ttlgen.plan.normalise import shifted
+from ttlgen.sizes import CACHE_LINE
 from ttlgen.spec.kernel import AXES, Parameter, Running, Tensor
 from ttlgen.spec.text import Text
 from ttlgen.spec.types import SCALARS, ElementType
@@ -33,10 +34,11 @@ _ONE = ir.value(1)
 _TALLEST_BAND = 256  # rows of a reduction, so that sums of bytes fit 16 bits, and sums of floats stay precise
 _MAX_TOTALS = 32  # of a part's bands that each give a value for a total
 _BINS_BYTES = 16 << 10  # of a histogram and its copies
+_BINS_ALIAS = 512  # bytes; copies that lie a multiple of this apart would get in each other's way in the cache
 _TOTALS, _SCANS = ("total_reduce", "pixels_reduce"), ("column_scan", "depth_scan")
 _TURNED = "xzy"
 _REPEATED = "reduce", "scan", "tap", *across_rows.OPS  # these may compute their operand twice, or in another order
-_RESERVED = "args batches workspace parts step scratch worker workers own bands shared fits kind split"
+_RESERVED = "args batches workspace parts step scratch worker workers own bands shared fits kind split pairs"
 
 Adder = Callable[[Sequence[Expr]], list[Expr]]  # adds the steps for some nodes, and gives what stands for each
 
@@ -293,19 +295,24 @@ class Plan:
             length = (output.size or 0) * output.pixel
             copies = next((each for each in (8, 4) if each * length * output.element.size <= _BINS_BYTES), 2)
             element = SCALARS["u" + output.element.name.removeprefix("u")]  # whose sums may wrap
-            array = self._array(f"{output.name}_of_bands", element, None, Size(ir.value(length), copies * PARTS, depth))
+            pitch = length + CACHE_LINE // element.size * (length * element.size % _BINS_ALIAS == 0)
+            array = self._array(f"{output.name}_of_bands", element, None, Size(ir.value(pitch), copies * PARTS, depth))
             bins = replace(
-                array, only_axes="xz", size=copies * length, running=Running("sum", self._bands, copies=copies)
+                array, only_axes="xz", size=copies * pitch, running=Running("sum", self._bands, copies=copies)
             )
             self.arrays[bins], copies_of[output] = self.arrays[array], array
             counts |= {(bins, number): graph.cast(v, element) if number % 2 else v for (_, number), v in entries}
         self._add("Counts each band", counts, self._size, PARTS)
         for output, array in copies_of.items():
-            length, rows, _ = self.arrays[array].size
+            length, rows = (output.size or 0) * output.pixel, self.arrays[array].size.height
             whole = Tensor(output.name, output.element, only_axes="x", running=Running("sum", self._bands))
             terms = [self._load(self._view(array, only_axes="xy"))]
             self._add(
-                "Adds up the bands' counts", self._taking([whole], terms), Size(length, rows * depth), _ONE, joins=True
+                "Adds up the bands' counts",
+                self._taking([whole], terms),
+                Size(ir.value(length), rows * depth),
+                _ONE,
+                joins=True,
             )
 
     def _add(

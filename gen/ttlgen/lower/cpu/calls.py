@@ -138,7 +138,7 @@ class Calls:
             # It is never longer than the line buffer, but gcc warns of an overflow unless it can see so.
             members["longest"] = ir.Name(loop.step.outputs[0].name).dot("width")
         if loop.step.reductions:
-            iterations = min(totals.MAX_ITERATIONS, totals.MAX_COLUMNS // loop.max_columns)
+            iterations = totals.max_iterations(loop.step, loop.max_columns, loop.has_runs)
             members["longest"] = iterations * (loop.columns if schedule.is_vector else PARTIAL_SUMS)
         is_in_place = any(
             self._pipeline.program.replaceable_by(view.tensor) for view in loop.step.outputs if view.tensor

@@ -109,7 +109,8 @@ def vector(general: Pipeline, lane: int | None, tile_width: int = 0) -> Schedule
             starts |= {each: in_shape_of(loop, pipeline, each)} if (each := slide.column_start) else {}
     except Unfit:
         return None
-    if pipeline.has_rounds and pipeline.period == 1:
+    reduces_columns = all(output.running for output in general.kernel.outputs) and not general.program.gathered
+    if (pipeline.has_rounds or (reduces_columns and len(loops) == 1)) and pipeline.period == 1:
         _look_ahead(pipeline, list(loops.values()))
     wanted = [loop.max_rows for loop in loops.values() if loop.max_rows]
     has_pixel_rows = general.kernel.has_any_channels  # which are short, so that many must share the cost of a call
@@ -141,7 +142,7 @@ def _look_ahead(pipeline: Pipeline, loops: list[Loop]) -> None:
     if middle:
         middle[0].looks_ahead |= dict.fromkeys(inputs, True)
         middle[-1].looks_ahead |= dict.fromkeys(pipeline.outputs, False)
-    elif len(loops) == 1 and loops[0].step.reductions and not pipeline.has_bands:  # totals are faster without
+    elif len(loops) == 1 and (loops[0].step.reductions or not pipeline.has_rounds):
         loops[0].looks_ahead |= dict.fromkeys(inputs, False)
     elif loops and loops[-1].views and pipeline.passes[-1].searches:
         loops[-1].looks_ahead |= dict.fromkeys(inputs, True)

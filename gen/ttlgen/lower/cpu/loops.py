@@ -29,6 +29,7 @@ class Loop(ABC):
     max_rows = 0  # that are worth computing at once, or 0 if its rows have nothing in common
     is_unrolled = False  # then `rows` must be a constant
     can_stream = False
+    has_runs = False  # of iterations, each of which adds floats apart from the others
     cost = 0.0  # of a column
 
     def __init__(self, step: Pass) -> None:

@@ -11,21 +11,34 @@ from ttlgen.language.graph import Expr
 from ttlgen.language.namer import Namer
 from ttlgen.language.ranges import Range
 from ttlgen.language.sums import bare
-from ttlgen.lower.cpu.memory import Unfit
+from ttlgen.lower.cpu.memory import WIDEST_VECTOR, Unfit
 from ttlgen.lower.cpu.registers import integer, suffix, vector
 from ttlgen.lower.cpu.statements import RegisterCode
 from ttlgen.lower.cpu.uniforms import R, X
 from ttlgen.lower.cpu.vectors import Vectors
 from ttlgen.lower.scalars import Needs
-from ttlgen.plan.passes import Reduction
+from ttlgen.plan.passes import Pass, Reduction
 from ttlgen.spec.types import ElementType
 
 MAX_COLUMNS = 16384  # of one call of a pass, so that its integers do not overflow
 MAX_ITERATIONS = 256  # so that its floats keep their precision
+RUN_ITERATIONS = 64  # after which the float sums of a long call start again, which keeps their precision too
 _SHORT = integer(2, True)
 FOLDED_ROWS = 8  # whose lanes are joined together; a pass touches that many totals, however few rows it has
 NOT_FOUND = 0x7FFF  # beyond any column of one call
 REST = ir.Name("rest")  # the columns of the last iteration
+
+
+def has_long_float_sums(step: Pass) -> bool:
+    return any(each.is_for_total and each.operation == "sum" and is_float(each.type) for each in step.reductions)
+
+
+def max_iterations(step: Pass, max_columns: int, has_runs: bool) -> int:
+    """Of one call. For a total, lanes of integers are joined in 64 bits, so each can take `MAX_COLUMNS` terms."""
+    usual = min(MAX_ITERATIONS, MAX_COLUMNS // max_columns)
+    is_precise = has_runs or not has_long_float_sums(step)
+    is_long = is_precise and not step.searches and all(each.is_for_total for each in step.reductions)
+    return usual * (WIDEST_VECTOR // INT.size) if is_long else usual
 
 
 def combined(needs: Needs, reduction: Reduction, value: ir.Value, total: ir.Value) -> ir.Value:
@@ -38,6 +51,7 @@ class TotalCode(NamedTuple):
     iteration: Sequence[ir.Statement]
     after_row: Sequence[ir.Statement]
     after_rows: Sequence[ir.Statement]
+    after_run: Sequence[ir.Statement] = ()
 
 
 def _for_rows(target: ir.Value, value: ir.Value) -> ir.Statement:
@@ -60,7 +74,7 @@ class Total:
         columns = range(vectors.shape.stride(size))
         self.terms = [vectors.value(each, size, c).seen_as(self._lane) for each in factors or [term] for c in columns]
 
-    def code(self, code: RegisterCode, namer: Namer, needs: Needs, first: ir.Value) -> TotalCode:
+    def code(self, code: RegisterCode, namer: Namer, needs: Needs, first: ir.Value, has_runs: bool) -> TotalCode:
         """For the rows from `first` on. Each term waits for the next iteration, so that the last can be masked.
 
         Floats and searches take turns at two sums, so as not to wait for one.
@@ -78,22 +92,35 @@ class Total:
         iteration += [ir.Assign(term, code.value(ref)) for term, ref in zip(terms, self.terms, strict=True)]
         columns = range(self._shape.stride(lane.size))
         masked = [ir.Assign(terms[column], self._inside(terms[column], column)) for column in columns]
+        after_run: Statements = []
+        if has_runs and self._reduction.operation == "sum" and is_float(lane):
+            earlier = ir.Name(namer.fresh(f"{name}_of_runs"))
+            starts.append(ir.Let(sums_type, earlier, self._identity(lane)))
+            after_run = [ir.Assign(earlier, self._added(sums[1:], sums[0]), "+")]
+            after_run += (ir.Assign(each, self._identity(lane)) for each in sums)
+            sums.append(earlier)
+        of_row, joined, finish = self._added([*sums[1:], *terms], sums[0]), self._sums, Statements(masked)
+        if self._reduction.is_for_total and self._reduction.operation == "sum" and joined is INT:
+            finish.append(ir.Assign(sums[0], of_row))
+            even, odd = (ir.call(f"v_{half}_i32", sums[0]) for half in ("even", "odd"))
+            of_row, joined = ir.Binary("+", even, odd), LONG
         found: ir.Value = results[R]
         total, element = ir.Name(name)[first + R], ir.Type(self._reduction.type)
         if self._is_search:
             found = ir.Select(found < NOT_FOUND, ir.Cast(element, X + found), total)
-        elif self._sums is not self._reduction.type:
+        elif joined is not self._reduction.type:
             found = ir.Cast(element, found)
         return TotalCode(
-            [ir.Let(sums_type, rows, sizes=(FOLDED_ROWS,)), _for_rows(rows[R], self._identity(self._sums))],
+            [ir.Let(vector(joined), rows, sizes=(FOLDED_ROWS,)), _for_rows(rows[R], self._identity(joined))],
             starts,
             iteration,
-            [*masked, ir.Assign(rows[R - first], self._added([*sums[1:], *terms], sums[0]))],
+            [*finish, ir.Assign(rows[R - first], of_row)],
             [
-                ir.Let(ir.Type(self._sums), results, sizes=(FOLDED_ROWS,)),
-                do(f"v_reduce8_{self._reduction.operation}_{suffix(self._sums)}", results, rows),
+                ir.Let(ir.Type(joined), results, sizes=(FOLDED_ROWS,)),
+                do(f"v_reduce8_{self._reduction.operation}_{suffix(joined)}", results, rows),
                 _for_rows(total, combined(needs, self._reduction, found, total)),
             ],
+            after_run,
         )
 
     def _identity(self, lane: ElementType) -> ir.Value:
@@ -108,8 +135,12 @@ class Total:
 
     def _added(self, terms: Sequence[ir.Value], total: ir.Value) -> ir.Value:
         if self._is_product:
-            dots = (ir.call("v_dot_i16", *pair) for pair in zip(terms, terms[len(terms) // 2 :], strict=False))
-            return functools.reduce(functools.partial(ir.Binary, "+"), [*dots, total])
+            # The total comes last, so that the next iteration waits only for an addition.
+            first, *rest = zip(terms, terms[len(terms) // 2 :], strict=False)
+            dots = functools.reduce(
+                lambda dots, pair: ir.call("v_dot_add_i16", dots, *pair), rest, ir.call("v_dot_i16", *first)
+            )
+            return ir.Binary("+", dots, total)
         return functools.reduce(self._plus, terms, total)
 
     def _plus(self, total: ir.Value, term: ir.Value) -> ir.Value:

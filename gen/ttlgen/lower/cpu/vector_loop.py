@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ttlgen import ir
 from ttlgen.ir.shorthand import Statements, constant, do
@@ -14,7 +15,7 @@ from ttlgen.lower.cpu.registers import Ref, Register, flattened, lanes, vector
 from ttlgen.lower.cpu.scans import Scan
 from ttlgen.lower.cpu.statements import RegisterCode
 from ttlgen.lower.cpu.timing import Timing
-from ttlgen.lower.cpu.totals import FOLDED_ROWS, REST, Total
+from ttlgen.lower.cpu.totals import FOLDED_ROWS, MAX_ITERATIONS, REST, RUN_ITERATIONS, Total, has_long_float_sums
 from ttlgen.lower.cpu.uniforms import COLUMN, ITERATION, ROW, Context, R, changes_with_row
 from ttlgen.lower.cpu.vectors import Vectors
 from ttlgen.plan.passes import Pass, View
@@ -69,6 +70,7 @@ class VectorLoop(Loop):
         work = sum(register.cost for register in timing.order) + max(kept - _SPARE_REGISTERS, 0)
         self.cost = work / self.max_columns
         self._hint = "V_TWICE" if self._totals and work <= _SMALL_BODY else "V_ROLLED"
+        self.has_runs = work <= _SMALL_BODY and not vectors.gathers.are_present and has_long_float_sums(step)
         self.is_unrolled = timing.lead_in > 0 or (not by_rows and 4 * _work_on_columns(timing.order) > work)
         self.max_rows = next((rows for limit, rows in _ROWS_FOR_SIZE if size <= limit), 1) * self.is_unrolled
         self.can_stream = all(ref.register.op == "put" for ref in self._stores) and all(v.tensor for v in step.outputs)
@@ -153,26 +155,41 @@ class VectorLoop(Loop):
             within += fission.split(code, namer, context.needs)
         else:
             within += [*code.uniforms.statements[ITERATION], *code.statements(registers)]
-        parts = [total.code(code, namer, context.needs, _NEXT) for total in self._totals]
+        parts = [total.code(code, namer, context.needs, _NEXT, self.has_runs) for total in self._totals]
         parts += [scan.code(code, namer) for scan in self._scans]
         within += [each for part in parts for each in part.iteration]
-        along = ir.For(ir.INDEX, COLUMN, 0, COUNT, within, self.columns, self._hint)
-        row = [
-            *pointers,
-            *code.uniforms.statements[ROW],
-            *(each for part in parts for each in part.before_row),
-            fission.loop(self.columns, within) if fission.pays else along,
-            *(each for part in parts for each in part.after_row),
-        ]
+        plain = ir.For(ir.INDEX, COLUMN, 0, COUNT, within, self.columns, self._hint)
+
+        def each_row(*along: ir.Statement) -> ir.Statement:
+            row = [
+                *pointers,
+                *code.uniforms.statements[ROW],
+                *(each for part in parts for each in part.before_row),
+                *along,
+                *(each for part in parts for each in part.after_row),
+            ]
+            if not self._totals:
+                return ir.For(ir.INT, R, 0, ROWS, row)
+            return ir.For(ir.INT, R, _NEXT, ir.call("ttlgen_min", _NEXT + FOLDED_ROWS, ROWS), row)
+
+        down = each_row(fission.loop(self.columns, within) if fission.pays else plain)
+        if self.has_runs:  # only in long rows, since the end of each loop costs a little
+            runs = self._in_runs(plain, [each for part in parts for each in part.after_run], namer)
+            down = ir.If(MAX_ITERATIONS * self.columns < COUNT, [each_row(*runs)], [down])
         rest = constant(REST, ir.Cast(ir.INT, (COUNT - 1) % self.columns + 1), ir.INT)
         if not self._totals:
-            return [*[rest] * bool(parts), ir.For(ir.INT, R, 0, ROWS, row)]
+            return [*[rest] * bool(parts), down]
         rows = [
             *(each for part in parts for each in part.before_rows),
-            ir.For(ir.INT, R, _NEXT, ir.call("ttlgen_min", _NEXT + FOLDED_ROWS, ROWS), row),
+            down,
             *(each for part in parts for each in part.after_rows),
         ]
         return [rest, ir.For(ir.INT, _NEXT, 0, ROWS, rows, FOLDED_ROWS)]
+
+    def _in_runs(self, along: ir.For, after_run: Statements, namer: Namer) -> Statements:
+        start, length = ir.Name(namer.fresh("run")), RUN_ITERATIONS * self.columns
+        run = [replace(along, start=start, stop=start + length), *after_run, ir.Assign(start, length, "+")]
+        return [ir.Let(ir.INDEX, start, 0), ir.While(start + length < COUNT, run), replace(along, start=start)]
 
     def _prefetches(self) -> Iterator[ir.Statement]:
         for view, is_next in self.looks_ahead.items():

@@ -9,6 +9,7 @@ from ttlgen.errors import Error
 from ttlgen.ir.shorthand import Statements
 from ttlgen.lower import steps
 from ttlgen.lower.cpu import choices as cpu
+from ttlgen.lower.cpu.byte_pairs import BytePairs, byte_pairs
 from ttlgen.lower.cpu.driver import Driver
 from ttlgen.lower.cpu.schedule import MAX_SCRATCH, Schedule
 from ttlgen.lower.gpu import steps as gpu
@@ -52,6 +53,7 @@ class Code(NamedTuple):
     schedules: list[Schedule]
     functions: list[Statements]
     run_step: ir.Function
+    in_pairs: tuple[Part, BytePairs] | None  # only in C
 
     @property
     def bytes(self) -> int:
@@ -171,7 +173,14 @@ class Steps:
         """In OpenCL, each step takes a schedule that private memory can hold."""
         chosen = [scratch.variants(each.shrinking(), lambda s: s.bytes, is_opencl)[-1].schedule for each in best]
         functions = [Driver(each, part.needs).share(part.step.totals) for each, part in zip(chosen, parts, strict=True)]
-        return Code(chosen, functions, steps.run_step(self._plan, chosen, [part.fields for part in parts]))
+        paired = (
+            (part, pairs) for part, each in zip(parts, self._pipelines, strict=True) if (pairs := byte_pairs(each))
+        )
+        in_pairs = None if is_opencl else next(paired, None)
+        run_step = steps.run_step(
+            self._plan, chosen, [each.fields for each in parts], in_pairs[0].step if in_pairs else None
+        )
+        return Code(chosen, functions, run_step, in_pairs)
 
     @staticmethod
     def _part(step: Step, pipeline: Pipeline, needs: Needs) -> Part:
