@@ -43,9 +43,31 @@ int main(int argc, char **argv) {
     BUG(beyond_x) TTL_read_tensor(a, 4, 0); /* beyond_x */
     BUG(before_y) TTL_write_tensor(b, 0, 0, -1); /* before_y */
     BUG(beyond_z) TTL_read_tensor(a, 0, 0, 1); /* beyond_z */
+    BUG(large_export) TTL_blocking_export(a, corner); /* large_export */
+    BUG(large_import) TTL_import(a, corner, &event); /* large_import */
+
+    const TTL_tile_t astray = {TTL_create_shape(4, 1), TTL_create_offset(0, 4)}, all = {shape, TTL_create_offset(0)};
+    BUG(astray_double) {
+        TTL_export_double_const_float_tensor_buffering_t s = TTL_start_export_double_buffering(near[0][0], near[1][0], left, &event);
+        TTL_step_buffering(&s, astray); /* astray_double */
+    }
+    BUG(astray_simplex) {
+        TTL_simplex_const_float_tensor_buffering_t s =
+            TTL_start_simplex_buffering(near[0][0], near[0][1], near[0][2], left, right, &event, &other, astray);
+        TTL_step_buffering(&s, astray, astray); /* astray_simplex */
+    }
+    BUG(astray_duplex) {
+        TTL_duplex_const_float_tensor_buffering_t s = TTL_start_duplex_buffering(left, near[0][0], right, near[1][0], &pair, all);
+        TTL_step_buffering(&s, all, astray); /* astray_duplex */
+    }
+    TTL_export_ring_const_float_tensor_buffering_t writer = TTL_start_export_ring_buffering(near[0][0], sizeof near[0][0], right, &events);
+    BUG(astray_ring) TTL_step_buffering(&writer, astray); /* astray_ring */
+    BUG(full_export_ring) TTL_step_buffering(&writer, all); /* full_export_ring */
+    TTL_finish_buffering(&writer);
 
     TTL_import_ring_const_float_tensor_buffering_t ring =
         TTL_start_import_ring_buffering(near[0][0], sizeof near[0][0], *TTL_to_const_tensor(&left), &events); /* no_ring_finish */
+    BUG(full_import_ring) TTL_step_buffering(&ring, all); /* full_import_ring */
     for (int i = 0; i < 3; i++) TTL_step_buffering(&ring, TTL_get_tile(i, rows));
     const TTL_int_float_sub_tensor_t first = TTL_step_buffering(&ring, TTL_get_tile(3, rows));
     TTL_step_buffering(&ring, TTL_get_tile(0, rows)); /* started: stale */

@@ -32,6 +32,16 @@ BUGS = {
     "beyond_x": "TTL_read_tensor is at (4, 0, 0), outside a tile of 4 x 4 x 1",
     "before_y": "TTL_write_tensor is at (0, -1, 0), outside",
     "beyond_z": "TTL_read_tensor is at (0, 0, 1), outside",
+    "large_export": "TTL_blocking_export has a tile of 4 x 4 x 1 at (0, 0, 0), which leaves a tensor of 1 x 1 x 1",
+    "large_import": "TTL_import has a tile of 4 x 4 x 1 at (0, 0, 0), which leaves",
+    **{
+        f"astray_{scheme}": "TTL_step_buffering has a tile of 4 x 1 x 1 at (0, 4, 0), which leaves"
+        for scheme in ("double", "simplex", "duplex", "ring")
+    },
+    **{
+        f"full_{kind}_ring": "TTL_step_buffering has a tile of 64 bytes, and each buffer of its ring holds 16"
+        for kind in ("import", "export")
+    },
 }
 
 
