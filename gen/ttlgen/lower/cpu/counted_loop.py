@@ -232,6 +232,8 @@ class _Code(RegisterCode):
     ) -> None:
         super().__init__(context, namer, timing, address, held)
         self._variables = variables
+        # This takes each operand twice, and gcc would load it twice, across a cache line.
+        self.reused = {ref.register for user in timing.order if user.op.startswith("v_absdiff") for ref in user.refs}
 
     def value(self, operand: Operand, row: int = 0) -> ir.Value:
         if not isinstance(operand, Ref) or operand.register.op != "variable":
