@@ -64,20 +64,16 @@ kernels:
       dst = blend(curve[linear >> 2], curve[(linear >> 2) + 1], linear & 3);
 
   box:
-    description: The mean of a square of 2 * radius + 1 elements a side. A radius over 127 counts as 127.
+    description: The mean of a square of 2 * radius + 1 elements a side.
     inputs: {src: uchar}
     outputs: {dst: uchar}
     params: {radius: uchar}
     border: mirror
     compute: |
-      int r = min(radius, 127), area = (2 * r + 1) * (2 * r + 1);
-      int sum = 0;
-      for (int i = -r; i <= r; i++) {
-        ushort column = 0;
-        for (int j = -r; j <= r; j++) column += src(i,j);
-        sum += column;
-      }
-      dst = saturate((float)sum / area);
+      int side = 2 * radius + 1, sum = 0;
+      for (int j = -radius; j <= radius; j++)
+        for (int i = -radius; i <= radius; i++) sum += src(i,j);
+      dst = saturate((float)sum / (side * side));
 
   stereo:
     description: Block matching. It gives the first disparity with the smallest sum of absolute differences over 9 x 9.
