@@ -99,6 +99,8 @@ def test_the_example(tmp_path):
         ("int f(@flaot) { return 1; }", "dst = 1;", "a type and a name"),
         ("int f(int @a[2]) { return 1; }", "dst = 1;", "one number"),
         ("void @f(int a) { }", "dst = 1;", "must return a number"),
+        ("@integral(float a) { return a; }", "dst = 1;", "the type that 'integral' returns"),
+        ("int f(void a) { return 1; }", "dst = @f();", "takes 1"),
         ("int @f(int a);", "dst = 1;", "any order"),
         ("int @count = 0;", "dst = 1;", "must be const"),
         ("typedef int @word;", "dst = 1;", "expected a function"),

@@ -78,7 +78,7 @@ def _results(text: Expressions, node: Any, iteration: Expr, nexts: dict[Expr, Ex
 class _Header:
     def __init__(self, text: Expressions, node: Any) -> None:
         self._text, self._graph = text, text.graph
-        name, self._step = self._advance(node)
+        self._next, (name, self._step) = node.next, self._advance(node)
         self.counter: Place = text.place(name)
         self._start = text.read(name, self.counter)
         op, self._bound = self._comparison(node.cond, name.name)
@@ -108,6 +108,10 @@ class _Header:
         """Once the loop's variables stand for any iteration's."""
         if self._text.value(self._bound) is not self._end:
             raise self._text.error(self._bound, "a run-time bound cannot change while its loop runs")
+        if isinstance(self._next, c_ast.Assignment) and not self._text.value(self._next.rvalue).is_constant:
+            raise self._text.error(
+                self._next.rvalue, "with a run-time bound, the step cannot change while its loop runs"
+            )
 
     def _advance(self, loop: Any) -> tuple[Any, int]:
         text, node = self._text, loop.next

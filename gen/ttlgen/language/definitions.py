@@ -1,6 +1,7 @@
 """Parses `functions` into named functions and constants."""
 
 import functools
+import re
 from collections import ChainMap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -35,7 +36,7 @@ class Definition:
     @property
     def parameters(self) -> list[Any]:
         listed = self.declaration.type.args.params if self.declaration.type.args else []
-        return [] if len(listed) == 1 and _is_void(listed[0]) else listed
+        return [] if len(listed) == 1 and _is_void(listed[0]) and not listed[0].name else listed
 
 
 def of_kernel(kernel: ComputeKernel) -> Mapping[str, Definition]:
@@ -86,6 +87,9 @@ def _checked(definition: Definition) -> Definition:
         return definition
     if _is_void(node.type):
         raise Error(definition.location, f"'{node.name}' can change nothing, so it must return a number")
+    result = node.type.type.type  # which the parser takes for an int if it is missing
+    if getattr(result, "names", None) == ["int"] and not re.match(r"int\b", definition.source.text_from(result)):
+        raise Error(definition.location, f"write the type that '{node.name}' returns in front of it")
     for parameter in definition.parameters:
         if not isinstance(parameter, c_ast.Decl) or not isinstance(parameter.type, c_ast.TypeDecl):
             where = definition.source.locate(parameter)

@@ -117,7 +117,9 @@ class Expressions:
             if isinstance(base, c_ast.ID) and base.name not in self.arguments and base.name not in self.definitions:
                 self.check_visible(base)
                 raise unknown(self.source.locate(base), "variable", base.name, self.names)
-            raise self.error(node, "only a local or an output, with no offset, can be assigned")
+            is_given = isinstance(base, c_ast.ID) and base.name in self.arguments
+            advice = f"; copy '{base.name}' to a local" if is_given else ""
+            raise self.error(node, f"only a local or an output, with no offset, can be assigned{advice}")
         variable = self.names[base.name]
         if variable in self.outputs:
             channel = self.channel_of(self.outputs[variable], base, indices)
@@ -233,7 +235,10 @@ class Expressions:
                 owner, inner = _subscripts(call.name.name)
                 return self.gathers.call(call, owner, inner + indices)
         if not isinstance(base, c_ast.ID):
-            raise self.error(node, "only a name can have an offset or an index")
+            raise self.error(node, "only a name can have an offset or an index, so keep this value in a local")
+        if call and self._is_function(base):
+            self.check_visible(base)
+            raise self.error(node, f"'{base.name}' is no input or local, so it cannot take both arguments and an index")
         distances = self._distances(call) if call else []
         is_fixed = all(distance.is_constant and not is_float(distance.type) for distance in distances)
         if (tensor := self.gathers.tensor_of(base)) and not is_fixed:
@@ -273,7 +278,7 @@ class Expressions:
     def _offset(self, call: Any, distances: list[Expr]) -> Offset:
         for node, distance in zip(call.args.exprs, distances, strict=True):
             if not distance.is_constant or is_float(distance.type):
-                instead = "only an input takes others, so write the value out and read it in a second kernel"
+                instead = "only an input takes others, so read the input at that offset and compute the value from it"
                 raise self.error(node, f"this offset must be a constant integer once loops are unrolled; {instead}")
         dx, dy, dz, *_ = *(int(distance.detail) for distance in distances), 0, 0
         if max(abs(dx), abs(dy), abs(dz)) > MAX_HALO:

@@ -16,6 +16,13 @@ from ttlgen.language.syntax import HELPER_IN_COMPUTE
 
 MAX_ITERATIONS = 4096  # of all loops together
 MAX_ARRAY = 4096
+_INSTEAD = {
+    (c_ast.Break, c_ast.Continue): "a loop runs to its end, so put the rest of its body under an 'if'",
+    (c_ast.While, c_ast.DoWhile): "write a 'for' up to the largest count, with an 'if' inside",
+    (c_ast.Switch,): "write 'if' and 'else', or index a constant array",
+    (c_ast.Return,): "only 'functions' return, so assign the outputs under 'if' and 'else'",
+    (c_ast.FuncCall,): "a call changes nothing, so assign its result",
+}
 
 
 class Statements:
@@ -50,7 +57,8 @@ class Statements:
             case c_ast.Return() if self.returns:
                 self._return(node, self.returns)
             case _:
-                raise self.text.error(node, "expected a declaration, an assignment, 'if' or 'for'")
+                advice = next((f"; {words}" for kinds, words in _INSTEAD.items() if isinstance(node, kinds)), "")
+                raise self.text.error(node, f"expected a declaration, an assignment, 'if' or 'for'{advice}")
 
     def run_all(self, nodes: list[Any]) -> None:
         for node in nodes:

@@ -42,6 +42,9 @@ class Source:
     def locate(self, node: Any) -> Location:
         return self._at(node.coord.line, node.coord.column) if node.coord else self.text.location
 
+    def text_from(self, node: Any) -> str:
+        return self.text[self.line_starts[node.coord.line - 1] + node.coord.column - 1 :]
+
     def comment_on(self, node: Any) -> tuple[str, ...]:
         return tuple(self.comments.get(node.coord.line, ()))
 
