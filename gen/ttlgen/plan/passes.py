@@ -109,6 +109,7 @@ class Reduction:
     operation: str  # max, min or sum
     type: ElementType
     is_for_total: bool = False  # of a picture, whose rows may become one very long row
+    extreme: "Reduction | None" = None  # of the terms, if the result is the first column of that
 
 
 @dataclass(eq=False)
@@ -146,7 +147,7 @@ class Pass:
     @property
     def accumulators(self) -> list[Reduction]:
         """What it updates for each row, as it goes along it."""
-        return [*self.reductions, *self.carries]
+        return [*self.reductions, *(each.extreme for each in self.reductions if each.extreme), *self.carries]
 
     @property
     def outputs(self) -> list[View]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ttlgen.errors import Error
 from ttlgen.language import scans
 from ttlgen.language.arithmetic import is_float
+from ttlgen.language.extremes import SEARCHES
 from ttlgen.language.graph import Expr, Graph, in_order, inside_loops, labelled, varying_along_row
 from ttlgen.language.namer import Namer
 from ttlgen.language.program import Program, Results
@@ -222,6 +223,9 @@ class Pipeline:
         for node in reductions:
             name = self.namer.fresh(node.name or f"row_{node.detail}")
             reduction = Reduction(name, node.detail, node.type, is_for_total)
+            if kind := SEARCHES.get(node.detail):
+                reduction.operation = "min"  # of positions
+                reduction.extreme = Reduction(self.namer.fresh(f"row_{kind}"), kind, node.operands[0].type)
             step.reductions[reduction] = new[node.operands[0]]
             self._known[node] = self.graph.node("total", node.type, detail=reduction)
         return step

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ttlgen.errors import TooLittleMemory
 from ttlgen.language import scans
+from ttlgen.language.extremes import in_one_round
 from ttlgen.language.graph import Expr, Graph, in_order
 from ttlgen.language.ranges import Ranges
 from ttlgen.lower.cpu import short_rows
@@ -84,7 +85,7 @@ def vector(general: Pipeline, lane: int | None, tile_width: int = 0) -> Schedule
     if any(output.size for output in general.kernel.outputs):
         return None
     graph, ranges, factor = Graph(general.graph.location, is_limited=False), Ranges(), general.columns_per_pixel
-    roots = graph.rewritten(list(general.results.values()), lambda node: node)
+    roots = graph.rewritten(list(general.results.values()), lambda node: in_one_round(graph, node))
     if not general.has_rounds:
         roots = with_stages(graph, separated(graph, transposed(graph, roots, ranges, factor), ranges))
     looks_left = any(node.op == "tap" for node in in_order(roots))
@@ -144,8 +145,6 @@ def _look_ahead(pipeline: Pipeline, loops: list[Loop]) -> None:
         middle[-1].looks_ahead |= dict.fromkeys(pipeline.outputs, False)
     elif len(loops) == 1 and (loops[0].step.reductions or not pipeline.has_rounds):
         loops[0].looks_ahead |= dict.fromkeys(inputs, False)
-    elif loops and loops[-1].views and pipeline.passes[-1].searches:
-        loops[-1].looks_ahead |= dict.fromkeys(inputs, True)
 
 
 def _fitted(schedule: Schedule, choices: Choices, limit: int) -> Schedule:

@@ -14,8 +14,6 @@ from ttlgen.language.ranges import MAX_SIZE, Range, Ranges
 from ttlgen.language.sums import bare
 from ttlgen.lower.cpu.division import by_reciprocal
 from ttlgen.lower.cpu.registers import integer
-from ttlgen.lower.cpu.totals import MAX_COLUMNS, NOT_FOUND
-from ttlgen.lower.cpu.uniforms import COLUMN
 
 _FARTHEST_LANE = 1 << 13
 _COMPARED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}  # with the operands exchanged
@@ -25,7 +23,7 @@ class _Legaliser:
     def __init__(self, graph: Graph, ranges: Ranges, widest: int) -> None:
         self._graph, self._ranges = graph, ranges
         self._start = ranges.assume(graph.node("start", LONG), Range(-_FARTHEST_LANE, widest + _FARTHEST_LANE))
-        self._lane = _lane(graph, ranges)
+        self._lane = ranges.assume(graph.node("lane", INT), Range(-_FARTHEST_LANE, _FARTHEST_LANE))
         self._x = self._binary("+", graph.cast(self._lane, LONG), self._start)
 
     def rewritten(self, node: Expr, is_uniform: Sequence[bool]) -> Expr:
@@ -115,17 +113,6 @@ class _Legaliser:
         return self._graph.node(
             "select", real.type, self._binary("==", real, real), real, self._graph.constant(0, real.type)
         )
-
-
-def found_in_span(graph: Graph, test: Expr, ranges: Ranges) -> Expr:
-    """Where the test holds, the column, counted from the first of the pass. Elsewhere it is NOT_FOUND."""
-    start = ranges.assume(graph.node("step", LONG, detail=(COLUMN.text, MAX_COLUMNS)), Range(0, MAX_COLUMNS))
-    column = graph.node("+", INT, _lane(graph, ranges), graph.cast(start, INT))
-    return graph.node("select", INT, test, column, graph.constant(NOT_FOUND))
-
-
-def _lane(graph: Graph, ranges: Ranges) -> Expr:
-    return ranges.assume(graph.node("lane", INT), Range(-_FARTHEST_LANE, _FARTHEST_LANE))
 
 
 def legalised(

@@ -43,8 +43,7 @@ class Rounds:
         """The rows that are taken together: many if they are short."""
         if self._schedule.rows == 1:
             return ir.value(1)
-        passes = sum(1 + bool(step.searches) for step in self._pipeline.passes)  # a search is slow to join its lanes
-        room = ir.call("ttlgen_min", self._strip, _GROUP_COLUMNS[min(passes, 3)])
+        room = ir.call("ttlgen_min", self._strip, _GROUP_COLUMNS[min(len(self._pipeline.passes), 3)])
         fitting = ir.Binary("/", room, PITCH if self._pipeline.buffers else ir.call("ttlgen_max", COLUMNS, 1))
         return ir.call("ttlgen_max", ir.call("ttlgen_min", fitting, self._schedule.rows), 1)
 

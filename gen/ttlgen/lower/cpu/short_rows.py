@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from ttlgen.language.arithmetic import INT
+from ttlgen.language.extremes import SEARCHES
 from ttlgen.language.graph import in_order
 from ttlgen.lower.cpu.memory import Unfit
 from ttlgen.lower.cpu.periods import period_of
@@ -46,7 +47,8 @@ def _knows_its_place(pipeline: Pipeline) -> bool:
     }
     for node in in_order(pipeline.results.values(), () if pipeline.has_rounds else repeating):
         tensor = node.detail.tensor if node.op == "load" else None
-        if (node.op == "position" and node.detail < 2) or (tensor and tensor.has("y") and not tensor.has("x")):
+        is_position = (node.op == "position" and node.detail < 2) or (node.op == "reduce" and node.detail in SEARCHES)
+        if is_position or (tensor and tensor.has("y") and not tensor.has("x")):
             return True
     return False
 

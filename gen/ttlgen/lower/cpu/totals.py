@@ -11,10 +11,10 @@ from ttlgen.language.graph import Expr
 from ttlgen.language.namer import Namer
 from ttlgen.language.ranges import Range
 from ttlgen.language.sums import bare
-from ttlgen.lower.cpu.memory import WIDEST_VECTOR, Unfit
+from ttlgen.lower.cpu.memory import WIDEST_VECTOR, Shape, Unfit
 from ttlgen.lower.cpu.registers import integer, suffix, vector
 from ttlgen.lower.cpu.statements import RegisterCode
-from ttlgen.lower.cpu.uniforms import R, X
+from ttlgen.lower.cpu.uniforms import R
 from ttlgen.lower.cpu.vectors import Vectors
 from ttlgen.lower.scalars import Needs
 from ttlgen.plan.passes import Pass, Reduction
@@ -25,7 +25,6 @@ MAX_ITERATIONS = 256  # so that its floats keep their precision
 RUN_ITERATIONS = 64  # after which the float sums of a long call start again, which keeps their precision too
 _SHORT = integer(2, True)
 FOLDED_ROWS = 8  # whose lanes are joined together; a pass touches that many totals, however few rows it has
-NOT_FOUND = 0x7FFF  # beyond any column of one call
 REST = ir.Name("rest")  # the columns of the last iteration
 
 
@@ -37,7 +36,7 @@ def max_iterations(step: Pass, max_columns: int, has_runs: bool) -> int:
     """Of one call. For a total, lanes of integers are joined in 64 bits, so each can take `MAX_COLUMNS` terms."""
     usual = min(MAX_ITERATIONS, MAX_COLUMNS // max_columns)
     is_precise = has_runs or not has_long_float_sums(step)
-    is_long = is_precise and not step.searches and all(each.is_for_total for each in step.reductions)
+    is_long = is_precise and all(each.is_for_total and not each.extreme for each in step.reductions)
     return usual * (WIDEST_VECTOR // INT.size) if is_long else usual
 
 
@@ -54,14 +53,25 @@ class TotalCode(NamedTuple):
     after_run: Sequence[ir.Statement] = ()
 
 
-def _for_rows(target: ir.Value, value: ir.Value) -> ir.Statement:
-    return ir.For(ir.INT, R, 0, FOLDED_ROWS, [ir.Assign(target, value)])
+def for_rows(*body: ir.Statement) -> ir.Statement:
+    return ir.For(ir.INT, R, 0, FOLDED_ROWS, body)
+
+
+def splat(value: ir.Value | float, lane: ElementType) -> ir.Value:
+    return ir.call(f"v_splat_{suffix(lane)}", value if isinstance(value, ir.Value) else ir.Literal(value, lane))
+
+
+def before_rest(shape: Shape, lane: ElementType, column: int, term: ir.Value, skipped: ir.Value) -> ir.Value:
+    """A register of the last iteration, with `skipped` in its spare lanes."""
+    counted = integer(lane.size, lane.size > 1)
+    columns = shape.stride(lane.size) * ir.call(f"v_iota_{suffix(counted)}") + column
+    mask = ir.Cast(vector(integer(lane.size, True)), columns < splat(ir.Cast(ir.Type(counted), REST), counted))
+    return ir.call(f"v_select_{suffix(lane)}", mask, term, skipped)
 
 
 class Total:
     def __init__(self, vectors: Vectors, reduction: Reduction, term: Expr) -> None:
         self._reduction, self._shape = reduction, vectors.shape
-        self._is_search = reduction.operation == "min" and term.type is not reduction.type  # see found_in_span
         self._lane = self._sums = vectors.lane(term)
         if reduction.operation == "sum" and not is_float(term.type):
             self._lane, self._sums = _lanes_of_sum(vectors, reduction, term)
@@ -77,11 +87,11 @@ class Total:
     def code(self, code: RegisterCode, namer: Namer, needs: Needs, first: ir.Value, has_runs: bool) -> TotalCode:
         """For the rows from `first` on. Each term waits for the next iteration, so that the last can be masked.
 
-        Floats and searches take turns at two sums, so as not to wait for one.
+        Floats take turns at two sums, so as not to wait for one.
         """
         name, lane, sums_type = self._reduction.name, self._lane, vector(self._sums)
         rows, results = (ir.Name(namer.fresh(f"{name}_{part}")) for part in ("of_rows", "found"))
-        sums = [ir.Name(namer.fresh(f"{name}_lanes")) for _ in range(1 + (is_float(lane) or self._is_search))]
+        sums = [ir.Name(namer.fresh(f"{name}_lanes")) for _ in range(1 + is_float(lane))]
         terms = [ir.Name(namer.fresh("term")) for _ in self.terms]
         starts = [ir.Let(sums_type, each, self._identity(self._sums)) for each in sums]
         starts += [ir.Let(vector(lane), term, self._identity(lane)) for term in terms]
@@ -90,8 +100,8 @@ class Total:
             latest = constant(ir.Name(namer.fresh("latest")), self._added(terms, sums[0]), sums_type)
             iteration = [latest, ir.Assign(sums[0], sums[1]), ir.Assign(sums[1], latest.name)]
         iteration += [ir.Assign(term, code.value(ref)) for term, ref in zip(terms, self.terms, strict=True)]
-        columns = range(self._shape.stride(lane.size))
-        masked = [ir.Assign(terms[column], self._inside(terms[column], column)) for column in columns]
+        first_terms, skipped = enumerate(terms[: self._shape.stride(lane.size)]), self._identity(lane)
+        masked = [ir.Assign(term, before_rest(self._shape, lane, c, term, skipped)) for c, term in first_terms]
         after_run: Statements = []
         if has_runs and self._reduction.operation == "sum" and is_float(lane):
             earlier = ir.Name(namer.fresh(f"{name}_of_runs"))
@@ -106,32 +116,23 @@ class Total:
             of_row, joined = ir.Binary("+", even, odd), LONG
         found: ir.Value = results[R]
         total, element = ir.Name(name)[first + R], ir.Type(self._reduction.type)
-        if self._is_search:
-            found = ir.Select(found < NOT_FOUND, ir.Cast(element, X + found), total)
-        elif joined is not self._reduction.type:
+        if joined is not self._reduction.type:
             found = ir.Cast(element, found)
         return TotalCode(
-            [ir.Let(vector(joined), rows, sizes=(FOLDED_ROWS,)), _for_rows(rows[R], self._identity(joined))],
+            [ir.Let(vector(joined), rows, sizes=(FOLDED_ROWS,)), for_rows(ir.Assign(rows[R], self._identity(joined)))],
             starts,
             iteration,
             [*finish, ir.Assign(rows[R - first], of_row)],
             [
                 ir.Let(ir.Type(joined), results, sizes=(FOLDED_ROWS,)),
                 do(f"v_reduce8_{self._reduction.operation}_{suffix(joined)}", results, rows),
-                _for_rows(total, combined(needs, self._reduction, found, total)),
+                for_rows(ir.Assign(total, combined(needs, self._reduction, found, total))),
             ],
             after_run,
         )
 
     def _identity(self, lane: ElementType) -> ir.Value:
-        return ir.call(f"v_splat_{suffix(lane)}", ir.Literal(identity(self._reduction.operation, lane), lane))
-
-    def _inside(self, term: ir.Value, column: int) -> ir.Value:
-        lane, counted = self._lane, integer(self._lane.size, self._lane.size > 1)
-        columns = self._shape.stride(lane.size) * ir.call(f"v_iota_{suffix(counted)}") + column
-        test = columns < ir.call(f"v_splat_{suffix(counted)}", ir.Cast(ir.Type(counted), REST))
-        mask = ir.Cast(vector(integer(lane.size, True)), test)
-        return ir.call(f"v_select_{suffix(lane)}", mask, term, self._identity(lane))
+        return splat(identity(self._reduction.operation, lane), lane)
 
     def _added(self, terms: Sequence[ir.Value], total: ir.Value) -> ir.Value:
         if self._is_product:

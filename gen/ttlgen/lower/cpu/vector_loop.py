@@ -8,6 +8,7 @@ from ttlgen import ir
 from ttlgen.ir.shorthand import Statements, constant, do
 from ttlgen.language.graph import in_order
 from ttlgen.language.namer import Namer
+from ttlgen.lower.cpu.extremes import Search
 from ttlgen.lower.cpu.fission import Fission
 from ttlgen.lower.cpu.loops import ADDRESS, COUNT, ROWS, Loop, next_rows_of, next_stride_of, row_name, stride_of
 from ttlgen.lower.cpu.memory import WIDEST_VECTOR, Address, Unfit
@@ -51,7 +52,7 @@ class VectorLoop(Loop):
         self.columns, self.max_columns = self.shape.columns, self.shape.max_columns
         self._scans = [Scan(vectors, node) for node in in_order(step.roots) if node.op == "scan"]
         self._stores = [store for view in step.outputs for store in vectors.stores(view, step.writes)]
-        self._totals = [Total(vectors, reduction, term) for reduction, term in step.reductions.items()]
+        self._totals = [(Search if r.extreme else Total)(vectors, r, term) for r, term in step.reductions.items()]
         # A row has only its own totals and patches, so it shares nothing.
         by_rows = bool(self._totals or self._scans or self.totals or step.goes_in_order) or vectors.gathers.are_present
         if not by_rows:

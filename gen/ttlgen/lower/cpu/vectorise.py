@@ -11,7 +11,7 @@ from ttlgen.language.arithmetic import FLOAT, INT, is_float
 from ttlgen.language.graph import Expr, Graph, in_order, varying_along_row
 from ttlgen.language.ranges import MAX_SIZE, Ranges
 from ttlgen.lower.cpu.counted_loop import CountedLoop, Nest
-from ttlgen.lower.cpu.legalise import found_in_span, legalised
+from ttlgen.lower.cpu.legalise import legalised
 from ttlgen.lower.cpu.loops import Loop
 from ttlgen.lower.cpu.memory import Shape, Unfit
 from ttlgen.lower.cpu.periods import Periods
@@ -36,8 +36,6 @@ def vectorised(pipeline: Pipeline, step: Pass, looks_left: bool, lane: int | Non
         return _with_loops(pipeline, step, looks_left, lane)
     graph, ranges, periods = pipeline.graph, pipeline.ranges, Periods(step.roots, looks_left, pipeline.period)
     is_sliding = any(view.is_running for view in step.outputs)
-    searches = {each: found_in_span(graph, test, ranges) for each, test in step.searches.items()}
-    step = replace(step, reductions=step.reductions | searches)
     roots = iter(legalised(graph, step.roots, ranges, periods.nodes, _widest(pipeline)))
     step = replace(step, writes=dict(zip(step.writes, roots, strict=False)))
     step = replace(step, reductions=dict(zip(step.reductions, roots, strict=False)))
