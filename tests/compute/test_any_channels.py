@@ -134,3 +134,16 @@ def test_a_plan_has_the_channels_last(write_spec, capsys):
     text = capsys.readouterr().out
     assert "4 x 2 x 8, in a grid of 10 x 15 x 3" in text
     assert "1 left, 2 bottom" in text
+
+
+@pytest.mark.parametrize("border", ["zero", pytest.param("clamp", marks=pytest.mark.slow)])
+def test_a_call_takes_many_pixels_only_if_none_needs_a_copy(kernel, border):
+    """The output also reaches beyond a source that is too small for it."""
+    tensors = {"inputs": {"src": ANY | {"type": "int", "step": [3, 1]}}, "outputs": {"dst": ANY | {"type": "int"}}}
+    subject = kernel("dst = src(-4,0) + 2 * src(-1,1) + 3 * src(2,0);", border=border, **tensors)
+    for channels, own, width in (16, 800, 267), (32, 100, 60), (21, 200, 67), (400, 100, 34), (16, 1, 9):
+        src = builds.fenced(2 * own * channels * 4, at_end=True).view(np.int32).reshape(2, own, channels)
+        src[...] = np.random.default_rng(0).integers(99, size=src.shape)
+        padded = np.pad(src, [(0, 1), (4, 3 * width), (0, 0)], "edge" if border == "clamp" else "constant")
+        a, b, c = (padded[dy : dy + 2, dx + 4 :: 3][:, :width] for dx, dy in ((-4, 0), (-1, 1), (2, 0)))
+        assert_array_equal(subject(src=src, dst=np.empty((2, width, channels), np.int32)), a + 2 * b + 3 * c)

@@ -30,7 +30,7 @@ _LARGEST_GAP = 8  # between the rows of one view
 _RESERVED = """args scratch given batch batches x y z i r row rows count lane walk region span stream held tile pitch
     worker workers memory odd_row join joins columns copy first lanes transposes vector part k rows_of_part
     window_x window_y window_x_from_end window_y_from_end part_from_end k_from_end group left right band band_rows below
-    joined_batch lanes_used rest ahead band_top band_bottom tiles_across all_items all_rows
+    joined_batch lanes_used rest ahead inner_end tallest band_top band_bottom tiles_across all_items all_rows
     barrier chunk end fits is_wanted item kind pair round_start shared split stages start step tile_row tiles_down"""
 _OF_VIEW = "rows stride next next_stride"  # these follow a view's name
 _OWN = "args held_view rows scratch strip"  # these follow the kernel's name

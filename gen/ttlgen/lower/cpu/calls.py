@@ -18,7 +18,7 @@ from ttlgen.spec.kernel import Tensor
 
 SCRATCH, _SPAN = ir.Name("scratch"), ir.Name("span")
 _PORT = ir.Type("ttlgen_port")
-_MAX_INLINED = 4
+_MAX_INLINED, _MAX_INLINED_FOR_PIXELS = 4, 6  # a row that is one pixel has little other work
 
 
 def in_scratch(group: str, view: View) -> ir.Value:
@@ -125,7 +125,7 @@ class Calls:
 
     def _for_each(self, function: str, ports: list[ir.Name], namer: Namer) -> Statements:
         """Each call is inlined, so many would take long to compile."""
-        if len(ports) <= _MAX_INLINED:
+        if len(ports) <= (_MAX_INLINED_FOR_PIXELS if self._pipeline.kernel.has_any_channels else _MAX_INLINED):
             return [do(function, port.address, _SPAN.address) for port in ports]
         name, index = ir.Name(namer.fresh("ports")), ir.Name(namer.fresh("port"))
         listed = ir.Let(_PORT.pointer, name, ir.braces(*(port.address for port in ports)), (len(ports),))

@@ -115,7 +115,10 @@ def vector(general: Pipeline, lane: int | None, tile_width: int = 0) -> Schedule
         _look_ahead(pipeline, list(loops.values()))
     wanted = [loop.max_rows for loop in loops.values() if loop.max_rows]
     has_pixel_rows = general.kernel.has_any_channels  # which are short, so that many must share the cost of a call
-    is_tall = has_pixel_rows or (row_values and row_values.are_few)
+    only_gathers = pipeline.program.gathered and not (pipeline.inputs or pipeline.buffers or pipeline.held)
+    is_tall = has_pixel_rows or (
+        row_values.are_few if row_values else only_gathers and not (pipeline.has_bands or starts)
+    )
     tallest = min(wanted, default=64 if is_tall else 16 if pipeline.has_bands else 8 if starts else 4)
     usual = STACK * 2 // 3 if has_pixel_rows else STACK // 3
     for rows in dict.fromkeys(min(tallest, 1 << power) for power in range(6, -1, -1)):

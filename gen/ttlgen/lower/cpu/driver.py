@@ -10,7 +10,7 @@ from dataclasses import replace
 from ttlgen import ir
 from ttlgen.ir.shorthand import Statements, after, constant, do, function, pointer
 from ttlgen.language.namer import Namer
-from ttlgen.lower.cpu import views
+from ttlgen.lower.cpu import pixel_rows, views
 from ttlgen.lower.cpu.band_totals import ignores_rows, joining, with_one_row
 from ttlgen.lower.cpu.bands import Bands
 from ttlgen.lower.cpu.calls import SCRATCH, Calls, in_scratch
@@ -179,7 +179,8 @@ class Driver:
     def _region(self) -> Statements:
         schedule, reach = self._schedule, self._pipeline.reach
         lead_in, is_tall = rounded_up(self._pipeline.lead_in, schedule.rows), schedule.group > schedule.rows
-        group = GROUP if is_tall else ir.value(schedule.rows)
+        has_pixel_rows = pixel_rows.suits(schedule)
+        group = GROUP if is_tall or has_pixel_rows else ir.value(schedule.rows)
         given = schedule, self._calls, self._context, self._namer, _REGION
         starts = {
             step: [Starts(each, step, *given) for each in schedule.slides.get(step, ())] for step in schedule.loops
@@ -190,7 +191,10 @@ class Driver:
             views.of_buffer(v, in_scratch("buffers", v), PITCH, rows, _LEFT, _TOP) for v, rows, _ in schedule.buffers
         ]
         code += (statement for own in starts.values() for each in own for statement in each.of_region())
-        if is_tall:  # rows with a border are copied, so there a group is short
+        if has_pixel_rows:
+            start, chosen = pixel_rows.groups(schedule, _RIGHT - _LEFT)
+            code, body = [*code, *start], [chosen, *body]
+        elif is_tall:  # rows with a border are copied, so there a group is short
             is_inner = ir.all_of(reach.top < Y, Y + schedule.group + reach.bottom < self._tensors.size("y"))
             code.append(ir.Let(ir.INT, GROUP))
             body.insert(0, ir.Assign(GROUP, ir.Select(is_inner, ir.value(schedule.group), ir.value(schedule.rows))))
@@ -204,5 +208,5 @@ class Driver:
         first = constant(ir.Name("row"), start + halo.bottom)
         y = Y if first.value == Y else first.name
         body = [*(line for each in starts for line in each.of_rows(y)), *self._calls.spans(loop, y, _LEFT, _RIGHT)]
-        rows = constant(ROWS, count if has_lead_in or self._schedule.group > 1 else 1, ir.INT)
+        rows = constant(ROWS, count if has_lead_in or group is GROUP or self._schedule.group > 1 else 1, ir.INT)
         return after([rows, first], [ir.If(ROWS > 0, body)] if has_lead_in else body)

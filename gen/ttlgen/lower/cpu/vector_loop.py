@@ -86,7 +86,8 @@ class VectorLoop(Loop):
     def is_strided(self, view: View) -> bool:
         """Loading a pointer in each iteration would halve the rate at which some processors load vectors."""
         is_regular = view.tensor.step[1].denominator == 1 if view.tensor else not view.history
-        return is_regular and (self.is_unrolled or not view.reads_other_rows)
+        is_pooled = view.tensor is not None and view.tensor.is_rotated and not view.halo.rows  # so seldom outside
+        return is_regular and (self.is_unrolled or is_pooled or not view.reads_other_rows)
 
     def reach(self, view: View) -> tuple[int, int]:
         before, after = self._memory.reaches.get(view, (0, 0))

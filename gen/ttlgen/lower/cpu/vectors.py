@@ -1,6 +1,7 @@
 """Lowers expressions to vector registers, each in the narrowest lanes that its range allows."""
 
 import functools
+import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -263,7 +264,10 @@ class Vectors:
         if op in ("+", "-", "*", "/", "neg"):
             return registers.operator(op, lane, *operands)
         if op in ("min", "max"):
-            return registers.call("f" * (not node.operands[1].is_constant) + op, lane, *operands)
+            numbers = [_is_number(each) for each in node.operands]  # the quick form gives its second for a NaN
+            return registers.call(
+                "f" * (not any(numbers)) + op, lane, *operands[:: -1 if numbers == [True, False] else 1]
+            )
         if op in _FLOAT_FUNCTIONS or (op in ("exp", "log", "tanh") and lane is FLOAT):
             return registers.call(op, lane, *operands)
         return self._lanes(node, column)
@@ -362,6 +366,14 @@ class Vectors:
         lane = DOUBLE if node.op == "cast" else self.lane(node, min_size=size)
         alone = graph.node(node.op, node.type, *leaves, detail=node.detail)
         return self.registers.make("lanes", lane, *operands, detail=alone)
+
+
+def _is_number(node: Expr) -> bool:
+    """Whether a float is never NaN, as a running minimum or maximum that starts from a constant is not."""
+    while node.op in ("min", "max") and not node.operands[1].is_constant:
+        node = node.operands[0]
+    last = node.operands[1] if node.op in ("min", "max") else node
+    return last.is_constant and not math.isnan(last.detail)
 
 
 def _is_integer_cast(node: Expr) -> bool:
