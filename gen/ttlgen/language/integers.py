@@ -31,8 +31,9 @@ def _requantised(graph: Graph, value: Expr, multiplier: Expr, shift: Expr) -> Ex
     product = graph.node("multiply_q31", INT, binary("<<", value, left), multiplier)
     if right is zero:
         return product
-    # Adding a half before the shift could overflow, so compare what the shift drops with a half.
-    mask = binary(">>", graph.constant((1 << 31) - 1), binary("-", sign, right))
-    dropped = binary("+", binary("&", product, mask), binary(">>", product, sign))
-    rounds_up = binary(">>", binary("-", binary(">>", mask, one), dropped), sign)  # -1 or 0
-    return binary("-", binary(">>", product, right), rounds_up)
+    # Adding a half could overflow, so the last bit is shifted out apart: v - (v >> 1) rounds up. Taking 1 from a
+    # negative product first sends its ties down. With no shift, v - (v >> 31) gives that 1 back.
+    lowered = binary("+", product, binary(">>", product, sign))
+    doubled = binary(">>", lowered, operators.call(graph, "max", [binary("-", right, one), zero]))
+    last = binary("-", sign, binary("*", operators.call(graph, "min", [right, one]), graph.constant(30)))
+    return binary("-", doubled, binary(">>", doubled, last))
