@@ -123,6 +123,8 @@ def score(options: argparse.Namespace, case: Case) -> Score:
     a, b = case.factors(DTYPES[case.kernel])
     more = quantisation(case) if case.kernel == "dense_quantised" else {}
     given = {k: to_device(queue, v) if queue and np.ndim(v) else v for k, v in {"a": a, "b": b, **more}.items()}
+    if more:  # as XNNPACK does
+        given["b"] = kernel.pack(b=b)
     c = given["c"] = kernel(**given)
     contenders = {"ttlgen": (timing.timer_on(queue, lambda: kernel(**given)), c.get() if queue else c)}
     if more:

@@ -20,7 +20,7 @@ static product_cl kernel;
 static product_cl_args dot(int64_t k, float alpha)
 {
     const cl_mem c = clCreateBuffer(context, 0, sizeof(float), nullptr, nullptr);
-    return {1, 1, k, {ones, 0, k, 1, 0}, {ones, 0, 1, 1, 0}, {c, 0, 1, 0}, alpha, 0};
+    return {1, 1, k, {ones, 0, k, 1, 0}, {ones, 0, 1, 1, 0, 0}, {c, 0, 1, 0}, alpha, 0};
 }
 
 static void check_result(cl_command_queue queue, const product_cl_args &args, cl_event done)

@@ -131,7 +131,7 @@ def test_verify_sees_a_lost_term(designs, load):
     def faulty(a, b, **rest):
         load("gemm_float", "c")(a=a[..., :1030], b=b[..., :1030, :], **rest)
 
-    problems = [trial.run(faulty) for trial in trials_of(designs["gemm_float"].design)]
+    problems = [trial.run(faulty) for trial in trials_of(designs["gemm_float"].design) if not trial.packed]
     assert [problem.split(":")[0].split()[-1] for problem in problems if problem] == ["1031", "60001", "4099"]
 
 

@@ -86,6 +86,7 @@ class Trial:
     arrays: Mapping[str, Guarded]
     scalars: Mapping[str, Any]
     expected: Mapping[str, Expected]
+    packed: str | None = None  # the array that the kernel packs first
 
     def run(self, kernel: Kernel, queue: Any = None) -> str | None:
         """What went wrong first, if anything did. With a queue, the arrays are on its device."""
@@ -102,9 +103,13 @@ class Trial:
                 return f"{self.title}: byte {changed[0] - array.offset} of '{name}' is no output, but changed"
         return None
 
+    def _call(self, kernel: Kernel, views: dict[str, Any]) -> None:
+        packed = {self.packed: kernel.pack(**{self.packed: views[self.packed]})} if self.packed else {}
+        kernel(**views | packed, **self.scalars)
+
     def _on_host(self, kernel: Kernel) -> dict[str, Array]:
         memories = {name: array.memory.copy() for name, array in self.arrays.items()}
-        kernel(**{name: array.view(memories[name]) for name, array in self.arrays.items()}, **self.scalars)
+        self._call(kernel, {name: array.view(memories[name]) for name, array in self.arrays.items()})
         return memories
 
     def _on_device(self, kernel: Kernel, queue: Any) -> dict[str, Array]:
@@ -115,7 +120,7 @@ class Trial:
             name: cl.Array(queue, a.shape, a.dtype, strides=a.strides, data=memories[name].data, offset=a.offset)
             for name, a in self.arrays.items()
         }
-        kernel(**views, **self.scalars)
+        self._call(kernel, views)
         return {name: memory.get() for name, memory in memories.items()}
 
 

@@ -30,6 +30,13 @@ class Design(Protocol):
         """What these choices come to: equal for choices that give the same code, and an Error if they cannot fit."""
 
 
+class PackingDesign(Design, Protocol):
+    """One whose interface has a `packing`."""
+
+    def layout_for_packing(self, array: Placed) -> Layout:
+        """The sizes that follow from that operand alone, with 0 for the others, and its fields."""
+
+
 def design(name: Text, written: schema.Function) -> Design:
     """Each family is imported when needed, so that commands start fast."""
     names.check_function_name(name)

@@ -1,5 +1,6 @@
 """What a kernel's callers see. The C struct, the OpenCL arguments and the Python call all follow from it."""
 
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -18,6 +19,7 @@ _ARGUMENT_BYTES = 1024  # what every OpenCL device of the full profile takes
 _LAUNCHER_SYMBOLS = (
     "args options refusal local_bytes entry plan full_plan build from_program launch launch_batch release"
 )
+_PACKING_SYMBOLS = "_pack", "_packed_bytes", "_cl_pack", "_cl_packed_bytes", "_cl_pack_plan"
 _PARSED_WITH = dict.fromkeys(("TTLGEN_GPU", "_OPENMP", "cl_khr_fp64", "__STDC_HOSTED__"), "1")
 
 
@@ -48,6 +50,20 @@ class Scalar(NamedTuple):
     default: int | None = None  # in Python
 
 
+class Packing(NamedTuple):
+    """Of a constant input that may be laid out beforehand. Its last field is `packing`, which says what that suits."""
+
+    operand: str
+    factor: tuple[str, str, str, str]  # the members of a ttlgen_factor, as C
+    order: str  # whatever else in the spec decides where an element goes
+    max_unit: int  # every processor pads the columns to a divisor of this
+    lane_bytes: int
+
+    @property
+    def digest(self) -> int:
+        return zlib.crc32(f"{support.VERSION} {self.order}".encode())
+
+
 @dataclass(frozen=True)
 class Interface:
     name: str
@@ -63,6 +79,12 @@ class Interface:
     has_workspace: bool = False  # whether the C function's scratch memory depends on the sizes
     # Why a call with this layout and these scalars is beyond the limits, if there is more to say than its shapes.
     explain_size: Callable[[Layout, Mapping[str, int | float]], str | None] = lambda layout, scalars: None
+    packing: Packing | None = None
+    refuses_sizes: str = ""  # a condition in C, which is tested before any of the operands' dimensions is computed
+
+    @property
+    def packed_operand(self) -> Operand | None:
+        return next((each for each in self.operands if self.packing and each.name == self.packing.operand), None)
 
     def alias_bits(self, operand: Operand) -> int:
         return sum(1 << index for index, other in enumerate(self.operands) if other.name in operand.may_alias)
@@ -94,10 +116,8 @@ class Interface:
     def symbols(self) -> tuple[str, ...]:
         """What the kernel's files declare."""
         launcher = (f"_cl_{part}" for part in _LAUNCHER_SYMBOLS.split())
-        return tuple(
-            self.name + end
-            for end in ("", "_batch", "_args", "_cl", *["_scratch_bytes"] * self.has_workspace, *launcher)
-        )
+        optional = *["_scratch_bytes"] * self.has_workspace, *_PACKING_SYMBOLS * bool(self.packing)
+        return tuple(self.name + end for end in ("", "_batch", "_args", "_cl", *optional, *launcher))
 
 
 def outputs(interface: Interface, family: str, target: Target, context: Mapping[str, object]) -> Iterator[Output]:
@@ -110,6 +130,8 @@ def outputs(interface: Interface, family: str, target: Target, context: Mapping[
         path = f"kernels/{interface.name}{suffix}"
         return Output(path, template, interface.origin, everything, interface.symbols, embeds, _PARSED_WITH)
 
+    if interface.packing:
+        yield from support.outputs("packing", interface.origin)
     if target == "c":
         yield output(".h", "kernel/function.h.j2", max_plain_stack=MAX_PLAIN_STACK)
         yield output(".c", f"{family}/kernel.c.j2", max_plain_stack=MAX_PLAIN_STACK)

@@ -40,6 +40,12 @@ class Layout:
     def is_usable(self) -> bool:
         return None not in self.fields.values()
 
+    def with_packing(self, name: str, packing: int) -> "Layout":
+        """For when a packed block stands in for this operand. Only its last field counts."""
+        *others, _ = self.dense_fields[name] or ()
+        packed = {name: (*[0] * len(others), packing)}
+        return replace(self, fields=self.fields | packed, dense_fields=self.dense_fields | packed)
+
     def with_dense(self, names: Iterable[str]) -> "Layout":
         """For when dense arrays stand in for these operands. Read afresh, their axes could mean something else."""
         return replace(self, fields=self.fields | {name: self.dense_fields[name] for name in names})
@@ -58,14 +64,14 @@ def layout_of(
 ) -> Layout:
     fields, shapes, dense_fields = {}, {}, {}
     for name, (whole, element_size, fields_of) in bindings.items():
-        array = arrays.get(name) or _dense(whole, element_size)
+        array = arrays.get(name) or dense(whole, element_size)
         # An input is repeated only if no one stride would step through its batches.
-        shapes[name] = whole if fields_of(_dense(array.shape, element_size)) is None else array.shape
-        fields[name], dense_fields[name] = fields_of(array), fields_of(_dense(shapes[name], element_size))
+        shapes[name] = whole if fields_of(dense(array.shape, element_size)) is None else array.shape
+        fields[name], dense_fields[name] = fields_of(array), fields_of(dense(shapes[name], element_size))
     return Layout(tuple(sizes), math.prod(batch), fields, shapes, dense_fields)
 
 
-def _dense(shape: Shape, element_size: int) -> Placed:
+def dense(shape: Shape, element_size: int) -> Placed:
     strides = [element_size]
     for size in reversed(shape[1:]):
         strides.insert(0, strides[0] * size)

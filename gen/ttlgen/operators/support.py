@@ -17,6 +17,7 @@ User = Literal[
     "plain",  # one in ISO C11
     "launcher",  # for OpenCL
     "gemm launcher",
+    "packing",  # any file of a kernel that packs
     "move",  # a copy, pad or scale with vectors
     "buffered c",
     "buffered plain",
@@ -36,6 +37,7 @@ HEADERS: dict[str, tuple[User, ...]] = {
     "indices.h": ("c", "plain", "launcher"),
     "launch.h": ("launcher",),
     "opencl.h": ("launcher",),
+    "packing.h": ("packing",),
     "plain.h": ("plain",),
     "rule.h": ("launcher",),
     "runs.h": ("move",),

@@ -7,14 +7,16 @@ import struct
 from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ttlgen.language.arithmetic import is_packed
-from ttlgen.operators.interface import Scalar
+from ttlgen.operators.interface import Operand, Scalar
 from ttlgen.operators.layout import Layout
 from ttlgen.runtime.build import Recipe, build
-from ttlgen.runtime.kernel import Kernel, format_of, number
+from ttlgen.runtime.kernel import Kernel, Status, format_of, number
+from ttlgen.runtime.packed import Packed
 from ttlgen.runtime.shortcut import Shortcut, Slot
 
 
@@ -30,7 +32,9 @@ class HostKernel(Kernel):
             if arrays[index] is None:
                 arrays[index] = np.empty(layout.shapes[self._names[index]], self._dtypes[index])
         for name, array in zip(self._names, arrays, strict=True):
-            if not isinstance(array, np.ndarray):
+            if isinstance(array, Packed) and not isinstance(array.memory, np.ndarray):
+                raise self._refusal(Status.PACKING, layout)
+            if not isinstance(array, np.ndarray | Packed):
                 raise TypeError(f"'{name}' is a {type(array).__name__}; the c target takes NumPy arrays")
         if (
             not layout.is_usable
@@ -42,9 +46,12 @@ class HostKernel(Kernel):
     def _run_on_copies(self, arrays: list[Any], layout: Layout, scalars: list[Any]) -> None:
         """For arrays that the function refuses as they lie: transposed, unaligned or overlapping ones."""
         self._check_writable(arrays)
-        copies = [np.empty(layout.shapes[name], array.dtype) for name, array in zip(self._names, arrays, strict=True)]
+        copies = [
+            array if isinstance(array, Packed) else np.empty(layout.shapes[name], array.dtype)
+            for name, array in zip(self._names, arrays, strict=True)
+        ]
         for index, (copy, array) in enumerate(zip(copies, arrays, strict=True)):
-            if index not in self._outputs or index in self._updated:
+            if isinstance(copy, np.ndarray) and (index not in self._outputs or index in self._updated):
                 copy[...] = array
         if status := self._call(copies, layout.with_dense(self._names), scalars):
             raise self._refusal(status, layout, scalars)
@@ -59,7 +66,8 @@ class CKernel(HostKernel):
         super().__init__(recipe.design)
         interface = self.interface
         symbol = "ttlgen_with_heap" if interface.plain else f"{interface.name}_batch"
-        self._function = build(recipe, "c").library[symbol]
+        self._library = build(recipe, "c").library
+        self._function = self._library[symbol]
         self._function.argtypes = ctypes.c_char_p, ctypes.c_ssize_t
         members = {str(operand.name): "P" + "n" * len(operand.fields) for operand in interface.operands}
         members |= {scalar.name: format_of(scalar) for scalar in interface.scalars}
@@ -72,8 +80,26 @@ class CKernel(HostKernel):
         self._shortcut = Shortcut(self._function, self._call_and_remember, [self._names[i] for i in self._outputs])
 
     def _call(self, arrays: list[Any], layout: Layout, scalars: list[Any]) -> int:
-        args = self._args([array.ctypes.data for array in arrays], layout, scalars)
+        args = self._args(list(map(_address, arrays)), layout, scalars)
         return int(self._function(args, layout.batches))
+
+    def _pack(self, operand: Operand, array: Any, layout: Layout) -> tuple[Any, int]:
+        if not isinstance(array, np.ndarray):
+            raise TypeError(f"'{operand.name}' is a {type(array).__name__}; the c target takes NumPy arrays")
+        args, member, offset = (
+            ctypes.create_string_buffer(self._struct.size),
+            _member(operand),
+            self._offsets[operand.name],
+        )
+        struct.pack_into("n" * len(layout.sizes), args, 0, *layout.sizes)
+        member.pack_into(args, offset, array.ctypes.data, *layout.fields[operand.name] or ())
+        size, pack = (self._library[f"{self.interface.name}_{end}"] for end in ("packed_bytes", "pack"))
+        size.restype, pack.argtypes = ctypes.c_size_t, (ctypes.c_char_p, ctypes.c_void_p, ctypes.c_size_t)
+        memory = np.zeros(max(size(args), 1), np.uint8)
+        if status := pack(args, memory.ctypes.data, memory.size):
+            raise self._refusal(status, layout)
+        start, *_, packing = member.unpack_from(args, offset)
+        return memory[start - memory.ctypes.data :], packing
 
     def _args(self, pointers: list[int], layout: Layout, scalars: list[Any]) -> bytes:
         values = list(layout.sizes)
@@ -88,14 +114,35 @@ class CKernel(HostKernel):
         arrays = [given.get(name) for name in self._names]
         if any(arrays[index] is None and scalar in given for index, scalar in self._updated.items()):
             return outputs  # that scalar's value has to be checked each time
-        if all(isinstance(array, np.ndarray | None) for array in arrays) and (layout := self._layout(arrays)).is_usable:
+        if (
+            all(isinstance(a, np.ndarray | Packed | None) for a in arrays)
+            and (layout := self._layout(arrays)).is_usable
+        ):
             slots = dict(self._scalar_slots)
             for name, array, dtype in zip(self._names, arrays, self._dtypes, strict=True):
                 allocate = functools.partial(np.empty, layout.shapes[name], dtype) if array is None else None
                 slots[name] = Slot(self._offsets[name], allocate)
+            if (operand := self.interface.packed_operand) and isinstance(given[operand.name], Packed):
+                slots[operand.name] = Slot(self._offsets[operand.name], _packed_member(operand))
             args = self._args([0] * len(arrays), layout, self._scalars(given))
             self._shortcut.remember(given, args, layout.batches, slots)
         return outputs
+
+
+def _address(array: Any) -> int:
+    return int((array.memory if isinstance(array, Packed) else array).ctypes.data)
+
+
+def _member(operand: Operand) -> struct.Struct:
+    return struct.Struct("P" + "n" * len(operand.fields))
+
+
+def _packed_member(operand: Operand) -> Callable[[Packed], bytes]:
+    """The C function itself checks that it suits the call."""
+    member, zeros, known = _member(operand), [0] * (len(operand.fields) - 1), WeakKeyDictionary[Packed, bytes]()
+    return lambda packed: (
+        known.get(packed) or known.setdefault(packed, member.pack(_address(packed), *zeros, packed.packing))
+    )
 
 
 def _packer(scalar: Scalar) -> Callable[[Any], bytes]:

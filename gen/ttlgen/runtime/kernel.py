@@ -3,15 +3,17 @@
 import contextlib
 import numbers
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from enum import IntEnum
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from ttlgen.language import arithmetic
-from ttlgen.operators.families import Design
+from ttlgen.operators.families import Design, PackingDesign
 from ttlgen.operators.interface import Operand, Scalar
-from ttlgen.operators.layout import Layout, Placed
+from ttlgen.operators.layout import Layout, Placed, dense
+from ttlgen.runtime.packed import Packed
 from ttlgen.spec.types import ElementType
 
 MAX_LAYOUTS = 256
@@ -20,7 +22,7 @@ MAX_LAYOUTS = 256
 class Status(IntEnum):
     """What generated functions return."""
 
-    OK, POINTER, SIZE, OVERLAP, MEMORY, BOUNDS = range(6)
+    OK, POINTER, SIZE, OVERLAP, MEMORY, BOUNDS, DEVICE, PACKING = range(8)
 
 
 def dtype_of(element: ElementType) -> np.dtype[Any]:
@@ -50,6 +52,24 @@ class Kernel(ABC):
     def _run(self, arrays: list[Any], layout: Layout, scalars: list[Any]) -> None:
         """Runs the kernel, and puts any outputs that it allocates into the list."""
 
+    def _pack(self, operand: Operand, array: Any, layout: Layout) -> tuple[Any, int]:
+        """The packed memory, and its `packing`."""
+        raise NotImplementedError
+
+    def pack(self, /, **given: Any) -> Packed:
+        """Lays out a constant factor once. Pass the result in its place."""
+        if not (operand := self.interface.packed_operand):
+            raise TypeError(f"{self.interface.name} has nothing to pack; only gemm and conv do")
+        array = _array(operand, given.get(operand.name))
+        if len(given) != 1 or array is None or isinstance(array, Packed) or _is_masked(given[operand.name]):
+            raise TypeError(f"{self.interface.name} packs one array without a mask: pack({operand.name}=...)")
+        _check_type(operand, array)
+        if isinstance(array, np.ndarray):
+            array = np.require(array, requirements=("C", "A"))
+        layout = cast(PackingDesign, self._design).layout_for_packing(Placed(array.shape, array.strides))
+        strides = dense(array.shape, operand.element.size).strides
+        return Packed(dtype_of(operand.element), array.shape, strides, *self._pack(operand, array, layout))
+
     def __call__(self, /, **given: Any) -> Any:
         if not given.keys() <= self._allowed:
             extra = next(name for name in given if name not in self._allowed)
@@ -69,6 +89,11 @@ class Kernel(ABC):
         except AttributeError:
             arrays = [_array(operand, value) for operand, value in zip(self.interface.operands, arrays, strict=True)]
             layout = self._layout(arrays)
+        for operand, array in zip(self.interface.operands, arrays, strict=True):
+            if isinstance(array, Packed):
+                if operand is not self.interface.packed_operand:
+                    raise TypeError(f"{self.interface.name} cannot take '{operand.name}' packed")
+                layout = layout.with_packing(operand.name, array.packing)
         self._run(arrays, layout, scalars)
         return arrays[self._outputs[0]] if len(self._outputs) == 1 else tuple(arrays[i] for i in self._outputs)
 
@@ -82,8 +107,7 @@ class Kernel(ABC):
         placed = {}
         for operand, array in zip(self.interface.operands, arrays, strict=True):
             if array is not None:
-                if array.dtype != dtype_of(operand.element) and str(array.dtype) != operand.element.numpy:
-                    raise TypeError(f"'{operand.name}' holds {array.dtype}; expected {operand.element.numpy}")
+                _check_type(operand, array)
                 placed[operand.name] = Placed(array.shape, array.strides)
             elif not operand.is_output:
                 raise TypeError(f"{self.interface.name} needs the argument '{operand.name}'")
@@ -92,12 +116,15 @@ class Kernel(ABC):
         self._layouts[key] = layout = self._design.layout(placed)
         return layout
 
-    def _refusal(self, status: int, layout: Layout, scalars: list[Any]) -> Exception:
+    def _refusal(self, status: int, layout: Layout, scalars: Sequence[Any] = ()) -> Exception:
         if status == Status.MEMORY:
             return MemoryError(f"{self.interface.name} could not get its scratch memory")
-        named = {str(scalar.name): value for scalar, value in zip(self.interface.scalars, scalars, strict=True)}
+        named = {str(scalar.name): value for scalar, value in zip(self.interface.scalars, scalars, strict=False)}
         if status == Status.SIZE and (reason := self.interface.explain_size(layout, named)):
             return ValueError(f"{self.interface.name}: {reason}")
+        if status == Status.PACKING and (packing := self.interface.packing):
+            found = f"'{packing.operand}' was packed for another kind of kernel, or another device"
+            return ValueError(f"{self.interface.name}: {found}; pack it with this one")
         problem = {
             Status.OVERLAP: "an output overlaps itself or another tensor",
             Status.SIZE: "a size or stride is out of range, or an input is empty while the output is not",
@@ -116,6 +143,11 @@ class Kernel(ABC):
             for other_name, other in outputs[:index]:
                 if np.shares_memory(array, other):
                     raise ValueError(f"the outputs '{other_name}' and '{name}' overlap")
+
+
+def _check_type(operand: Operand, array: Any) -> None:
+    if array.dtype != dtype_of(operand.element) and str(array.dtype) != operand.element.numpy:
+        raise TypeError(f"'{operand.name}' holds {array.dtype}; expected {operand.element.numpy}")
 
 
 def _is_masked(value: Any) -> bool:

@@ -18,8 +18,8 @@ from ttlgen.runtime.events import OUT_OF_ORDER
 from ttlgen.runtime.kernel import MAX_LAYOUTS, format_of
 from ttlgen.runtime.workspaces import Workspace, Workspaces
 
-# ttlgen_device, ttlgen_buffer, ttlgen_launch, and what comes before the launches in a ttlgen_plan
-_DEVICE, _BUFFER, _LAUNCH = struct.Struct(f"{9 + MAX_ENTRIES}q"), struct.Struct("PQq"), struct.Struct("8q")
+# ttlgen_device, ttlgen_buffer, ttlgen_launch, and a ttlgen_pack_plan or what comes before the launches in a ttlgen_plan
+_DEVICE, _BUFFER, _LAUNCH = struct.Struct(f"{10 + MAX_ENTRIES}q"), struct.Struct("PQq"), struct.Struct("8q")
 _PLAN = struct.Struct("3q")
 _HOST_MEMORY = 1  # TTLGEN_HOST_MEMORY
 
@@ -37,6 +37,12 @@ class Plan(NamedTuple):
     workspace_bytes: int = 0
 
 
+class PackPlan(NamedTuple):
+    bytes: int
+    packing: int
+    items: int
+
+
 class Program:
     def __init__(self, interface: Interface, rule: ctypes.CDLL, source: str, queue: Any, as_gpu: bool) -> None:
         name, device = interface.name, queue.device
@@ -47,6 +53,8 @@ class Program:
             kernels = built(queue.context, device, source, options).all_kernels()
         except cl.Error as error:
             raise Error(interface.origin, f"OpenCL could not build '{name}': {error}") from None
+        self._library, self._packers = rule, [k for k in kernels if k.function_name == f"{name}_pack"]
+        kernels = [k for k in kernels if k not in self._packers]
         self._entries = {interface.entries.index(k.function_name.removeprefix(f"{name}_")): k for k in kernels}
         self._device, self._context = _described_device(device, as_gpu, self._entries), queue.context
 
@@ -70,6 +78,23 @@ class Program:
     def plan(self, members: list[Any], batches: int, buffers: list[Any]) -> Plan:
         """`members` are those of the launcher's struct, with 0 for each buffer."""
         return self._planned(self._struct.pack(*members), batches, b"".join(map(_described_buffer, buffers)))
+
+    def pack_plan(self, sizes: Sequence[int], own: Sequence[int], buffers: Sequence[Any] = ()) -> tuple[int, PackPlan]:
+        """The status too. `own` are the operand's offset and fields, and `buffers` its own and the packed one."""
+        members, interface = list(sizes), self._interface
+        for operand in interface.operands:
+            members += 0, *(own if operand is interface.packed_operand else [0] * (1 + len(operand.fields)))
+        args, plan = self._struct.pack(*members, *[0] * len(interface.scalars)), ctypes.create_string_buffer(_PLAN.size)
+        described = b"".join(map(_described_buffer, buffers)) or None
+        status = self._library[f"{interface.name}_cl_pack_plan"](args, self._device, described, plan)
+        return status, PackPlan(*_PLAN.unpack_from(plan))
+
+    def pack(
+        self, queue: Any, plan: PackPlan, sizes: Sequence[int], source: Any, own: Sequence[int], to: Any, wait_for: Any
+    ) -> list[Any]:
+        (entry,) = self._packers
+        entry.set_args(*map(np.int64, sizes), source, *map(np.int64, own), to)
+        return [cl.enqueue_nd_range_kernel(queue, entry, (plan.items,), None, None, wait_for)]
 
     def launch(self, queue: Any, plan: Plan, buffers: list[Any], wait_for: list[Any]) -> list[Any]:
         """Returns each launch's event. Calls must not overlap, since an entry holds its arguments."""
@@ -156,6 +181,7 @@ def _described_device(device: Any, as_gpu: bool, entries: Mapping[int, Any]) -> 
         device.max_parameter_size,
         rusticl_version(device),
         *entry_groups,
+        device.int_ptr,
     )
 
 

@@ -176,15 +176,24 @@ class RegisterTile(Section, frozen=True):
     backward: Annotated[tuple[Literal["rows", "columns"], ...], Meta(description="Take these last to first.")] = ()
 
 
-class Gemm(Function, frozen=True, kw_only=True, tag="gemm"):
-    """c = alpha * a * b + beta * c, for matrices."""
+class Multiplying(Function, frozen=True, kw_only=True):
+    """What gemm and conv may both say."""
 
-    type: Annotated[Text, Meta(description="Of a and b: float, double, half, bfloat16, char or uchar.")]
-    output: Annotated[Text | None, Meta(description="The type of c. By default the same, or int or uint.")] = None
-    compute: Annotated[Text | None, Meta(description="C statements that assign c from `product`.")] = None
+    type: Annotated[
+        Text | Annotated[tuple[Text, ...], Meta(min_length=2, max_length=2)],
+        Meta(description="Of the factors: float, double, half, bfloat16, char or uchar. Bytes may have one for each."),
+    ]
+    output: Annotated[Text | None, Meta(description="The result's type. By default the same, or int or uint.")] = None
+    zero_points: Annotated[bool, Meta(description="Subtract a value, given at run time, from each factor.")] = False
+    compute: Annotated[Text | None, Meta(description="C statements that assign the result from `product`.")] = None
     functions: Definitions = None
     inputs: Annotated[dict[Text, Text | Tensor], Meta(description="Tensors that `compute` reads, by name.")] = {}
     params: Annotated[dict[Text, Text | Parameter], Meta(description="Values for `compute`, by name.")] = {}
+
+
+class Gemm(Multiplying, frozen=True, kw_only=True, tag="gemm"):
+    """c = alpha * a * b + beta * c, for matrices."""
+
     shape: ProductShape | None = None
     tile: RegisterTile | None = None
 

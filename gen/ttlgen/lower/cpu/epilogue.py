@@ -25,8 +25,7 @@ from ttlgen.lower.scalars import ARGS, Needs
 from ttlgen.plan.passes import Pass, Place, View
 from ttlgen.spec.kernel import AXES
 
-_COUNT, _NEXT, _WHOLE, _REST = map(ir.Name, ("count", "next", "whole", "rest"))
-_OWN_NAMES = [name.text for name in (ARGS, BATCH, X, Y, R, COLUMN, ODD_ROW, _COUNT, _NEXT, _WHOLE, _REST)]
+COUNT, NEXT, WHOLE, REST = map(ir.Name, ("count", "next", "whole", "rest"))
 _BYTES = ir.Type("v_u8")
 
 
@@ -45,7 +44,7 @@ class _Tensors(Tensors):
         return ARGS.arrow(access.tensor.name).dot("data")[row_start(access.tensor, y)]
 
 
-class _Iteration:
+class Iteration:
     def __init__(self, step: Pass, vectors: Vectors) -> None:
         self.shape = vectors.shape
         self.stores = [store for view in step.outputs for store in vectors.stores(view, step.writes)]
@@ -63,6 +62,8 @@ class VectorEpilogue:
     It raises Unfit if the channels lie so that vectors would gain nothing.
     """
 
+    own_names = tuple(name.text for name in (ARGS, BATCH, X, Y, R, COLUMN, ODD_ROW, COUNT, NEXT, WHOLE, REST))
+
     def __init__(
         self,
         program: Program,
@@ -74,29 +75,40 @@ class VectorEpilogue:
         rereads: ir.Value | None = None,
     ) -> None:
         self._name, self._given, self._rereads = program.kernel.name, views, rereads
-        graph, names = program.graph, Namer([*_OWN_NAMES, *LIBRARY_CALLS, *(view.name for view in views)])
+        graph, names = program.graph, Namer([*self.own_names, *LIBRARY_CALLS, *(view.name for view in views)])
         extras = {t: View(names.fresh(t.name), t.element, t) for t in program.kernel.inputs[1:] if t.has("x")}
         loads = [node for node in in_order(writes.values()) if node.op == "load" and node.detail.tensor in extras]
         roots = graph.replaced(list(writes.values()), {n: read(graph, Place(extras[n.detail.tensor])) for n in loads})
         periods = Periods(roots, may_be_negative=True, allowed=1)  # none, since a run may start in any column
         self._step = step = Pass("", dict(zip(writes, legalised(graph, roots, ranges, ()), strict=True)))
-        self._extras = [view for view in extras.values() if view in step.inputs]
+        self._all_extras = list(extras.values())
+        self._extras = [view for view in self._all_extras if view in step.inputs]
         self._views = [*views, *self._extras]
-        found = in_each_shape(lambda each: _Iteration(step, each), graph, step.roots, ranges, periods, self._views)
-        self._iteration = min(found, key=lambda each: each.cost)
+        found = in_each_shape(lambda each: Iteration(step, each), graph, step.roots, ranges, periods, self._views)
+        self._iteration = self._best(found)
         self._columns = self._iteration.shape.columns
-        taken = [*_OWN_NAMES, *LIBRARY_CALLS, *(view.name for view in self._views)]
-        context = Context(_Tensors(program, size), ranges, needs, taken)
-        self.functions = [
+        taken = [*self.own_names, *LIBRARY_CALLS, *(view.name for view in self._views)]
+        self.functions = self._functions(Context(_Tensors(program, size), ranges, needs, taken))
+
+    def _best(self, found: Sequence[Iteration]) -> Iteration:
+        return min(found, key=lambda each: each.cost)
+
+    def _functions(self, context: Context) -> list[ir.Function]:
+        return [
             self._function("finish_vectors", self._views, self._loop(context)),
-            self._function("finish_run", views, self._run(Namer(taken))),
+            self._function("finish_run", self._given, self._run(Namer(context.taken))),
         ]
+
+    def _whole(self) -> ir.Value:
+        """The columns that need no padding."""
+        whole = ir.Select(self._rereads, COUNT - COUNT % self._columns, COUNT) if self._rereads else COUNT
+        return ir.Select(self._columns > COUNT, ir.value(0), whole)
 
     def _function(self, name: str, views: Sequence[View], body: Statements) -> ir.Function:
         parameters = [
             ir.Let(pointer(f"{self._name}_args", is_const=True), ARGS),
             *(ir.Let(self._pointer(view), ir.Name(view.name)) for view in views),
-            *(ir.Let(ir.INDEX, each) for each in (BATCH, Y, X, _COUNT)),
+            *(ir.Let(ir.INDEX, each) for each in (BATCH, Y, X, COUNT)),
         ]
         return replace(function(f"V_NAME({self._name}_{name})", parameters, body), qualifier="V_INLINE")
 
@@ -109,12 +121,12 @@ class VectorEpilogue:
         code = RegisterCode(context, Namer(context.taken), timing, lambda at, _: pointer_to(at, ir.Name(at.view.name)))
         before = [*code.invariants(), *code.uniforms.statements[ROW]]
         within = [
-            constant(COLUMN, ir.call("ttlgen_min", _NEXT, _COUNT - self._columns)),
+            constant(COLUMN, ir.call("ttlgen_min", NEXT, COUNT - self._columns)),
             *code.uniforms.statements[ITERATION],
             *code.statements(sorted((each for each in timing.order if each.varies), key=stores.__contains__)),
         ]
         row = [constant(R, 0, ir.INT), constant(ODD_ROW, ir.Cast(ir.INT, ir.Binary("&", Y, ir.value(1))), ir.INT)]
-        return after(row, [*before, ir.For(ir.INDEX, _NEXT, 0, _COUNT, within, self._columns, "V_ROLLED")])
+        return after(row, [*before, ir.For(ir.INDEX, NEXT, 0, COUNT, within, self._columns, "V_ROLLED")])
 
     def _run(self, namer: Namer) -> Statements:
         """Columns that cannot overlap others go through padded copies."""
@@ -123,26 +135,25 @@ class VectorEpilogue:
             assert view.tensor
             start = ir.call("TTLGEN_FLAT", ARGS.arrow(view.tensor.name).dot("data") + (row_start(view.tensor, Y) + X))
             code.append(constant(ir.Name(view.name), start, self._pointer(view)))
-        whole = ir.Select(self._rereads, _COUNT - _COUNT % self._columns, _COUNT) if self._rereads else _COUNT
-        code.append(constant(_WHOLE, ir.Select(self._columns > _COUNT, ir.value(0), whole)))
-        code.append(ir.If(_WHOLE > 0, [do(loop, ARGS, *(ir.Name(v.name) for v in self._views), BATCH, Y, X, _WHOLE)]))
+        code.append(constant(WHOLE, self._whole()))
+        code.append(ir.If(WHOLE > 0, [do(loop, ARGS, *(ir.Name(v.name) for v in self._views), BATCH, Y, X, WHOLE)]))
         copies = [self._padded(view, namer) for view in self._views]
         rest: Statements = [
-            constant(_REST, _COUNT - _WHOLE),
+            constant(REST, COUNT - WHOLE),
             *(statement for before, _, _ in copies for statement in before),
-            do(loop, ARGS, *(place for _, place, _ in copies), BATCH, Y, X + _WHOLE, self._columns),
+            do(loop, ARGS, *(place for _, place, _ in copies), BATCH, Y, X + WHOLE, self._columns),
             *(statement for _, _, behind in copies for statement in behind),
         ]
-        return [*code, ir.If(_WHOLE < _COUNT, rest)]
+        return [*code, ir.If(WHOLE < COUNT, rest)]
 
     def _padded(self, view: View, namer: Namer) -> tuple[Statements, ir.Value, Statements]:
         """What comes before an iteration on the rest of a view, its pointer, and what comes after."""
-        start, size = ir.Name(view.name) + view.cell * _WHOLE, view.cell * view.element.size
+        start, size = ir.Name(view.name) + view.cell * WHOLE, view.cell * view.element.size
         is_read, is_written = view in self._step.inputs, view in self._step.outputs
         fits_register = size * self._iteration.shape.max_columns <= WIDEST_VECTOR
         if not is_written and (not is_read or (fits_register and view in self._given)):
             return [], start, []
-        copy, length = ir.Name(namer.fresh(f"{view.name}_rest")), size * _REST
+        copy, length = ir.Name(namer.fresh(f"{view.name}_rest")), size * REST
         load: ir.Statement
         place: ir.Value
         if fits_register:

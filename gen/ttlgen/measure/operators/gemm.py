@@ -12,6 +12,7 @@ from ttlgen.measure.trial import Expected, Guarded, RandomParameters, Trial
 from ttlgen.measure.values import Array
 from ttlgen.operators.gemm.design import GemmDesign
 from ttlgen.operators.gemm.product import SIZES, Product
+from ttlgen.operators.gemm.terms import Terms
 from ttlgen.spec.types import ElementType
 
 
@@ -22,6 +23,7 @@ class Case(NamedTuple):
     batches: int = 1
     transposed: str = ""
     gap: int = 0  # elements after each row
+    is_packed: bool = False
 
 
 _MAX_FACTOR_ELEMENTS = 1 << 20
@@ -42,6 +44,9 @@ CASES = (
     Case((1, 2, 60001), alpha=2, beta=1, gap=1),  # a GPU splits k in these two
     Case((30, 61, 4099), transposed="a"),
     Case((1045, 530, 19), alpha=2, beta=1),
+    Case((3, 5, 0), beta=1, is_packed=True),
+    Case((1, 83, 37), gap=1, is_packed=True),
+    Case((23, 300, 1101), alpha=2, beta=1, batches=2, transposed="b", is_packed=True),
 )
 
 
@@ -49,8 +54,8 @@ class Transposed(Guarded):
     """Stored with its last two axes exchanged."""
 
     def __init__(self, generator: np.random.Generator, content: Array, gaps: tuple[int, ...], start: int) -> None:
-        super().__init__(generator, content.swapaxes(1, 2), gaps, start)
-        self.shape, self.strides = content.shape, (self.strides[0], self.strides[2], self.strides[1])
+        super().__init__(generator, content.swapaxes(-1, -2), gaps, start)
+        self.shape, self.strides = content.shape, (*self.strides[:-2], self.strides[-1], self.strides[-2])
 
 
 def extents(design: GemmDesign, size: Size) -> Extents:
@@ -78,13 +83,16 @@ def _trial(product: Product, case: Case, generator: np.random.Generator) -> Tria
         kind = Transposed if name in set(case.transposed) else Guarded
         arrays[name] = kind(generator, values.stored(content, element), (case.gap,) * content.ndim, case.gap)
 
-    a, b = (_factor(generator, (case.batches, *shape), product.element) for shape in ((m, k), (k, n)))
+    a = factor(generator, (case.batches, m, k), product.terms.a)
+    b = factor(generator, (*[case.batches] * (not case.is_packed), k, n), product.terms.b)
+    scalars |= (zeros := zero_points(generator, product.terms))
+    a_zero, b_zero = zeros.values() or (0, 0)
     if not case.alpha and product.element.kind == "float":
         a[..., ::2, 0], b[..., -1, ::3] = np.nan, np.inf
     c = values.random(generator, (case.batches, m, n), product.output, extreme=not case.beta)
-    for name, content, element in ("a", a, product.element), ("b", b, product.element), ("c", c, product.output):
+    for name, content, element in ("a", a, product.terms.a), ("b", b, product.terms.b), ("c", c, product.output):
         give(name, content, element)
-    kind, sums = product.merged.numpy, a @ b if case.alpha else np.zeros(c.shape)
+    kind, sums = product.merged.numpy, (a - a_zero) @ (b - b_zero) if case.alpha else np.zeros(c.shape)
     if product.accumulator.kind != "float":
         sums = sums.astype(np.int64).astype(product.accumulator.numpy)
     total = case.alpha * sums.astype(kind)
@@ -105,10 +113,15 @@ def _trial(product: Product, case: Case, generator: np.random.Generator) -> Tria
         )
         expected["c"] = Expected.around(product.output, kept, flushed)
     title = f"at m = {m}, n = {n}, k = {k}" + f" in {case.batches} batches" * (case.batches > 1)
-    return Trial(title, arrays | given.arrays, scalars | given.scalars, expected)
+    title += " with b packed" * case.is_packed
+    return Trial(title, arrays | given.arrays, scalars | given.scalars, expected, "b" if case.is_packed else None)
 
 
-def _factor(generator: np.random.Generator, shape: tuple[int, ...], element: ElementType) -> Array:
+def zero_points(generator: np.random.Generator, terms: Terms) -> dict[str, int]:
+    return {name: values.random(generator, (1,), element, extreme=True).item() for name, element, _ in terms.scalars}
+
+
+def factor(generator: np.random.Generator, shape: tuple[int, ...], element: ElementType) -> Array:
     """Values whose products have one sum in any order, so that no tolerance can hide a lost term."""
     if element.kind != "float":
         return values.random(generator, shape, element, extreme=True).astype(np.float64)

@@ -28,8 +28,15 @@ class GemmBinder:
         bindings |= parameter_bindings(self.product.epilogue.kernel.parameters)
         return layout_of((sizes[name] for name in self.interface.sizes), batch, bindings, arrays)
 
+    def for_packing(self, b: Placed) -> Layout:
+        if len(b.shape) != 2:
+            raise ValueError(f"'b' has shape {b.shape}; only one matrix can be packed")
+        sizes, operand = self._sizes({"b": b.shape}), self.interface.operands[1]
+        binding = Binding(b.shape, operand.element.size, functools.partial(self._fields, operand, ()))
+        return layout_of((sizes.get(name, 0) for name in self.interface.sizes), (), {"b": binding}, {"b": b})
+
     def _sizes(self, shapes: dict[str, Shape]) -> dict[str, int]:
-        sizes = self.product.fixed
+        sizes = dict(self.product.fixed)
         for name, shape in shapes.items():
             axes = self.axes[name]
             own = dict(zip(reversed(axes), reversed(shape), strict=False))
@@ -49,5 +56,5 @@ class GemmBinder:
         has_adjacent_columns = axes.endswith("n") and "column_stride" not in operand.fields
         if batch_stride is None or (has_adjacent_columns and strides.pop() != size):
             return None
-        strides.append(batch_stride)
+        strides += batch_stride, *[0] * ("packing" in operand.fields)
         return None if any(stride % size for stride in strides) else tuple(stride // size for stride in strides)

@@ -49,11 +49,11 @@ class Blocks:
 
     @property
     def tile_rows(self) -> ir.Value:
-        return _for_this_set([tile.rows for tile in self.tiles])
+        return for_this_set([tile.rows for tile in self.tiles])
 
     @property
     def tile_vectors(self) -> ir.Value:
-        return _for_this_set([tile.vectors for tile in self.tiles])
+        return for_this_set([tile.vectors for tile in self.tiles])
 
     @property
     def strip_pitch(self) -> int:
@@ -82,11 +82,8 @@ def options(product: Product, dialect: Dialect) -> Mapping[str, Sequence[object]
 def blocks(product: Product, dialect: Dialect, choices: Choices) -> Blocks:
     """A block of b stays in the second-level cache. In OpenCL, so must the rest, which is in local memory."""
     fixed, lane_bytes, is_opencl = product.fixed, product.accumulator.size, dialect.is_opencl
-    tiles = tuple(_tile(product, each, choices) for each in INSTRUCTION_SETS)
+    tiles = register_tiles(product, choices)
     row_unit = math.lcm(*(tile.rows for tile in tiles))
-    column_unit = math.lcm(
-        *(tile.vectors * each.bytes // lane_bytes for each, tile in zip(INSTRUCTION_SETS, tiles, strict=True))
-    )
     usual = (768 // lane_bytes, 256) if is_opencl else (1024 // lane_bytes, 1024)
     max_columns, max_rows = product.chosen_tile(choices) or usual
 
@@ -97,7 +94,7 @@ def blocks(product: Product, dialect: Dialect, choices: Choices) -> Blocks:
     wide = Blocks(
         tiles,
         rows=rows,
-        columns=at_most("n", max_columns, column_unit),
+        columns=at_most("n", max_columns, column_unit(tiles, lane_bytes)),
         depth=depth,
         strip_rows=min(at_most("m", 48 if is_opencl else 96, row_unit), rows),
         kept_rows=max(tile.rows for tile in tiles) if fixed.get("k") == depth else rows,
@@ -124,6 +121,17 @@ def _shrinking(product: Product, dialect: Dialect, choices: Choices) -> Iterator
     yield smaller
 
 
+def register_tiles(product: Product, choices: Choices) -> tuple[Tile, ...]:
+    """One for each of INSTRUCTION_SETS."""
+    return tuple(_tile(product, each, choices) for each in INSTRUCTION_SETS)
+
+
+def column_unit(tiles: Sequence[Tile], lane_bytes: int) -> int:
+    """The fewest columns that are whole tiles with every instruction set."""
+    pairs = zip(INSTRUCTION_SETS, tiles, strict=True)
+    return math.lcm(*(tile.vectors * each.bytes // lane_bytes for each, tile in pairs))
+
+
 def _tile(product: Product, target: InstructionSet, choices: Choices) -> Tile:
     written, fixed = product.register_tile, product.fixed
     rows, vectors = written.rows or choices.rows, written.vectors or choices.vectors
@@ -139,7 +147,7 @@ def _tile(product: Product, target: InstructionSet, choices: Choices) -> Tile:
     return Tile(rows, vectors, written)
 
 
-def _for_this_set(numbers: Sequence[int]) -> ir.Value:
+def for_this_set(numbers: Sequence[int]) -> ir.Value:
     """An expression that chooses, within a body, among one number for each of INSTRUCTION_SETS."""
     shapes = {(each.registers, each.bytes): number for each, number in zip(INSTRUCTION_SETS, numbers, strict=True)}
 
@@ -157,7 +165,9 @@ def _for_this_set(numbers: Sequence[int]) -> ir.Value:
 
 
 def _thin(product: Product, wide: Blocks) -> Thin | None:
-    """None if the fixed sizes rule a thin c out, or make it too small to matter."""
+    """None if the fixed sizes rule a thin c out, or make it too small to matter. A thin c swaps a and b at will."""
+    if not product.terms.are_alike:
+        return None
     m, n, k = (product.fixed.get(size, math.inf) for size in "mnk")
     if min(product.fixed.get(size, 0) for size in "mn") > _MAX_FEW or k < 32 or max(m, n) * k < 4096:
         return None

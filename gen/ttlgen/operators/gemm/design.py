@@ -27,7 +27,8 @@ class GemmDesign:
     def __init__(self, name: Text, written: schema.Gemm) -> None:
         self.product = resolve(name, written)
         self._directs, self._groups = gpu.directs(self.product), gpu.groups(self.product, written.choices("gpu"))
-        self.interface = interface_of(self.product, entries=("cpu", *gpu.entries([*self._directs, *self._groups])))
+        unit = cpu.column_unit(cpu.register_tiles(self.product, written.choices("cpu")), self.product.accumulator.size)
+        self.interface = interface_of(self.product, ("cpu", *gpu.entries([*self._directs, *self._groups])), unit)
 
     def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
         for target in targets:
@@ -39,6 +40,9 @@ class GemmDesign:
 
     def layout(self, arrays: Mapping[str, Placed]) -> Layout:
         return GemmBinder(self.product, self.interface)(arrays)
+
+    def layout_for_packing(self, array: Placed) -> Layout:
+        return GemmBinder(self.product, self.interface).for_packing(array)
 
     def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
         return gpu.OPTIONS if kind == "gpu" else cpu.options(self.product, _DIALECTS[kind])
@@ -57,11 +61,14 @@ class GemmDesign:
         local_words = max(*(group.local_words for group in self._groups), *(each.local_words for each in self._directs))
         is_integer = not arithmetic.is_float(product.accumulator)
         sum_type = arithmetic.UINT if is_integer else product.accumulator  # unsigned, so that sums may wrap
+        has_dp4a = is_integer and product.terms.are_alike
         is_plain = self.interface.plain and target == "c"
         divides = any(node.op == "/" and node.type is arithmetic.FLOAT for node in product.epilogue.nodes)
         return {
             **product.sizes,
             "product": product,
+            "terms": product.terms,
+            "has_dp4a": has_dp4a,
             "is_integer": is_integer,
             "factors": Factors(product.element),
             "has_thin": blocks.thin is not None,
@@ -76,7 +83,7 @@ class GemmDesign:
             "entries_of": gpu.entries_of,
             "part_steps": launches.PART_STEPS,
             "sum_items": launches.SUM_ITEMS,
-            **({"nv_capability": 61} if is_integer else {}),  # for dp4a
+            **({"nv_capability": 61} if has_dp4a else {}),
             # One thread does a whole product, so that its loops have constant bounds.
             "is_small": len(product.fixed) == 3 and math.prod(product.fixed.values()) < 2 * _THREAD_WORK,
             "thread_work": _THREAD_WORK,

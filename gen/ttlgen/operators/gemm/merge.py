@@ -5,6 +5,7 @@ from ttlgen.language.arithmetic import INT, is_packed
 from ttlgen.language.graph import Expr, in_order, labelled
 from ttlgen.language.ranges import Ranges
 from ttlgen.language.simplify import simplified
+from ttlgen.lower.cpu.block_epilogue import BlockEpilogue
 from ttlgen.lower.cpu.epilogue import VectorEpilogue, read
 from ttlgen.lower.epilogue import Epilogue
 from ttlgen.lower.scalars import ARGS
@@ -32,8 +33,10 @@ def context(product: Product, in_vectors: bool) -> dict[str, object]:
     }
     if in_vectors:
         rereads = ir.Binary("!=", ARGS.arrow("beta"), ir.value(0)) if product.has_beta else None
-        vector = VectorEpilogue(program, [sums, c], {Place(c): result}, ranges, size, scalar.needs, rereads)
-        found["vector_epilogue"] = vector.functions
+        in_blocks = any(tensor.has("x") and not tensor.has("y") for tensor in product.extras)
+        kind = BlockEpilogue if in_blocks else VectorEpilogue
+        vector = kind(program, [sums, c], {Place(c): result}, ranges, size, scalar.needs, rereads)
+        found |= {"vector_epilogue": vector.functions, "merges_blocks": in_blocks}
     return found
 
 

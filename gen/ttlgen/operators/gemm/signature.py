@@ -2,14 +2,15 @@
 
 from ttlgen.operators.compute.signature import array_operand
 from ttlgen.operators.gemm.product import SIZES, Product
-from ttlgen.operators.interface import Dimension, Interface, Operand, Scalar
+from ttlgen.operators.interface import Dimension, Interface, Operand, Packing, Scalar
 from ttlgen.spec.kernel import Tensor
 from ttlgen.spec.types import ElementType
 
 
-def interface_of(product: Product, entries: tuple[str, ...]) -> Interface:
+def interface_of(product: Product, entries: tuple[str, ...], max_unit: int) -> Interface:
     epilogue, (m, n, k) = product.epilogue.kernel, product.sizes.values()
-    formula = "alpha * a * b" + " + beta * c" * product.has_beta
+    factors = "(a - a_zero) * (b - b_zero)" if product.terms.zero_points else "a * b"
+    formula = f"alpha * {factors}" + " + beta * c" * product.has_beta
     text = [f"product = {formula};", *epilogue.text.strip().splitlines()]
     shape = ", ".join(f"{name} = {size}" for name, size in product.fixed.items())
     is_read = "beta" if product.has_beta else None
@@ -28,8 +29,8 @@ def interface_of(product: Product, entries: tuple[str, ...]) -> Interface:
         ),
         sizes=tuple(name for name in SIZES if name not in product.fixed),
         operands=(
-            _factor("a", product.element, m, k, "m rows and k columns"),
-            _factor("b", product.element, k, n, "k rows and n columns"),
+            _factor("a", product.terms.a, m, k, "m rows and k columns"),
+            _factor("b", product.element, k, n, "k rows and n columns", "packing"),
             _like_c(epilogue.outputs[0], m, n, is_output=True, is_read_if=is_read),
             *(_like_c(tensor, m, n) for tensor in product.extras),
             *(array_operand(parameter) for parameter in epilogue.parameters if parameter.size),
@@ -37,18 +38,20 @@ def interface_of(product: Product, entries: tuple[str, ...]) -> Interface:
         scalars=(
             Scalar("alpha", product.accumulator, default=1),
             *[Scalar("beta", product.accumulator, default=0)] * product.has_beta,
+            *product.terms.scalars,
             *(Scalar(parameter.name, parameter.element) for parameter in epilogue.parameters if not parameter.size),
         ),
         scratch="scratch",
         entries=entries,
+        packing=Packing("b", ("1", n, "1", k), f"gemm {product.element.name}", max_unit, product.accumulator.size),
     )
 
 
-def _factor(name: str, element: ElementType, rows: str, columns: str, shape: str) -> Operand:
+def _factor(name: str, element: ElementType, rows: str, columns: str, shape: str, *more: str) -> Operand:
     strides = {"row_stride": rows, "column_stride": columns, "batch_stride": "batches"}
     dimensions = tuple(Dimension(size, f"args->{name}.{stride}") for stride, size in strides.items())
     note = f"Input of {element.name}, {shape}. To transpose it, swap its strides"
-    return Operand(name, element, False, tuple(strides), dimensions, note)
+    return Operand(name, element, False, (*strides, *more), dimensions, note)
 
 
 def _like_c(tensor: Tensor, m: str, n: str, is_output: bool = False, is_read_if: str | None = None) -> Operand:

@@ -1,0 +1,124 @@
+"""An operator's epilogue in vectors, over several rows. What is the same down a column is computed once."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ttlgen import ir
+from ttlgen.ir.shorthand import Statements, after, constant, do, function, pointer
+from ttlgen.language.namer import Namer
+from ttlgen.lower.cpu.epilogue import COUNT, NEXT, REST, WHOLE, Iteration, VectorEpilogue
+from ttlgen.lower.cpu.memory import Address
+from ttlgen.lower.cpu.registers import Register
+from ttlgen.lower.cpu.statements import RegisterCode
+from ttlgen.lower.cpu.uniforms import COLUMN, ITERATION, ODD_ROW, ROW, Context, R
+from ttlgen.lower.cpu.vector_loop import pointer_to
+from ttlgen.lower.epilogue import BATCH, X, Y
+from ttlgen.lower.scalars import ARGS
+from ttlgen.plan.passes import View
+
+_ROWS, _TOP, _HEIGHT = map(ir.Name, ("rows", "top", "height"))
+_PADDED_ROWS = 16  # are copied together, so that loads need not wait for narrower stores
+
+
+class BlockEpilogue(VectorEpilogue):
+    """Defines V_NAME(NAME_finish_block)(args, ..., batch, y, x, rows, count).
+
+    It takes a pointer for each of `views`, and then for each of the program's own inputs that has the axis x.
+    One that changes from row to row is followed by its pitch.
+    """
+
+    own_names = (*VectorEpilogue.own_names, _ROWS.text, _TOP.text, _HEIGHT.text)
+
+    def _best(self, found: Sequence[Iteration]) -> Iteration:
+        """The widest lanes, since sums lie in order, and a row may be as short as one vector of them."""
+        return max(found, key=lambda each: each.shape.lane)
+
+    def _functions(self, context: Context) -> list[ir.Function]:
+        namer = Namer([*context.taken, *(view.name for view in self._all_extras)])
+        self._passed = [*self._given, *self._all_extras]
+        self._pitches = {
+            view: ir.Name(namer.fresh(f"{view.name}_pitch"))
+            for view in self._passed
+            if view in self._given or (view.tensor and view.tensor.has("y"))
+        }
+        context = context._replace(taken=[*context.taken, *(name.text for name in self._pitches.values())])
+        return [
+            self._of_block("finish_columns", self._views, self._down_columns(context), "V_FUNCTION"),
+            self._of_block("finish_block", self._passed, self._block(namer), "V_INLINE"),
+        ]
+
+    def _of_block(self, name: str, views: Sequence[View], body: Statements, qualifier: str) -> ir.Function:
+        parameters = [ir.Let(pointer(f"{self._name}_args", is_const=True), ARGS)]
+        for view in views:
+            parameters.append(ir.Let(self._pointer(view), ir.Name(view.name)))
+            parameters += [ir.Let(ir.INDEX, self._pitches[view])] if view in self._pitches else []
+        parameters += [ir.Let(ir.INDEX, each) for each in (BATCH, Y, X, _ROWS, COUNT)]
+        return replace(function(f"V_NAME({self._name}_{name})", parameters, body), qualifier=qualifier)
+
+    def _row(self, view: View, row: ir.Value) -> ir.Value:
+        return ir.Name(view.name) + row * self._pitches[view] if view in self._pitches else ir.Name(view.name)
+
+    def _down_columns(self, context: Context) -> Statements:
+        """For at least one iteration's columns. The last iteration may overlap the one before."""
+        timing, stores = self._iteration.timing, {ref.register for ref in self._iteration.stores}
+        by_row: set[Register] = set()
+        for each in timing.order:
+            is_source = each.detail.view in self._pitches if each.op == "address" else each.op == "scalar"
+            if each.varies and (is_source or any(ref.register in by_row for ref in each.refs)):
+                by_row.add(each)
+
+        def address(at: Address, _: int) -> ir.Value:
+            return pointer_to(at, self._row(at.view, R))
+
+        held = {ref.register for each in by_row for ref in each.refs if ref.register.varies} - by_row
+        code = RegisterCode(context, Namer(context.taken), timing, address, held)
+        before = code.invariants()
+        shared = code.statements([each for each in timing.order if each.varies and each not in by_row])
+        row = [
+            *code.uniforms.statements[ROW],
+            *code.uniforms.statements[ITERATION],
+            *code.statements(sorted((each for each in timing.order if each in by_row), key=stores.__contains__)),
+        ]
+        column = [
+            constant(COLUMN, ir.call("ttlgen_min", NEXT, COUNT - self._columns)),
+            *shared,
+            ir.For(ir.INDEX, R, 0, _ROWS, row, hint="V_ROLLED"),
+        ]
+        parity = constant(ODD_ROW, ir.Cast(ir.INT, ir.Binary("&", Y, ir.value(1))), ir.INT)
+        return after([parity], [*before, ir.For(ir.INDEX, NEXT, 0, COUNT, column, self._columns, "V_ROLLED")])
+
+    def _block(self, namer: Namer) -> Statements:
+        """Columns that cannot overlap others go through padded copies."""
+        loop = f"V_NAME({self._name}_finish_columns)"
+        places = [each for view in self._views for each in (ir.Name(view.name), self._pitches.get(view)) if each]
+        copies = [self._padded_rows(view, namer) for view in self._views]
+        rest: Statements = [
+            constant(REST, COUNT - WHOLE),
+            constant(_HEIGHT, ir.call("ttlgen_min", _ROWS - _TOP, _PADDED_ROWS)),
+            *(statement for before, _, _ in copies for statement in before),
+            do(loop, ARGS, *(each for _, place, _ in copies for each in place),
+               BATCH, Y + _TOP, X + WHOLE, _HEIGHT, self._columns),
+            *(statement for _, _, behind in copies for statement in behind),
+        ]  # fmt: skip
+        return [
+            constant(WHOLE, self._whole()),
+            ir.If(WHOLE > 0, [do(loop, ARGS, *places, BATCH, Y, X, _ROWS, WHOLE)]),
+            ir.If(WHOLE < COUNT, [ir.For(ir.INDEX, _TOP, 0, _ROWS, rest, _PADDED_ROWS)]),
+        ]
+
+    def _padded_rows(self, view: View, namer: Namer) -> tuple[Statements, list[ir.Value], Statements]:
+        """What comes before an iteration on the rest of a view, its arguments, and what comes after."""
+        has_rows, is_read, is_written = view in self._pitches, view in self._step.inputs, view in self._step.outputs
+        if view in self._given and not is_written:
+            return [], [self._row(view, _TOP) + WHOLE, self._pitches[view]], []
+        copy, length = ir.Name(namer.fresh(f"{view.name}_rest")), view.element.size * REST
+        size = self._columns * _PADDED_ROWS if has_rows else self._columns
+        padded, own = copy + R * self._columns * has_rows, self._row(view, _TOP + R) + WHOLE
+
+        def each_row(to: ir.Value, source: ir.Value) -> ir.Statement:
+            move = do("v_copy", to, source, length)
+            return ir.For(ir.INDEX, R, 0, _HEIGHT, [move], hint="V_ROLLED") if has_rows else move
+
+        load = ir.If(self._rereads, [each_row(padded, own)]) if is_written and self._rereads else each_row(padded, own)
+        empty = ir.Let(ir.Type(view.element), copy, ir.braces(0) if is_read else None, (size,))
+        return [empty, *[load] * is_read], [copy, *[self._columns] * has_rows], [each_row(own, padded)] * is_written
