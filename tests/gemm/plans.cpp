@@ -90,7 +90,7 @@ static void own_host(cl_command_queue queue, bool is_full)
         };
         give(args.m, args.n, args.k, each.batches);
         give(args.a.buffer, args.a.offset, args.a.row_stride, args.a.column_stride, args.a.batch_stride);
-        give(args.b.buffer, args.b.offset, args.b.row_stride, args.b.column_stride, args.b.batch_stride);
+        give(args.b.buffer, args.b.offset, args.b.row_stride, args.b.column_stride, args.b.batch_stride, args.b.packing);
         give(args.c.buffer, args.c.offset, args.c.row_stride, args.c.batch_stride, args.alpha, args.beta);
         if (plan.count > 1) give(workspace, plan.parts, step);
         const std::vector<size_t> global(each.global_size, each.global_size + 3), local(each.local_size, each.local_size + 3);
