@@ -177,6 +177,13 @@ def test_a_total_of_equal_floats_keeps_its_precision(kernel):
         assert_allclose(function(src=src), src.sum(dtype=np.float64), rtol=3e-6)
 
 
+def test_a_local_may_have_the_name_of_a_step(kernel):
+    text = "int subject_step2_args = column_max(src), subject_step2_share = column_min(src);"
+    src = picture(3, 4)
+    dst = kernel(text + "dst = subject_step2_args - subject_step2_share;", plain=True)(src=src)
+    assert_array_equal(dst[0], np.ptp(src, 0))
+
+
 def test_a_count_that_reads_nothing_gives_no_warning(write_spec):
     spec = write_spec("dst[1] += 2;", outputs={"dst": {"type": "uint", "size": 2}}, plain=True)
     assert builds.build(spec, "subject", "plain")(src=picture(5, 11)).tolist() == [0, 110]

@@ -408,7 +408,9 @@ class Plan:
         return self._graph.node("load", tensor.element, detail=Access(tensor, 0, (0, 0, 0)))
 
     def _name(self, wanted: str) -> Text:
-        return Text(self._namer.fresh(wanted), self._kernel.name.location)
+        """Not that of a type or a function which the steps' code needs."""
+        is_own = wanted.startswith(tuple(f"{self._kernel.name}_{end}" for end in ("args", "pairs", "scratch", "step")))
+        return Text(self._namer.fresh("of_" * is_own + wanted), self._kernel.name.location)
 
     @staticmethod
     def _title(node: Expr) -> str:
