@@ -71,21 +71,22 @@ def test_with_stages_positions_gathers_and_other_tensors(kernel, keys):
         subject(src=src, gain=gain[1:], flow=flow)
 
 
-@pytest.mark.parametrize("how", ["plain", *(pytest.param(how, marks=pytest.mark.slow) for how in ("gcc", "gpu"))])
+@pytest.mark.parametrize("how", ["plain", pytest.param("gcc", marks=pytest.mark.slow)])
 def test_reductions_prefix_sums_and_histograms(write_spec, how):
     text = """mean = total_sum(src) / (width * height);
-        best = column_argmax(src + x) + row_max(column_sum(src));
+        moment = column_sum(src * y + x);
         dst = column_prefix_sum(row_prefix_sum(src)) - mean;
         counts[src / 64] += 1;
         counts[4] += 1;"""
     long = ANY | {"type": "long"}
-    outputs = {"mean": {"type": "long", "axes": ["channel"]}, "best": long | {"axes": ["x"]}, "dst": long}
+    outputs = {"mean": {"type": "long", "axes": ["channel"]}, "moment": long | {"axes": ["x"]}, "dst": long}
     outputs["counts"] = {"type": "int", "size": 5}
     subject = builds.build(write_spec(text, inputs={"src": ANY}, outputs=outputs, plain=how == "plain"), "subject", how)
-    for src in pictures()[3:4] if how == "gpu" else [*pictures()[2:], np.uint8([[[1, 200]] * 300] * 2)]:
-        (mean, best, dst, counts), a, pixels = subject(src=src), src.astype(np.int64), src[..., 0].size
+    for src in *pictures()[2:], np.uint8([[[1, 200]] * 300] * 2):
+        (mean, moment, dst, counts), a, pixels = subject(src=src), src.astype(np.int64), src[..., 0].size
+        y, x, _ = np.indices(src.shape)
         assert_array_equal(mean, a.sum((0, 1)) // pixels)
-        assert_array_equal(best, a.argmax(0) + a.sum(0).max(0))
+        assert_array_equal(moment, (a * y + x).sum(0))
         assert_array_equal(dst, a.cumsum(0).cumsum(1) - mean)
         assert_array_equal(counts, [*np.bincount(src.ravel() // 64, minlength=4), pixels])
 

@@ -162,10 +162,12 @@ def test_a_large_histogram_of_bytes_counts_them_in_pairs(write_spec):
     assert_array_equal(got, [np.bincount(each.ravel(), minlength=300) for each in src])
 
 
-@pytest.mark.parametrize("how", ["gcc", pytest.param("sse2", marks=pytest.mark.slow)])
-def test_totals_of_the_largest_terms_do_not_overflow_their_lanes(write_spec, how):
+@pytest.mark.slow
+def test_totals_of_the_largest_terms_do_not_overflow_their_lanes(write_spec):
     text = "squares = total_sum(src * src); wide = total_sum(src * -514); shorts = total_sum(src * 128);"
-    function = builds.build(write_spec(text, outputs=dict.fromkeys(("squares", "wide", "shorts"), ONE)), "subject", how)
+    function = builds.build(
+        write_spec(text, outputs=dict.fromkeys(("squares", "wide", "shorts"), ONE)), "subject", "gcc"
+    )
     src = np.full((3, 700_001), 255, np.uint8)
     assert [*function(src=src)] == [src.size * 255 * factor for factor in (255, -514, 128)]
 

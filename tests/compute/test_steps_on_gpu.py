@@ -30,6 +30,8 @@ peak = total_max(src);
 sums = column_sum(src);
 counts[src - total_min(src)] += 1;
 """
+NHWC = {"inputs": {"src": {"type": "uchar", "channels": "any"}}, "outputs": {"dst": {"type": "int", "channels": "any"}}}
+NHWC_TEXT = "dst = column_prefix_sum(src + x) - total_sum(src);"
 
 
 @pytest.fixture
@@ -75,17 +77,20 @@ def test_few_groups_join_the_totals_and_loop_along_either_axis(on_gpu):
         assert_array_equal(tiles(src=src), src - src.min((1, 2), keepdims=True))
 
 
-def test_the_steps_are_clean_under_oclgrind(write_spec, tmp_path):
+@pytest.mark.parametrize(
+    ("text", "keys", "launches"), [(TEXT, {"outputs": SUMMARIES}, 9), (NHWC_TEXT, NHWC, 5)], ids=["grey", "nhwc"]
+)
+def test_the_steps_are_clean_under_oclgrind(write_spec, tmp_path, text, keys, launches):
     checks = ["--data-races", "--build-options", "-cl-opt-disable", "--log", tmp_path / "log"]
-    script = [sys.executable, __file__, write_spec(TEXT, outputs=SUMMARIES)]
+    script = [sys.executable, __file__, write_spec(text, **keys)]
     environment = os.environ | {"PYOPENCL_CTX": "0", "PYTHONPATH": os.pathsep.join(sys.path)}
-    assert "9 launches on Oclgrind" in run("oclgrind", *checks, *script, env=environment)
+    assert f"{launches} launches on Oclgrind" in run("oclgrind", *checks, *script, env=environment)
     assert (tmp_path / "log").read_text() == ""
 
 
 if __name__ == "__main__":
     (recipe,) = recipes(model.load(Path(sys.argv[1])))
     subject = OpenClKernel(recipe, as_gpu=True)
-    for trial in trials(recipe.design, (Case((37, 19, 1), start=1),)):
+    for trial in trials(recipe.design, (Case((37, 19, 3), start=1),)):
         assert not (problem := trial.run(subject, default_queue())), problem
     print(len(subject.last_events), "launches on", default_queue().device.name)
