@@ -70,6 +70,17 @@ def test_a_warp_feeds_a_total_and_a_prefix_sum(write_spec, element, channels, ho
         assert_array_equal(total, ((near[..., -1] - far[..., 0]) * u).sum(1))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("right", "down"), [(15, 3), (31, 1), (19, 3)])
+def test_the_largest_patches(write_spec, right, down):
+    """The first two are the largest that come from a window."""
+    text = f"dst = src.at(x / 2, y) - src.at(x / 2 + {right}, y + {down});"
+    kernel = builds.build(write_spec(text, outputs={"dst": "int"}, schedule={"c": {"word": 4}}), "subject", "gcc")
+    src, dst = fenced(RANDOM.integers(0, 256, (9, 100), np.uint8), at_end=True), np.empty((9, 200), np.int32)
+    padded = np.pad(src, [(0, down), (0, right)]).astype(int)
+    assert_array_equal(kernel(src=src, dst=dst), (src - padded[down:, right:]).repeat(2, 1))
+
+
 def test_an_input_has_its_own_size_and_axes(kernel):
     inputs = {"volume": "short", "curve": {"type": "short", "axes": ["x"]}, "src": "uchar"}
     text = "dst = volume.at(x, y, src) + curve.at(src) + 100 * volume.depth + 1000 * curve.width + src.height;"
@@ -127,6 +138,9 @@ def test_random_gathers():
         ("int a = src + 1; dst = a(@src);", "only an input takes others"),
         ("dst = @src.linear(1);", "expected src.linear(u, v)"),
         ("dst = @src.at;", "expected src.at(i), at(i, j) or"),
+        ("dst = @src.at[x][y];", "expected src.at(i), at(i, j) or"),
+        ("dst = @src[y][x];", "or src.at(i, j) for any element"),
+        ("dst = @rgb[y][x];", "one index, for its channel"),
         ("dst = @src.width();", "without brackets"),
         ("dst = @src->width;", "with a dot"),
         ("dst = src.@widht;", "width"),
@@ -145,6 +159,7 @@ def test_mistakes(complaint, text, words):  # noqa: F811
     [
         (f"{HEAD}    scheme: double\n    compute: dst = 1 + @src.linear(x, y);", "has a size of its own"),
         (f"{HEAD}    scheme: double\n    compute: dst = src(w[0] & 3) + @src(w[1]);", "src(clamp(dx, -8, 8)"),
+        (f"{HEAD}    shape: @[1073741824]\n    compute: dst = src.at(x / 2);", "at most 536870912"),
         ("kernels:\n  k:\n    op: gemm\n    type: float\n    compute: c = @product.at(0, 0);", "its own place"),
         ("kernels:\n  k:\n    op: scale\n    type: float\n    compute: dst = @src.width;", "its own place"),
     ],

@@ -119,6 +119,7 @@ def test_verify_takes_types_borders_and_epilogues(tmp_path, keys, how):
         ({"antialias": True, "interpolation": "nearest"}, "write 'interpolation: area'"),
         ({"antialias": True, "interpolation": "area"}, "without it"),
         ({"antialias": True, "border": "mirror"}, "leave 'border' out"),
+        ({"antialias": True, "border": "clamp"}, "leave 'border' out"),
         ({"interpolation": "lanczos", "type": "double"}, "cannot hold every double"),
     ],
 )

@@ -234,6 +234,8 @@ class Expressions:
             if isinstance(call.name, c_ast.StructRef):
                 owner, inner = _subscripts(call.name.name)
                 return self.gathers.call(call, owner, inner + indices)
+        if isinstance(base, c_ast.StructRef):
+            self.gathers.size(base)  # which says how to write `at` and `linear`
         if not isinstance(base, c_ast.ID):
             raise self.error(node, "only a name can have an offset or an index, so keep this value in a local")
         if call and self._is_function(base):
@@ -306,6 +308,10 @@ class Expressions:
             if [self.value(index).op for index in indices] not in ([], ["channel"]):
                 raise self.error(node, f"'{tensor.name}' has 'channels: any', so treat them alike, with no index")
             return 0
+        if len(indices) > bool(tensor.channels) and tensor in self.kernel.inputs:
+            problem = "takes one index, for its channel" if tensor.channels else "takes no index, as it has no channels"
+            instead = f"write {tensor.name}(dx, dy) for a neighbour, or {tensor.name}.at(i, j) for any element"
+            raise self.error(node, f"'{tensor.name}' {problem}; {instead}")
         if indices:
             self._check_dimensions(node, (tensor.channels,) if tensor.channels else (), indices)
             channel = self.integer(indices[0], "a channel")
@@ -324,7 +330,8 @@ class Expressions:
 
     def _check_dimensions(self, node: Any, shape: tuple[int, ...], indices: list[Any]) -> None:
         if len(indices) != len(shape):
-            raise self.error(node, f"'{node.name}' takes {len(shape) or 'no'} index(es), not {len(indices)}")
+            wanted = {0: "no index", 1: "one index"}.get(len(shape), f"{len(shape)} indices")
+            raise self.error(node, f"'{node.name}' takes {wanted}, not {len(indices)}")
 
     def index(self, name: str, shape: tuple[int, ...], indices: list[Any]) -> Expr:
         """The position in the flattened array, with each run-time index clamped."""

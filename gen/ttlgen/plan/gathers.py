@@ -52,6 +52,9 @@ def terms_of(index: Expr, ranges: Ranges) -> Terms:
 
 def with_int_indices(program: Program, roots: list[Expr]) -> list[Expr]:
     """After this, an `extent` is always a size of its tensor's own."""
+    written = program.kernel.written
+    if program.gathered and max(written.shape or [0]) > MAX_SIZE:
+        raise Error(written.at("shape"), f"a kernel that gathers may have at most {MAX_SIZE} elements along an axis")
     return program.graph.rewritten(roots, _Indices(program).rewritten) if program.gathered else roots
 
 

@@ -181,5 +181,5 @@ def _check(written: schema.Scale, element: ElementType) -> None:
             "'antialias' is for bilinear, bicubic and lanczos; for the mean of what each output covers, "
             "write 'interpolation: area' without it",
         )
-    if written.antialias and written.border != "clamp":
+    if written.antialias and (written.border != "clamp" or "border" in written.places):
         raise Error(written.at("border"), "with 'antialias' the filter is cut at the edge of src; leave 'border' out")
