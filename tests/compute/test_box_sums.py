@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+from ttlgen.cli import main
 from ttlgen.plan.box_sums import with_box_sums
 from ttlgen.runtime.kernels import recipes
 from ttlgen.spec import model
@@ -51,6 +52,11 @@ def slides(spec):
 )
 def test_which_loops_slide(write_spec, text, expected):
     assert slides(write_spec(f"int s = 0; {text} dst = s;", params={"r": "int"})) == expected
+
+
+def test_plan_shows_the_row_that_is_kept(write_spec, capsys):
+    assert main(["plan", str(write_spec(f"int s = 0; {SQUARE} s += src(i,j); dst = s;", params={"r": "int"}))]) == 0
+    assert "the running row s_columns" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("how", BUILDS)

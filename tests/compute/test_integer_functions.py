@@ -53,3 +53,17 @@ def test_a_layer_requantises_each_column(tmp_path):
 def test_floats_are_refused(kernel, call):
     with pytest.raises(ttlgen.Error, match="needs integers"):
         kernel(f"dst = {call};")
+
+
+def test_division_by_a_param(kernel):
+    text = (
+        "dst[0] = src / d, dst[1] = src % d, dst[2] = (uint)src / d, dst[3] = (uint)src % d, dst[4] = (uchar)src / d;"
+    )
+    divide = kernel(text, inputs={"src": "int"}, outputs={"dst": {"type": "int", "channels": 5}}, params={"d": "int"})
+    edges = [0, 1, -1, 2, 3, -7, 225, 65537, 2**30, 2**31 - 1, -(2**31), 1 - 2**31]
+    src = np.int64([*edges, *np.random.default_rng(0).integers(-(2**31), 2**31, 200)])
+    for d in edges:
+        pairs = (src, d), (src % 2**32, d % 2**32), (src % 256, d)
+        signed, unsigned, small = (np.sign(a) * np.sign(b) * (abs(a) // max(abs(b), 1)) for a, b in pairs)
+        expected = signed, (src - signed * d) * bool(d), unsigned, (src - unsigned * d) * bool(d), small
+        assert_array_equal(divide(src=src.astype(np.int32), d=d), np.stack(expected, -1).astype(np.int32))

@@ -15,7 +15,13 @@ from ttlgen.spec import schema
 from ttlgen.spec.model import Spec
 
 MAX_SIDE = 1 << 20
-_ARRAYS = {"edges": "the ends of", "joined": "short rows of", "transposed": "short rows of", "buffers": "rows of"}
+_ARRAYS = {
+    "edges": "the ends of",
+    "joined": "short rows of",
+    "transposed": "short rows of",
+    "buffers": "rows of",
+    "running": "the running row",
+}
 _DEVICES = {"c": "in C", "cpu": "on an OpenCL CPU", "gpu": "on a GPU"}
 
 
