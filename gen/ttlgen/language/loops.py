@@ -59,9 +59,15 @@ class Nests:
 
     def __init__(self, roots: Iterable[Expr], leaves: Container[Expr] = ()) -> None:
         self.inside, self._leaves = inside_loops(in_order(roots, leaves)), leaves
+        self._captured: dict[Parts, list[Expr]] = {}
 
     def captured(self, parts: Parts) -> list[Expr]:
         """What a loop takes from outside itself."""
+        if parts not in self._captured:
+            self._captured[parts] = self._find_captured(parts)
+        return self._captured[parts]
+
+    def _find_captured(self, parts: Parts) -> list[Expr]:
         depth, roots = parts.iteration.detail, [parts.iteration, *parts.variables, *parts.nexts]
         nodes = in_order(roots, operands=lambda node: node.operands if self.inside.get(node, 0) >> depth else ())
         return [node for node in nodes if not self.inside.get(node, 0) >> depth]

@@ -5,10 +5,12 @@ from ttlgen.ir.shorthand import Statements, after, constant, function, pointer
 from ttlgen.lower.gpu import code, pairs
 from ttlgen.lower.gpu.code import BATCH, COLUMN, ROW, UINT, UNROLLED, X, Y, Z, when
 from ttlgen.lower.gpu.columns import Columns
+from ttlgen.lower.gpu.jam import jammed
 from ttlgen.lower.gpu.loads import Input
 from ttlgen.lower.gpu.stores import SHARED, Output
 from ttlgen.lower.gpu.tiling import RegisterTile
 from ttlgen.plan.passes import Halo, Pass, Place
+from ttlgen.sizes import rounded_up
 
 R, START = ir.Name("r"), ir.Name("start")
 
@@ -43,15 +45,21 @@ def rows(tile: RegisterTile, columns: Columns, inputs: list[Input], finish: Stat
     for each in inputs:
         row = R + each.view.halo.rows
         iteration += once_needed(each.view.halo, [each.unpack(each.words, row, row)])
-    for step in tile.passes:
+    for step in tile.passes[: -1 if tile.is_jammed else None]:
         iteration += once_needed(step.halo, _row(tile, columns, step))
+    loops: Statements = [
+        ir.For(ir.INT, R, -lead_in, tile.rows, [*iteration, *once_needed(Halo(), finish)], hint=UNROLLED)
+    ]
+    if tile.is_jammed:
+        loops = [ir.For(ir.INT, R, -lead_in, tile.rows, iteration, hint=UNROLLED)] if iteration else []
+        loops += [ir.Block(_whole_tile(tile, columns)), ir.For(ir.INT, R, 0, tile.rows, finish, hint=UNROLLED)]
     return [
         *(ir.Let(each.type, each.words) for each in inputs),
         *(each.load(each.words, Y, X) for each in inputs),
         *(each.fix_edges(each.words, Y, X) for each in inputs),
         ir.Comment(""),
         *(tile.declaration(view, tile.rows + view.halo.rows) for view in tile.views),
-        ir.For(ir.INT, R, -lead_in, tile.rows, [*iteration, *once_needed(Halo(), finish)], hint=UNROLLED),
+        *loops,
     ]
 
 
@@ -92,6 +100,18 @@ def _each_tile(tile: RegisterTile, body: Statements) -> Statements:
         ir.Let(ir.INDEX, Y, ir.call("get_global_id", 1) * tile.rows),
         ir.While(is_inside, [constant(X, moved_back(tile)), *body, onward]),
     ]
+
+
+def _whole_tile(tile: RegisterTile, columns: Columns) -> Statements:
+    """Of the last pass."""
+
+    def register(at: Place) -> ir.Value:
+        column = at.element(rounded_up(at.view.halo.left, at.view.every))
+        return ir.Name(at.view.name)[at.dy + at.view.halo.top][column]
+
+    step = jammed(tile.pipeline.graph, tile.passes[-1], tile.columns, tile.rows)
+    before, scalars = columns.lower(step, register, tile.namer)
+    return after([constant(ROW, Y), constant(COLUMN, 0, ir.INT)], [*before, *scalars.statements])
 
 
 def _row(tile: RegisterTile, columns: Columns, step: Pass) -> Statements:

@@ -28,6 +28,7 @@ _COMFORTABLE_REGISTERS, _MAX_REGISTERS = 150, 600
 LOCAL_BYTES = 32 << 10  # which every GPU has
 BAND_MULTIPLE = 8  # of a band's rows; a tile's rows divide it
 _BAND_REGISTERS = 64  # of a tile that is computed in a loop
+_LOOP_REGISTERS = 176  # that keep their values through a run-time loop
 _MAX_OPERATIONS = 40_000  # unrolled; compilers are slow beyond this
 
 
@@ -182,6 +183,13 @@ class RegisterTile:
         return max((node.detail.tensor.pixel for node in self.pipeline.nodes if node.op == "gather"), default=0)
 
     @property
+    def is_jammed(self) -> bool:
+        """Whether its elements go through the last pass's run-time loops together."""
+        if self.pipeline.has_rounds or self.pipeline.has_bands or not self.passes[-1].has_varying_loops:
+            return False
+        return self.rows == 1 or not any(node.op == "load" for node in in_order(self.passes[-1].roots))
+
+    @property
     def has_steps(self) -> bool:
         """Whether some input's rows have a length of their own."""
         return any(view.step != 1 for view in self.pipeline.inputs)
@@ -305,8 +313,8 @@ def _usual(tile: RegisterTile, multiple: int) -> RegisterTile:
     for view in pipeline.outputs:  # with fewer than eight columns, a map spends much of its time starting work-items
         is_light = tile.is_pointwise and _column_bytes(view) in (4, 8)
         widths += _filling([view], 2 * ACCESS_BYTES if is_light else ACCESS_BYTES)
-    if any(node.op == "loop" for node in pipeline.nodes):  # each element runs its own, and shares nothing
-        return replace(tile, columns=multiple)
+    if any(node.op == "loop" for node in pipeline.nodes):
+        return _with_loops(replace(tile, columns=multiple))
     if tile.gathered_pixel:  # a narrow tile, so that a warp's gathers fall in few cache lines
         rows = 1 if pipeline.has_rounds else 2 if tile.gathered_pixel > 1 else 4
         return replace(tile, columns=math.lcm(multiple, 4), rows=rows)
@@ -317,6 +325,20 @@ def _usual(tile: RegisterTile, multiple: int) -> RegisterTile:
     reads_little = tile.lead_in > 0 and all(view.element.size < WORD for view in pipeline.inputs)
     taller = replace(tile, rows=8)
     return taller if tile.columns <= 4 and (tile.lead_in > 2 or reads_little) and taller.is_small else tile
+
+
+def _with_loops(tile: RegisterTile) -> RegisterTile:
+    """The tallest whose variables, and the inputs that its loops read, stay in registers. A wider one would scatter."""
+    if any(step.has_varying_loops for step in tile.passes[:-1]):
+        return tile
+    nodes = in_order(tile.passes[-1].roots)
+    variables = sum(max(node.type.size // WORD, 1) for node in nodes if node.op == "running")
+    for rows in (8, 4, 2)[tile.columns > 2 :]:
+        larger = replace(tile, rows=rows)
+        held = sum(view.length(tile.columns) * (rows + halo.rows) for view, halo in tile.passes[-1].inputs.items())
+        if larger.is_jammed and larger.is_small and held + variables * tile.columns * rows <= _LOOP_REGISTERS:
+            return larger
+    return tile
 
 
 def _size(step: Pass) -> int:
