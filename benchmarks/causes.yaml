@@ -47,6 +47,14 @@
   work: (sobel3|gaussian3\w*|median3|filter9), 1048576x2
   cause: With two rows, those that a stencil computes together share little, or lie outside the picture.
 
+- builds: gcc|clang|portable
+  work: argmax
+  cause: Skipping NaN takes two more operations for each vector. NumPy stops at the first NaN.
+
+- builds: gcc|clang|portable
+  work: embedding|max_pool_nhwc
+  cause: Both sides wait for the last-level cache.
+
 - builds: (?!gpu).*
   work: blend_rgb
   cause: The kernel's text blends in floats, and libyuv in 16-bit integers.
