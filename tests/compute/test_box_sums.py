@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from ttlgen.cli import main
+from ttlgen.operators.compute.schedules import schedules
 from ttlgen.plan.box_sums import with_box_sums
 from ttlgen.runtime.kernels import recipes
 from ttlgen.spec import model
@@ -25,8 +26,12 @@ def summed(picture, columns, rows, border, margin=0):
     return sum((down[:, reach - margin + i :][:, :width] for i in columns), nothing[:height, :width])
 
 
+def pipeline_in(spec):
+    return next(iter(recipes(model.load(spec)))).design.pipeline
+
+
 def slides(spec):
-    pipeline = next(iter(recipes(model.load(spec)))).design.pipeline
+    pipeline = pipeline_in(spec)
     return with_box_sums(pipeline) is not pipeline
 
 
@@ -90,10 +95,11 @@ def test_sums_over_squares_and_lines(write_spec, how):
 @pytest.mark.parametrize("how", ["gcc", pytest.param("plain", marks=pytest.mark.slow)])
 def test_channels_and_a_sum_that_is_a_stage(write_spec, how):
     text = f"int sum = 0; {SQUARE} sum += src(i,j); dst = sum(2,1) - sum(-1,-2) + src(0,1);"
-    keys = {"inputs": {"src": {"type": "short", "channels": 2}}, "outputs": {"dst": {"type": "int", "channels": 2}}}
+    keys = {"inputs": {"src": {"type": "short", "channels": 3}}, "outputs": {"dst": {"type": "int", "channels": 3}}}
     spec = write_spec(text, params={"r": "uchar"}, border="clamp", plain=how == "plain", **keys)
     assert slides(spec)
-    src = np.random.default_rng(0).integers(-(2**15), 2**15, (21, 150, 2), np.int16)
+    assert schedules(pipeline_in(spec), "c").cpu[0].is_vector == (how != "plain")
+    src = np.random.default_rng(0).integers(-(2**15), 2**15, (21, 150, 3), np.int16)
     total = summed(src, range(-4, 5), range(-4, 5), "clamp", margin=2)
     expected = total[3:-1, 4:] - total[:-4, 1:-3] + summed(src, [0], [1], "clamp")
     assert_array_equal(builds.build(spec, "subject", how)(src=src, r=4), expected)

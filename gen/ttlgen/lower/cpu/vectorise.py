@@ -105,6 +105,10 @@ def in_each_shape(
             break
         with contextlib.suppress(Unfit):
             found.append(make(Vectors(graph, roots, ranges, periods, Shape(size, phases))))
+    # Runs of interleaved channels come apart only in their own lanes, which may be narrower than any view's.
+    for size in sorted({node.type.size for node in nodes if node.op == "gather"} - {*sizes, 8}, reverse=True):
+        with contextlib.suppress(Unfit):
+            found = found or [make(Vectors(graph, roots, ranges, periods, Shape(size, phases)))]
     if not found:
         raise Unfit
     return found
