@@ -1,4 +1,4 @@
-"""XNNPACK, through a LiteRT model of one operator."""
+"""XNNPACK, or LiteRT's reference kernel, through a LiteRT model of one operator."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -6,14 +6,15 @@ from typing import NamedTuple
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
-from ai_edge_litert.interpreter import Interpreter
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 
 class Tensor(NamedTuple):
     array: np.ndarray  # of the output, only the shape and type count
-    scale: float | Sequence[float] | None = None  # if it is quantised; a sequence runs along the first axis
+    scale: float | Sequence[float] | None = None  # if it is quantised; a sequence runs along `axis`
     zero: int = 0
     is_constant: bool = False  # as weights are, which XNNPACK packs beforehand
+    axis: int = 0
 
 
 class Operator(NamedTuple):
@@ -21,14 +22,20 @@ class Operator(NamedTuple):
     result: Callable[[], np.ndarray]  # a copy of what the last run wrote
 
 
-def operator(name: str, inputs: Sequence[Tensor], output: Tensor, threads: int, options: object = None) -> Operator:
+def operator(
+    name: str, inputs: Sequence[Tensor], output: Tensor, threads: int | None, options: object = None
+) -> Operator:
     """`name` is one of `schema.BuiltinOperator`, and `options` its record, such as `schema.SoftmaxOptionsT(beta=1)`.
 
-    The inputs are copied in here, so a run only computes.
+    The inputs are copied in here, so a run only computes. With no threads, it is the reference kernel.
     """
-    interpreter = Interpreter(model_content=_model(name, inputs, output, options), num_threads=threads)
+    model, kernels = (
+        _model(name, inputs, output, options),
+        OpResolverType.AUTO if threads else OpResolverType.BUILTIN_REF,
+    )
+    interpreter = Interpreter(model_content=model, num_threads=threads, experimental_op_resolver_type=kernels)
     interpreter.allocate_tensors()
-    if all(node["op_name"] != "DELEGATE" for node in interpreter._get_ops_details()):
+    if threads and all(node["op_name"] != "DELEGATE" for node in interpreter._get_ops_details()):
         raise SystemExit(f"XNNPACK does not take this {name}")
     for index, tensor in enumerate(inputs):
         if not tensor.is_constant:
@@ -38,11 +45,12 @@ def operator(name: str, inputs: Sequence[Tensor], output: Tensor, threads: int, 
 
 def _model(name: str, inputs: Sequence[Tensor], output: Tensor, options: object) -> bytes:
     buffers, tensors, last = [schema.BufferT()], [], len(inputs)  # buffer 0 stands for none
-    for array, scale, zero, is_constant in (*inputs, output):
+    for array, scale, zero, is_constant, axis in (*inputs, output):
         tensor = schema.TensorT(shape=list(array.shape), type=getattr(schema.TensorType, array.dtype.name.upper()))
         if scale is not None:
             scales = np.atleast_1d(scale).tolist()
             tensor.quantization = schema.QuantizationParametersT(scale=scales, zeroPoint=[zero] * len(scales))
+            tensor.quantization.quantizedDimension = axis
         if is_constant:
             tensor.buffer = len(buffers)
             buffers.append(schema.BufferT(data=np.frombuffer(array.tobytes(), np.uint8)))

@@ -167,9 +167,11 @@ def test_the_emitted_program_runs_every_operator(tmp_path, monkeypatch, target):
         require_system_opencl()
         require_opencl_cpu()
     monkeypatch.setattr(remote, "candidates", lambda _, kind: [Choices(strip=64)] * (kind != "gpu"))
-    operators = ["gemm", "copy", "pad", "scale"]
+    operators = {"gemm": "", "conv": ", window: [3, 1]", "copy": "", "pad": "", "scale": ""}
     spec, source, program = (tmp_path / name for name in ("spec.yaml", "tuner.c", "tuner"))
-    spec.write_text("kernels:\n" + "".join(f"  my_{op}: {{op: {op}, type: float}}\n" for op in operators))
+    spec.write_text(
+        "kernels:\n" + "".join(f"  my_{op}: {{op: {op}, type: float{keys}}}\n" for op, keys in operators.items())
+    )
     assert main(["tune", str(spec), "--target", target, "--size", "40x9", "--emit", str(source)]) == 0
     run("gcc", "-std=c11", *WARNINGS, source, "-o", program, "-lm", *["-lOpenCL"] * (target == "opencl"))
     lines = [json.loads(line.removeprefix("ttlgen-result ")) for line in run(program).splitlines()]

@@ -49,6 +49,10 @@ class Served(HostKernel):
     def __exit__(self, *_):
         self.process.communicate()
 
+    def pack(self, **given):
+        """serve.c cannot, so the array stands for itself."""
+        return next(iter(given.values()))
+
     def _call(self, arrays, layout, scalars):
         message, spans = [np.int64([layout.batches, *layout.sizes])], []
         for name, array in zip(self._names, arrays, strict=True):

@@ -29,6 +29,7 @@ KERNELS = yaml.safe_load((HERE / "kernels.yaml").read_text())["kernels"] | {
                       both = floor(a) < 0 && min(a, b) > -1; narrow = a;""",
     },
     "floats": {"op": "gemm", "type": "float", "output": "short", "compute": "c = saturate(product * 0.1f + 0.5f);"},
+    "layer": {"op": "conv", "type": "half", "window": [3, 2], "stride": [2, 1], "groups": 2, "padding": "same"},
     "scaled_floats": {"op": "scale", "type": "float"},
 }
 FORBIDDEN = re.compile(

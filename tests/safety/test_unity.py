@@ -23,6 +23,7 @@ STENCIL = BYTES | {"compute": "const int w[] = {3, 1, 4}; dst = src(-1,-1) + w[s
 USUAL = yaml.safe_load((HERE / "kernels.yaml").read_text())["kernels"] | {
     "shallow": STENCIL | {"scheme": {"ring": 2}},
     "deep": STENCIL | {"scheme": {"ring": 4}},
+    "layer": {"op": "conv", "type": "char", "window": [2, 1], "groups": "depthwise"},
     "ported": STENCIL | {"engine": {"header": "thread_dma.h", "start": "dma_start", "wait": "dma_wait"}},
 }
 KERNELS = USUAL | {f"plain_{name}": kernel | {"plain": True} for name, kernel in USUAL.items()}

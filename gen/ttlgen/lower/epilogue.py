@@ -63,6 +63,7 @@ class Epilogue:
         ranges: Ranges,
         size: Sequence[ir.Value],
         given: Mapping[Expr, ir.Value],
+        more_parameters: Sequence[str] = (),
     ) -> None:
         self._kernel, self._size, self._given = program.kernel, size, given
         nodes = in_order(roots)
@@ -70,7 +71,8 @@ class Epilogue:
         types = *declared, program.kernel.outputs[0].element, *(node.type for node in nodes)
         self.uses_floats, self.uses_double = any(map(is_float, types)), DOUBLE in types
         self.needs = Needs(program.kernel.name)
-        self._scalars = Scalars(ranges, Namer([*_PARAMETERS, *LIBRARY_CALLS]), self.needs, arrays_in(nodes))
+        namer = Namer([*_PARAMETERS, *more_parameters, *LIBRARY_CALLS])
+        self._scalars = Scalars(ranges, namer, self.needs, arrays_in(nodes))
         self._scalars.compute(roots, {node: (leaf, node.type) for node in nodes if (leaf := self._leaf(node))})
 
     def returning(self, root: Expr) -> list[ir.Statement]:

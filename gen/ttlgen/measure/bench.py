@@ -44,7 +44,8 @@ def _bench(recipe: Recipe, device: Device, sizes: Iterable[Sequence[int]]) -> It
         return
     for size in sizes:
         work = workload(recipe.design, tuple(size))
-        timers = {"kernel": device.timer(kernel, device.placed(work)), "copy": device.copy_timer(work.bytes)}
+        timer = device.timer(kernel, device.placed(work), work.extents.packed)
+        timers = {"kernel": timer, "copy": device.copy_timer(work.bytes)}
         seconds, copy = steady_times(timers, _SECONDS).values()
         rates = work.bytes / seconds / 1e9, copy / seconds, work.extents.operations / seconds / 1e9 or None
         yield Measurement(str(name), device.target, device.name, work.extents.size, seconds, *rates)

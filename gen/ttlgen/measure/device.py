@@ -44,7 +44,8 @@ class Device:
 
         return {**{name: to_device(self.queue, array) for name, array in work.arrays.items()}, **work.scalars}
 
-    def timer(self, kernel: Kernel, arguments: dict[str, Any]) -> Timer:
+    def timer(self, kernel: Kernel, arguments: dict[str, Any], packed: str | None = None) -> Timer:
+        arguments = arguments | ({packed: kernel.pack(**{packed: arguments[packed]})} if packed else {})
         if not self.queue:
             return timing.wall_timer(lambda: kernel(**arguments))
 

@@ -31,6 +31,7 @@ class Extents(NamedTuple):
     operations: int = 0  # multiplications and additions, where they are the measure of speed
     has_sums: bool = False  # whether two schedules may add floats in different orders
     transposed: str | None = None  # an array that is stored with its axes reversed
+    packed: str | None = None  # one that a kernel packs before it is timed
 
 
 def shapes_of(tensors: Iterable[Tensor], parameters: Iterable[Parameter], sizes: Mapping[str, int]) -> dict[str, Shape]:

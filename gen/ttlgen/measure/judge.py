@@ -74,14 +74,15 @@ def _serve(pipe: Connection, job: Job) -> None:
 def _outcomes(job: Job, requests: Iterator[bytes]) -> Iterator[float | str]:
     results, device = Results(model.load(job.spec, tuned=False)), Device(job.target)
     usual = results.recipe(job.kernel, device.kind, None)
-    trials, arguments = list(trials_of(usual.design)), device.placed(workload(usual.design, job.size))
-    default = device.timer(device.kernel(usual), arguments)
+    trials, work = list(trials_of(usual.design)), workload(usual.design, job.size)
+    arguments = device.placed(work), work.extents.packed
+    default = device.timer(device.kernel(usual), *arguments)
     for request in requests:
         try:
             kernel = device.kernel(results.recipe(job.kernel, device.kind, msgspec.json.decode(request, type=Choices)))
             if problem := first_problem(kernel, device.target, device.queue, trials):
                 raise problem
-            before, after = steady_times({0: default, 1: device.timer(kernel, arguments)}, _SECONDS).values()
+            before, after = steady_times({0: default, 1: device.timer(kernel, *arguments)}, _SECONDS).values()
             yield before / after
         except Error as error:
             yield error.message

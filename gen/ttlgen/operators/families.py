@@ -49,6 +49,10 @@ def design(name: Text, written: schema.Function) -> Design:
             from ttlgen.operators.gemm.design import GemmDesign
 
             return GemmDesign(name, written)
+        case schema.Conv():
+            from ttlgen.operators.conv.design import ConvDesign
+
+            return ConvDesign(name, written)
         case schema.Copy():
             from ttlgen.operators.move.copy import CopyDesign
 

@@ -80,7 +80,7 @@ class Interface:
     # Why a call with this layout and these scalars is beyond the limits, if there is more to say than its shapes.
     explain_size: Callable[[Layout, Mapping[str, int | float]], str | None] = lambda layout, scalars: None
     packing: Packing | None = None
-    refuses_sizes: str = ""  # a condition in C, which is tested before any of the operands' dimensions is computed
+    refuses_sizes: tuple[str, ...] = ()  # conditions in C, tested in turn before the operands' dimensions
 
     @property
     def packed_operand(self) -> Operand | None:

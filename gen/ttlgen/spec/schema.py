@@ -105,10 +105,12 @@ class Choices(Section, frozen=True, omit_defaults=True):
     strip: Annotated[Strip | None, Meta(description="On a CPU, the columns that are computed together.")] = None
     band: Annotated[Strip | None, Meta(description="On a CPU, the rows of one strip before the next.")] = None
     word: Annotated[Word | None, Meta(description="On a CPU, the bytes of the narrowest vector lanes.")] = None
-    columns: Annotated[Few | None, Meta(description="On a GPU, the columns of a register tile.")] = None
-    rows: Annotated[Few | None, Meta(description="The rows of a register tile, on a GPU or in gemm.")] = None
-    vectors: Annotated[Few | None, Meta(description="On a CPU, the width of gemm's register tile.")] = None
-    depth: Annotated[Depth | None, Meta(description="The part of k that gemm takes at once.")] = None
+    columns: Annotated[
+        Few | None, Meta(description="The columns of a register tile, on a GPU or in a depthwise conv.")
+    ] = None
+    rows: Annotated[Few | None, Meta(description="The rows of a register tile, on a GPU, in gemm or conv.")] = None
+    vectors: Annotated[Few | None, Meta(description="On a CPU, the width of a product's register tile.")] = None
+    depth: Annotated[Depth | None, Meta(description="The part of k that gemm or conv takes at once.")] = None
     chunks: Annotated[Few | None, Meta(description="On a GPU, the tiles that a work-item holds of a row.")] = None
     group: Annotated[Group | None, Meta(description="On a GPU, the work-items in a group.")] = None
     scheme: Annotated[Literal["double", "simplex", "duplex"] | None, Meta(description="For a buffered kernel.")] = None
@@ -198,6 +200,35 @@ class Gemm(Multiplying, frozen=True, kw_only=True, tag="gemm"):
     tile: RegisterTile | None = None
 
 
+class LayerShape(Section, frozen=True):
+    """Sizes that are fixed when the code is generated."""
+
+    width: Annotated[Count | None, Meta(description="Of src.")] = None
+    height: Annotated[Count | None, Meta(description="Of src.")] = None
+    channels: Annotated[Count | None, Meta(description="Of src.")] = None
+    filters: Annotated[Count | None, Meta(description="The channels of dst.")] = None
+
+
+Pair = Annotated[tuple[Annotated[int, Meta(ge=1, le=4096)], ...], Meta(min_length=2, max_length=2)]
+Margins = Annotated[tuple[Annotated[int, Meta(ge=0, le=1 << 16)], ...], Meta(min_length=4, max_length=4)]
+
+
+class Conv(Multiplying, frozen=True, kw_only=True, tag="conv"):
+    """A 2D convolution, as in neural networks: NHWC, with no flip."""
+
+    window: Annotated[Pair, Meta(description="The taps of a filter: [width, height].")]
+    stride: Annotated[Pair, Meta(description="From one window to the next: [x, y].")] = (1, 1)
+    dilation: Annotated[Pair, Meta(description="From one tap to the next: [x, y].")] = (1, 1)
+    groups: Annotated[
+        Annotated[int, Meta(ge=1, le=1 << 16)] | Literal["depthwise"],
+        Meta(description="Each filter sees the channels of just one. `depthwise` has one for each channel."),
+    ] = 1
+    padding: Annotated[
+        Literal["valid", "same"] | Margins, Meta(description="As in LiteRT, or [left, top, right, bottom].")
+    ] = "valid"
+    shape: LayerShape | None = None
+
+
 class Copy(Function, frozen=True, kw_only=True, tag="copy"):
     """Copies any strided view of up to six dimensions to any other."""
 
@@ -244,7 +275,7 @@ class AclCopy(Operator, frozen=True, tag="acl_copy"):
     """The two copy kernels of the Arm Compute Library, as acl/NAME.cl."""
 
 
-Kernel = Compute | Gemm | Copy | Views | Pad | Scale | AclCopy
+Kernel = Compute | Gemm | Conv | Copy | Views | Pad | Scale | AclCopy
 
 
 class Document(Section, frozen=True):

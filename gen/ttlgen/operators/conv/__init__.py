@@ -1,0 +1,1 @@
+"""Two-dimensional convolutions, as in neural networks."""

@@ -1,0 +1,123 @@
+"""How a CPU cuts a layer that is not depthwise into blocks that fit its caches."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from ttlgen import ir
+from ttlgen.errors import Error
+from ttlgen.operators import scratch
+from ttlgen.operators.conv.layer import Layer
+from ttlgen.operators.gemm import cpu
+from ttlgen.operators.gemm.tile import Tile
+from ttlgen.sizes import CACHE_LINE, rounded_up
+from ttlgen.spec.schema import Choices
+from ttlgen.targets.instruction_sets import INSTRUCTION_SETS
+
+OPTIONS: Mapping[str, Sequence[object]] = {
+    "depth": (96, 256, 1024),
+    "strip": (48, 120, 512),
+    "vectors": (2, 3),
+    "rows": (4, 5, 8),
+}
+MAX_JOINED = 128  # inputs in a row of the window, if that is to be one run
+_MAX_JOINED_ROWS = 32
+_NARROW_ROWS = 8  # of a tile that is one vector wide: the fewest sums that keep two pipelined multipliers busy
+_MAX_BYTES = 1 << 20  # of OpenCL's local memory
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Sizes count lanes."""
+
+    tiles: tuple[Tile, ...]  # for each of INSTRUCTION_SETS
+    pixels: int  # of a block
+    depth: int  # the steps of one pass
+    patch: int  # for a copy of what a block reads
+    taps: int
+    lane_bytes: int
+
+    @property
+    def max_vectors(self) -> int:
+        return max(tile.vectors for tile in self.tiles)
+
+    @property
+    def tile_rows(self) -> ir.Value:
+        return cpu.for_this_set([tile.rows for tile in self.tiles])
+
+    @property
+    def tile_vectors(self) -> ir.Value:
+        return cpu.for_this_set([tile.vectors for tile in self.tiles])
+
+    @property
+    def narrow_rows(self) -> int:
+        """Of the tallest tile, which is one vector wide."""
+        return max(_NARROW_ROWS, *(tile.rows for tile in self.tiles))
+
+    @property
+    def strip(self) -> int:
+        """The pixels whose sums are finished together."""
+        return rounded_up(24, math.lcm(self.narrow_rows, *(tile.rows for tile in self.tiles)))
+
+    @property
+    def columns(self) -> int:
+        """Of the widest tile."""
+        pairs = zip(INSTRUCTION_SETS, self.tiles, strict=True)
+        return max(tile.vectors * each.bytes // self.lane_bytes for each, tile in pairs)
+
+    @property
+    def runs(self) -> int:
+        """The most in one pass."""
+        return min(self.taps, self.depth)
+
+    @property
+    def bytes(self) -> int:
+        """At most."""
+        rows = self.pixels + self.narrow_rows
+        lanes = (self.depth + rows + 1) * self.columns + self.patch + self.pixels
+        return rounded_up(lanes * self.lane_bytes + 8 * (rows + self.runs) + 2 * CACHE_LINE, CACHE_LINE)
+
+    @property
+    def heap_bytes(self) -> int:
+        return self.bytes + CACHE_LINE if self.bytes > scratch.STACK_BYTES else 0
+
+
+def may_join(layer: Layer) -> bool:
+    """Whether a row of the window is adjacent in src, so that with few channels its taps can be one run."""
+    is_short = layer.x.window * layer.fixed.get("channels", 1) <= MAX_JOINED and layer.y.window <= _MAX_JOINED_ROWS
+    return layer.groups == 1 and layer.x.window > 1 and layer.x.dilation == 1 and is_short
+
+
+def blocks(layer: Layer, choices: Choices) -> Blocks:
+    """A pass's weights, and the patch, stay in the second-level cache."""
+    fixed, lane_bytes = layer.fixed, layer.product.accumulator.size
+    pixels, depth, patch = choices.strip or 256, choices.depth or 512, (256 << 10) // lane_bytes
+    if "channels" in fixed:
+        depth = min(depth, layer.taps * fixed["channels"] // (layer.groups or 1))
+    if "width" in fixed and "height" in fixed:
+        pixels = min(pixels, layer.x.outputs(fixed["width"]) * layer.y.outputs(fixed["height"]))
+        if "channels" in fixed:
+            patch = min(
+                patch, (fixed["width"] + layer.x.padding) * (fixed["height"] + layer.y.padding) * fixed["channels"]
+            )
+    tiles = cpu.register_tiles(layer.product, choices)
+    found = Blocks(tiles, pixels, depth, max(patch, _min_patch(layer)), layer.taps, lane_bytes)
+    if found.bytes > _MAX_BYTES:
+        raise Error(
+            layer.written.at("schedule"), f"these blocks take {found.bytes} bytes, and the most is {_MAX_BYTES}"
+        )
+    return found
+
+
+def shrinking(layer: Layer, choices: Choices) -> Iterator[Blocks]:
+    smaller, before = blocks(layer, choices), None
+    while smaller != before:
+        yield (before := smaller)
+        pixels, depth, patch = (max(size // 2, 1) for size in (smaller.pixels, smaller.depth, smaller.patch))
+        smaller = replace(smaller, pixels=pixels, depth=depth, patch=max(patch, _min_patch(layer)))
+
+
+def _min_patch(layer: Layer) -> int:
+    """One window, with one step of its channels, or with all of them if its rows may be runs."""
+    joined = min(layer.x.window * layer.fixed.get("channels", MAX_JOINED), MAX_JOINED)
+    return max(layer.taps, layer.y.window * joined * may_join(layer))
