@@ -17,11 +17,12 @@ FAMILIES = {
     "moves": "Copies, transposes and pads",
     "scale": "Scaling",
     "GEMM": "Matrix products",
+    "conv": "Convolutions",
     "TTL": "TTL, against plain row copies",
     "ACL": "ACL copy, against `vloadn`",
     "compile": "Time to compile",
 }
-CONTESTED = tuple(FAMILIES)[:8]  # those whose peers are other people's libraries
+CONTESTED = tuple(FAMILIES)[:9]  # those whose peers are other people's libraries
 
 
 class Line(NamedTuple):

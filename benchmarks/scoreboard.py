@@ -22,6 +22,7 @@ HERE = Path(__file__).resolve().parent
 SCRIPTS = {
     "kernels.py": ("stencils", "maps", "reductions", "vision", "compile"),
     "gemm.py": ("GEMM",),
+    "conv.py": ("conv",),
     "moves.py": ("moves", "scale"),
     "kernels.py --other-shapes": ("shapes",),
     "ttl_stencils.py": ("TTL",),
