@@ -225,7 +225,7 @@ static void workspaces_are_reused_and_released(void)
 static void a_plan_needs_room_for_more_arguments(void)
 {
     product_cl kernel;
-    mock.argument_bytes = 160;
+    mock.argument_bytes = 168;
     CHECK(!product_cl_build(&kernel, NULL, NULL) && !multiply_deeply(&kernel, 0, 1) && buffers == 0);
     product_cl_release(&kernel);
 }

@@ -28,6 +28,7 @@ def files(tmp_path_factory):
 
 
 @pytest.mark.parametrize("command", ["gcc -fopenmp", "clang"])
+@pytest.mark.slow
 def test_the_c_function_under_sanitizers(files, tmp_path, command):
     flags = (
         "-std=c11",

@@ -32,6 +32,7 @@ kernels:
 
 @pytest.mark.parametrize("how", ["gcc", "clang-ubsan", "opencl"])
 @pytest.mark.parametrize("word", [2, 4])
+@pytest.mark.slow
 def test_lanes_change_no_result(tmp_path, word, how):
     if how == "opencl":
         require_opencl_cpu()

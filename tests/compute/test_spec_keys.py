@@ -131,6 +131,7 @@ def test_each_binds_types_numbers_and_functions(write_spec):
         ttlgen.load(write_spec("dst = N;", "{F}_{T}", each=each))
 
 
+@pytest.mark.slow
 def test_a_chain_of_thirty_stages(kernel, target):
     stages = [f"uchar s{n + 1} = (s{n}(-1,0) + s{n}(1,0) + s{n}(0,-1) + s{n}(0,1) + {n}) >> 2;" for n in range(30)]
     function = kernel("\n".join([*stages, "dst = s30;"]), target, inputs={"s0": "uchar"}, border="mirror")

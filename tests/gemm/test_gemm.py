@@ -122,6 +122,7 @@ def test_an_infinity_stays_in_its_row(load, schedule):
         *(("chosen", schedule) for schedule in SCHEDULES),
     ],
 )
+@pytest.mark.slow
 def test_verify_passes(designs, load, name, schedule):
     for trial in trials_of(designs[name].design):
         assert trial.run(load(name, schedule), None if schedule == "c" else default_queue()) is None

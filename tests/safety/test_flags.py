@@ -111,6 +111,7 @@ def errors_of(command, source):
         "clang -ffp-contract=fast -march=haswell",
     ],
 )
+@pytest.mark.slow
 def test_a_flag_that_would_change_results_is_refused(files, command):
     assert "would change the results" in errors_of(command, files / "rounds.c")
 

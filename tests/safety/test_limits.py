@@ -79,6 +79,7 @@ GROWING = {
 
 
 @pytest.mark.parametrize("what", GROWING)
+@pytest.mark.slow
 def test_each_further_one_costs_the_same(command, what):
     command(GROWING[what](2))  # loads the modules and the templates
     statuses, _, calls = zip(*(counted(command, GROWING[what](n)) for n in (2, 4, 10)), strict=True)
@@ -103,6 +104,7 @@ HUGE_SHAPE = kernel("dst = src;", f"shape: [{1 << 40}, {1 << 40}],")
     ],
     ids=range(8),
 )
+@pytest.mark.slow
 def test_what_cannot_be_measured_is_refused(command, spec, line, words):
     status, message = command(spec, f"{line} spec.yaml")
     assert (status, message.count("\n")) == (2, 1)

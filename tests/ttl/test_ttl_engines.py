@@ -64,6 +64,7 @@ def test_opencl_does_without_the_engine(out):
 
 
 @pytest.mark.parametrize("scheme", ["double", "simplex", "duplex", "{ring: 2}", "{ring: 5}"])
+@pytest.mark.slow
 def test_kernels_are_clean_on_the_checked_target(tmp_path, monkeypatch, scheme):
     monkeypatch.setenv("CFLAGS", "-DTTL_CHECKED -O0 -Wall -Wextra -Werror")
     (tmp_path / "spec.yaml").write_text(f"{ENGINE}{KERNEL}    scheme: {scheme}\n    tile: [16, 3]\n")
@@ -71,6 +72,7 @@ def test_kernels_are_clean_on_the_checked_target(tmp_path, monkeypatch, scheme):
 
 
 @pytest.mark.parametrize("settings", ["scheme: {ring: 3}", "scheme: duplex\n    tile: [6, 2]\n    local_memory: 850"])
+@pytest.mark.slow
 def test_the_gpus_schedule(tmp_path, settings):
     """The second has no room for aligned rows."""
     (tmp_path / "spec.yaml").write_text(f"{KERNEL}    {settings}\n")

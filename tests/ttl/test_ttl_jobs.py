@@ -45,6 +45,7 @@ def test_on_arm(tmp_path, system, emulator):
     ttl_hosts.check_in_c(program, [require(f"qemu-{emulator}")])
 
 
+@pytest.mark.slow
 def test_opencl():
     device = ttl_hosts.Device('#include "jobs.h"', "-cl-std=CL1.2", "-DTTL_COPY_3D")
     random_jobs.check(device.run, 30, widest=150, groups=4)
