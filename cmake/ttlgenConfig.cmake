@@ -1,7 +1,7 @@
 # The ttlgen package. docs/build-systems.md describes it.
 #
 #   ttlgen::TTL   the ready-made Tensor Tiling Library, which needs no Python
-#   ttlgen_add_library(NAME [STATIC | SHARED | OBJECT] [NO_OPENMP] [NO_OPENCL] SPECS SPEC...)
+#   ttlgen_add_library(NAME [STATIC | SHARED | OBJECT] [NO_LIBM] [NO_OPENMP] [NO_OPENCL] SPECS SPEC...)
 
 cmake_policy(VERSION 3.21...3.31)
 
@@ -13,16 +13,19 @@ if(NOT TARGET ttlgen::TTL)
 endif()
 
 function(ttlgen_add_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "NO_OPENMP;NO_OPENCL" "" "SPECS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "NO_LIBM;NO_OPENMP;NO_OPENCL" "" "SPECS")
   set(type ${arg_UNPARSED_ARGUMENTS})
   if(NOT arg_SPECS OR NOT "${type}" MATCHES "^(STATIC|SHARED|OBJECT|)$")
     list(JOIN ARGV " " given)
     message(FATAL_ERROR "Found ttlgen_add_library(${given}); expected "
-                        "ttlgen_add_library(NAME [STATIC | SHARED | OBJECT] [NO_OPENMP] [NO_OPENCL] SPECS SPEC...)")
+                        "ttlgen_add_library(NAME [STATIC | SHARED | OBJECT] [NO_LIBM] [NO_OPENMP] [NO_OPENCL] SPECS SPEC...)")
   endif()
 
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/ttlgen/${name}")
-  _ttlgen_generate(${name} "${folder}" "${arg_SPECS}" outputs)
+  _ttlgen_generate(${name} "${folder}" "${arg_SPECS}" outputs libraries)
+  if(CMAKE_SYSTEM_NAME STREQUAL "Generic") # bare metal, where the checks for packages cannot link, and may pass in error
+    set(arg_NO_OPENMP TRUE)
+  endif()
 
   # NAME.cl has its launcher in NAME_cl.c, which joins the library only if there is an OpenCL to link.
   set(sources ${outputs})
@@ -47,8 +50,10 @@ function(ttlgen_add_library name)
     # These follow the project's own flags, and undo any that would change results.
     target_compile_options(${name} PRIVATE "$<$<NOT:$<CONFIG:Debug,MinSizeRel>>:-O3>"
                            -fno-fast-math -ffp-contract=off -fno-math-errno)
-    target_link_libraries(${name} PRIVATE $<$<NOT:$<PLATFORM_ID:Windows>>:m>)
-    if(NOT arg_NO_OPENMP)
+    if("m" IN_LIST libraries AND NOT arg_NO_LIBM)
+      target_link_libraries(${name} PRIVATE $<$<NOT:$<PLATFORM_ID:Windows>>:m>)
+    endif()
+    if("OpenMP" IN_LIST libraries AND NOT arg_NO_OPENMP)
       find_package(OpenMP COMPONENTS C)
       if(OpenMP_C_FOUND)
         target_link_libraries(${name} PRIVATE OpenMP::OpenMP_C)
@@ -65,8 +70,9 @@ function(ttlgen_add_library name)
   set_target_properties(${name} PROPERTIES TTLGEN_OUTPUT_DIRECTORY "${folder}")
 endfunction()
 
-# Adds the target NAME_generate, which keeps the folder up to date, and sets `result` to the files in it.
-function(_ttlgen_generate name folder specs result)
+# Adds the target NAME_generate, which keeps the folder up to date. Sets `result` to the files in it, and `linked` to
+# the libraries that they may call.
+function(_ttlgen_generate name folder specs result linked)
   # The hints lead from site-packages to the command that was installed with this file. It runs on the host.
   set(here "${CMAKE_CURRENT_FUNCTION_LIST_DIR}")
   find_program(TTLGEN_EXECUTABLE ttlgen REQUIRED NO_CMAKE_FIND_ROOT_PATH DOC "The ttlgen command"
@@ -82,6 +88,7 @@ function(_ttlgen_generate name folder specs result)
   _ttlgen_lines(inputs ${command} --list-inputs)
   _ttlgen_lines(outputs ${command} --list)
   _ttlgen_lines(support ${command} --list-support) # no other rule writes to this folder
+  _ttlgen_lines(libraries ${command} --list-libraries)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${inputs} "${TTLGEN_EXECUTABLE}")
 
   # The outputs are by-products, so that those which did not change are not compiled again.
@@ -99,6 +106,7 @@ function(_ttlgen_generate name folder specs result)
     VERBATIM)
   add_custom_target(${name}_generate DEPENDS "${stamp}")
   set(${result} "${outputs}" PARENT_SCOPE)
+  set(${linked} "${libraries}" PARENT_SCOPE)
 endfunction()
 
 function(_ttlgen_lines result)

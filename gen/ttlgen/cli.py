@@ -67,6 +67,7 @@ def _parser() -> argparse.ArgumentParser:
     mode.add_argument("--list", action="store_true", help="write nothing; print the paths of the specs' own outputs")
     mode.add_argument("--list-support", action="store_true", help="write nothing; print those of the shared headers")
     mode.add_argument("--list-inputs", action="store_true", help="write nothing; print the specs, with includes")
+    mode.add_argument("--list-libraries", action="store_true", help="write nothing; print what the C files link with")
     mode.add_argument("--depfile", type=Path, metavar="FILE", help="also write the files read, as a Make rule")
     generate.add_argument("--depfile-target", type=Path, metavar="FILE", help="that rule's target (default: outputs)")
 
@@ -151,6 +152,9 @@ def _generate(options: argparse.Namespace) -> int:
     )
     if options.list or options.list_support:
         return _print_paths(paths if options.list else support)
+    if options.list_libraries:
+        sys.stdout.writelines(f"{name}\n" for name in sorted({name for each in outputs for name in each.libraries}))
+        return 0
 
     from ttlgen.emit.depfile import check_destination, depfile
     from ttlgen.emit.parse import parse

@@ -22,6 +22,7 @@ class Output:
     foreign_types: tuple[str, ...] = ()
     parsed_with: tuple[str, ...] = ()  # the paths of headers to include after it, which would each parse it again
     opencl: bool = False  # a header in OpenCL C; a .cl file need not say so
+    libraries: tuple[str, ...] = ()  # that a C file may call: m and OpenMP
     style: Style = field(default_factory=Style)
 
     @property

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ttlgen.errors import Location
@@ -76,6 +76,7 @@ class Interface:
     entries: tuple[str, ...] = ("cpu", "gpu", "gpu_aligned")  # the OpenCL kernels: a CPU's first, and a GPU's second
     plain: bool = False  # whether the C function is ISO C11
     is_buffered: bool = False  # whether TTL moves its tiles
+    has_small_stack: bool = False  # whether the spec limits its local memory, and so its stack too
     has_workspace: bool = False  # whether the C function's scratch memory depends on the sizes
     # Why a call with this layout and these scalars is beyond the limits, if there is more to say than its shapes.
     explain_size: Callable[[Layout, Mapping[str, int | float]], str | None] = lambda layout, scalars: None
@@ -133,13 +134,16 @@ def outputs(interface: Interface, family: str, target: Target, context: Mapping[
     if interface.packing:
         yield from support.outputs("packing", interface.origin)
     if target == "c":
-        yield output(".h", "kernel/function.h.j2", max_plain_stack=MAX_PLAIN_STACK)
-        yield output(".c", f"{family}/kernel.c.j2", max_plain_stack=MAX_PLAIN_STACK)
+        stack = 0 if interface.has_small_stack else MAX_PLAIN_STACK
+        libraries = *["m"] * bool(context["uses_floats"]), *["OpenMP"] * (not interface.plain)
+        yield output(".h", "kernel/function.h.j2", max_plain_stack=stack)
+        yield replace(output(".c", f"{family}/kernel.c.j2", max_plain_stack=stack), libraries=libraries)
         yield from support.outputs("plain" if interface.plain else "c", interface.origin)
         if interface.is_buffered:
             yield from support.outputs("buffered plain" if interface.plain else "buffered c", interface.origin)
     else:
         yield (source := output(".cl", f"{family}/kernel.cl.j2", dialect=OPENCL))
         yield output("_cl.h", "kernel/launcher.h.j2")
-        yield output("_cl.c", f"{family}/launcher.c.j2", embeds=source.path)
+        libraries = ("m",) * bool(context.get("loop_check") and context["uses_floats"])
+        yield replace(output("_cl.c", f"{family}/launcher.c.j2", embeds=source.path), libraries=libraries)
         yield from support.outputs("launcher", interface.origin)

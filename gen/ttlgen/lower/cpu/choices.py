@@ -50,7 +50,8 @@ def direct(general: Pipeline, choices: Choices, in_vectors: bool, scalar_edge: i
         ]
         for candidate in short_rows.added(found, choices, room), found, *shorter, replace(found, rows=1):
             fitted = _fitted(candidate, choices, limit)
-            may_take_heap = in_scalars.bytes or general.program.loops  # only vectors buffer a loop's result
+            # Only vectors buffer a loop's result.
+            may_take_heap = in_scalars.bytes or general.program.loops or written.local_memory
             if not fitted.bytes or (may_take_heap and fitted.bytes + CACHE_LINE <= limit):
                 return fitted
     if in_scalars.bytes and (needed := in_scalars.bytes + CACHE_LINE) > limit:
@@ -119,7 +120,8 @@ def vector(general: Pipeline, lane: int | None, tile_width: int = 0) -> Schedule
     is_tall = has_pixel_rows or (
         row_values.are_few if row_values else only_gathers and not (pipeline.has_bands or starts)
     )
-    tallest = min(wanted, default=64 if is_tall else 16 if pipeline.has_bands else 8 if starts else 4)
+    tall = 32 if general.kernel.written.local_memory else 64  # each row's totals are on the stack
+    tallest = min(wanted, default=tall if is_tall else 16 if pipeline.has_bands else 8 if starts else 4)
     usual = STACK * 2 // 3 if has_pixel_rows else STACK // 3
     for rows in dict.fromkeys(min(tallest, 1 << power) for power in range(6, -1, -1)):
         schedule = Schedule(pipeline, loops, True, rows, row_values=row_values, slides=slides, starts=starts)

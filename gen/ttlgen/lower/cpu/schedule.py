@@ -15,7 +15,7 @@ from ttlgen.plan.slides import Slide
 from ttlgen.sizes import CACHE_LINE, rounded_up
 
 MAX_SCRATCH = 1 << 20  # OpenCL on a CPU keeps it in local memory
-STACK, _SMALL_STACK = 12 << 10, 4 << 10  # the second is for a kernel that limits its local memory
+STACK, _SMALL_STACK = 12 << 10, 4 << 10  # the second is for a buffered scheme
 WIDEST_STRIP, NARROWEST_STRIP = 16384, 32
 _TALL_GROUP = 4  # times the rows that are computed together
 _JOINED_COLUMNS = 256
@@ -186,7 +186,9 @@ class Schedule:
 
     @property
     def is_on_stack(self) -> bool:
-        return self.is_vector and 0 < self.size <= (STACK if self.is_roomy else _SMALL_STACK)
+        """Never with `local_memory`, which counts all of a kernel's buffers."""
+        room = 0 if self.pipeline.kernel.written.local_memory else _SMALL_STACK if self.is_tiled else STACK
+        return self.is_vector and 0 < self.size <= room
 
     @property
     def bytes(self) -> int:

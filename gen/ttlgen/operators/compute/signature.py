@@ -38,6 +38,7 @@ class Signature(Extents):
             plain=kernel.written.plain,
             has_workspace=program.has_steps,
             is_buffered=kernel.written.scheme != "direct",
+            has_small_stack=bool(kernel.written.local_memory),
             sizes=tuple(self.members.values()),
             operands=(
                 *(self._tensor(tensor, program) for tensor in kernel.tensors),

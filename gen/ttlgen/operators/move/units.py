@@ -49,6 +49,7 @@ def context(interface: Interface, element: ElementType, target: schema.Target) -
         "vector_loader": vector_loader,
         "per_block": 16 // element.size,
         "global_": "__global " * (target == "opencl"),
+        "uses_floats": False,
         "uses_double": element.name == "double",
         "longest_row": _LONGEST_ROW,
         "thread_bytes": _THREAD_BYTES,

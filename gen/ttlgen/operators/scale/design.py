@@ -111,6 +111,7 @@ class ScaleDesign(Resized):
             "columns_per_pixel": self._columns_per_pixel,
             "column_step": self.dst.pixel // self._columns_per_pixel,
             "samples": self._channels // self._columns_per_pixel,
+            "uses_floats": True,
             "uses_double": DOUBLE in (*declared, *(scalar.element for scalar in self.interface.scalars)),
             "exact_division": True,
         }
