@@ -139,6 +139,17 @@ class _Maker:
     def load_as(self, s, t):
         return Case("from", memory=self.values(s, self.count(t)))
 
+    def store_clamped(self, s):
+        return self.store_as(I32, s)
+
+    def requantise(self, t):
+        """A shorter way needs every lane's multiplier to be positive, and its shift negative."""
+        v, multiplier, shift = (self.values(t, trials=3 * TRIALS) for _ in range(3))
+        multiplier[TRIALS:] &= 2**31 - 1
+        multiplier[2 * TRIALS :] >>= 1
+        shift[TRIALS:] = -1 - shift[TRIALS:] % 33
+        return Case("a, b, c", (v, multiplier, shift))
+
     def store_as(self, t, s):
         return Case("to, a", self.vectors(t, 1), written=(s, self.count(t)))
 

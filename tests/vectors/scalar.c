@@ -229,6 +229,15 @@ static int set_bits(u64 x) { return x ? (int)(x & 1) + set_bits(x >> 1) : 0; }
 #define POPCOUNT(T) vec v_popcount_##T(vec v) GIVES(T, set_bits(v.T[i]))
 POPCOUNT(u8) POPCOUNT(u16) POPCOUNT(u32) POPCOUNT(u64)
 vec v_multiply_q31_i32(vec a, vec b) GIVES(i32, clamp(((i64)a.i32[i] * b.i32[i] + (1 << 30)) >> 31, INT32_MIN, INT32_MAX))
+static i64 requantised(i64 v, i64 multiplier, i64 shift)
+{
+    const i64 raised = (int32_t)((uint32_t)v << clamp(shift, 0, 31)), unit = (i64)1 << clamp(-shift, 0, 31);
+    const i64 product = clamp((raised * multiplier + (1 << 30)) >> 31, INT32_MIN, INT32_MAX);
+    return (product + (product < 0 ? -unit : unit) / 2) / unit;
+}
+vec v_requantise_i32(vec v, vec m, vec shift) GIVES(i32, requantised(v.i32[i], m.i32[i], shift.i32[i]))
+void v_store_clamped_u8(void *p, vec v) { FOR_LANES(i32) ((u8 *)p)[i] = (u8)clamp(v.i32[i], 0, 255); }
+void v_store_clamped_i8(void *p, vec v) { FOR_LANES(i32) ((i8 *)p)[i] = (i8)clamp(v.i32[i], -128, 127); }
 
 /* Floats. A function of doubles, rounded once, is right for floats too. */
 

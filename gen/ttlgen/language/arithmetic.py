@@ -109,8 +109,10 @@ def quotient(a: int, b: int) -> int:
     return 0 if b == 0 else abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
 
 
-def multiply_q31(a: int, b: int) -> int:
-    return min((a * b + (1 << 30)) >> 31, limits(INT)[1])
+def requantised(value: int, multiplier: int, shift: int) -> int:
+    left, right = min(max(shift, 0), 31), min(max(-shift, 0), 31)
+    product = min((int(converted(value << left, INT)) * multiplier + (1 << 30)) >> 31, limits(INT)[1])
+    return (product + (1 << right >> 1) - (product < 0 < right)) >> right
 
 
 def folded(op: str, element: ElementType, values: list[Any]) -> Number | None:
@@ -127,8 +129,8 @@ def folded(op: str, element: ElementType, values: list[Any]) -> Number | None:
             result = abs(a)
         case "popcount", [a]:
             result = a.bit_count()
-        case "multiply_q31", [a, b]:
-            result = multiply_q31(a, b)
+        case "requantise", [a, b, shift]:
+            result = requantised(a, b, shift)
         case "min" | "max", [a, b] if integer or a < b or b < a:
             result = min(a, b) if op == "min" else max(a, b)
         case "copysign", [a, b] if not math.isnan(b):

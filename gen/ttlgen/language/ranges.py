@@ -97,8 +97,8 @@ class Ranges:
                 return Range.around([0, *(bound * terms for bound in term)])
             case "popcount", [a]:
                 return Range(0, a.max.bit_length())
-            case "multiply_q31", [a, b]:
-                return Range.around(arithmetic.multiply_q31(x, y) for x in a for y in b)
+            case "requantise", [a, b, shift] if shift.max <= 0:  # or the value may wrap
+                return Range.around(arithmetic.requantised(x, y, z) for x in a for y in b for z in shift)
             case "select", [_, a, b]:
                 return Range.around([*a, *b])
             case op, [a, b]:

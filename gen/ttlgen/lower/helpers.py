@@ -33,7 +33,7 @@ def every_helper() -> Iterator[Helper]:
         yield from (Helper(operation, element) for element in integers)
     for operation in ("divide", "remainder"):
         yield from (Helper(operation, element) for element in integers if promoted(element) is element)
-    yield from (Helper("popcount", UINT), Helper("popcount", ULONG), Helper("multiply_q31", INT))
+    yield from (Helper("popcount", UINT), Helper("popcount", ULONG), Helper("requantise", INT))
     for real in (FLOAT, DOUBLE):
         yield from (Helper(operation, real) for operation in ("bits", "min", "max", "fmin", "fmax", "sum"))
         yield from (Helper("truncate", element, real) for element in integers)

@@ -255,7 +255,7 @@ class Scalars:
                 return self._helper(node, "f" * may_be_nan + node.op, self.ranges.narrowest(*operands), *operands)
             case "abs" if not is_float(element):
                 return self._helper(node, "abs", self.ranges.narrowest(node, *operands), *operands)
-            case "popcount" | "multiply_q31":
+            case "popcount" | "requantise":
                 return self._helper(node, node.op, element, *operands)
             case "exp" | "log" | "tanh" if element is FLOAT:
                 return self._helper(node, node.op, element, *operands)

@@ -265,7 +265,9 @@ def _integer_operation(op: str, operands: list[Array]) -> Any:
             return a << count if op == "<<" else a >> count
         case "popcount", [a]:
             return sum(a >> a.dtype.type(bit) & a.dtype.type(1) for bit in range(8 * a.itemsize))
-        case "multiply_q31", [a, b]:
-            return np.minimum((a.astype(np.int64) * b + 2**30) >> 31, 2**31 - 1)
+        case "requantise", [a, b, shift]:
+            left, right = np.clip(shift, 0, 31), -np.clip(shift, -31, 0).astype(np.int64)
+            product = np.minimum(((a << left).astype(np.int64) * b + 2**30) >> 31, 2**31 - 1)
+            return np.sign(product) * ((np.abs(product) + (1 << right >> 1)) >> right)
     function: Any = _UFUNCS[op]
     return function(*operands)

@@ -74,6 +74,7 @@ _TABLE = (
     # Memory
     ("load_as", _WIDENINGS, "v_{1} v_load_{0}_as_{1}(const void *p)"),
     ("store_as", _NARROWINGS, "void v_store_{0}_as_{1}(void *p, v_{0} v)"),
+    ("store_clamped", "u8 i8", "void v_store_clamped_{0}(void *p, v_i32 v)"),
     ("load_strided", _ALL, "v_{0} v_load_strided_{0}(const void *p, {index} stride)"),
     ("store_strided", _ALL, "void v_store_strided_{0}(void *p, {index} stride, v_{0} v)"),
     ("gather", "u32 i32 f32 u64 i64 f64", "v_{0} v_gather_{0}(const void *p, v_{0.signed} index)"),
@@ -145,6 +146,7 @@ _TABLE = (
     ("slide", "u32 u64 f32 f64", "v_{0} v_slide_{0}(v_{0} v, int count)"),
     ("last prefix_sum", "u32 u64 f32 f64", _UNARY),
     ("signs", "i32", "int v_signs_i32(v_i32 v)"),
+    ("requantise", "i32", "v_i32 v_requantise_i32(v_i32 v, v_i32 multiplier, v_i32 shift)"),
     ("reduce8_sum reduce8_min reduce8_max", _ALL, "void v_{op}_{0}(void *p, const v_{0} *v)"),
 )
 

@@ -24,7 +24,7 @@ _COSTS = {
     "v_prefix_sum": 8,
     "v_gather": 24,
     "v_popcount": 4,
-    "v_multiply_q31": 8,
+    "v_requantise": 12,
     "lanes": 64,
 }
 _COSTS |= {"v_load_strided": 64, "v_store_strided": 64, "v_exp": 12, "v_log": 12, "v_tanh": 16, "/": 4, "v_sqrt": 4}

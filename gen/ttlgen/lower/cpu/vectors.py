@@ -172,7 +172,7 @@ class Vectors:
             return min(wanted, self.size(node))
         if node.op in ("<<", ">>") and not operands[1].is_constant:
             return max(node.type.size, self.shape.lane)
-        if node.op == "multiply_q31":
+        if node.op == "requantise":
             return INT.size
         if node.op == "abs":
             return patterns.abs_size(self, node)
@@ -318,7 +318,7 @@ class Vectors:
             return patterns.divided(self, node, size, column) if is_simple else self._lanes(node, column, size)
         if op == "abs":
             return patterns.absolute(self, node, size, column)
-        if op in ("popcount", "multiply_q31"):
+        if op in ("popcount", "requantise"):
             lane = integer(size, is_signed=op != "popcount")
             return registers.call(op, lane, *(self.value(each, size, column) for each in operands))
         if terms := patterns.saturated_sum(self, node):
