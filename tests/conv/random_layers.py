@@ -96,8 +96,10 @@ def check(seed, how):
     }
     keys |= {
         "output": any_of("uchar", "short", "int", "long"),
-        "compute": "dst = (int)product + bias + residual * gain;",
+        "compute": "int v = (int)product + bias + residual * gain;",
     }
+    rounds = any_of(0, 3)  # a long epilogue takes another way than a short one
+    keys["compute"] += " v ^= v >> 3 & v + 5;" * rounds + " dst = v;"
     kernel = build(keys, how)
 
     for _ in range(8):
@@ -113,6 +115,8 @@ def check(seed, how):
         shapes = ("bias", (batches, filters), "i4"), ("residual", sums.shape, "i2"), ("gain", (batches,), "i1")
         more = {name: random.integers(-99, 99, shape, dtype) for name, shape, dtype in shapes}
         exact = sums.astype(int) + more["bias"][:, None, None] + more["residual"] * more["gain"][:, None, None, None]
+        for _ in range(rounds):
+            exact ^= exact >> 3 & exact + 5
         for given in plain, kernel.pack(weights=plain):
             dst = kernel(src=stored[:, :, :width], weights=given, **named, **more)
             np.testing.assert_array_equal(dst, exact.astype(dst.dtype), f"{seed} {keys} {src.shape} {given.shape}")

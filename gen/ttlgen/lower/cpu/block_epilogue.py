@@ -5,11 +5,13 @@ from dataclasses import replace
 
 from ttlgen import ir
 from ttlgen.ir.shorthand import Statements, after, constant, do, function, pointer
+from ttlgen.language.arithmetic import INT
 from ttlgen.language.namer import Namer
 from ttlgen.lower.cpu.epilogue import COUNT, NEXT, REST, WHOLE, Iteration, VectorEpilogue
 from ttlgen.lower.cpu.memory import Address
-from ttlgen.lower.cpu.registers import Register
+from ttlgen.lower.cpu.registers import Register, Registers
 from ttlgen.lower.cpu.statements import RegisterCode
+from ttlgen.lower.cpu.timing import Timing
 from ttlgen.lower.cpu.uniforms import COLUMN, ITERATION, ODD_ROW, ROW, Context, R
 from ttlgen.lower.cpu.vector_loop import pointer_to
 from ttlgen.lower.epilogue import BATCH, X, Y
@@ -17,7 +19,22 @@ from ttlgen.lower.scalars import ARGS
 from ttlgen.plan.passes import View
 
 _ROWS, _TOP, _HEIGHT = map(ir.Name, ("rows", "top", "height"))
+_BYTE_RANGES: dict[object, str] = {(0, 255): "u8", (-128, 127): "i8"}
+_MAX_REPEATED = 10  # operations
 _PADDED_ROWS = 16  # are copied together, so that loads need not wait for narrower stores
+
+
+def _clamp_as_stored(store: Register) -> None:
+    """A store of ints as bytes takes over a clamp to the bytes' range."""
+    if store.op != "v_store_i32_as_u8":
+        return
+    (address, value), limits = store.refs, {}
+    for op in ("v_min_i32", "v_max_i32", "v_min_i32"):
+        if value.register.op == op and op not in limits:
+            value, limit = value.register.refs
+            limits[op] = Registers.number(limit)
+    if byte := _BYTE_RANGES.get((limits.get("v_max_i32"), limits.get("v_min_i32"))):
+        store.op, store.operands = f"v_store_clamped_{byte}", (address, value.seen_as(INT))
 
 
 class BlockEpilogue(VectorEpilogue):
@@ -31,7 +48,11 @@ class BlockEpilogue(VectorEpilogue):
 
     def _best(self, found: Sequence[Iteration]) -> Iteration:
         """The widest lanes, since sums lie in order, and a row may be as short as one vector of them."""
-        return max(found, key=lambda each: each.shape.lane)
+        best = max(found, key=lambda each: each.shape.lane)
+        for store in best.stores:
+            _clamp_as_stored(store.register)
+        best.timing = Timing.flat(best.stores)
+        return best
 
     def _functions(self, context: Context) -> list[ir.Function]:
         namer = Namer([*context.taken, *(view.name for view in self._all_extras)])
@@ -41,11 +62,21 @@ class BlockEpilogue(VectorEpilogue):
             for view in self._passed
             if view in self._given or (view.tensor and view.tensor.has("y"))
         }
-        context = context._replace(taken=[*context.taken, *(name.text for name in self._pitches.values())])
+        self._context = context = context._replace(
+            taken=[*context.taken, *(name.text for name in self._pitches.values())]
+        )
         return [
             self._of_block("finish_columns", self._views, self._down_columns(context), "V_FUNCTION"),
             self._of_block("finish_block", self._passed, self._block(namer), "V_INLINE"),
         ]
+
+    def for_registers(self) -> list[ir.Function]:
+        """Defines V_NAME(NAME_finish_vectors), which takes no pitches and no rows, if that is short enough to repeat
+        for each register of a tile."""
+        iteration = self._iteration
+        cost = iteration.cost * iteration.shape.max_columns
+        is_short = cost <= _MAX_REPEATED and iteration.shape.lane == self._given[0].element.size
+        return [self._function("finish_vectors", self._passed, self._loop(self._context))] if is_short else []
 
     def _of_block(self, name: str, views: Sequence[View], body: Statements, qualifier: str) -> ir.Function:
         parameters = [ir.Let(pointer(f"{self._name}_args", is_const=True), ARGS)]

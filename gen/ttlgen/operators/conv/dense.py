@@ -75,7 +75,7 @@ class Blocks:
         """At most."""
         rows = self.pixels + self.narrow_rows
         lanes = (self.depth + rows + 1) * self.columns + self.patch + self.pixels
-        return rounded_up(lanes * self.lane_bytes + 8 * (rows + self.runs) + 2 * CACHE_LINE, CACHE_LINE)
+        return rounded_up(lanes * self.lane_bytes + 8 * (2 * rows + self.runs) + 3 * CACHE_LINE, CACHE_LINE)
 
     @property
     def heap_bytes(self) -> int:

@@ -39,5 +39,6 @@ def context(product: Product, in_vectors: bool) -> dict[str, object]:
     }
     if in_vectors:
         vector = BlockEpilogue(program, [sums, dst], {Place(dst): result}, ranges, size, scalar.needs)
-        found["vector_epilogue"] = vector.functions
+        for_registers = vector.for_registers()
+        found |= {"vector_epilogue": vector.functions + for_registers, "finishes_registers": bool(for_registers)}
     return found
