@@ -76,6 +76,8 @@ class Interface:
     entries: tuple[str, ...] = ("cpu", "gpu", "gpu_aligned")  # the OpenCL kernels: a CPU's first, and a GPU's second
     plain: bool = False  # whether the C function is ISO C11
     is_buffered: bool = False  # whether TTL moves its tiles
+    engine_context: str = ""  # the name of the C struct's member for its engine's context, if that takes one
+    may_fail: bool = False  # whether its engine can
     has_small_stack: bool = False  # whether the spec limits its local memory, and so its stack too
     has_workspace: bool = False  # whether the C function's scratch memory depends on the sizes
     # Why a call with this layout and these scalars is beyond the limits, if there is more to say than its shapes.

@@ -75,7 +75,8 @@ class CKernel(HostKernel):
         for name, member in members.items():
             self._offsets[name] = struct.calcsize(f"{formats}0{member[0]}")
             formats += member
-        self._struct = struct.Struct(formats + "PN")  # and the scratch memory
+        context = "x" * struct.calcsize("P") * bool(interface.engine_context)
+        self._struct = struct.Struct(f"{formats}PN{context}")  # and the scratch memory
         self._scalar_slots = {s.name: Slot(self._offsets[s.name], _packer(s)) for s in interface.scalars}
         self._shortcut = Shortcut(self._function, self._call_and_remember, [self._names[i] for i in self._outputs])
 

@@ -5,14 +5,15 @@ from ttlgen.spec import names, schema
 
 # What TTL declares where it calls the engine.
 _TAKEN = frozenset({"to", "from", "box", "event", "size", "source", "target", "z"})
+_TAKEN_WITH_STATE = _TAKEN | {"context", "copies", "bytes", "rows", "planes", "row_pitch", "plane_pitch", "y"}
 
 
 def checked(engine: schema.Engine | None) -> schema.Engine | None:
     if engine:
         names.check_header(engine.header)
-        for name in (engine.start, engine.wait):
+        for name in filter(None, (engine.start, engine.wait, engine.clean, engine.invalidate)):
             names.check_identifier(name)
-            if name in _TAKEN:
+            if name in (_TAKEN_WITH_STATE if engine.has_state else _TAKEN):
                 raise Error(name.location, f"TTL has a use for the name '{name}'; choose another")
     return engine
 

@@ -43,9 +43,18 @@ Scheme = FixedScheme | Ring
 class Engine(Section, frozen=True):
     """Your own DMA engine, for C."""
 
-    header: Annotated[Text, Meta(description="The header that declares the two functions.")]
+    header: Annotated[Text, Meta(description="The header that declares the functions.")]
     start: Annotated[Text, Meta(description="The function that starts to copy some rows.")]
     wait: Annotated[Text, Meta(description="The function that waits for an event.")]
+    context: Annotated[bool, Meta(description="Each function first takes a pointer that the caller gives.")] = False
+    may_fail: Annotated[bool, Meta(description="`start` may return 0, and `wait` an error that is not 0.")] = False
+    clean: Annotated[Text | None, Meta(description="The function that writes bytes back from the cache.")] = None
+    invalidate: Annotated[Text | None, Meta(description="The function that drops bytes from the cache.")] = None
+
+    @property
+    def has_state(self) -> bool:
+        """Whether an event must hold more than the engine's own number."""
+        return bool(self.context or self.may_fail or self.clean or self.invalidate)
 
 
 class StructType(Section, frozen=True):

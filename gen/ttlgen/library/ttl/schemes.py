@@ -102,7 +102,8 @@ class Pipeline:
         start = self.starting.body(f"__TTL_start_{self.name}", f"{core}&scheme")
         body: tuple[str, ...] = f"{state} scheme;", *start, "return scheme;"
         keys, doc = (self._tensor.kind.tensor(of),), self.starting.doc(returns="The scheme.")
-        yield Overload(state, self.start, of.name, ", ".join(self.starting.declarations(of)), body, keys, doc=doc)
+        name = f"__{self.start}"  # or the macro that takes a border would expand the one that adds it
+        yield Overload(state, name, of.name, ", ".join(self.starting.declarations(of)), body, keys, doc=doc)
 
         is_paired = len(self.stepping.parameters) == 2
         tiles = f"TTL_io_{of.name}_tensor_t" if is_paired else INT.tensor(of, "sub_")

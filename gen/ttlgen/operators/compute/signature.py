@@ -26,7 +26,7 @@ _STEP_ENTRIES = "cpu", *(f"gpu_{number:02}" for number in range(1, MAX_ENTRIES))
 class Signature(Extents):
     def __init__(self, program: Program) -> None:
         super().__init__(program)
-        kernel = program.kernel
+        kernel, engine = program.kernel, program.kernel.written.engine
         self.interface = Interface(
             name=kernel.name,
             origin=kernel.name.location,
@@ -46,6 +46,8 @@ class Signature(Extents):
             ),
             scalars=tuple(Scalar(p.name, p.element) for p in kernel.parameters if not p.size),
             scratch=self._namer.fresh("scratch"),
+            engine_context=self._namer.fresh("engine_context") if engine and engine.context else "",
+            may_fail=bool(engine and engine.may_fail),
             entries=_STEP_ENTRIES if program.has_steps else _ENTRIES + _LONG_ENTRIES * is_swept(program),
             explain_size=functools.partial(self._long_loops, program),
         )
