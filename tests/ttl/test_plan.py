@@ -61,6 +61,22 @@ def test_traffic_is_what_the_kernel_moves(tmp_path, capsys):
         assert f"{sum(e['args']['bytes'] for e in events if e['name'] == name):,} bytes {verb}" in text
 
 
+def test_a_narrow_picture_takes_few_transfers_and_shows_its_computing(tmp_path, capsys):
+    (tmp_path / "spec.yaml").write_text(
+        "engine: {header: a.h, start: a, wait: b}\n"
+        "kernels: {invert: {inputs: {src: uchar}, outputs: {dst: uchar}, compute: dst = ~src;}}"
+    )
+    script = "import ttlgen, numpy as np\nsrc = np.arange(120 * 160).astype('u1').reshape(120, 160)\n"
+    script += "assert (ttlgen.load('spec.yaml')['invert'](src=src) == ~src).all()"
+    settings = {"CFLAGS": "-DTTL_CHECKED -O0", "TTL_TIMELINE": "t", "TTL_ACCESS_NS": "2"}
+    run(sys.executable, "-c", script, cwd=tmp_path, env=os.environ | settings)
+    events = json.loads((tmp_path / "t").read_text())["traceEvents"]
+    assert [event["args"]["bytes"] for event in events if event["name"] == "import"] == [160 * 24] * 5
+    assert round(1000 * sum(event["dur"] for event in events if event["name"] == "compute")) == 2 * 2 * 120 * 160
+    assert main(["plan", str(tmp_path / "spec.yaml"), "--size", "160x120"]) == 0
+    assert "160 x 24, in a grid of 1 x 5" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize("device", ["c", "gpu"])
 @pytest.mark.parametrize("scheme", ["direct", "double", "simplex", "duplex", "{ring: 5}"])
 def test_keeps_to_a_budget_and_draws(tmp_path, capsys, scheme, device):

@@ -1,5 +1,6 @@
 """The buffered schemes: the tile that fits in local memory, and the part of each tensor that goes with it."""
 
+import bisect
 import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -24,6 +25,8 @@ CP_ASYNC_CAPABILITY = 80  # NVIDIA's GPUs have it from 8.0 on
 _WIDEST_ON_GPU = 256
 _ROW_COST = 192  # starting to move a row takes about as long as moving this many bytes
 _GPU_ROW_COST = 32
+_TRANSFER_COST = 2000  # and a DMA engine's latency as long as this many
+_NARROWEST, _TALLEST = 16, 4096  # of the tiles that a narrow picture takes
 
 Size = tuple[int, int, int]
 
@@ -94,6 +97,8 @@ class Tiles:
     size: Size
     buffering: schema.Scheme
     cpu: Sequence[Schedule]  # the best, and then a scalar one for the OpenCL compilers that need it
+    has_engine: bool
+    may_grow: bool  # whether a narrow picture's tiles are taller
     group: ClassVar[int] = 128  # work-items, on a GPU
 
     @property
@@ -147,7 +152,27 @@ class Tiles:
         """What moving one output element costs, in bytes."""
         shapes = [(stream.shape(self.size), stream.tensor.element.size) for stream in self.streams]
         row_cost = _GPU_ROW_COST if self.on_gpu else _ROW_COST
-        return sum((w * size + row_cost) * h * d for (w, h, d), size in shapes) / math.prod(self.size)
+        transfer_cost = _TRANSFER_COST * self.has_engine
+        return sum(((w * size + row_cost) * h + transfer_cost) * d for (w, h, d), size in shapes) / math.prod(self.size)
+
+    @property
+    def narrower(self) -> dict[int, int]:
+        """For pictures of at most each width, from the narrowest: the tallest tile that the same buffers hold."""
+        found, (width, height, _) = dict[int, int](), self.size
+        while self.may_grow and (width := width // 2) >= _NARROWEST:
+            if (taller := self._tallest(width)) > height:
+                found[width] = height = taller
+        return dict(reversed(found.items()))
+
+    def _tallest(self, width: int) -> int:
+        def overflows(height: int) -> bool:
+            return any(each.bytes((width, height, self.size[2])) > each.bytes(self.size) for each in self.streams)
+
+        return bisect.bisect(range(1, _TALLEST + 1), False, key=overflows)
+
+    def size_for(self, columns: int) -> Size:
+        height = next((height for width, height in self.narrower.items() if columns <= width), self.size[1])
+        return self.size[0], height, self.size[2]
 
     @property
     def stage_bytes(self) -> dict[str, int]:
@@ -171,7 +196,7 @@ class Tiles:
 
 
 def schedule(pipeline: Pipeline, choices: schema.Choices, kind: schema.Kind) -> Tiles:
-    """The tile that moves the fewest bytes, among those that fit."""
+    """The tile whose bytes and transfers cost least, among those that fit."""
     written = pipeline.kernel.written
     if choices.tile:  # it keeps to the budget that the default had
         written = written.changed(tile=choices.tile, local_memory=written.local_memory or DEFAULT_LOCAL_BYTES)
@@ -197,14 +222,18 @@ def _attempts(
     """A GPU moves whole aligned words much faster, and a CPU wants vectors, so the tiles that have those come first."""
     scheme, on_gpu = choices.scheme or written.scheme, kind == "gpu"
     assert scheme != "direct"
-    sizes = _sizes(pipeline, written, on_gpu)
+    has_engine = kind == "c" and written.engine is not None
+    may_grow = kind == "c" and not written.tile and pipeline.program.rank > 1
+    sizes = _sizes(pipeline, written, on_gpu, has_engine)
 
     def of_each_size(alignment: int, *on_cpu: Schedule) -> list[Tiles]:
         inputs, outputs = streams(pipeline.held + pipeline.inputs, alignment), streams(pipeline.outputs, alignment)
         period = on_cpu[0].pipeline.period if on_cpu else 1
         allowed = [size for size in sizes if size[0] % period == 0]
         strips = {width: [each.with_strip(width) for each in on_cpu] for width in {size[0] for size in allowed}}
-        return [Tiles(pipeline, inputs, outputs, size, scheme, strips[size[0]]) for size in allowed]
+        return [
+            Tiles(pipeline, inputs, outputs, size, scheme, strips[size[0]], has_engine, may_grow) for size in allowed
+        ]
 
     if on_gpu:
         yield from map(of_each_size, (ACCESS_BYTES, 1))
@@ -215,7 +244,7 @@ def _attempts(
     yield of_each_size(1, scalar)
 
 
-def _sizes(pipeline: Pipeline, written: schema.Compute, on_gpu: bool) -> list[Size]:
+def _sizes(pipeline: Pipeline, written: schema.Compute, on_gpu: bool, has_engine: bool) -> list[Size]:
     unit = pipeline.period * pipeline.columns_per_pixel
     if written.tile:
         width, height, depth, *_ = *written.tile, 1, 1
@@ -226,7 +255,7 @@ def _sizes(pipeline: Pipeline, written: schema.Compute, on_gpu: bool) -> list[Si
         return [(width * pipeline.columns_per_pixel, height, depth)]
     depths = (1, 2, 4, 8) if any(view.z_offset for view in pipeline.held + pipeline.inputs) else (1,)
     heights: Sequence[int] = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
-    if not pipeline.reach.rows and not pipeline.held:
+    if not pipeline.reach.rows and not pipeline.held and not has_engine:
         # of those that move as much, the first is taken; a GPU has work-items to keep busy
         heights = (8, 16, 4, 2, 1) if on_gpu else (1, 2, 4, 8, 16)
     widths = [unit << power for power in range(13) if not on_gpu or unit << power < 2 * max(_WIDEST_ON_GPU, unit)]

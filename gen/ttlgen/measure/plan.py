@@ -142,7 +142,7 @@ def _plan(chosen: Schedules, asked: tuple[int, ...], device: str) -> Plan:
     size = (width * factor, height, depth)
     tiled = chosen.gpu_tiles if device == "gpu" else chosen.tiles
     if tiled:
-        unit, tile, streams, buffers = "tile", tiled.size, tiled.streams, list(_tile_buffers(tiled))
+        unit, tile, streams, buffers = "tile", tiled.size_for(size[0]), tiled.streams, list(_tile_buffers(tiled))
     else:
         unit, tile, buffers = _direct(chosen, device, size)
         streams = tiles.streams(pipeline.inputs, 1) + tiles.streams(pipeline.outputs, 1)
