@@ -1,4 +1,4 @@
-/* Borders of every kind, through a scheme. The engine reads a twin of the tensor, so the processor's own reads show. */
+/* Borders of tiles in any place, through a scheme. The engine reads a twin of the tensor, so the processor's own reads show. */
 #include <assert.h>
 
 #include "TTL/TTL.h"
@@ -31,9 +31,10 @@ static bool check(TTL_tile_t tile, TTL_border_kind_t kind, int channels) {
         for (int y = 0; y < (int)tile.shape.height; y++)
             for (int x = 0; x < (int)tile.shape.width; x++) {
                 const int column = tile.offset.x + x + 6 * channels, got = TTL_read_tensor(in, x, y, z);
+                const bool is_inside = (uint)(tile.offset.x + x) < 6 && (uint)(tile.offset.y + y) < 5 && (uint)(tile.offset.z + z) < 4;
                 const int source = repeated(column / channels - 6, 6 / channels, kind) * channels + column % channels +
                                    6 * (repeated(tile.offset.y + y, 5, kind) + 5 * repeated(tile.offset.z + z, 4, kind));
-                assert(got % 1000 == source);
+                assert(got % 1000 == (kind == TTL_BORDER_ZERO && !is_inside ? 0 : source));
                 has_read |= got < 1000;
             }
     return has_read;
@@ -48,7 +49,7 @@ int main(void) {
     for (ushort i = 0; i < TTL_ARRAYSIZE(tensor); i++) tensor[i] = i, twin[i] = 1000 + i;
     for (int i = 0; i < 30000; i++) {
         const TTL_tile_t tile = {{1 + next(12), 1 + next(8), 1 + next(6)}, {next(12) - 6, next(9) - 4, next(7) - 3}};
-        check(tile, (TTL_border_kind_t)(TTL_BORDER_CLAMP + i % 3), 1 + next(3));
+        check(tile, i % 4 ? (TTL_border_kind_t)(TTL_BORDER_CONSTANT + i % 4) : TTL_BORDER_ZERO, 1 + next(3));
     }
     const TTL_tile_t corner = {{3, 4, 3}, {-1, 2, -1}}, whole = {{12, 9, 6}, {-3, -2, -1}};
     assert(!check(corner, TTL_BORDER_CLAMP, 1) && !check(corner, TTL_BORDER_MIRROR, 1) && !check(whole, TTL_BORDER_WRAP, 3));
