@@ -103,3 +103,18 @@ def test_channels_and_a_sum_that_is_a_stage(write_spec, how):
     total = summed(src, range(-4, 5), range(-4, 5), "clamp", margin=2)
     expected = total[3:-1, 4:] - total[:-4, 1:-3] + summed(src, [0], [1], "clamp")
     assert_array_equal(builds.build(spec, "subject", how)(src=src, r=4), expected)
+
+
+@pytest.mark.parametrize("how", BUILDS)
+def test_a_term_that_is_also_a_stage(write_spec, how):
+    text = """
+    int own = src.at(x, y) * src.at(x, y) / 3, sum = 0;
+    for (int j = 0; j < r; j++) for (int i = 0; i < r; i++) sum += src.at(x + i, y + j) * src.at(x + i, y + j) / 3;
+    dst = sum + own(1,1) + own(-1,1);
+    """
+    spec = write_spec(text, outputs={"dst": "int"}, params={"r": "uchar"}, plain=how == "plain")
+    assert slides(spec)
+    src = np.random.default_rng(0).integers(0, 256, (9, 70), np.uint8)
+    terms = src.astype(int) ** 2 // 3
+    expected = summed(terms, range(3), range(3), "zero") + summed(terms, [-1, 1], [1], "zero")
+    assert_array_equal(builds.build(spec, "subject", how)(src=src, r=3), expected)

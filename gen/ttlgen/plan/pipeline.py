@@ -210,7 +210,9 @@ class Pipeline:
         roots = [*writes.values(), *(node.operands[0] for node in reductions)]
         buffers = {node: _place_of(known) for node, known in self._known.items() if node.op not in ("load", "reduce")}
         taps = {node for node in self.nodes if node.op == "tap" and node.operands[0] in buffers}
-        new = dict(self._known)
+        # A box sum takes its term at other places too, so nothing in that can come from a line buffer.
+        sums = [node for node in self.nodes if node.op == "box_sum"]
+        new = dict(zip(sums, self.graph.replaced(sums, {}), strict=True)) | self._known
         for node in in_order(roots, {*new, *taps}):
             if node in taps and node not in new:
                 new[node] = self.read(Place(buffers[node.operands[0]].view, *node.detail[:2]), node)
