@@ -48,9 +48,18 @@ def test_short_rows_reach_the_far_end_of_a_long_input(write_spec):
     assert got.tolist() == [[7, 5]] * 4
 
 
-@pytest.mark.parametrize(("text", "axes"), [("dst = src(1,1);", ["x", "y"]), ("dst = row_max(src);", ["y"])])
-def test_a_fixed_shape_upsets_no_opencl_compiler(write_spec, tmp_path, text, axes):
-    spec = write_spec(text, shape=[5, 40], outputs={"dst": {"type": "uchar", "axes": axes}})
+@pytest.mark.parametrize(
+    ("text", "axes", "keys"),
+    [
+        ("dst = src(1,1);", "xy", {"shape": [5, 40]}),
+        ("dst = row_max(src);", "y", {"shape": [5, 40]}),
+        ("dst = 0; for (int i = 0; i < width; i++) dst ^= src.at(i);", "y", {}),
+        ("dst = 0; for (int i = 0; i < width; i++) dst += x + i;", "xy", {}),
+    ],
+    ids=["a fixed shape", "fixed rows", "a loop and no pass", "a box sum that ignores the row"],
+)
+def test_no_opencl_compiler_is_upset(write_spec, tmp_path, text, axes, keys):
+    spec = write_spec(text, outputs={"dst": {"type": "uchar", "axes": list(axes)}}, **keys)
     assert main(["generate", str(spec), "-o", str(tmp_path)]) == 0
     for device in "-DTTLGEN_GPU=0", "-DTTLGEN_GPU=1":
         run("clang", "-xcl", "-cl-std=CL1.2", device, *WARNINGS, "-fsyntax-only", tmp_path / "kernels/subject.cl")

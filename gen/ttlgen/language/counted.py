@@ -88,9 +88,8 @@ class _Header:
         for where, value in (self._bound, self._end), (node, self._start):
             self._check_bound(where, value)
         compared = common(self._start.type, self._end.type)
-        self._ends = [self._graph.cast(each, compared) for each in (self._start, self._end)][
-            :: 1 if self._step > 0 else -1
-        ]
+        start, end = (self._graph.cast(each, compared) for each in (self._start, self._end))
+        self._ends = (start, end) if self._step > 0 else (end, start)
         count, self._is_too_long = self._count(is_inclusive="=" in op)
         self.count = labelled(count, f"{name.name}_count")
 
@@ -109,9 +108,8 @@ class _Header:
         if self._text.value(self._bound) is not self._end:
             raise self._text.error(self._bound, "a run-time bound cannot change while its loop runs")
         if isinstance(self._next, c_ast.Assignment) and not self._text.value(self._next.rvalue).is_constant:
-            raise self._text.error(
-                self._next.rvalue, "with a run-time bound, the step cannot change while its loop runs"
-            )
+            problem = "with a run-time bound, the step cannot change while its loop runs"
+            raise self._text.error(self._next.rvalue, problem)
 
     def _advance(self, loop: Any) -> tuple[Any, int]:
         text, node = self._text, loop.next

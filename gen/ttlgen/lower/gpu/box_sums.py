@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ttlgen import ir
-from ttlgen.ir.shorthand import Statements, constant, function
+from ttlgen.ir.shorthand import Statements, after, constant, function
 from ttlgen.language.arithmetic import INT
 from ttlgen.language.graph import Expr, in_order
 from ttlgen.lower.gpu import stencils
@@ -80,7 +80,7 @@ class _Slide:
         terms = {node: node.operands[0] for node in self._sums}
         if self._is_tall:
             terms = {node: change(self._graph, term, 1, self._height) for node, term in terms.items()}
-        return [ir.Block([constant(ROW, Y - self._is_tall), *self._along(terms)])]
+        return scoped(after([constant(ROW, Y - self._is_tall)], self._along(terms)))
 
     def _along(self, terms: Mapping[Expr, Expr]) -> Statements:
         """Takes the terms of `row` into each column's sums."""

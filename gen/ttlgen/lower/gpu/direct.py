@@ -38,9 +38,8 @@ def schedule(
     tile = (tiling.for_box_sums if sums else tiling.choose)(pipeline, choices)
     if (has_bins and pipeline.has_rounds) or not tile:
         return None
-    tile = replace(
-        tile, is_long_lived=is_long_lived and not (pipeline.has_bands or sums)
-    )  # those with bands loop anyway
+    loops_anyway = pipeline.has_bands or sums
+    tile = replace(tile, is_long_lived=is_long_lived and not loops_anyway)
     columns = Columns(pipeline, tile.tensors, LONG, tile.type_of, needs)
     inputs = [Input(tile, view) for view in pipeline.inputs]
     outputs = [Output(tile, view) for view in pipeline.outputs]

@@ -57,13 +57,12 @@ class RegisterTile:
     chunks: int = 1  # tiles that a work-item holds of a row that is being reduced
     group: int = 128
     band: int = 0  # the rows that a work-item slides box sums down, one at a time
+    is_long_lived: bool = False  # whether a launch may have too few work-groups, so that each loops
 
     @property
     def height(self) -> int:
         """Of what one work-item computes."""
         return self.band or self.rows
-
-    is_long_lived: bool = False  # whether a launch may have too few work-groups, so that each loops
 
     @property
     def views(self) -> list[View]:
@@ -329,7 +328,7 @@ def _usual(tile: RegisterTile, multiple: int) -> RegisterTile:
 
 def _with_loops(tile: RegisterTile) -> RegisterTile:
     """The tallest whose variables, and the inputs that its loops read, stay in registers. A wider one would scatter."""
-    if any(step.has_varying_loops for step in tile.passes[:-1]):
+    if not tile.is_jammed or any(step.has_varying_loops for step in tile.passes[:-1]):
         return tile
     nodes = in_order(tile.passes[-1].roots)
     variables = sum(max(node.type.size // WORD, 1) for node in nodes if node.op == "running")
