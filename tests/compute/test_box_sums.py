@@ -59,8 +59,10 @@ def test_which_loops_slide(write_spec, text, expected):
     assert slides(write_spec(f"int s = 0; {text} dst = s;", params={"r": "int"})) == expected
 
 
-def test_plan_shows_the_row_that_is_kept(write_spec, capsys):
-    assert main(["plan", str(write_spec(f"int s = 0; {SQUARE} s += src(i,j); dst = s;", params={"r": "int"}))]) == 0
+@pytest.mark.parametrize("result", ["s", "s - total_max(src)"])
+def test_plan_shows_the_row_that_is_kept(write_spec, capsys, result):
+    spec = write_spec(f"int s = 0; {SQUARE} s += src(i,j); dst = {result};", params={"r": "int"})
+    assert main(["plan", str(spec)]) == 0
     assert "the running row s_columns" in capsys.readouterr().out
 
 

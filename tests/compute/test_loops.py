@@ -54,6 +54,8 @@ def test_a_call_refuses_any_loop_that_is_too_long_and_writes_nothing(write_spec,
         with pytest.raises(ValueError, match=f"the loop over '{counter}'"):
             kernel(**usual | changes, dst=dst)
         assert dst == -1
+    with pytest.raises(ValueError, match="an input is empty"):
+        kernel(**usual | {"table": np.uint8([])})
 
 
 def test_only_a_loop_that_may_be_too_long_is_checked(write_spec, tmp_path, capsys):

@@ -36,8 +36,7 @@ def along_channels(program: Program) -> Program:
         return axes.moved_node(graph, node, _TO, tensors)
 
     rotated = axes.moved_program(replace(program, results=_counted_once(program)), graph, _TO, tensors, rule)
-    loops = tuple(loop.rewritten(graph, rule) for loop in program.loops)
-    return replace(rotated, loops=loops, rank=len(AXES), mentioned_rank=len(AXES))
+    return replace(rotated, rank=len(AXES), mentioned_rank=len(AXES))
 
 
 def _counted_once(program: Program) -> Results:

@@ -56,5 +56,6 @@ def moved_program(
         graph=graph,
         results={(tensors[output], k): root for (output, k), root in zip(program.results, roots, strict=True)},
         fills={tensors[tensor]: fill for tensor, fill in program.fills.items() if tensor in tensors},
+        loops=tuple(loop.rewritten(graph, rule) for loop in program.loops),
         gathered={tensor: use._replace(own_axes=moved_axes(use.own_axes, to)) for tensor, use in used.items()},
     )

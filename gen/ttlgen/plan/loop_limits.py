@@ -27,10 +27,10 @@ class Limit(NamedTuple):
     def arguments(self) -> list[Expr]:
         return [node for node in in_order([self.is_passed]) if node.op in ("param", "size", "extent")]
 
-    def may_be_passed(self, graph: Graph, given: Mapping[Expr, Expr]) -> bool:
-        """With constants in the place of its arguments."""
+    def is_passed_by(self, graph: Graph, given: Mapping[Expr, Expr]) -> bool | None:
+        """With constants in the place of its arguments. None if only running the check would tell."""
         (test,) = simplified(graph, graph.replaced([self.is_passed], given), Ranges())
-        return not test.is_constant or bool(test.detail)
+        return bool(test.detail) if test.is_constant else None
 
 
 def limits(program: Program) -> list[Limit]:

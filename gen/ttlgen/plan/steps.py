@@ -96,6 +96,7 @@ class Plan:
         self._of_columns: set[Expr] = set()
         self._totals: dict[Expr, Total] = {}  # by the node that stands for each
         roots = self._graph.rewritten(list(program.results.values()), self._without_tap)
+        self._loops = tuple(loop.rewritten(self._graph, self._without_tap) for loop in program.loops)
         results = dict(zip(program.results, roots, strict=True))
         self._add_outputs(dict(zip(results, self._add_levels(results), strict=True)))
 
@@ -342,12 +343,12 @@ class Plan:
             written=self._kernel.written if of_kernel == self._whole else self._kernel.written.changed(shape=None),
         )
         fills = self.program.fills | dict.fromkeys(read, 0)
-        gathered = {} if joins else self.program.gathered
+        gathered, loops = ({}, ()) if joins else (self.program.gathered, self._loops)
         if of_kernel != self._whole:  # they keep their sizes
             rank = self.program.rank
             gathered = {t: g._replace(own_axes=AXES[: max(rank, len(g.own_axes))]) for t, g in gathered.items()}
         program = replace(
-            self.program, kernel=kernel, graph=self._graph, results=results, fills=fills, gathered=gathered
+            self.program, kernel=kernel, graph=self._graph, results=results, fills=fills, gathered=gathered, loops=loops
         )
         program = self._framed(program) if self._kernel.has_any_channels else program
         self.steps.append(Step(purpose, program, size, values, totals, self._frame.axes, of_kernel == self._whole))

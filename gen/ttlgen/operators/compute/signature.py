@@ -21,6 +21,7 @@ _ENTRIES = "cpu", "gpu", "gpu_aligned", "gpu_short"
 _LONG_ENTRIES = "gpu_long", "gpu_long_aligned", "gpu_part", "gpu_part_aligned"
 # A program may need fewer. No name starts another, or Oclgrind would add up their local memory.
 _STEP_ENTRIES = "cpu", *(f"gpu_{number:02}" for number in range(1, MAX_ENTRIES))
+_TOO_LONG = f"would run more than {MAX_COUNT} times, which is the limit"
 
 
 class Signature(Extents):
@@ -70,14 +71,14 @@ class Signature(Extents):
 
         graph, suspects = Graph(program.graph.location, is_limited=False), dict[str, None]()
         for limit in limits(program):
-            given = {
-                each: graph.constant(value(each), each.type) for each in limit.arguments if not is_packed(each.type)
-            }
-            if limit.may_be_passed(graph, given):
-                suspects[f"the loop over '{limit.loop.counter_name}' at {limit.loop.location}"] = None
-        return (
-            f"{' or '.join(suspects)} would run more than {MAX_COUNT} times, which is the limit" if suspects else None
-        )
+            known = (each for each in limit.arguments if not is_packed(each.type))
+            is_passed = limit.is_passed_by(graph, {each: graph.constant(value(each), each.type) for each in known})
+            loop = f"the loop over '{limit.loop.counter_name}' at {limit.loop.location}"
+            if is_passed:
+                return f"{loop} {_TOO_LONG}"
+            if is_passed is None:
+                suspects[loop] = None
+        return f"{' or '.join(suspects)} {_TOO_LONG}, or else an input is empty or too large" if suspects else None
 
     def _tensor(self, tensor: Tensor, program: Program) -> Operand:
         axes, is_output = self.axes_of(tensor), tensor in program.kernel.outputs
