@@ -73,7 +73,11 @@ SANITIZED = [], "clang -fsanitize=address,undefined -fno-sanitize-recover=all -m
         ("type: [uchar, char]", *SANITIZED),
         ("type: char, stride: [2, 1], groups: depthwise", *SANITIZED),
         ("type: char, stride: [2, 1]", [], "gcc -O1 -fopenmp -DTTLGEN_NO_DISPATCH"),
-        ("type: char", ["qemu-aarch64", "-cpu", "max"], "aarch64-linux-gnu-gcc -O1 -static -march=armv8.2-a+dotprod"),
+        (
+            "type: char",
+            ["qemu-aarch64", "-cpu", "max"],
+            "aarch64-linux-gnu-gcc -O1 -static -march=armv8.2-a+dotprod+i8mm",
+        ),
         ("type: [uchar, char], groups: depthwise", *BUILDS["arm"]),
     ],
 )
@@ -83,7 +87,7 @@ def test_from_c(tmp_path, monkeypatch, keys, emulator, compiler):
     flags = *WARNINGS, f"-DIS_DEPTHWISE={int('depthwise' in keys)}", f"-I{kernels}"
     run(*compiler.split(), *flags, HERE / "driver.c", "-o", program)
     if "dotprod" in compiler:
-        assert "sdot" in run("aarch64-linux-gnu-objdump", "--disassemble=layer_multiply_neon", program)
+        assert {"sdot", "smmla"} <= set(run("aarch64-linux-gnu-objdump", "--disassemble", program).split())
     for threads in "346" if "openmp" in compiler else "1":
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
         run(*emulator, program)

@@ -56,7 +56,7 @@ def assert_right(command, kind, scratch=0):
         ("float", "-march=armv8-a", r"fmla\sv"),
         ("uchar", "-march=armv8-a", r"mla\sv"),
         ("char", "-march=armv8.2-a+dotprod", r"sdot\sv"),
-        ("uchar", "-march=armv8.2-a+dotprod", r"udot\sv"),
+        ("uchar", "-march=armv8.2-a+dotprod+i8mm", r"(?s)(?=.*udot\sv).*ummla\sv"),
         ("half", "-march=armv8.2-a+sve", r"fmla\sv"),
     ],
 )

@@ -229,6 +229,13 @@ static int set_bits(u64 x) { return x ? (int)(x & 1) + set_bits(x >> 1) : 0; }
 #define POPCOUNT(T) vec v_popcount_##T(vec v) GIVES(T, set_bits(v.T[i]))
 POPCOUNT(u8) POPCOUNT(u16) POPCOUNT(u32) POPCOUNT(u64)
 vec v_multiply_q31_i32(vec a, vec b) GIVES(i32, clamp(((i64)a.i32[i] * b.i32[i] + (1 << 30)) >> 31, INT32_MIN, INT32_MAX))
+#define MATRIX_ADD(S) \
+    vec v_matrix_add_##S(vec sum, vec v, vec w) \
+    { \
+        FOR_LANES(u32) for (int k = 0; k < 8; k++) sum.u32[i] += (u32)(v.S[i / 2 * 8 + k] * w.S[i / 4 * 16 + i % 2 * 8 + k]); \
+        return sum; \
+    }
+MATRIX_ADD(u8) MATRIX_ADD(i8)
 static i64 requantised(i64 v, i64 multiplier, i64 shift)
 {
     const i64 raised = (int32_t)((uint32_t)v << clamp(shift, 0, 31)), unit = (i64)1 << clamp(-shift, 0, 31);

@@ -28,7 +28,11 @@ BUILDS = {
     "sse2-gcc": ("sse2", "gcc -O1", "sse2"),
     "generic-sanitized": ("generic", "clang -O0 -fsanitize=undefined -fsanitize-trap=undefined", ""),
     "neon-gcc": ("neon", "aarch64-linux-gnu-gcc -O2 -static", "qemu-aarch64"),
-    "neon-clang": ("neon", "clang --target=aarch64-linux-gnu -march=armv8.2-a+dotprod -O1 -static", "qemu-aarch64"),
+    "neon-clang": (
+        "neon",
+        "clang --target=aarch64-linux-gnu -march=armv8.2-a+dotprod+i8mm -O1 -static",
+        "qemu-aarch64",
+    ),
     "arm": ("generic", "clang --target=arm-linux-gnueabihf -O1 -mfpu=neon-vfpv4 -static", "qemu-arm"),
     "big-endian": ("generic", f"aarch64-linux-gnu-gcc -O1 -static {_NO_LIBRARY}", "qemu-aarch64_be"),
 }

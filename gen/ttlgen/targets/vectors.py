@@ -123,6 +123,7 @@ _TABLE = (
     ("dot_add", "i16", "v_i32 v_dot_add_i16(v_i32 sum, v_i16 v, v_i16 w)"),
     ("dot_add_bytes", "u8 i8", "v_i32 v_dot_add_{0}(v_i32 sum, v_{0} v, v_{0} w)"),
     ("dot_add_mixed", "", "v_i32 v_dot_add_u8_i8(v_i32 sum, v_u8 v, v_i8 w)"),
+    ("matrix_add", "u8 i8", "v_i32 v_matrix_add_{0}(v_i32 sum, v_{0} v, v_{0} w)"),
     ("weigh", "i16", "v_i32 v_weigh_i16(v_i32 sum, v_i16 v, int even, int odd)"),
     ("sum_bytes", "", "v_i64 v_sum_bytes(v_u8 v)"),
     ("popcount", _UNSIGNED, _UNARY),
