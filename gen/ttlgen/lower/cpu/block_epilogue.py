@@ -1,6 +1,6 @@
 """An operator's epilogue in vectors, over several rows. What is the same down a column is computed once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ttlgen import ir
@@ -18,7 +18,7 @@ from ttlgen.lower.epilogue import BATCH, X, Y
 from ttlgen.lower.scalars import ARGS
 from ttlgen.plan.passes import View
 
-_ROWS, _TOP, _HEIGHT = map(ir.Name, ("rows", "top", "height"))
+_ROWS, _TOP, _HEIGHT, _DONE = map(ir.Name, ("rows", "top", "height", "done"))
 _BYTE_RANGES: dict[object, str] = {(0, 255): "u8", (-128, 127): "i8"}
 _MAX_REPEATED = 10  # operations
 _PADDED_ROWS = 16  # are copied together, so that loads need not wait for narrower stores
@@ -44,7 +44,7 @@ class BlockEpilogue(VectorEpilogue):
     One that changes from row to row is followed by its pitch.
     """
 
-    own_names = (*VectorEpilogue.own_names, _ROWS.text, _TOP.text, _HEIGHT.text)
+    own_names = (*VectorEpilogue.own_names, _ROWS.text, _TOP.text, _HEIGHT.text, _DONE.text)
 
     def _best(self, found: Sequence[Iteration]) -> Iteration:
         """The widest lanes, since sums lie in order, and a row may be as short as one vector of them."""
@@ -119,22 +119,40 @@ class BlockEpilogue(VectorEpilogue):
         return after([parity], [*before, ir.For(ir.INDEX, NEXT, 0, COUNT, column, self._columns, "V_ROLLED")])
 
     def _block(self, namer: Namer) -> Statements:
-        """Columns that cannot overlap others go through padded copies."""
+        """Columns that cannot overlap others go through padded copies, unless they may run on into the next rows."""
         loop = f"V_NAME({self._name}_finish_columns)"
-        places = [each for view in self._views for each in (ir.Name(view.name), self._pitches.get(view)) if each]
-        copies = [self._padded_rows(view, namer) for view in self._views]
+        own = {view: [each for each in (ir.Name(view.name), self._pitches.get(view)) if each] for view in self._views}
+        copies = {view: self._padded_rows(view, namer) for view in self._views}
+        by_row = {view: copy for view, copy in copies.items() if view in self._pitches}
+
+        def call(places: Iterable[Sequence[ir.Value]], *rest: ir.Operand) -> ir.Statement:
+            return do(loop, ARGS, *(each for place in places for each in place), BATCH, *rest)
+
+        tensors = (view for view in by_row if view is not self._given[0])
+        runs_on = ir.all_of(
+            WHOLE.equals(0),
+            *(self._pitches[view].equals(COUNT) for view in tensors),
+            *([ir.Unary("!", self._rereads)] if self._rereads else []),
+        )
+        in_place = (own[view] if view in by_row else copies[view][1] for view in self._views)
+        chunk: Statements = [
+            constant(_HEIGHT, ir.call("ttlgen_min", _ROWS - _TOP, _PADDED_ROWS)),
+            *(statement for before, _, _ in by_row.values() for statement in before),
+            call((place for _, place, _ in copies.values()), Y + _TOP, X + WHOLE, _HEIGHT, self._columns),
+            *(statement for _, _, behind in by_row.values() for statement in behind),
+        ]
+        spare = _ROWS + 1 - ir.call("ttlgen_ceil", self._columns, REST)
         rest: Statements = [
             constant(REST, COUNT - WHOLE),
-            constant(_HEIGHT, ir.call("ttlgen_min", _ROWS - _TOP, _PADDED_ROWS)),
-            *(statement for before, _, _ in copies for statement in before),
-            do(loop, ARGS, *(each for _, place, _ in copies for each in place),
-               BATCH, Y + _TOP, X + WHOLE, _HEIGHT, self._columns),
-            *(statement for _, _, behind in copies for statement in behind),
-        ]  # fmt: skip
+            *(statement for view, (before, _, _) in copies.items() if view not in by_row for statement in before),
+            constant(_DONE, ir.Select(runs_on, ir.call("ttlgen_max", spare, 0), ir.value(0))),
+            ir.If(_DONE > 0, [call(in_place, Y, X, _DONE, self._columns)]),
+            ir.For(ir.INDEX, _TOP, _DONE, _ROWS, chunk, _PADDED_ROWS),
+        ]
         return [
             constant(WHOLE, self._whole()),
-            ir.If(WHOLE > 0, [do(loop, ARGS, *places, BATCH, Y, X, _ROWS, WHOLE)]),
-            ir.If(WHOLE < COUNT, [ir.For(ir.INDEX, _TOP, 0, _ROWS, rest, _PADDED_ROWS)]),
+            ir.If(WHOLE > 0, [call(own.values(), Y, X, _ROWS, WHOLE)]),
+            ir.If(WHOLE < COUNT, rest),
         ]
 
     def _padded_rows(self, view: View, namer: Namer) -> tuple[Statements, list[ir.Value], Statements]:

@@ -8,7 +8,7 @@ from ttlgen.operators.conv import dense, depthwise
 from ttlgen.operators.conv.binder import ConvBinder
 from ttlgen.operators.conv.layer import resolve
 from ttlgen.operators.conv.signature import interface_of
-from ttlgen.operators.gemm import gpu
+from ttlgen.operators.gemm import cpu, gpu
 from ttlgen.operators.gemm.factors import Factors
 from ttlgen.operators.layout import Layout, Placed
 from ttlgen.output import Output
@@ -27,7 +27,8 @@ class ConvDesign:
         self.layer = layer = resolve(name, written)
         self._groups = self._gpu_groups(written.choices("gpu")) if layer.groups else ()
         names = [group.name for group in self._groups] or ["depthwise"]
-        order = dense.may_join(layer), written.choices("cpu").rows, written.choices("cpu").vectors
+        tiles = cpu.register_tiles(layer.product, written.choices("cpu")) if layer.groups else ()
+        order = dense.may_join(layer), [tile.vectors for tile in tiles]
         self.interface = interface_of(layer, ("cpu", "gpu_elements", *(f"gpu_{name}" for name in names)), str(order))
 
     def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:

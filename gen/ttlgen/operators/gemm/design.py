@@ -27,8 +27,8 @@ class GemmDesign:
     def __init__(self, name: Text, written: schema.Gemm) -> None:
         self.product = resolve(name, written)
         self._directs, self._groups = gpu.directs(self.product), gpu.groups(self.product, written.choices("gpu"))
-        unit = cpu.column_unit(cpu.register_tiles(self.product, written.choices("cpu")), self.product.accumulator.size)
-        self.interface = interface_of(self.product, ("cpu", *gpu.entries([*self._directs, *self._groups])), unit)
+        entries = "cpu", *gpu.entries([*self._directs, *self._groups])
+        self.interface = interface_of(self.product, entries, cpu.register_tiles(self.product, written.choices("cpu")))
 
     def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
         for target in targets:

@@ -1,13 +1,19 @@
 """What the callers of a `gemm` kernel pass."""
 
+from collections.abc import Sequence
+
 from ttlgen.operators.compute.signature import array_operand
+from ttlgen.operators.gemm.cpu import column_unit
 from ttlgen.operators.gemm.product import SIZES, Product
+from ttlgen.operators.gemm.tile import Tile
 from ttlgen.operators.interface import Dimension, Interface, Operand, Packing, Scalar
 from ttlgen.spec.kernel import Tensor
 from ttlgen.spec.types import ElementType
 
 
-def interface_of(product: Product, entries: tuple[str, ...], max_unit: int) -> Interface:
+def interface_of(product: Product, entries: tuple[str, ...], tiles: Sequence[Tile]) -> Interface:
+    """`tiles` are those of OpenCL on a CPU, whose launcher cannot tell which a device takes."""
+    lane_bytes, order = product.accumulator.size, f"gemm {product.element.name} {[tile.vectors for tile in tiles]}"
     epilogue, (m, n, k) = product.epilogue.kernel, product.sizes.values()
     factors = "(a - a_zero) * (b - b_zero)" if product.terms.zero_points else "a * b"
     formula = f"alpha * {factors}" + " + beta * c" * product.has_beta
@@ -43,7 +49,7 @@ def interface_of(product: Product, entries: tuple[str, ...], max_unit: int) -> I
         ),
         scratch="scratch",
         entries=entries,
-        packing=Packing("b", ("1", n, "1", k), f"gemm {product.element.name}", max_unit, product.accumulator.size),
+        packing=Packing("b", ("1", n, "1", k), order, column_unit(tiles, lane_bytes), lane_bytes),
     )
 
 
