@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
+from processors import libraries
 from toolchain import WARNINGS, run, write_kernels
 from ttlgen.emit.generate import generate
 from ttlgen.runtime.c import HostKernel
@@ -29,10 +30,22 @@ def link(design, folder, compiler, *flags):
         members += [f"NUMBER({operand.name}.{field})" for field in operand.fields]
     members += [f"SCALAR({scalar.name})" for scalar in interface.scalars]
     name = interface.name
-    members += [f"SCRATCH({interface.scratch},{name.upper()}_SCRATCH_BYTES)"] * interface.plain
+    members += [f"SCRATCH({interface.scratch},{name.upper()}_SCRATCH_BYTES)"] * (
+        interface.plain or "-nostdlib" in flags
+    )
     defines = [f"-DFUNCTION={name}_batch", f"-DARGS={name}_args", f"-DMEMBERS={' '.join(members)}"]
     sources = ["-include", folder / f"{name}.h", HERE / "serve.c"]
-    run(compiler, *WARNINGS, "-fno-math-errno", *flags, *defines, *sources, "-lm", "-o", folder / name)
+    run(
+        compiler,
+        *WARNINGS,
+        "-fno-math-errno",
+        *flags,
+        *defines,
+        *sources,
+        *libraries(" ".join(map(str, flags))),
+        "-o",
+        folder / name,
+    )
     return folder / name
 
 

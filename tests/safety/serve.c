@@ -1,14 +1,40 @@
 /* Calls FUNCTION for each request on stdin, and answers with its status and every tensor. See programs.py. */
 #include <stdint.h>
-#include <stdio.h>
+#if __STDC_HOSTED__
 #include <stdlib.h>
+#include <unistd.h>
+#else
+#include "../bare.h"
+
+static _Alignas(16) char heap[64 << 20];
+static size_t heap_used, blocks;
+
+static void *malloc(size_t bytes)
+{
+    char *const memory = heap + heap_used;
+    if ((heap_used += (bytes + 15) / 16 * 16) > sizeof heap) exit(2);
+    return blocks++, memory;
+}
+
+static void free(void *memory)
+{
+    if (memory && !--blocks) heap_used = 0;
+}
+#endif
 
 static struct { char *memory; size_t bytes; } tensors[32];
 static int tensor_count;
 
 static void receive(void *into, size_t bytes)
 {
-    if (fread(into, 1, bytes, stdin) != bytes) exit(0);
+    for (long count; bytes; bytes -= (size_t)count, into = (char *)into + count)
+        if ((count = read(0, into, bytes)) <= 0) exit(0);
+}
+
+static void answer(const char *from, size_t bytes)
+{
+    for (long count; bytes; bytes -= (size_t)count, from += count)
+        if ((count = write(1, from, bytes)) <= 0) exit(1);
 }
 
 static ptrdiff_t receive_number(void)
@@ -31,19 +57,20 @@ static void *receive_tensor(void)
 #define NUMBER(member) args.member = receive_number();
 #define TENSOR(member) args.member = receive_tensor();
 #define SCALAR(member) receive(&args.member, sizeof args.member);
-#define SCRATCH(member, size) if (!args.member.data) args.member.data = malloc(args.member.bytes = size);
+#define SCRATCH(member, size) scratch = args.member.data = malloc(args.member.bytes = size);
 
 int main(void)
 {
     for (;; tensor_count = 0) {
         static ARGS args;
         const ptrdiff_t batches = receive_number();
+        void *scratch = NULL;
         MEMBERS
-        putchar(FUNCTION(&args, batches));
+        answer(&(char){(char)FUNCTION(&args, batches)}, 1);
         for (int k = 0; k < tensor_count; k++) {
-            fwrite(tensors[k].memory, 1, tensors[k].bytes, stdout);
+            answer(tensors[k].memory, tensors[k].bytes);
             free(tensors[k].memory);
         }
-        fflush(stdout);
+        free(scratch);
     }
 }

@@ -1,5 +1,11 @@
 /* Runs each trial that arrives on standard input, and sends it back with what it wrote. */
+#if !__STDC_HOSTED__
+#include "../bare.h"
+#endif
+
+#ifndef ONLY_INTEGERS
 #define TTLGEN_USES_FLOATS
+#endif
 #include "ttlgen/begin.h"
 #include "ttlgen/vectors.h"
 #include "ttlgen/vectors/each.h"
@@ -18,31 +24,12 @@ static unsigned char *fenced(void)
     mprotect(pages + ROOM, ROOM, PROT_READ | PROT_WRITE);
     return pages + ROOM;
 }
-#else /* big-endian AArch64, for which there is no C library */
-static long system_call(long number, long first, void *second, long third)
-{
-    register long x8 __asm__("x8") = number, x0 __asm__("x0") = first, x1 __asm__("x1") = (long)second, x2 __asm__("x2") = third;
-    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2) : "memory");
-    return x0;
-}
-#define read(...) system_call(63, __VA_ARGS__)
-#define write(...) system_call(64, __VA_ARGS__)
-#undef memcpy
-
-void *memcpy(void *to, const void *from, size_t bytes)
-{
-    for (size_t i = 0; i < bytes; i++) ((volatile char *)to)[i] = ((const char *)from)[i];
-    return to;
-}
-
+#else
 static unsigned char *fenced(void)
 {
     static _Alignas(64) unsigned char rooms[2][ROOM], used;
     return rooms[used++];
 }
-
-int main(void);
-void _start(void) { system_call(93, main(), NULL, 0); }
 #endif
 
 static unsigned char *placed(unsigned char *room, const trial *t, const unsigned char *content, int bytes)

@@ -104,7 +104,7 @@ def test_the_flags_choose_the_copies(folder, flags, copies):
     assert sorted(re.findall(r"void a_share_(\w+)", text)) == copies.split()
 
 
-@pytest.mark.parametrize("name", [each.name for each in INSTRUCTION_SETS])
+@pytest.mark.parametrize("name", [each.name for each in INSTRUCTION_SETS if not each.is_variant])
 def test_each_header_parses_in_full(folder, name):
     outputs = [each for each in plan(load_all([folder / "spec.yaml"])) if not each.path.startswith("kernels/b.")]
     texts = Renderer().render(outputs)

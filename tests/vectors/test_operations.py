@@ -1,13 +1,16 @@
 """Each operation of each instruction set, against scalar C."""
 
 import ctypes
+import re
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from cases import ROOM, TRIAL, cases_for
 
+from processors import BARE, libraries
 from toolchain import WARNINGS, require, require_opencl_cpu, run, write_kernels
 from ttlgen import default_queue
 from ttlgen.emit.render import Renderer
@@ -35,6 +38,11 @@ BUILDS = {
     ),
     "arm": ("generic", "clang --target=arm-linux-gnueabihf -O1 -mfpu=neon-vfpv4 -static", "qemu-arm"),
     "big-endian": ("generic", f"aarch64-linux-gnu-gcc -O1 -static {_NO_LIBRARY}", "qemu-aarch64_be"),
+    # Under gcc, only kernels without floats use Helium.
+    "helium-gcc": ("helium", BARE["helium-gcc"][0] + " -DONLY_INTEGERS", BARE["helium-gcc"][1]),
+    "helium-clang": ("helium", *BARE["helium-clang"]),
+    # qemu 7.2 aborts at some of its conversions of floats.
+    "rvv": ("generic", BARE["rvv"][0] + " -DONLY_INTEGERS", BARE["rvv"][1]),
 }
 
 
@@ -111,24 +119,26 @@ def complaints(scalar_c, width, cases, trials, order):
             yield f"{case.call} writes too much"
 
 
-@pytest.mark.parametrize("build", BUILDS)
+@pytest.mark.parametrize("build", [pytest.param(b, marks=[pytest.mark.slow] * (b in BARE)) for b in BUILDS])
 def test_c(renderer, headers, scalar_c, tmp_path, build):
     name, compiler, needs = BUILDS[build]
-    emulator = [require(needs)] if needs.startswith("qemu") else []
+    emulator = [require(needs.split()[0]), *needs.split()[1:]] if needs.startswith("qemu") else []
     if not emulator and not set(needs.split()) <= set(Path("/proc/cpuinfo").read_text().split()):
         pytest.skip(f"this processor lacks {needs}")
     width = next(each.bytes for each in INSTRUCTION_SETS if each.name == name)
     cases = cases_for(C, width)
     order = ">" if build == "big-endian" else "<"
+    if "ONLY_INTEGERS" in compiler:
+        cases = [replace(case, condition="0") if re.search(r"f(16|32|64)", case.call) else case for case in cases]
     (tmp_path / "cases.h").write_text(source(renderer, cases, C))
     flags = f"-DTTLGEN_USE_{name.upper()}", "-fno-math-errno", f"-I{headers}", f"-I{tmp_path}", *WARNINGS
-    libraries = ["-lm"] * (order == "<")
-    run(*compiler.split(), *flags, HERE / "driver.c", *libraries, "-o", tmp_path / "driver")
+    run(*compiler.split(), *flags, HERE / "driver.c", *libraries(compiler), "-o", tmp_path / "driver")
     trials = trials_of(cases, order)
     trials.tofile(tmp_path / "given")
     with (tmp_path / "given").open() as given, (tmp_path / "got").open("w") as got:
         subprocess.run([*emulator, tmp_path / "driver"], stdin=given, stdout=got, check=True)
-    assert "\n".join(complaints(scalar_c, width, cases, np.fromfile(tmp_path / "got", trials.dtype), order)) == ""
+    wrong = list(complaints(scalar_c, width, cases, np.fromfile(tmp_path / "got", trials.dtype), order))
+    assert not wrong, "\n".join(wrong)
 
 
 _OPENCL_FRAME = """\

@@ -70,7 +70,9 @@ def outputs(user: User, origin: Location) -> Iterator[Output]:
         if user in users:
             yield Output(SUPPORT_FOLDER + name, f"support/{name}.j2", origin, _CONTEXT)
     for each in INSTRUCTION_SETS if user == "c" else ():
-        yield header(f"vectors/{each.name}.h", origin, {"set": each}, "support/vectors/set.h.j2")
+        variants = [other for other in INSTRUCTION_SETS if other.is_variant and not each.inherits]
+        if not each.is_variant:
+            yield header(f"vectors/{each.name}.h", origin, {"sets": [*variants, each]}, "support/vectors/set.h.j2")
 
 
 def header(name: str, origin: Location, context: Mapping[str, object], template: str | None = None) -> Output:

@@ -14,6 +14,7 @@ class InstructionSet:
     is_dispatched: bool = False  # whether a portable x86-64 build holds a copy for it
     streams: bool = False  # whether it can store around the cache
     byte_dots: str = ""  # for the preprocessor: whether it sums four products of bytes in one instruction
+    is_variant: bool = False  # whether generic.h holds its own operations too, which saves a header of the others
 
 
 def _x86(name: str, size: int, registers: int, features: str, byte_dots: str = "") -> InstructionSet:
@@ -23,6 +24,7 @@ def _x86(name: str, size: int, registers: int, features: str, byte_dots: str = "
 
 
 _DOTPROD = "defined(__ARM_FEATURE_DOTPROD)"
+_MVE = "defined(__ARM_FEATURE_MVE) && defined(__ARMEL__)"
 
 # A build takes the first that its flags allow.
 INSTRUCTION_SETS = (
@@ -30,5 +32,6 @@ INSTRUCTION_SETS = (
     _x86("avx2", 32, 16, "AVX2 FMA F16C", "defined(__AVXVNNI__)"),
     _x86("sse2", 16, 16, "SSE2"),
     InstructionSet("neon", 16, 32, "defined(__AARCH64EL__) && defined(__ARM_NEON)", "arm_neon.h", byte_dots=_DOTPROD),
+    InstructionSet("helium", 16, 8, _MVE, "arm_mve.h", is_variant=True),
     InstructionSet("generic", 16, 16, inherits=()),
 )

@@ -17,11 +17,21 @@ from ttlgen.lower.cpu.vector_loop import pointer_to
 from ttlgen.lower.cpu.vectors import Vectors
 from ttlgen.plan.passes import Pass, Place, View
 from ttlgen.plan.windows import WINDOW_X, WINDOW_Y, Fold, Window
+from ttlgen.targets.instruction_sets import INSTRUCTION_SETS
 
 _FIRST, _VECTOR, _INPUT_ROW, _X, _Y = map(ir.Name, ("first", "vector", "row", WINDOW_X, WINDOW_Y))
 _PART, _K, _ROWS_OF_PART = map(ir.Name, ("part", "k", "rows_of_part"))
 _ROWS, _MAX_VECTORS = 6, 4  # of a register tile, where there are 32 registers
 _LONG_STEP = 8  # operations; a longer step keeps the processor busy with a smaller tile
+
+
+def _vectors_for_registers(max_vectors: int) -> ir.Value:
+    """All of them with 32 registers, and at least one with the fewest."""
+    registers, each = ir.Name("V_REGISTERS"), 32 // max_vectors
+    if max_vectors == 1:
+        return ir.value(1)
+    is_enough = all(target.registers >= each for target in INSTRUCTION_SETS)
+    return registers // each if is_enough else ir.Select(registers < each, ir.value(1), registers // each)
 
 
 class WindowLoop(Loop):
@@ -46,7 +56,7 @@ class WindowLoop(Loop):
         own = [each for fold in folds for each in needed_for(self._steps[fold]) if not each.is_leaf]
         width, is_long = sum(map(len, self._sums.values())), len(own) > _LONG_STEP * sum(map(len, self._sums.values()))
         max_vectors = 1 if is_long else max(_MAX_VECTORS // width, 1)
-        self._vectors = ir.Name("V_REGISTERS") // (32 // max_vectors) if max_vectors > 1 else ir.value(1)
+        self._vectors = _vectors_for_registers(max_vectors)
         self.columns, self.max_columns = self.shape.columns * self._vectors, self.shape.max_columns * max_vectors
         self.max_rows = min(2 if is_long else _ROWS, *(fold.window.height for fold in folds))
         self.cost = (sum(each.cost for each in own) + max(width - _MAX_VECTORS, 0)) / self.shape.max_columns

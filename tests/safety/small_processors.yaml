@@ -1,0 +1,31 @@
+# What runs on each emulated microcontroller and DSP.
+kernels:
+  camera:
+    inputs: {src: ushort}
+    outputs: {dst: {type: uchar, channels: 3}}
+    params: {table: {type: uchar, size: 256}}
+    border: mirror
+    scheme: double
+    compute: |
+      int raw = clamp(src, 64, 1023) - 64;
+      int sides = (raw(-1,0) + raw(1,0) + 1) >> 1, ends = (raw(0,-1) + raw(0,1) + 1) >> 1;
+      dst[0] = table[clamp((420 * (x & 1 ? sides : raw) - 110 * ends + 512) >> 10, 0, 255)];
+      dst[1] = saturate(y & 1 ? raw : ends);
+      dst[2] = abs(sides - ends) >> 2;
+  requantised:
+    inputs: {src: {type: char, channels: 3}}
+    outputs: {dst: char}
+    params: {multiplier: int, shift: int}
+    border: clamp
+    compute: dst = saturate(requantise(77 * src[0] + 150 * src(0,1)[1] - 29 * src[2], multiplier, shift));
+  longs:
+    inputs: {src: uchar}
+    outputs: {dst: long}
+    compute: dst = row_sum(src) * x + max(row_prefix_sum(src), 1000);
+  floats:
+    inputs: {src: float}
+    outputs: {dst: float}
+    border: wrap
+    compute: "dst = src < src(1,0) ? src * 1e-38f : src + src(0,1);"
+  product: {op: gemm, type: char, shape: {n: 32, k: 16}}
+  scaled: {op: scale, type: uchar}
