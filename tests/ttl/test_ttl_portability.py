@@ -13,6 +13,10 @@ types: [long, ulong, long2, ulong3, {name: mixed, fields: {tag: char, count: lon
 schemes: [double, {ring: 3}]
 """
 TTL = '#include "TTL/TTL.h"\n#include "TTL/pipelines/TTL_ring_scheme.h"\n'
+INT32_IS_LONG = (  # as under arm-none-eabi-gcc
+    "-ffreestanding -U__INT32_TYPE__ -D__INT32_TYPE__=long -U__UINT32_TYPE__ -D__UINT32_TYPE__=__typeof__(1UL) "
+    "-U__INT32_C -D__INT32_C(c)=c##L"
+)
 RING = """
 void start(long *buffers, TTL_const_ext_long_tensor_t in, TTL_event_t (*events)[3]) {
     TTL_start_import_ring_buffering(buffers, 64, in, events);
@@ -55,6 +59,24 @@ def test_sizes_are_those_of_opencl(out, target):
     source = TTL + "".join(f'_Static_assert({fact}, "");\n' for fact in facts)
     options = ["-target", target, "-ffreestanding", "-fsyntax-only", *WARNINGS, "-I", out]
     assert run("clang", *options, "-xc", "-", input=source) == ""
+
+
+@pytest.mark.parametrize(
+    ("compiler", "own"),
+    [
+        (f"{BUILDS['i686'][1]} -funsigned-char {INT32_IS_LONG}", False),
+        ("g++ -xc++ -funsigned-char", False),
+        ("clang", True),
+        ("clang++ -xc++", True),
+    ],
+)
+def test_exact_widths_give_typed_tensors(tmp_path, compiler, own):
+    listed = "char, int, uint" + ", {name: small, header: small.h}" * own
+    out = generate(tmp_path, f"types: [{listed}]\nschemes: [double]")
+    (out / "small.h").write_text("typedef int8_t small;\n")
+    options = *WARNINGS, "-pedantic", *["-DSMALL"] * own, "-I", out, HERE / "exact_widths.c"
+    run(*compiler.split(), *options, "-o", tmp_path / "widths")
+    run(tmp_path / "widths")
 
 
 def test_the_narrow_ulong_of_a_c_library_is_refused(out):

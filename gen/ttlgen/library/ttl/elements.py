@@ -22,6 +22,11 @@ class Element:
         """Whether programs read and write it as a float."""
         return self.name in _NARROW
 
+    @property
+    def stands_in(self) -> bool:
+        """Whether it may stand for a type of <stdint.h> that C tells apart from it."""
+        return self.name in ("char", "int", "uint")
+
 
 @dataclass(frozen=True)
 class Vector:

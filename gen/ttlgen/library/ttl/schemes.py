@@ -29,7 +29,7 @@ class Ignored(Parameter):
 
 class Buffer(Parameter):
     def declaration(self, of: Element) -> str:
-        return declare(INT.pointer(of), self.name)
+        return declare(f"__local __TTL_{of.name}_buffer_t *" if of.stands_in else INT.pointer(of), self.name)
 
 
 @dataclass(frozen=True)

@@ -110,11 +110,12 @@ def _make(kind: Kind, of: Element) -> Overload:
 
 
 def _elements(of: Element) -> Iterator[Overload]:
-    value = "float" if of.narrow else of.c
+    value = "float" if of.narrow else f"__TTL_{of.name}_access_t" if of.stands_in else of.c
+    cast = f"(__local {value} *)" * of.stands_in
     for sub, path in (("", "tile"), ("sub_", "tile.tensor")):
         key, source, target = INT.tensor(of, sub), f"__TTL_AT({path}, false)", f"__TTL_AT({path}, true)"
-        read = f"return __TTL_load_{of.name}({source});" if of.narrow else f"return *{source};"
-        write = f"__TTL_store_{of.name}({target}, value);" if of.narrow else f"*{target} = value;"
+        read = f"return __TTL_load_{of.name}({source});" if of.narrow else f"return *{cast}{source};"
+        write = f"__TTL_store_{of.name}({target}, value);" if of.narrow else f"*{cast}{target} = value;"
         variant = f"{'part' if sub else 'whole'}_{of.name}"
         yield Overload(value, "TTL_read_tensor", variant, f"{key} tile, {_XYZ}", (read,), (key,))
         yield Overload("void", "TTL_write_tensor", variant, f"{key} tile, {value} value, {_XYZ}", (write,), (key,))
