@@ -84,7 +84,7 @@ def test_opencl_needs_neither_half_nor_double(name):
     design = DESIGNS[name]
     if any(operand.element.name == "double" for operand in design.interface.operands):
         pytest.skip("a tensor of doubles needs them")
-    (source,) = generate(list(design.outputs(["opencl"]))[:1]).values()
+    (source,) = generate([each for each in design.outputs(["opencl"]) if each.path.endswith(".cl")]).values()
     compile_as_opencl(source)
     compile_as_opencl(source, "-DTTLGEN_GPU=1")
 
