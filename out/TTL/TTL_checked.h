@@ -257,6 +257,25 @@ __TTL_OUTLINE void __TTL_check_access(const void *base, size_t size, TTL_layout_
     __TTL_unlock();
 }
 
+__TTL_OUTLINE void __TTL_fail_outside(TTL_offset_t at, TTL_shape_t tile, TTL_shape_t whole) {
+    char problem[200];
+    if (!tile.width || !tile.height || !tile.depth) return;
+    snprintf(problem, sizeof problem, "has a tile of %u x %u x %u at (%d, %d, %d), which leaves a tensor of %u x %u x %u",
+             tile.width, tile.height, tile.depth, at.x, at.y, at.z, whole.width, whole.height, whole.depth);
+    __TTL_fail(__TTL_call, problem, NULL);
+}
+
+/* Whether a buffer of `bytes` holds the tile, up to its last element. */
+__TTL_OUTLINE void __TTL_check_room(TTL_shape_t tile, size_t size, size_t bytes) {
+    char problem[120];
+    if (!tile.width || !tile.height || !tile.depth) return;
+    const TTL_layout_t layout = TTL_create_aligned_layout(tile, (TTL_dim_t)size);
+    const size_t needed = ((size_t)(tile.depth - 1) * layout.plane_spacing + (size_t)(tile.height - 1) * layout.row_spacing + tile.width) * size;
+    if (needed <= bytes) return;
+    snprintf(problem, sizeof problem, "has a tile of %zu bytes, and each buffer of its ring holds %zu", needed, bytes);
+    __TTL_fail(__TTL_call, problem, NULL);
+}
+
 /* Records that a scheme starts, or that it has finished. */
 __TTL_OUTLINE void __TTL_check_scheme(const void *event, const void *buffer, bool starts) {
     __TTL_started_t **link = &__TTL_schemes;

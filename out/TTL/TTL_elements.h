@@ -67,6 +67,62 @@ __TTL_INLINE ushort __TTL_pack_bfloat16(float value) {
 __TTL_INLINE float __TTL_load_bfloat16(const __local TTL_bfloat16_t *from) { return __TTL_unpack_bfloat16(from->bits); }
 __TTL_INLINE void __TTL_store_bfloat16(__local TTL_bfloat16_t *to, float value) { to->bits = __TTL_pack_bfloat16(value); }
 
+/* int8_t is never char, and on some processors int32_t is long. Each has a stand-in, unless a listed type is the same. */
+#define __TTL_IS_LONG_1 0
+#define __TTL_IS_LONG_1L 1
+#if !__TTL_OPENCL && defined(__INT32_C) && __SIZEOF_INT__ == 4
+#define __TTL_INT32_IS_LONG __TTL_JOIN(__TTL_IS_LONG_, __INT32_C(1))
+#else
+#define __TTL_INT32_IS_LONG 0
+#endif
+#if __TTL_INT32_IS_LONG
+#define __TTL_STAND_INS(each) each(signed char, char) each(long, int) each(unsigned long, uint)
+#else
+#define __TTL_STAND_INS(each) each(signed char, char)
+#endif
+
+#define __TTL_STAND_IN(exact, usual) typedef usual __TTL_##usual##_stand_in_t;
+
+/* A null pointer of the type that a tensor of `pointer` has. It is not evaluated. */
+#define __TTL_NULL_LIKE(pointer) (__typeof__(1 ? 0 : (pointer)))0
+#if __TTL_OPENCL
+#define __TTL_USUAL(pointer) __TTL_NULL_LIKE(pointer)
+#elif defined(__cplusplus)
+__TTL_STAND_INS(__TTL_STAND_IN)
+template <typename __TTL_T> struct __TTL_usual { typedef __TTL_T type; };
+#define __TTL_USUAL_ARMS(exact, usual) \
+    template <> struct __TTL_usual<exact *> { typedef __TTL_##usual##_stand_in_t *type; }; \
+    template <> struct __TTL_usual<const exact *> { typedef const __TTL_##usual##_stand_in_t *type; };
+__TTL_STAND_INS(__TTL_USUAL_ARMS)
+#define __TTL_USUAL(pointer) (typename __TTL_usual<__typeof__(1 ? 0 : (pointer))>::type)0
+#else
+__TTL_STAND_INS(__TTL_STAND_IN)
+#define __TTL_USUAL_ARMS(exact, usual) \
+    exact *: (__TTL_##usual##_stand_in_t *)0, const exact *: (const __TTL_##usual##_stand_in_t *)0,
+#define __TTL_USUAL(pointer) _Generic((pointer), __TTL_STAND_INS(__TTL_USUAL_ARMS) default: __TTL_NULL_LIKE(pointer))
+#endif
+
+/* So for these, a scheme takes any buffer, and reads and writes allow for the other type. A char is signed everywhere. */
+#if __TTL_OPENCL
+typedef char __TTL_char_buffer_t;
+#else
+typedef void __TTL_char_buffer_t;
+#endif
+#ifdef __CHAR_UNSIGNED__
+typedef signed char __TTL_char_access_t;
+#else
+typedef char __TTL_char_access_t;
+#endif
+#if __TTL_INT32_IS_LONG
+typedef void __TTL_int_buffer_t;
+typedef int __TTL_MAY_ALIAS __TTL_int_access_t;
+typedef void __TTL_uint_buffer_t;
+typedef uint __TTL_MAY_ALIAS __TTL_uint_access_t;
+#else
+typedef int __TTL_int_buffer_t, __TTL_int_access_t;
+typedef uint __TTL_uint_buffer_t, __TTL_uint_access_t;
+#endif
+
 /** The bytes in an element type; 1 for void. */
 #define TTL_SIZEOF(type) __TTL_JOIN(__TTL_sizeof_, type)
 #define __TTL_sizeof_void sizeof(char)

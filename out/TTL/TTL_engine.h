@@ -489,7 +489,11 @@ __TTL_INLINE void __TTL_await(TTL_event_t *event) {
 
 #ifdef TTL_CHECKED
 #define __TTL_CHECK_SCHEME __TTL_check_scheme
+#define __TTL_CHECK_INSIDE(at, tile, whole) (__TTL_inside(at, tile, whole) ? (void)0 : __TTL_fail_outside(at, tile, whole))
+#define __TTL_CHECK_ROOM __TTL_check_room
 #else
+#define __TTL_CHECK_INSIDE(at, tile, whole) ((void)0)
+#define __TTL_CHECK_ROOM(tile, elem_size, bytes) ((void)0)
 #define __TTL_CHECK_SCHEME(event, buffer, starts) ((void)0)
 #define __TTL_CALLED(name) ((void)0)
 #endif

@@ -7,6 +7,12 @@
 #include "TTL_tiles.h"
 #include "TTL_untyped.h"
 
+#if !__TTL_OPENCL
+#define __TTL_position_t ptrdiff_t /* so that a 32-bit processor divides in 32 bits */
+#else
+#define __TTL_position_t __TTL_long_t
+#endif
+
 /** What an import puts in the elements of a tile that lie outside the tensor. Around a b c: */
 typedef enum {
     TTL_BORDER_ZERO,     /* 0 0 a b c 0 0 */
@@ -30,40 +36,40 @@ __TTL_INLINE TTL_border_t TTL_create_constant_border(const void *element) {
 }
 
 /* The position inside an axis that stands for `at`. */
-__TTL_INLINE __TTL_long_t __TTL_clamp(__TTL_long_t at, __TTL_long_t size)
+__TTL_INLINE __TTL_position_t __TTL_clamp(__TTL_position_t at, __TTL_position_t size)
 {
-    const __TTL_long_t lowered = at < size - 1 ? at : size - 1;
+    const __TTL_position_t lowered = at < size - 1 ? at : size - 1;
     return lowered > 0 ? lowered : 0;
 }
 
 /* Rarely needed, and far too large to repeat in unrolled code. */
-static __attribute__((noinline, const, unused)) __TTL_long_t __TTL_mirror_far(__TTL_long_t at, __TTL_long_t size)
+static __attribute__((noinline, const, unused)) __TTL_position_t __TTL_mirror_far(__TTL_position_t at, __TTL_position_t size)
 {
-    const __TTL_long_t period = size > 1 ? 2 * size - 2 : 1, phase = (at % period + period) % period;
+    const __TTL_position_t period = size > 1 ? 2 * size - 2 : 1, phase = (at % period + period) % period;
     return phase < size ? phase : period - phase;
 }
 
 /* The position inside an axis that stands for `at`. */
-__TTL_INLINE __TTL_long_t __TTL_mirror(__TTL_long_t at, __TTL_long_t size)
+__TTL_INLINE __TTL_position_t __TTL_mirror(__TTL_position_t at, __TTL_position_t size)
 {
-    const __TTL_long_t near = at < 0 ? -at : at < size ? at : 2 * size - 2 - at;
+    const __TTL_position_t near = at < 0 ? -at : at < size ? at : 2 * size - 2 - at;
     return near >= 0 && near < size ? near : __TTL_mirror_far(at, size);
 }
 
 /* Rarely needed, and far too large to repeat in unrolled code. */
-static __attribute__((noinline, const, unused)) __TTL_long_t __TTL_wrap_far(__TTL_long_t at, __TTL_long_t size)
+static __attribute__((noinline, const, unused)) __TTL_position_t __TTL_wrap_far(__TTL_position_t at, __TTL_position_t size)
 {
     return (at % size + size) % size;
 }
 
 /* The position inside an axis that stands for `at`. */
-__TTL_INLINE __TTL_long_t __TTL_wrap(__TTL_long_t at, __TTL_long_t size)
+__TTL_INLINE __TTL_position_t __TTL_wrap(__TTL_position_t at, __TTL_position_t size)
 {
-    const __TTL_long_t near = at < 0 ? at + size : at < size ? at : at - size;
+    const __TTL_position_t near = at < 0 ? at + size : at < size ? at : at - size;
     return near >= 0 && near < size ? near : __TTL_wrap_far(at, size);
 }
 
-__TTL_INLINE size_t __TTL_border_source(__TTL_long_t at, __TTL_long_t size, TTL_border_kind_t kind) {
+__TTL_INLINE size_t __TTL_border_source(__TTL_position_t at, __TTL_position_t size, TTL_border_kind_t kind) {
     if (kind == TTL_BORDER_CLAMP) return (size_t)__TTL_clamp(at, size);
     return (size_t)(kind == TTL_BORDER_MIRROR ? __TTL_mirror(at, size) : __TTL_wrap(at, size));
 }
@@ -81,11 +87,11 @@ __TTL_INLINE void __TTL_fill_run(TTL_int_tensor_t tile, TTL_const_ext_tensor_t w
         for (size_t i = begin * size + lane; i < end * size; i += lanes) row[i] = 0;
     } else if (begin + lane < end) {
         const size_t first =
-            __TTL_border_source((__TTL_long_t)at.y + y, whole.shape.height, border.kind) * whole.layout.row_spacing +
-            __TTL_border_source((__TTL_long_t)at.z + z, whole.shape.depth, border.kind) * whole.layout.plane_spacing;
+            __TTL_border_source((__TTL_position_t)at.y + y, whole.shape.height, border.kind) * whole.layout.row_spacing +
+            __TTL_border_source((__TTL_position_t)at.z + z, whole.shape.depth, border.kind) * whole.layout.plane_spacing;
         for (size_t x = begin + lane; x < end; x += lanes) {
-            const __TTL_long_t n = border.channels, column = at.x + (__TTL_long_t)x;
-            const __TTL_long_t pixel = n == 1 ? column : (column < 0 ? column - (n - 1) : column) / n;
+            const __TTL_position_t n = border.channels, column = at.x + (__TTL_position_t)x;
+            const __TTL_position_t pixel = n == 1 ? column : (column < 0 ? column - (n - 1) : column) / n;
             const size_t source = first + (size_t)(column - pixel * n) +
                 __TTL_border_source(pixel, whole.shape.width / border.channels, border.kind) * border.channels;
             for (size_t i = 0; i < size; i++)

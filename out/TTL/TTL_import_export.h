@@ -14,7 +14,15 @@
 
 /* In OpenCL, every work-item of a group makes each call below, with the same arguments. */
 
+#ifdef __TTL_HAS_DRIVER
+__TTL_INLINE TTL_event_t TTL_get_event(void) { return TTL_get_event_on(NULL); }
+#else
 __TTL_INLINE TTL_event_t TTL_get_event(void) { return (TTL_event_t)0; }
+#if !__TTL_OPENCL
+/** An event whose transfers have this engine's context, and tell it of a failure. */
+__TTL_INLINE TTL_event_t TTL_get_event_on(TTL_engine_t *engine) { return (void)engine, TTL_get_event(); }
+#endif
+#endif
 
 /* Leaves the imports of __TTL_LAND_IMPORTS in flight. */
 __TTL_INLINE void __TTL_wait_only(int count, TTL_event_t *events) {
@@ -84,6 +92,7 @@ __TTL_INLINE void __TTL_import_tile(TTL_int_tensor_t to, TTL_const_ext_tensor_t 
 }
 
 __TTL_INLINE void __TTL_begin_import(__TTL_view_t internal, __TTL_view_t external, TTL_event_t *event) {
+    __TTL_CHECK_INSIDE(TTL_create_offset(0), internal.shape, external.shape);
     __TTL_import(__TTL_MAKE(int, (__local void *)0, internal).tensor, __TTL_MAKE(const_ext, (__global void *)0, external).tensor,
                  (size_t)internal.shape.width * internal.elem_size, event);
 }
@@ -95,6 +104,7 @@ __TTL_INLINE void __TTL_blocking_import(__TTL_view_t internal, __TTL_view_t exte
 }
 
 __TTL_INLINE void __TTL_begin_export(__TTL_view_t internal, __TTL_view_t external, TTL_event_t *event) {
+    __TTL_CHECK_INSIDE(TTL_create_offset(0), internal.shape, external.shape);
     __TTL_export(__TTL_MAKE(const_int, (__local void *)0, internal).tensor, __TTL_MAKE(ext, (__global void *)0, external).tensor,
                  (size_t)internal.shape.width * internal.elem_size, event);
 }

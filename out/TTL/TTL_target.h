@@ -57,6 +57,9 @@ typedef TTL_ulong_t ulong;
 #define __local
 #define __TTL_CPU 1
 
+/** What the transfers of some events share. Once one has failed, no other starts. */
+typedef struct { void *context; bool has_failed; } TTL_engine_t;
+
 #ifdef TTL_CHECKED
 typedef uintptr_t TTL_event_t;
 #else

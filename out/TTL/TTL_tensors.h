@@ -148,7 +148,7 @@ char *__TTL_sized(const void *);
 #define __TTL_VIEW_OF(tensor) __TTL_SELECT(__TTL_view_of, tensor)(tensor)
 
 /* The sub-tensor for `view`. Its element type is that of `pointer`, which is not evaluated. */
-#define __TTL_MAKE(kind, pointer, view) __TTL_SELECT_POINTER(__TTL_make_##kind, pointer)((__typeof__(1 ? 0 : (pointer)))0, view)
+#define __TTL_MAKE(kind, pointer, view) __TTL_SELECT_POINTER(__TTL_make_##kind, __TTL_USUAL(pointer))(__TTL_USUAL(pointer), view)
 
 /* A writable internal tensor of an external one's element type, and the reverse. Neither may be evaluated. */
 #define __TTL_INT_LIKE(external) (*(__TTL_TWIN(__TTL_int_of, external))0)
@@ -363,18 +363,20 @@ static inline TTL_io_char_tensor_t __TTL_OVERLOAD(TTL_create_io_tensors, char)(
         TTL_int_char_sub_tensor_t in, TTL_int_char_sub_tensor_t out) {
     return (TTL_io_char_tensor_t){in, out};
 }
-static inline char __TTL_OVERLOAD(TTL_read_tensor, whole_char)(TTL_int_char_tensor_t tile, __TTL_PLACE) {
-    return *__TTL_AT(tile, false);
+static inline __TTL_char_access_t __TTL_OVERLOAD(TTL_read_tensor, whole_char)(TTL_int_char_tensor_t tile, __TTL_PLACE) {
+    return *(__local __TTL_char_access_t *)__TTL_AT(tile, false);
 }
-static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_char)(TTL_int_char_tensor_t tile, char value, __TTL_PLACE) {
-    *__TTL_AT(tile, true) = value;
+static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_char)(
+        TTL_int_char_tensor_t tile, __TTL_char_access_t value, __TTL_PLACE) {
+    *(__local __TTL_char_access_t *)__TTL_AT(tile, true) = value;
 }
-static inline char __TTL_OVERLOAD(TTL_read_tensor, part_char)(TTL_int_char_sub_tensor_t tile, __TTL_PLACE) {
-    return *__TTL_AT(tile.tensor, false);
+static inline __TTL_char_access_t __TTL_OVERLOAD(TTL_read_tensor, part_char)(
+        TTL_int_char_sub_tensor_t tile, __TTL_PLACE) {
+    return *(__local __TTL_char_access_t *)__TTL_AT(tile.tensor, false);
 }
 static inline void __TTL_OVERLOAD(TTL_write_tensor, part_char)(
-        TTL_int_char_sub_tensor_t tile, char value, __TTL_PLACE) {
-    *__TTL_AT(tile.tensor, true) = value;
+        TTL_int_char_sub_tensor_t tile, __TTL_char_access_t value, __TTL_PLACE) {
+    *(__local __TTL_char_access_t *)__TTL_AT(tile.tensor, true) = value;
 }
 
 /* uchar */
@@ -638,17 +640,19 @@ static inline TTL_io_int_tensor_t __TTL_OVERLOAD(TTL_create_io_tensors, int)(
         TTL_int_int_sub_tensor_t in, TTL_int_int_sub_tensor_t out) {
     return (TTL_io_int_tensor_t){in, out};
 }
-static inline int __TTL_OVERLOAD(TTL_read_tensor, whole_int)(TTL_int_int_tensor_t tile, __TTL_PLACE) {
-    return *__TTL_AT(tile, false);
+static inline __TTL_int_access_t __TTL_OVERLOAD(TTL_read_tensor, whole_int)(TTL_int_int_tensor_t tile, __TTL_PLACE) {
+    return *(__local __TTL_int_access_t *)__TTL_AT(tile, false);
 }
-static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_int)(TTL_int_int_tensor_t tile, int value, __TTL_PLACE) {
-    *__TTL_AT(tile, true) = value;
+static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_int)(
+        TTL_int_int_tensor_t tile, __TTL_int_access_t value, __TTL_PLACE) {
+    *(__local __TTL_int_access_t *)__TTL_AT(tile, true) = value;
 }
-static inline int __TTL_OVERLOAD(TTL_read_tensor, part_int)(TTL_int_int_sub_tensor_t tile, __TTL_PLACE) {
-    return *__TTL_AT(tile.tensor, false);
+static inline __TTL_int_access_t __TTL_OVERLOAD(TTL_read_tensor, part_int)(TTL_int_int_sub_tensor_t tile, __TTL_PLACE) {
+    return *(__local __TTL_int_access_t *)__TTL_AT(tile.tensor, false);
 }
-static inline void __TTL_OVERLOAD(TTL_write_tensor, part_int)(TTL_int_int_sub_tensor_t tile, int value, __TTL_PLACE) {
-    *__TTL_AT(tile.tensor, true) = value;
+static inline void __TTL_OVERLOAD(TTL_write_tensor, part_int)(
+        TTL_int_int_sub_tensor_t tile, __TTL_int_access_t value, __TTL_PLACE) {
+    *(__local __TTL_int_access_t *)__TTL_AT(tile.tensor, true) = value;
 }
 
 /* uint */
@@ -704,18 +708,20 @@ static inline TTL_io_uint_tensor_t __TTL_OVERLOAD(TTL_create_io_tensors, uint)(
         TTL_int_uint_sub_tensor_t in, TTL_int_uint_sub_tensor_t out) {
     return (TTL_io_uint_tensor_t){in, out};
 }
-static inline uint __TTL_OVERLOAD(TTL_read_tensor, whole_uint)(TTL_int_uint_tensor_t tile, __TTL_PLACE) {
-    return *__TTL_AT(tile, false);
+static inline __TTL_uint_access_t __TTL_OVERLOAD(TTL_read_tensor, whole_uint)(TTL_int_uint_tensor_t tile, __TTL_PLACE) {
+    return *(__local __TTL_uint_access_t *)__TTL_AT(tile, false);
 }
-static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_uint)(TTL_int_uint_tensor_t tile, uint value, __TTL_PLACE) {
-    *__TTL_AT(tile, true) = value;
+static inline void __TTL_OVERLOAD(TTL_write_tensor, whole_uint)(
+        TTL_int_uint_tensor_t tile, __TTL_uint_access_t value, __TTL_PLACE) {
+    *(__local __TTL_uint_access_t *)__TTL_AT(tile, true) = value;
 }
-static inline uint __TTL_OVERLOAD(TTL_read_tensor, part_uint)(TTL_int_uint_sub_tensor_t tile, __TTL_PLACE) {
-    return *__TTL_AT(tile.tensor, false);
+static inline __TTL_uint_access_t __TTL_OVERLOAD(TTL_read_tensor, part_uint)(
+        TTL_int_uint_sub_tensor_t tile, __TTL_PLACE) {
+    return *(__local __TTL_uint_access_t *)__TTL_AT(tile.tensor, false);
 }
 static inline void __TTL_OVERLOAD(TTL_write_tensor, part_uint)(
-        TTL_int_uint_sub_tensor_t tile, uint value, __TTL_PLACE) {
-    *__TTL_AT(tile.tensor, true) = value;
+        TTL_int_uint_sub_tensor_t tile, __TTL_uint_access_t value, __TTL_PLACE) {
+    *(__local __TTL_uint_access_t *)__TTL_AT(tile.tensor, true) = value;
 }
 
 /* long */

@@ -24,7 +24,11 @@ __TTL_INLINE int TTL_tile_empty(TTL_tile_t tile) { return TTL_shape_empty(tile.s
 __TTL_INLINE TTL_dim_t __TTL_tiles_along(TTL_dim_t size, TTL_dim_t tile, TTL_dim_t overlap, TTL_dim_t before,
                                          TTL_dim_t after) {
     const __TTL_long_t reach = (__TTL_long_t)before + size + after - overlap, step = (__TTL_long_t)tile - overlap;
+#if !__TTL_OPENCL
+    return reach > 0 && step > 0 ? (TTL_dim_t)((size_t)(reach - 1) / (size_t)step + 1) : 0;
+#else
     return reach > 0 && step > 0 ? (TTL_dim_t)((reach + step - 1) / step) : 0;
+#endif
 }
 
 /** Covers `space`, extended by `augmentation`, with tiles whose shape includes the `overlap`. */

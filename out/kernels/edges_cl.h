@@ -14,7 +14,7 @@ extern "C" {
 
 #ifndef TTLGEN_STATUSES
 #define TTLGEN_STATUSES
-/** What a kernel returns. After an error, it has written nothing. */
+/** What a kernel returns. After any error but the last, it has written nothing. */
 enum {
     TTLGEN_OK,
     TTLGEN_ERROR_POINTER, /**< A pointer or buffer is null, or not aligned for its type. */
@@ -22,7 +22,9 @@ enum {
     TTLGEN_ERROR_OVERLAP, /**< An output overlaps itself, or a tensor that it may not replace in place. */
     TTLGEN_ERROR_MEMORY,  /**< There is too little scratch or local memory. */
     TTLGEN_ERROR_BOUNDS,  /**< A tensor does not lie inside its buffer. */
-    TTLGEN_ERROR_DEVICE   /**< The OpenCL device cannot run this kernel. */
+    TTLGEN_ERROR_DEVICE,  /**< The OpenCL device cannot run this kernel. */
+    TTLGEN_ERROR_PACKING, /**< An input was packed for another kernel, other sizes or another processor. */
+    TTLGEN_ERROR_TRANSFER /**< The DMA engine failed. */
 };
 #endif
 

@@ -1064,6 +1064,19 @@ V_INLINE v_f32 v_mad_f32(v_f32 a, v_f32 b, v_f32 c)
 }
 V_INLINE v_f32 v_exp_f32(v_f32 v)
 {
+#if V_BYTES == 64 && defined(__AVX512DQ__) && TTLGEN_HAS_BUILTIN(__builtin_ia32_rangeps512_mask) && \
+    TTLGEN_HAS_BUILTIN(__builtin_ia32_vpermi2varps512) && TTLGEN_HAS_BUILTIN(__builtin_ia32_scalefps512_mask)
+    /* e^v = 2^n * e^r, with n in 32nds. Where v is huge or NaN, n alone gives the result, if r stays from -1 to 1. */
+    const v_f32 lower = {1.00000000f, 1.02189715f, 1.04427378f, 1.06714040f, 1.09050773f, 1.11438674f, 1.13878863f, 1.16372486f,
+        1.18920712f, 1.21524736f, 1.24185781f, 1.26905096f, 1.29683955f, 1.32523664f, 1.35425555f, 1.38390988f};
+    const v_f32 upper = {1.41421356f, 1.44518081f, 1.47682615f, 1.50916443f, 1.54221083f, 1.57598085f, 1.61049033f, 1.64575548f,
+        1.68179283f, 1.71861930f, 1.75625216f, 1.79470908f, 1.83400809f, 1.87416763f, 1.91520656f, 1.95714412f};
+    const v_f32 bias = v_splat_f32(0x1.8p18f), biased = v_mad_f32(v, v_splat_f32(1.442695f), bias), n = biased - bias;
+    const v_f32 r = __builtin_ia32_rangeps512_mask(v_mad_f32(n, v_splat_f32(2.1219444e-4f), v_mad_f32(n, v_splat_f32(-0.693359375f), v)), v_splat_f32(1.0f), 2, v, 0xFFFF, 4);
+    const v_f32 power = __builtin_ia32_vpermi2varps512(lower, (v_i32)biased, upper);
+    const v_f32 fraction = v_mad_f32(power * r, v_mad_f32(r, v_splat_f32(0.5f), v_splat_f32(1.0000147f)), power);
+    return __builtin_ia32_scalefps512_mask(fraction, n, v, 0xFFFF, 4);
+#else
     const v_f32 tame = v_min_f32(v_splat_f32(89.0f), v_max_f32(v_splat_f32(-104.0f), v));
     /* e^v = 2^n * e^r, with r no larger than ln(2) / 2. */
     const v_f32 bias = v_splat_f32(0x1.8p23f + 2 * 127), biased = v_mad_f32(tame, v_splat_f32(1.442695f), bias), n = biased - bias;
@@ -1077,6 +1090,7 @@ V_INLINE v_f32 v_exp_f32(v_f32 v)
     /* In two factors, as 2^n alone may be out of range. */
     const v_u32 first = (v_u32)biased << 22 & 0x7F800000, second = ((v_u32)biased << 23) - first;
     return sum * (v_f32)first * (v_f32)second;
+#endif
 }
 V_INLINE void v_reduce8_sum_f32(void *p, const v_f32 *v)
 {

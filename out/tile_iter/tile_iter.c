@@ -3,10 +3,13 @@
  * This file is free for any use; ttlgen's licence puts no conditions on it. */
 #include "tile_iter.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <stddef.h>
-#include <string.h>
+#if __STDC_HOSTED__
+#include <errno.h>
+#elif !defined(EINVAL)
+#define EINVAL 22 /* as in glibc, musl, newlib and picolibc */
+#endif
 
 static int lineStep(const PhysTileIterator *iter)
 {
@@ -48,7 +51,8 @@ int iterInit(PhysTileIterator *iter, const Tile *tile, int vecLen, unsigned int 
     if (iter == NULL)
         return -EINVAL;
     /* All zero reads as ended, for callers that ignore the result. */
-    memset(iter, 0, sizeof *iter);
+    for (size_t i = 0; i < sizeof *iter; i++)
+        ((unsigned char *)iter)[i] = 0;
     if (tile == NULL || vecLen <= 0 || tile->nrRows > INT_MAX || tile->nrCols > INT_MAX)
         return -EINVAL;
 

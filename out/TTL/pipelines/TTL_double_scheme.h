@@ -43,6 +43,7 @@ __TTL_INLINE TTL_int_sub_tensor_t __TTL_step_import_double(__TTL_import_double_t
     __TTL_import_held(index ? first : second, next, arrived.offset, tensor, scheme->border, scheme->event);
     scheme->common.index = !index;
     scheme->prev_tile = next;
+    __TTL_fill_arrived(__TTL_held(index ? second : first, arrived, tensor), scheme->border);
     return __TTL_held(index ? second : first, arrived, tensor);
 }
 
@@ -64,6 +65,7 @@ __TTL_INLINE TTL_int_sub_tensor_t __TTL_step_export_double(__TTL_export_double_t
     __local void *const first = scheme->common.int_base[0], *const second = scheme->common.int_base[1];
     const TTL_ext_tensor_t tensor = scheme->common.ext_tensor_in;
     const int index = scheme->common.index;
+    __TTL_CHECK_INSIDE(tile.offset, tile.shape, tensor.shape);
     __TTL_wait_only(1, scheme->event);
     __TTL_export_held(index ? second : first, scheme->prev_tile, tile.offset, tensor, scheme->event);
     scheme->common.index = !index;
@@ -80,28 +82,28 @@ __TTL_INLINE void __TTL_finish_export_double(__TTL_export_double_t *scheme) {
 #if __TTL_OPENCL
 #define TTL_start_import_double_buffering(buffer1, buffer2, in, rest...) __TTL_TRACED(TTL_start_import_double_buffering, \
     ((void)(__TTL_SAME_ALIGNMENT), \
-     __TTL_SELECT_SCHEME(TTL_start_import_double_buffering, in)(buffer1, buffer2, in, rest, TTL_create_border(TTL_BORDER_ZERO))))
+     __TTL_SELECT_SCHEME(__TTL_start_import_double_buffering, in)(buffer1, buffer2, in, rest, TTL_create_border(TTL_BORDER_ZERO))))
 #define TTL_start_import_double_buffering_with_border(buffer1, buffer2, in, rest...) __TTL_TRACED(TTL_start_import_double_buffering, \
     ((void)(__TTL_SAME_ALIGNMENT), \
-     __TTL_SELECT_SCHEME(TTL_start_import_double_buffering, in)(buffer1, buffer2, in, rest)))
+     __TTL_SELECT_SCHEME(__TTL_start_import_double_buffering, in)(buffer1, buffer2, in, rest)))
 #define TTL_start_export_double_buffering(buffer1, buffer2, out, rest...) __TTL_TRACED(TTL_start_export_double_buffering, \
     ((void)(__TTL_SAME_ALIGNMENT), \
-     __TTL_SELECT_SCHEME(TTL_start_export_double_buffering, out)(buffer1, buffer2, out, rest)))
+     __TTL_SELECT_SCHEME(__TTL_start_export_double_buffering, out)(buffer1, buffer2, out, rest)))
 #else
 #define TTL_start_import_double_buffering(buffer1, buffer2, in, ...) __TTL_TRACED(TTL_start_import_double_buffering, \
     ((void)(__TTL_SAME_ALIGNMENT), \
-     __TTL_SELECT_SCHEME(TTL_start_import_double_buffering, in)(buffer1, buffer2, in, __VA_ARGS__, TTL_create_border(TTL_BORDER_ZERO))))
+     __TTL_SELECT_SCHEME(__TTL_start_import_double_buffering, in)(buffer1, buffer2, in, __VA_ARGS__, TTL_create_border(TTL_BORDER_ZERO))))
 #define TTL_start_import_double_buffering_with_border(buffer1, buffer2, in, ...) __TTL_TRACED(TTL_start_import_double_buffering, \
     ((void)(__TTL_SAME_ALIGNMENT), \
-     __TTL_SELECT_SCHEME(TTL_start_import_double_buffering, in)(buffer1, buffer2, in, __VA_ARGS__)))
+     __TTL_SELECT_SCHEME(__TTL_start_import_double_buffering, in)(buffer1, buffer2, in, __VA_ARGS__)))
 #define TTL_start_export_double_buffering(buffer1, buffer2, out, ...) __TTL_TRACED(TTL_start_export_double_buffering, \
     ((void)(__TTL_SAME_ALIGNMENT), \
-     __TTL_SELECT_SCHEME(TTL_start_export_double_buffering, out)(buffer1, buffer2, out, __VA_ARGS__)))
+     __TTL_SELECT_SCHEME(__TTL_start_export_double_buffering, out)(buffer1, buffer2, out, __VA_ARGS__)))
 #endif
 
 #if __TTL_GENERIC
-#define TTL_start_import_double_buffering_arms(T, type) \
-    , TTL_const_ext_##T##_tensor_t: TTL_start_import_double_buffering_##T
+#define __TTL_start_import_double_buffering_arms(T, type) \
+    , TTL_const_ext_##T##_tensor_t: __TTL_start_import_double_buffering_##T
 #undef TTL_step_buffering_double_arms
 #define TTL_step_buffering_double_arms(T, type) \
     , TTL_import_double_const_##T##_tensor_buffering_t: TTL_step_buffering_import_double_##T \
@@ -110,8 +112,8 @@ __TTL_INLINE void __TTL_finish_export_double(__TTL_export_double_t *scheme) {
 #define TTL_finish_buffering_double_arms(T, type) \
     , TTL_import_double_const_##T##_tensor_buffering_t: TTL_finish_buffering_import_double_##T \
     , TTL_export_double_const_##T##_tensor_buffering_t: TTL_finish_buffering_export_double_##T
-#define TTL_start_export_double_buffering_arms(T, type) \
-    , TTL_ext_##T##_tensor_t: TTL_start_export_double_buffering_##T
+#define __TTL_start_export_double_buffering_arms(T, type) \
+    , TTL_ext_##T##_tensor_t: __TTL_start_export_double_buffering_##T
 #endif
 
 /* void */
@@ -137,7 +139,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_double_const_void_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, void)(
+static inline TTL_import_double_const_void_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_double_buffering, void)(
         __local void *buffer1, __local void *buffer2, TTL_const_ext_void_tensor_t in, TTL_event_t *event,
         TTL_tile_t first, TTL_border_t border) {
     TTL_import_double_const_void_tensor_buffering_t scheme;
@@ -174,7 +176,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_void)(
  * @param event Must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_double_const_void_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, void)(
+static inline TTL_export_double_const_void_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_double_buffering, void)(
         __local void *buffer1, __local void *buffer2, TTL_ext_void_tensor_t out, TTL_event_t *event) {
     TTL_export_double_const_void_tensor_buffering_t scheme;
     __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
@@ -225,9 +227,9 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_double_const_char_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, char)(
-        __local char *buffer1, __local char *buffer2, TTL_const_ext_char_tensor_t in, TTL_event_t *event,
-        TTL_tile_t first, TTL_border_t border) {
+static inline TTL_import_double_const_char_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_double_buffering, char)(
+        __local __TTL_char_buffer_t *buffer1, __local __TTL_char_buffer_t *buffer2, TTL_const_ext_char_tensor_t in,
+        TTL_event_t *event, TTL_tile_t first, TTL_border_t border) {
     TTL_import_double_const_char_tensor_buffering_t scheme;
     __TTL_start_import_double((__TTL_import_double_t *)&scheme, buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
     return scheme;
@@ -262,8 +264,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_char)(
  * @param event Must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_double_const_char_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, char)(
-        __local char *buffer1, __local char *buffer2, TTL_ext_char_tensor_t out, TTL_event_t *event) {
+static inline TTL_export_double_const_char_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_double_buffering, char)(
+        __local __TTL_char_buffer_t *buffer1, __local __TTL_char_buffer_t *buffer2, TTL_ext_char_tensor_t out,
+        TTL_event_t *event) {
     TTL_export_double_const_char_tensor_buffering_t scheme;
     __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
     return scheme;
@@ -313,7 +316,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_double_const_uchar_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, uchar)(
+static inline TTL_import_double_const_uchar_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_double_buffering, uchar)(
         __local uchar *buffer1, __local uchar *buffer2, TTL_const_ext_uchar_tensor_t in, TTL_event_t *event,
         TTL_tile_t first, TTL_border_t border) {
     TTL_import_double_const_uchar_tensor_buffering_t scheme;
@@ -350,7 +353,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_uchar)(
  * @param event Must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_double_const_uchar_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, uchar)(
+static inline TTL_export_double_const_uchar_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_double_buffering, uchar)(
         __local uchar *buffer1, __local uchar *buffer2, TTL_ext_uchar_tensor_t out, TTL_event_t *event) {
     TTL_export_double_const_uchar_tensor_buffering_t scheme;
     __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
@@ -401,7 +404,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_double_const_short_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, short)(
+static inline TTL_import_double_const_short_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_double_buffering, short)(
         __local short *buffer1, __local short *buffer2, TTL_const_ext_short_tensor_t in, TTL_event_t *event,
         TTL_tile_t first, TTL_border_t border) {
     TTL_import_double_const_short_tensor_buffering_t scheme;
@@ -438,7 +441,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_short)(
  * @param event Must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_double_const_short_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, short)(
+static inline TTL_export_double_const_short_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_double_buffering, short)(
         __local short *buffer1, __local short *buffer2, TTL_ext_short_tensor_t out, TTL_event_t *event) {
     TTL_export_double_const_short_tensor_buffering_t scheme;
     __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
@@ -489,7 +492,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_double_const_ushort_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, ushort)(
+static inline TTL_import_double_const_ushort_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_double_buffering, ushort)(
         __local ushort *buffer1, __local ushort *buffer2, TTL_const_ext_ushort_tensor_t in, TTL_event_t *event,
         TTL_tile_t first, TTL_border_t border) {
     TTL_import_double_const_ushort_tensor_buffering_t scheme;
@@ -526,7 +529,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_ushort)(
  * @param event Must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_double_const_ushort_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, ushort)(
+static inline TTL_export_double_const_ushort_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_double_buffering, ushort)(
         __local ushort *buffer1, __local ushort *buffer2, TTL_ext_ushort_tensor_t out, TTL_event_t *event) {
     TTL_export_double_const_ushort_tensor_buffering_t scheme;
     __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
@@ -577,9 +580,9 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_double_const_int_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, int)(
-        __local int *buffer1, __local int *buffer2, TTL_const_ext_int_tensor_t in, TTL_event_t *event, TTL_tile_t first,
-        TTL_border_t border) {
+static inline TTL_import_double_const_int_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_double_buffering, int)(
+        __local __TTL_int_buffer_t *buffer1, __local __TTL_int_buffer_t *buffer2, TTL_const_ext_int_tensor_t in,
+        TTL_event_t *event, TTL_tile_t first, TTL_border_t border) {
     TTL_import_double_const_int_tensor_buffering_t scheme;
     __TTL_start_import_double((__TTL_import_double_t *)&scheme, buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
     return scheme;
@@ -614,8 +617,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_int)(
  * @param event Must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_double_const_int_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, int)(
-        __local int *buffer1, __local int *buffer2, TTL_ext_int_tensor_t out, TTL_event_t *event) {
+static inline TTL_export_double_const_int_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_double_buffering, int)(
+        __local __TTL_int_buffer_t *buffer1, __local __TTL_int_buffer_t *buffer2, TTL_ext_int_tensor_t out,
+        TTL_event_t *event) {
     TTL_export_double_const_int_tensor_buffering_t scheme;
     __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
     return scheme;
@@ -665,9 +669,9 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_double_const_uint_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, uint)(
-        __local uint *buffer1, __local uint *buffer2, TTL_const_ext_uint_tensor_t in, TTL_event_t *event,
-        TTL_tile_t first, TTL_border_t border) {
+static inline TTL_import_double_const_uint_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_double_buffering, uint)(
+        __local __TTL_uint_buffer_t *buffer1, __local __TTL_uint_buffer_t *buffer2, TTL_const_ext_uint_tensor_t in,
+        TTL_event_t *event, TTL_tile_t first, TTL_border_t border) {
     TTL_import_double_const_uint_tensor_buffering_t scheme;
     __TTL_start_import_double((__TTL_import_double_t *)&scheme, buffer1, buffer2, *(TTL_const_ext_tensor_t *)&in, event, first, border);
     return scheme;
@@ -702,8 +706,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_uint)(
  * @param event Must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_double_const_uint_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, uint)(
-        __local uint *buffer1, __local uint *buffer2, TTL_ext_uint_tensor_t out, TTL_event_t *event) {
+static inline TTL_export_double_const_uint_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_double_buffering, uint)(
+        __local __TTL_uint_buffer_t *buffer1, __local __TTL_uint_buffer_t *buffer2, TTL_ext_uint_tensor_t out,
+        TTL_event_t *event) {
     TTL_export_double_const_uint_tensor_buffering_t scheme;
     __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
     return scheme;
@@ -753,7 +758,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_double_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, long)(
+static inline TTL_import_double_const_long_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_double_buffering, long)(
         __local TTL_long_t *buffer1, __local TTL_long_t *buffer2, TTL_const_ext_long_tensor_t in, TTL_event_t *event,
         TTL_tile_t first, TTL_border_t border) {
     TTL_import_double_const_long_tensor_buffering_t scheme;
@@ -790,7 +795,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_long)(
  * @param event Must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_double_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, long)(
+static inline TTL_export_double_const_long_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_double_buffering, long)(
         __local TTL_long_t *buffer1, __local TTL_long_t *buffer2, TTL_ext_long_tensor_t out, TTL_event_t *event) {
     TTL_export_double_const_long_tensor_buffering_t scheme;
     __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
@@ -841,7 +846,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_double_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, ulong)(
+static inline TTL_import_double_const_ulong_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_double_buffering, ulong)(
         __local TTL_ulong_t *buffer1, __local TTL_ulong_t *buffer2, TTL_const_ext_ulong_tensor_t in, TTL_event_t *event,
         TTL_tile_t first, TTL_border_t border) {
     TTL_import_double_const_ulong_tensor_buffering_t scheme;
@@ -878,7 +883,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_ulong)(
  * @param event Must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_double_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, ulong)(
+static inline TTL_export_double_const_ulong_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_double_buffering, ulong)(
         __local TTL_ulong_t *buffer1, __local TTL_ulong_t *buffer2, TTL_ext_ulong_tensor_t out, TTL_event_t *event) {
     TTL_export_double_const_ulong_tensor_buffering_t scheme;
     __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
@@ -929,7 +934,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_double_const_half_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, half)(
+static inline TTL_import_double_const_half_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_double_buffering, half)(
         __local TTL_half_t *buffer1, __local TTL_half_t *buffer2, TTL_const_ext_half_tensor_t in, TTL_event_t *event,
         TTL_tile_t first, TTL_border_t border) {
     TTL_import_double_const_half_tensor_buffering_t scheme;
@@ -966,7 +971,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_half)(
  * @param event Must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_double_const_half_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, half)(
+static inline TTL_export_double_const_half_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_double_buffering, half)(
         __local TTL_half_t *buffer1, __local TTL_half_t *buffer2, TTL_ext_half_tensor_t out, TTL_event_t *event) {
     TTL_export_double_const_half_tensor_buffering_t scheme;
     __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
@@ -1017,7 +1022,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_double_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, bfloat16)(
+static inline TTL_import_double_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_double_buffering, bfloat16)(
         __local TTL_bfloat16_t *buffer1, __local TTL_bfloat16_t *buffer2, TTL_const_ext_bfloat16_tensor_t in,
         TTL_event_t *event, TTL_tile_t first, TTL_border_t border) {
     TTL_import_double_const_bfloat16_tensor_buffering_t scheme;
@@ -1054,7 +1059,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_bfloat16)(
  * @param event Must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_double_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, bfloat16)(
+static inline TTL_export_double_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_double_buffering, bfloat16)(
         __local TTL_bfloat16_t *buffer1, __local TTL_bfloat16_t *buffer2, TTL_ext_bfloat16_tensor_t out,
         TTL_event_t *event) {
     TTL_export_double_const_bfloat16_tensor_buffering_t scheme;
@@ -1106,7 +1111,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_double_const_float_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, float)(
+static inline TTL_import_double_const_float_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_double_buffering, float)(
         __local float *buffer1, __local float *buffer2, TTL_const_ext_float_tensor_t in, TTL_event_t *event,
         TTL_tile_t first, TTL_border_t border) {
     TTL_import_double_const_float_tensor_buffering_t scheme;
@@ -1143,7 +1148,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_float)(
  * @param event Must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_double_const_float_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, float)(
+static inline TTL_export_double_const_float_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_double_buffering, float)(
         __local float *buffer1, __local float *buffer2, TTL_ext_float_tensor_t out, TTL_event_t *event) {
     TTL_export_double_const_float_tensor_buffering_t scheme;
     __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);
@@ -1195,7 +1200,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_double_const_double_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_double_buffering, double)(
+static inline TTL_import_double_const_double_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_double_buffering, double)(
         __local double *buffer1, __local double *buffer2, TTL_const_ext_double_tensor_t in, TTL_event_t *event,
         TTL_tile_t first, TTL_border_t border) {
     TTL_import_double_const_double_tensor_buffering_t scheme;
@@ -1232,7 +1237,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_double_double)(
  * @param event Must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_double_const_double_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_double_buffering, double)(
+static inline TTL_export_double_const_double_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_double_buffering, double)(
         __local double *buffer1, __local double *buffer2, TTL_ext_double_tensor_t out, TTL_event_t *event) {
     TTL_export_double_const_double_tensor_buffering_t scheme;
     __TTL_start_export_double((__TTL_export_double_t *)&scheme, buffer1, buffer2, *(TTL_ext_tensor_t *)&out, event);

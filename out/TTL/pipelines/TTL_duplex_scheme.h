@@ -34,9 +34,11 @@ __TTL_INLINE TTL_io_void_tensor_t __TTL_step_duplex(__TTL_duplex_t *scheme, TTL_
     const TTL_int_sub_tensor_t input = __TTL_held(scheme->common.int_base[0], tile_in, in);
     const TTL_int_sub_tensor_t output = __TTL_held(scheme->common.int_base[1], tile_out, __TTL_read_only(out));
     const uintptr_t place = (uintptr_t)out.base + __TTL_bytes_to(tile_out.offset, out.layout, out.elem_size);
-    __TTL_import_tile(input.tensor, in, tile_in.offset, scheme->border, (size_t)tile_in.shape.width * in.elem_size, *scheme->events);
+    __TTL_CHECK_INSIDE(tile_out.offset, tile_out.shape, out.shape);
+    __TTL_import_tile_for_scheme(input.tensor, in, tile_in.offset, scheme->border, (size_t)tile_in.shape.width * in.elem_size, *scheme->events);
     __TTL_export(scheme->prev_out_tensors.to_export_from, previous, place - (uintptr_t)previous.base, *scheme->events + 1);
     __TTL_wait(2, *scheme->events);
+    __TTL_fill_arrived(input, scheme->border);
     scheme->prev_out_tensors.to_export_to = (TTL_ext_tensor_t){(__global void *)place, out.elem_size, out.layout, tile_out.shape};
     scheme->prev_out_tensors.to_export_from =
         (TTL_const_int_tensor_t){output.tensor.base, out.elem_size, output.tensor.layout, tile_out.shape};
@@ -51,22 +53,22 @@ __TTL_INLINE void __TTL_finish_duplex(__TTL_duplex_t *scheme) {
 #if __TTL_OPENCL
 #define TTL_start_duplex_buffering(in, rest...) __TTL_TRACED(TTL_start_duplex_buffering, \
     ((void)(__TTL_SAME_ALIGNMENT), \
-     __TTL_SELECT_SCHEME(TTL_start_duplex_buffering, in)(in, rest, TTL_create_border(TTL_BORDER_ZERO))))
+     __TTL_SELECT_SCHEME(__TTL_start_duplex_buffering, in)(in, rest, TTL_create_border(TTL_BORDER_ZERO))))
 #define TTL_start_duplex_buffering_with_border(in, rest...) __TTL_TRACED(TTL_start_duplex_buffering, \
     ((void)(__TTL_SAME_ALIGNMENT), \
-     __TTL_SELECT_SCHEME(TTL_start_duplex_buffering, in)(in, rest)))
+     __TTL_SELECT_SCHEME(__TTL_start_duplex_buffering, in)(in, rest)))
 #else
 #define TTL_start_duplex_buffering(in, ...) __TTL_TRACED(TTL_start_duplex_buffering, \
     ((void)(__TTL_SAME_ALIGNMENT), \
-     __TTL_SELECT_SCHEME(TTL_start_duplex_buffering, in)(in, __VA_ARGS__, TTL_create_border(TTL_BORDER_ZERO))))
+     __TTL_SELECT_SCHEME(__TTL_start_duplex_buffering, in)(in, __VA_ARGS__, TTL_create_border(TTL_BORDER_ZERO))))
 #define TTL_start_duplex_buffering_with_border(in, ...) __TTL_TRACED(TTL_start_duplex_buffering, \
     ((void)(__TTL_SAME_ALIGNMENT), \
-     __TTL_SELECT_SCHEME(TTL_start_duplex_buffering, in)(in, __VA_ARGS__)))
+     __TTL_SELECT_SCHEME(__TTL_start_duplex_buffering, in)(in, __VA_ARGS__)))
 #endif
 
 #if __TTL_GENERIC
-#define TTL_start_duplex_buffering_arms(T, type) \
-    , TTL_ext_##T##_tensor_t: TTL_start_duplex_buffering_##T
+#define __TTL_start_duplex_buffering_arms(T, type) \
+    , TTL_ext_##T##_tensor_t: __TTL_start_duplex_buffering_##T
 #undef TTL_step_buffering_duplex_arms
 #define TTL_step_buffering_duplex_arms(T, type) \
     , TTL_duplex_const_##T##_tensor_buffering_t: TTL_step_buffering_duplex_##T
@@ -94,7 +96,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_duplex_const_void_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, void)(
+static inline TTL_duplex_const_void_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, void)(
         TTL_ext_void_tensor_t in, __local void *buffer_in, TTL_ext_void_tensor_t out, __local void *buffer_out,
         TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     TTL_duplex_const_void_tensor_buffering_t scheme;
@@ -143,9 +145,9 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_duplex_const_char_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, char)(
-        TTL_ext_char_tensor_t in, __local char *buffer_in, TTL_ext_char_tensor_t out, __local char *buffer_out,
-        TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+static inline TTL_duplex_const_char_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, char)(
+        TTL_ext_char_tensor_t in, __local __TTL_char_buffer_t *buffer_in, TTL_ext_char_tensor_t out,
+        __local __TTL_char_buffer_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     TTL_duplex_const_char_tensor_buffering_t scheme;
     (void)first;
     __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
@@ -192,7 +194,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_duplex_const_uchar_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, uchar)(
+static inline TTL_duplex_const_uchar_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, uchar)(
         TTL_ext_uchar_tensor_t in, __local uchar *buffer_in, TTL_ext_uchar_tensor_t out, __local uchar *buffer_out,
         TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     TTL_duplex_const_uchar_tensor_buffering_t scheme;
@@ -242,7 +244,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_duplex_const_short_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, short)(
+static inline TTL_duplex_const_short_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, short)(
         TTL_ext_short_tensor_t in, __local short *buffer_in, TTL_ext_short_tensor_t out, __local short *buffer_out,
         TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     TTL_duplex_const_short_tensor_buffering_t scheme;
@@ -292,7 +294,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_duplex_const_ushort_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, ushort)(
+static inline TTL_duplex_const_ushort_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, ushort)(
         TTL_ext_ushort_tensor_t in, __local ushort *buffer_in, TTL_ext_ushort_tensor_t out, __local ushort *buffer_out,
         TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     TTL_duplex_const_ushort_tensor_buffering_t scheme;
@@ -342,9 +344,9 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_duplex_const_int_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, int)(
-        TTL_ext_int_tensor_t in, __local int *buffer_in, TTL_ext_int_tensor_t out, __local int *buffer_out,
-        TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+static inline TTL_duplex_const_int_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, int)(
+        TTL_ext_int_tensor_t in, __local __TTL_int_buffer_t *buffer_in, TTL_ext_int_tensor_t out,
+        __local __TTL_int_buffer_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     TTL_duplex_const_int_tensor_buffering_t scheme;
     (void)first;
     __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
@@ -391,9 +393,9 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_duplex_const_uint_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, uint)(
-        TTL_ext_uint_tensor_t in, __local uint *buffer_in, TTL_ext_uint_tensor_t out, __local uint *buffer_out,
-        TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+static inline TTL_duplex_const_uint_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, uint)(
+        TTL_ext_uint_tensor_t in, __local __TTL_uint_buffer_t *buffer_in, TTL_ext_uint_tensor_t out,
+        __local __TTL_uint_buffer_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     TTL_duplex_const_uint_tensor_buffering_t scheme;
     (void)first;
     __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
@@ -440,7 +442,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_duplex_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, long)(
+static inline TTL_duplex_const_long_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, long)(
         TTL_ext_long_tensor_t in, __local TTL_long_t *buffer_in, TTL_ext_long_tensor_t out,
         __local TTL_long_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     TTL_duplex_const_long_tensor_buffering_t scheme;
@@ -489,7 +491,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_duplex_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, ulong)(
+static inline TTL_duplex_const_ulong_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, ulong)(
         TTL_ext_ulong_tensor_t in, __local TTL_ulong_t *buffer_in, TTL_ext_ulong_tensor_t out,
         __local TTL_ulong_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     TTL_duplex_const_ulong_tensor_buffering_t scheme;
@@ -539,7 +541,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_duplex_const_half_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, half)(
+static inline TTL_duplex_const_half_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, half)(
         TTL_ext_half_tensor_t in, __local TTL_half_t *buffer_in, TTL_ext_half_tensor_t out,
         __local TTL_half_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     TTL_duplex_const_half_tensor_buffering_t scheme;
@@ -588,7 +590,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_duplex_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, bfloat16)(
+static inline TTL_duplex_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, bfloat16)(
         TTL_ext_bfloat16_tensor_t in, __local TTL_bfloat16_t *buffer_in, TTL_ext_bfloat16_tensor_t out,
         __local TTL_bfloat16_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     TTL_duplex_const_bfloat16_tensor_buffering_t scheme;
@@ -638,7 +640,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_duplex_const_float_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, float)(
+static inline TTL_duplex_const_float_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, float)(
         TTL_ext_float_tensor_t in, __local float *buffer_in, TTL_ext_float_tensor_t out, __local float *buffer_out,
         TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     TTL_duplex_const_float_tensor_buffering_t scheme;
@@ -689,7 +691,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_duplex_const_double_tensor_buffering_t __TTL_OVERLOAD(TTL_start_duplex_buffering, double)(
+static inline TTL_duplex_const_double_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, double)(
         TTL_ext_double_tensor_t in, __local double *buffer_in, TTL_ext_double_tensor_t out, __local double *buffer_out,
         TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     TTL_duplex_const_double_tensor_buffering_t scheme;

@@ -65,6 +65,7 @@ __TTL_INLINE void __TTL_start_import_ring(__TTL_import_ring_t *ring, __local voi
 
 __TTL_INLINE TTL_int_sub_tensor_t __TTL_step_import_ring(__TTL_import_ring_t *ring, TTL_tile_t later) {
     const TTL_tile_t arrived = ring->tiles[TTL_RING_DEPTH - 2];
+    __TTL_CHECK_ROOM(later.shape, ring->tensor.elem_size, ring->bytes);
     __TTL_import_held(__TTL_ring_buffer(ring->buffers, ring->bytes, ring->index), later, ring->tiles[0].offset,
                       ring->tensor, ring->border, *ring->events + ring->index);
     for (int i = TTL_RING_DEPTH - 2; i > 0; i--) ring->tiles[i] = ring->tiles[i - 1];
@@ -72,6 +73,7 @@ __TTL_INLINE TTL_int_sub_tensor_t __TTL_step_import_ring(__TTL_import_ring_t *ri
     ring->index = __TTL_around(ring->index);
     __TTL_LAND_IMPORTS(__TTL_RINGS * (TTL_RING_DEPTH - 1));
     __TTL_wait_only(1, *ring->events + ring->index);
+    __TTL_fill_arrived(__TTL_held(__TTL_ring_buffer(ring->buffers, ring->bytes, ring->index), arrived, ring->tensor), ring->border);
     return __TTL_held(__TTL_ring_buffer(ring->buffers, ring->bytes, ring->index), arrived, ring->tensor);
 }
 
@@ -90,6 +92,8 @@ __TTL_INLINE void __TTL_start_export_ring(__TTL_export_ring_t *ring, __local voi
 
 __TTL_INLINE TTL_int_sub_tensor_t __TTL_step_export_ring(__TTL_export_ring_t *ring, TTL_tile_t tile) {
     const int computed = ring->index;
+    __TTL_CHECK_INSIDE(tile.offset, tile.shape, ring->tensor.shape);
+    __TTL_CHECK_ROOM(tile.shape, ring->tensor.elem_size, ring->bytes);
     ring->index = __TTL_around(computed);
     __TTL_wait_only(1, *ring->events + ring->index);
     __TTL_export_held(__TTL_ring_buffer(ring->buffers, ring->bytes, computed), ring->tiles[0], tile.offset, ring->tensor,
@@ -107,28 +111,28 @@ __TTL_INLINE void __TTL_finish_export_ring(__TTL_export_ring_t *ring) {
 #if __TTL_OPENCL
 #define TTL_start_import_ring_buffering(buffers, bytes, in, rest...) __TTL_TRACED(TTL_start_import_ring_buffering, \
     ((void)(__TTL_SAME_ALIGNMENT + __TTL_UNCHANGED(TTL_RING_DEPTH)), \
-     __TTL_SELECT_SCHEME(TTL_start_import_ring_buffering, in)(buffers, bytes, in, rest, TTL_create_border(TTL_BORDER_ZERO))))
+     __TTL_SELECT_SCHEME(__TTL_start_import_ring_buffering, in)(buffers, bytes, in, rest, TTL_create_border(TTL_BORDER_ZERO))))
 #define TTL_start_import_ring_buffering_with_border(buffers, bytes, in, rest...) __TTL_TRACED(TTL_start_import_ring_buffering, \
     ((void)(__TTL_SAME_ALIGNMENT + __TTL_UNCHANGED(TTL_RING_DEPTH)), \
-     __TTL_SELECT_SCHEME(TTL_start_import_ring_buffering, in)(buffers, bytes, in, rest)))
+     __TTL_SELECT_SCHEME(__TTL_start_import_ring_buffering, in)(buffers, bytes, in, rest)))
 #define TTL_start_export_ring_buffering(buffers, bytes, out, rest...) __TTL_TRACED(TTL_start_export_ring_buffering, \
     ((void)(__TTL_SAME_ALIGNMENT + __TTL_UNCHANGED(TTL_RING_DEPTH)), \
-     __TTL_SELECT_SCHEME(TTL_start_export_ring_buffering, out)(buffers, bytes, out, rest)))
+     __TTL_SELECT_SCHEME(__TTL_start_export_ring_buffering, out)(buffers, bytes, out, rest)))
 #else
 #define TTL_start_import_ring_buffering(buffers, bytes, in, ...) __TTL_TRACED(TTL_start_import_ring_buffering, \
     ((void)(__TTL_SAME_ALIGNMENT + __TTL_UNCHANGED(TTL_RING_DEPTH)), \
-     __TTL_SELECT_SCHEME(TTL_start_import_ring_buffering, in)(buffers, bytes, in, __VA_ARGS__, TTL_create_border(TTL_BORDER_ZERO))))
+     __TTL_SELECT_SCHEME(__TTL_start_import_ring_buffering, in)(buffers, bytes, in, __VA_ARGS__, TTL_create_border(TTL_BORDER_ZERO))))
 #define TTL_start_import_ring_buffering_with_border(buffers, bytes, in, ...) __TTL_TRACED(TTL_start_import_ring_buffering, \
     ((void)(__TTL_SAME_ALIGNMENT + __TTL_UNCHANGED(TTL_RING_DEPTH)), \
-     __TTL_SELECT_SCHEME(TTL_start_import_ring_buffering, in)(buffers, bytes, in, __VA_ARGS__)))
+     __TTL_SELECT_SCHEME(__TTL_start_import_ring_buffering, in)(buffers, bytes, in, __VA_ARGS__)))
 #define TTL_start_export_ring_buffering(buffers, bytes, out, ...) __TTL_TRACED(TTL_start_export_ring_buffering, \
     ((void)(__TTL_SAME_ALIGNMENT + __TTL_UNCHANGED(TTL_RING_DEPTH)), \
-     __TTL_SELECT_SCHEME(TTL_start_export_ring_buffering, out)(buffers, bytes, out, __VA_ARGS__)))
+     __TTL_SELECT_SCHEME(__TTL_start_export_ring_buffering, out)(buffers, bytes, out, __VA_ARGS__)))
 #endif
 
 #if __TTL_GENERIC
-#define TTL_start_import_ring_buffering_arms(T, type) \
-    , TTL_const_ext_##T##_tensor_t: TTL_start_import_ring_buffering_##T
+#define __TTL_start_import_ring_buffering_arms(T, type) \
+    , TTL_const_ext_##T##_tensor_t: __TTL_start_import_ring_buffering_##T
 #undef TTL_step_buffering_ring_arms
 #define TTL_step_buffering_ring_arms(T, type) \
     , TTL_import_ring_const_##T##_tensor_buffering_t: TTL_step_buffering_import_ring_##T \
@@ -137,8 +141,8 @@ __TTL_INLINE void __TTL_finish_export_ring(__TTL_export_ring_t *ring) {
 #define TTL_finish_buffering_ring_arms(T, type) \
     , TTL_import_ring_const_##T##_tensor_buffering_t: TTL_finish_buffering_import_ring_##T \
     , TTL_export_ring_const_##T##_tensor_buffering_t: TTL_finish_buffering_export_ring_##T
-#define TTL_start_export_ring_buffering_arms(T, type) \
-    , TTL_ext_##T##_tensor_t: TTL_start_export_ring_buffering_##T
+#define __TTL_start_export_ring_buffering_arms(T, type) \
+    , TTL_ext_##T##_tensor_t: __TTL_start_export_ring_buffering_##T
 #endif
 
 /* void */
@@ -169,7 +173,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_ring_const_void_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, void)(
+static inline TTL_import_ring_const_void_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_ring_buffering, void)(
         __local void *buffers, size_t bytes, TTL_const_ext_void_tensor_t in, TTL_event_t (*events)[TTL_RING_DEPTH],
         TTL_border_t border) {
     TTL_import_ring_const_void_tensor_buffering_t scheme;
@@ -206,7 +210,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_void)(
  * @param events Need no first value, and must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_ring_const_void_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, void)(
+static inline TTL_export_ring_const_void_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_ring_buffering, void)(
         __local void *buffers, size_t bytes, TTL_ext_void_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
     TTL_export_ring_const_void_tensor_buffering_t scheme;
     __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
@@ -262,9 +266,9 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_ring_const_char_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, char)(
-        __local char *buffers, size_t bytes, TTL_const_ext_char_tensor_t in, TTL_event_t (*events)[TTL_RING_DEPTH],
-        TTL_border_t border) {
+static inline TTL_import_ring_const_char_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_ring_buffering, char)(
+        __local __TTL_char_buffer_t *buffers, size_t bytes, TTL_const_ext_char_tensor_t in,
+        TTL_event_t (*events)[TTL_RING_DEPTH], TTL_border_t border) {
     TTL_import_ring_const_char_tensor_buffering_t scheme;
     __TTL_start_import_ring((__TTL_import_ring_t *)&scheme, buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
     return scheme;
@@ -299,8 +303,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_char)(
  * @param events Need no first value, and must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_ring_const_char_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, char)(
-        __local char *buffers, size_t bytes, TTL_ext_char_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
+static inline TTL_export_ring_const_char_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_ring_buffering, char)(
+        __local __TTL_char_buffer_t *buffers, size_t bytes, TTL_ext_char_tensor_t out,
+        TTL_event_t (*events)[TTL_RING_DEPTH]) {
     TTL_export_ring_const_char_tensor_buffering_t scheme;
     __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
     return scheme;
@@ -355,7 +360,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_ring_const_uchar_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, uchar)(
+static inline TTL_import_ring_const_uchar_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_ring_buffering, uchar)(
         __local uchar *buffers, size_t bytes, TTL_const_ext_uchar_tensor_t in, TTL_event_t (*events)[TTL_RING_DEPTH],
         TTL_border_t border) {
     TTL_import_ring_const_uchar_tensor_buffering_t scheme;
@@ -392,7 +397,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_uchar)(
  * @param events Need no first value, and must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_ring_const_uchar_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, uchar)(
+static inline TTL_export_ring_const_uchar_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_ring_buffering, uchar)(
         __local uchar *buffers, size_t bytes, TTL_ext_uchar_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
     TTL_export_ring_const_uchar_tensor_buffering_t scheme;
     __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
@@ -448,7 +453,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_ring_const_short_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, short)(
+static inline TTL_import_ring_const_short_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_ring_buffering, short)(
         __local short *buffers, size_t bytes, TTL_const_ext_short_tensor_t in, TTL_event_t (*events)[TTL_RING_DEPTH],
         TTL_border_t border) {
     TTL_import_ring_const_short_tensor_buffering_t scheme;
@@ -485,7 +490,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_short)(
  * @param events Need no first value, and must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_ring_const_short_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, short)(
+static inline TTL_export_ring_const_short_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_ring_buffering, short)(
         __local short *buffers, size_t bytes, TTL_ext_short_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
     TTL_export_ring_const_short_tensor_buffering_t scheme;
     __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
@@ -541,7 +546,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_ring_const_ushort_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, ushort)(
+static inline TTL_import_ring_const_ushort_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_ring_buffering, ushort)(
         __local ushort *buffers, size_t bytes, TTL_const_ext_ushort_tensor_t in, TTL_event_t (*events)[TTL_RING_DEPTH],
         TTL_border_t border) {
     TTL_import_ring_const_ushort_tensor_buffering_t scheme;
@@ -578,7 +583,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_ushort)(
  * @param events Need no first value, and must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_ring_const_ushort_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, ushort)(
+static inline TTL_export_ring_const_ushort_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_ring_buffering, ushort)(
         __local ushort *buffers, size_t bytes, TTL_ext_ushort_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
     TTL_export_ring_const_ushort_tensor_buffering_t scheme;
     __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
@@ -634,9 +639,9 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_ring_const_int_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, int)(
-        __local int *buffers, size_t bytes, TTL_const_ext_int_tensor_t in, TTL_event_t (*events)[TTL_RING_DEPTH],
-        TTL_border_t border) {
+static inline TTL_import_ring_const_int_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_ring_buffering, int)(
+        __local __TTL_int_buffer_t *buffers, size_t bytes, TTL_const_ext_int_tensor_t in,
+        TTL_event_t (*events)[TTL_RING_DEPTH], TTL_border_t border) {
     TTL_import_ring_const_int_tensor_buffering_t scheme;
     __TTL_start_import_ring((__TTL_import_ring_t *)&scheme, buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
     return scheme;
@@ -671,8 +676,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_int)(
  * @param events Need no first value, and must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_ring_const_int_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, int)(
-        __local int *buffers, size_t bytes, TTL_ext_int_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
+static inline TTL_export_ring_const_int_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_ring_buffering, int)(
+        __local __TTL_int_buffer_t *buffers, size_t bytes, TTL_ext_int_tensor_t out,
+        TTL_event_t (*events)[TTL_RING_DEPTH]) {
     TTL_export_ring_const_int_tensor_buffering_t scheme;
     __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
     return scheme;
@@ -727,9 +733,9 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_ring_const_uint_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, uint)(
-        __local uint *buffers, size_t bytes, TTL_const_ext_uint_tensor_t in, TTL_event_t (*events)[TTL_RING_DEPTH],
-        TTL_border_t border) {
+static inline TTL_import_ring_const_uint_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_ring_buffering, uint)(
+        __local __TTL_uint_buffer_t *buffers, size_t bytes, TTL_const_ext_uint_tensor_t in,
+        TTL_event_t (*events)[TTL_RING_DEPTH], TTL_border_t border) {
     TTL_import_ring_const_uint_tensor_buffering_t scheme;
     __TTL_start_import_ring((__TTL_import_ring_t *)&scheme, buffers, bytes, *(TTL_const_ext_tensor_t *)&in, events, border);
     return scheme;
@@ -764,8 +770,9 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_uint)(
  * @param events Need no first value, and must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_ring_const_uint_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, uint)(
-        __local uint *buffers, size_t bytes, TTL_ext_uint_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
+static inline TTL_export_ring_const_uint_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_ring_buffering, uint)(
+        __local __TTL_uint_buffer_t *buffers, size_t bytes, TTL_ext_uint_tensor_t out,
+        TTL_event_t (*events)[TTL_RING_DEPTH]) {
     TTL_export_ring_const_uint_tensor_buffering_t scheme;
     __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
     return scheme;
@@ -820,7 +827,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_ring_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, long)(
+static inline TTL_import_ring_const_long_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_ring_buffering, long)(
         __local TTL_long_t *buffers, size_t bytes, TTL_const_ext_long_tensor_t in,
         TTL_event_t (*events)[TTL_RING_DEPTH], TTL_border_t border) {
     TTL_import_ring_const_long_tensor_buffering_t scheme;
@@ -857,7 +864,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_long)(
  * @param events Need no first value, and must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_ring_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, long)(
+static inline TTL_export_ring_const_long_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_ring_buffering, long)(
         __local TTL_long_t *buffers, size_t bytes, TTL_ext_long_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
     TTL_export_ring_const_long_tensor_buffering_t scheme;
     __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
@@ -913,7 +920,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_ring_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, ulong)(
+static inline TTL_import_ring_const_ulong_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_ring_buffering, ulong)(
         __local TTL_ulong_t *buffers, size_t bytes, TTL_const_ext_ulong_tensor_t in,
         TTL_event_t (*events)[TTL_RING_DEPTH], TTL_border_t border) {
     TTL_import_ring_const_ulong_tensor_buffering_t scheme;
@@ -950,7 +957,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_ulong)(
  * @param events Need no first value, and must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_ring_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, ulong)(
+static inline TTL_export_ring_const_ulong_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_ring_buffering, ulong)(
         __local TTL_ulong_t *buffers, size_t bytes, TTL_ext_ulong_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
     TTL_export_ring_const_ulong_tensor_buffering_t scheme;
     __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
@@ -1006,7 +1013,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_ring_const_half_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, half)(
+static inline TTL_import_ring_const_half_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_ring_buffering, half)(
         __local TTL_half_t *buffers, size_t bytes, TTL_const_ext_half_tensor_t in,
         TTL_event_t (*events)[TTL_RING_DEPTH], TTL_border_t border) {
     TTL_import_ring_const_half_tensor_buffering_t scheme;
@@ -1043,7 +1050,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_half)(
  * @param events Need no first value, and must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_ring_const_half_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, half)(
+static inline TTL_export_ring_const_half_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_ring_buffering, half)(
         __local TTL_half_t *buffers, size_t bytes, TTL_ext_half_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
     TTL_export_ring_const_half_tensor_buffering_t scheme;
     __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
@@ -1099,7 +1106,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_ring_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, bfloat16)(
+static inline TTL_import_ring_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_ring_buffering, bfloat16)(
         __local TTL_bfloat16_t *buffers, size_t bytes, TTL_const_ext_bfloat16_tensor_t in,
         TTL_event_t (*events)[TTL_RING_DEPTH], TTL_border_t border) {
     TTL_import_ring_const_bfloat16_tensor_buffering_t scheme;
@@ -1136,7 +1143,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_bfloat16)(
  * @param events Need no first value, and must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_ring_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, bfloat16)(
+static inline TTL_export_ring_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_ring_buffering, bfloat16)(
         __local TTL_bfloat16_t *buffers, size_t bytes, TTL_ext_bfloat16_tensor_t out,
         TTL_event_t (*events)[TTL_RING_DEPTH]) {
     TTL_export_ring_const_bfloat16_tensor_buffering_t scheme;
@@ -1193,7 +1200,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_ring_const_float_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, float)(
+static inline TTL_import_ring_const_float_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_ring_buffering, float)(
         __local float *buffers, size_t bytes, TTL_const_ext_float_tensor_t in, TTL_event_t (*events)[TTL_RING_DEPTH],
         TTL_border_t border) {
     TTL_import_ring_const_float_tensor_buffering_t scheme;
@@ -1230,7 +1237,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_float)(
  * @param events Need no first value, and must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_ring_const_float_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, float)(
+static inline TTL_export_ring_const_float_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_ring_buffering, float)(
         __local float *buffers, size_t bytes, TTL_ext_float_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
     TTL_export_ring_const_float_tensor_buffering_t scheme;
     __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);
@@ -1287,7 +1294,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_import_ring_const_double_tensor_buffering_t __TTL_OVERLOAD(TTL_start_import_ring_buffering, double)(
+static inline TTL_import_ring_const_double_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_import_ring_buffering, double)(
         __local double *buffers, size_t bytes, TTL_const_ext_double_tensor_t in, TTL_event_t (*events)[TTL_RING_DEPTH],
         TTL_border_t border) {
     TTL_import_ring_const_double_tensor_buffering_t scheme;
@@ -1324,7 +1331,7 @@ static inline void __TTL_OVERLOAD(TTL_finish_buffering, import_ring_double)(
  * @param events Need no first value, and must outlive the scheme.
  * @return The scheme.
  */
-static inline TTL_export_ring_const_double_tensor_buffering_t __TTL_OVERLOAD(TTL_start_export_ring_buffering, double)(
+static inline TTL_export_ring_const_double_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_export_ring_buffering, double)(
         __local double *buffers, size_t bytes, TTL_ext_double_tensor_t out, TTL_event_t (*events)[TTL_RING_DEPTH]) {
     TTL_export_ring_const_double_tensor_buffering_t scheme;
     __TTL_start_export_ring((__TTL_export_ring_t *)&scheme, buffers, bytes, *(TTL_ext_tensor_t *)&out, events);

@@ -6,6 +6,118 @@
 
 #include "../TTL_import_export.h"
 
+#if __TTL_OPENCL
+#define __TTL_import_tile_for_scheme __TTL_import_tile
+#define __TTL_fill_arrived(held, border)
+#else
+/* The part of a tile that lies inside its tensor, counted from the tile's corner. */
+__TTL_INLINE TTL_tile_t __TTL_part_inside(const TTL_int_sub_tensor_t *held) {
+    TTL_tile_t inside = {held->tensor.shape, {0, 0, 0}};
+    TTL_offset_t at = held->origin.sub_offset;
+    inside.offset.x = __TTL_clip(&at.x, &inside.shape.width, held->origin.shape.width);
+    inside.offset.y = __TTL_clip(&at.y, &inside.shape.height, held->origin.shape.height);
+    inside.offset.z = __TTL_clip(&at.z, &inside.shape.depth, held->origin.shape.depth);
+    return inside;
+}
+
+__TTL_INLINE bool __TTL_repeats(TTL_border_t border) { return border.kind != TTL_BORDER_ZERO && border.kind != TTL_BORDER_CONSTANT; }
+
+/* Along one axis, `count` of a tile's `length` positions lie inside, from `before` on. Do they hold all that the rest repeat? */
+__TTL_INLINE bool __TTL_holds_sources(TTL_dim_t before, TTL_dim_t count, TTL_dim_t length, TTL_dim_t size, TTL_border_kind_t kind) {
+    return count && (count == length || count == size || kind == TTL_BORDER_CLAMP ||
+                     (kind == TTL_BORDER_MIRROR && before < count && length - before - count < count));
+}
+
+/* Whether a tile can make its own border. */
+__TTL_INLINE bool __TTL_holds_border(const TTL_int_sub_tensor_t *held, TTL_tile_t inside, TTL_border_t border) {
+    const TTL_shape_t tile = held->tensor.shape, whole = held->origin.shape;
+    const TTL_dim_t left = (TTL_dim_t)inside.offset.x, width = inside.shape.width;
+    return __TTL_repeats(border) && !(left % border.channels || width % border.channels || tile.width % border.channels) &&
+           __TTL_holds_sources(left, width, tile.width, whole.width, border.kind) &&
+           __TTL_holds_sources((TTL_dim_t)inside.offset.y, inside.shape.height, tile.height, whole.height, border.kind) &&
+           __TTL_holds_sources((TTL_dim_t)inside.offset.z, inside.shape.depth, tile.depth, whole.depth, border.kind);
+}
+
+/* Fills the positions of an axis outside the `count` from `before` on, in several lines. Each has `bytes`, and they are `step` apart. */
+__TTL_OUTLINE void __TTL_repeat(unsigned char *start, size_t bytes, size_t step, size_t before, size_t count, size_t length,
+        size_t lines, size_t pitch, TTL_border_kind_t kind) {
+    for (size_t at = before ? 0 : count; at < length; at += at + 1 == before ? count + 1 : 1) {
+        unsigned char *const to = start + at * step;
+        const unsigned char *const from = start + (before + __TTL_border_source((ptrdiff_t)(at - before), (ptrdiff_t)count, kind)) * step;
+        if (bytes == 1) for (size_t n = 0; n < lines; n++) __builtin_memcpy(to + n * pitch, from + n * pitch, 1);
+        else if (bytes == 2) for (size_t n = 0; n < lines; n++) __builtin_memcpy(to + n * pitch, from + n * pitch, 2);
+        else if (bytes == 3) for (size_t n = 0; n < lines; n++) __builtin_memcpy(to + n * pitch, from + n * pitch, 3);
+        else if (bytes == 4) for (size_t n = 0; n < lines; n++) __builtin_memcpy(to + n * pitch, from + n * pitch, 4);
+        else for (size_t n = 0; n < lines; n++) __builtin_memcpy(to + n * pitch, from + n * pitch, bytes);
+    }
+}
+
+/* Fills a border that the tile can make: columns first, then whole rows, and then whole planes. */
+__TTL_OUTLINE void __TTL_extend(const TTL_int_sub_tensor_t *held, TTL_border_t border) {
+    const TTL_tile_t inside = __TTL_part_inside(held);
+    if (!__TTL_holds_border(held, inside, border)) return;
+    const TTL_shape_t tile = held->tensor.shape;
+    const size_t size = held->tensor.elem_size, channels = border.channels, bytes = tile.width * size, pixel = channels * size;
+    const size_t row = held->tensor.layout.row_spacing * size, plane = held->tensor.layout.plane_spacing * size;
+    const size_t left = (size_t)inside.offset.x, top = (size_t)inside.offset.y, front = (size_t)inside.offset.z;
+    unsigned char *const start = (unsigned char *)held->tensor.base;
+    for (size_t z = front; z < front + inside.shape.depth; z++)
+        __TTL_repeat(start + z * plane + top * row, pixel, pixel, left / channels, inside.shape.width / channels,
+            tile.width / channels, inside.shape.height, row, border.kind);
+    __TTL_repeat(start + front * plane, bytes, row, top, inside.shape.height, tile.height, inside.shape.depth, plane, border.kind);
+    __TTL_repeat(start, bytes, plane, front, inside.shape.depth, tile.depth, tile.height, row, border.kind);
+}
+
+/* A side is usually too narrow to repay a call for each row. */
+__TTL_INLINE void __TTL_clear_rows(unsigned char *start, size_t bytes, size_t rows, size_t pitch) {
+    if (bytes > 8) for (size_t y = 0; y < rows; y++) __builtin_memset(start + y * pitch, 0, bytes);
+    else for (size_t x = 0; x < bytes; x++) for (size_t y = 0; y < rows; y++) start[y * pitch + x] = 0;
+}
+
+__TTL_OUTLINE void __TTL_clear_border(const TTL_int_tensor_t *tile, const TTL_tile_t *inside) {
+    const size_t size = tile->elem_size, bytes = tile->shape.width * size, pitch = tile->layout.row_spacing * size;
+    const size_t left = (size_t)inside->offset.x * size, right = left + inside->shape.width * size, top = (size_t)inside->offset.y;
+    for (size_t z = 0; z < tile->shape.depth; z++) {
+        unsigned char *const plane = (unsigned char *)tile->base + z * tile->layout.plane_spacing * size;
+        const size_t rows = z - (size_t)inside->offset.z < inside->shape.depth ? inside->shape.height : 0;
+        __TTL_clear_rows(plane, bytes, top, pitch);
+        __TTL_clear_rows(plane + top * pitch, left, rows, pitch);
+        __TTL_clear_rows(plane + top * pitch + right, bytes - right, rows, pitch);
+        if (top + rows < tile->shape.height) __TTL_clear_rows(plane + (top + rows) * pitch, bytes, tile->shape.height - top - rows, pitch);
+    }
+}
+
+/* Fills any other border, and cuts the tile to its part inside. */
+__TTL_OUTLINE void __TTL_cut_border(TTL_int_sub_tensor_t *held, const void *base, TTL_layout_t layout, TTL_border_t border) {
+    const TTL_const_ext_tensor_t whole = {base, held->tensor.elem_size, layout, held->origin.shape};
+    const TTL_tile_t inside = __TTL_part_inside(held);
+    TTL_offset_t *const at = &held->origin.sub_offset;
+    if (border.kind == TTL_BORDER_ZERO) __TTL_clear_border(&held->tensor, &inside);
+    else if (!__TTL_holds_border(held, inside, border)) __TTL_fill_halo(held->tensor, whole, *at, inside, border, 0, 1);
+    held->tensor.base = (unsigned char *)held->tensor.base + __TTL_bytes_to(inside.offset, held->tensor.layout, whole.elem_size);
+    held->tensor.shape = inside.shape;
+    at->x += inside.offset.x, at->y += inside.offset.y, at->z += inside.offset.z;
+}
+
+/* Like __TTL_import_tile, but __TTL_fill_arrived must follow the wait. */
+__TTL_INLINE void __TTL_import_tile_for_scheme(TTL_int_tensor_t to, TTL_const_ext_tensor_t whole, TTL_offset_t at,
+        TTL_border_t border, size_t ahead, TTL_event_t *event) {
+    if (TTL_shape_empty(to.shape)) return;
+    if (!__TTL_inside(at, to.shape, whole.shape)) {
+        TTL_int_sub_tensor_t held = {to, {whole.shape, at}};
+        __TTL_cut_border(&held, whole.base, whole.layout, border);
+        to.base = held.tensor.base, to.shape = held.tensor.shape, at = held.origin.sub_offset;
+        if (!to.shape.width || !to.shape.height || !to.shape.depth) return;
+    }
+    whole.base = (const unsigned char *)whole.base + __TTL_bytes_to(at, whole.layout, to.elem_size);
+    __TTL_import(to, whole, ahead, event);
+}
+
+__TTL_INLINE void __TTL_fill_arrived(TTL_int_sub_tensor_t held, TTL_border_t border) {
+    if (__TTL_repeats(border) && !__TTL_inside(held.origin.sub_offset, held.tensor.shape, held.origin.shape)) __TTL_extend(&held, border);
+}
+#endif
+
 /* What the buffering schemes share. A buffer holds one tile, in the aligned layout of that tile.
  * A scheme is filled in member by member, and never copied. NVIDIA's compiler leaves a struct of over 128 bytes in
  * memory once it is copied whole, and then folds none of its constants. */
@@ -26,7 +138,7 @@ __TTL_INLINE size_t __TTL_stride(TTL_offset_t from, TTL_offset_t to, TTL_const_e
 
 __TTL_INLINE void __TTL_import_held(__local void *buffer, TTL_tile_t tile, TTL_offset_t previous,
         TTL_const_ext_tensor_t whole, TTL_border_t border, TTL_event_t *event) {
-    __TTL_import_tile(__TTL_held(buffer, tile, whole).tensor, whole, tile.offset, border,
+    __TTL_import_tile_for_scheme(__TTL_held(buffer, tile, whole).tensor, whole, tile.offset, border,
                       __TTL_stride(previous, tile.offset, whole), event);
 }
 

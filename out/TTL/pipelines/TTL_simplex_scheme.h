@@ -40,6 +40,7 @@ __TTL_INLINE TTL_io_void_tensor_t __TTL_step_simplex(__TTL_simplex_t *scheme, TT
     const TTL_const_ext_tensor_t in = __TTL_read_only(scheme->common.ext_tensor_in);
     const TTL_ext_tensor_t out = scheme->common.ext_tensor_out;
     const TTL_int_sub_tensor_t arrived = scheme->int_prev_imported;
+    __TTL_CHECK_INSIDE(tile_out.offset, tile_out.shape, out.shape);
     __TTL_wait(1, scheme->event_in);
     __TTL_export_held(computed, scheme->next_exported_tile, tile_out.offset, out, scheme->event_out);
     /* The import reuses this buffer. A fence orders copies, but not the filling of a halo. */
@@ -53,6 +54,7 @@ __TTL_INLINE TTL_io_void_tensor_t __TTL_step_simplex(__TTL_simplex_t *scheme, TT
     scheme->common.index = index == 2 ? 0 : index + 1;
     scheme->next_exported_tile = tile_out;
     scheme->int_prev_imported = __TTL_held(computed, next_in, in);
+    __TTL_fill_arrived(arrived, scheme->border);
     return (TTL_io_void_tensor_t){arrived, __TTL_held(spent, tile_out, __TTL_read_only(out))};
 }
 
@@ -64,22 +66,22 @@ __TTL_INLINE void __TTL_finish_simplex(__TTL_simplex_t *scheme) {
 #if __TTL_OPENCL
 #define TTL_start_simplex_buffering(buffer1, buffer2, buffer3, in, rest...) __TTL_TRACED(TTL_start_simplex_buffering, \
     ((void)(__TTL_SAME_ALIGNMENT), \
-     __TTL_SELECT_SCHEME(TTL_start_simplex_buffering, in)(buffer1, buffer2, buffer3, in, rest, TTL_create_border(TTL_BORDER_ZERO))))
+     __TTL_SELECT_SCHEME(__TTL_start_simplex_buffering, in)(buffer1, buffer2, buffer3, in, rest, TTL_create_border(TTL_BORDER_ZERO))))
 #define TTL_start_simplex_buffering_with_border(buffer1, buffer2, buffer3, in, rest...) __TTL_TRACED(TTL_start_simplex_buffering, \
     ((void)(__TTL_SAME_ALIGNMENT), \
-     __TTL_SELECT_SCHEME(TTL_start_simplex_buffering, in)(buffer1, buffer2, buffer3, in, rest)))
+     __TTL_SELECT_SCHEME(__TTL_start_simplex_buffering, in)(buffer1, buffer2, buffer3, in, rest)))
 #else
 #define TTL_start_simplex_buffering(buffer1, buffer2, buffer3, in, ...) __TTL_TRACED(TTL_start_simplex_buffering, \
     ((void)(__TTL_SAME_ALIGNMENT), \
-     __TTL_SELECT_SCHEME(TTL_start_simplex_buffering, in)(buffer1, buffer2, buffer3, in, __VA_ARGS__, TTL_create_border(TTL_BORDER_ZERO))))
+     __TTL_SELECT_SCHEME(__TTL_start_simplex_buffering, in)(buffer1, buffer2, buffer3, in, __VA_ARGS__, TTL_create_border(TTL_BORDER_ZERO))))
 #define TTL_start_simplex_buffering_with_border(buffer1, buffer2, buffer3, in, ...) __TTL_TRACED(TTL_start_simplex_buffering, \
     ((void)(__TTL_SAME_ALIGNMENT), \
-     __TTL_SELECT_SCHEME(TTL_start_simplex_buffering, in)(buffer1, buffer2, buffer3, in, __VA_ARGS__)))
+     __TTL_SELECT_SCHEME(__TTL_start_simplex_buffering, in)(buffer1, buffer2, buffer3, in, __VA_ARGS__)))
 #endif
 
 #if __TTL_GENERIC
-#define TTL_start_simplex_buffering_arms(T, type) \
-    , TTL_ext_##T##_tensor_t: TTL_start_simplex_buffering_##T
+#define __TTL_start_simplex_buffering_arms(T, type) \
+    , TTL_ext_##T##_tensor_t: __TTL_start_simplex_buffering_##T
 #undef TTL_step_buffering_simplex_arms
 #define TTL_step_buffering_simplex_arms(T, type) \
     , TTL_simplex_const_##T##_tensor_buffering_t: TTL_step_buffering_simplex_##T
@@ -110,7 +112,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_simplex_const_void_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, void)(
+static inline TTL_simplex_const_void_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, void)(
         __local void *buffer1, __local void *buffer2, __local void *buffer3, TTL_ext_void_tensor_t in,
         TTL_ext_void_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
@@ -163,10 +165,10 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_simplex_const_char_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, char)(
-        __local char *buffer1, __local char *buffer2, __local char *buffer3, TTL_ext_char_tensor_t in,
-        TTL_ext_char_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
-        TTL_border_t border) {
+static inline TTL_simplex_const_char_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, char)(
+        __local __TTL_char_buffer_t *buffer1, __local __TTL_char_buffer_t *buffer2,
+        __local __TTL_char_buffer_t *buffer3, TTL_ext_char_tensor_t in, TTL_ext_char_tensor_t out,
+        TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first, TTL_border_t border) {
     TTL_simplex_const_char_tensor_buffering_t scheme;
     __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
     return scheme;
@@ -216,7 +218,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_simplex_const_uchar_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, uchar)(
+static inline TTL_simplex_const_uchar_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, uchar)(
         __local uchar *buffer1, __local uchar *buffer2, __local uchar *buffer3, TTL_ext_uchar_tensor_t in,
         TTL_ext_uchar_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
@@ -269,7 +271,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_simplex_const_short_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, short)(
+static inline TTL_simplex_const_short_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, short)(
         __local short *buffer1, __local short *buffer2, __local short *buffer3, TTL_ext_short_tensor_t in,
         TTL_ext_short_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
@@ -322,7 +324,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_simplex_const_ushort_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, ushort)(
+static inline TTL_simplex_const_ushort_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, ushort)(
         __local ushort *buffer1, __local ushort *buffer2, __local ushort *buffer3, TTL_ext_ushort_tensor_t in,
         TTL_ext_ushort_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
@@ -375,10 +377,10 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_simplex_const_int_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, int)(
-        __local int *buffer1, __local int *buffer2, __local int *buffer3, TTL_ext_int_tensor_t in,
-        TTL_ext_int_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
-        TTL_border_t border) {
+static inline TTL_simplex_const_int_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, int)(
+        __local __TTL_int_buffer_t *buffer1, __local __TTL_int_buffer_t *buffer2, __local __TTL_int_buffer_t *buffer3,
+        TTL_ext_int_tensor_t in, TTL_ext_int_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out,
+        TTL_tile_t first, TTL_border_t border) {
     TTL_simplex_const_int_tensor_buffering_t scheme;
     __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
     return scheme;
@@ -427,10 +429,10 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_simplex_const_uint_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, uint)(
-        __local uint *buffer1, __local uint *buffer2, __local uint *buffer3, TTL_ext_uint_tensor_t in,
-        TTL_ext_uint_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
-        TTL_border_t border) {
+static inline TTL_simplex_const_uint_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, uint)(
+        __local __TTL_uint_buffer_t *buffer1, __local __TTL_uint_buffer_t *buffer2,
+        __local __TTL_uint_buffer_t *buffer3, TTL_ext_uint_tensor_t in, TTL_ext_uint_tensor_t out,
+        TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first, TTL_border_t border) {
     TTL_simplex_const_uint_tensor_buffering_t scheme;
     __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
     return scheme;
@@ -480,7 +482,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_simplex_const_long_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, long)(
+static inline TTL_simplex_const_long_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, long)(
         __local TTL_long_t *buffer1, __local TTL_long_t *buffer2, __local TTL_long_t *buffer3, TTL_ext_long_tensor_t in,
         TTL_ext_long_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
@@ -533,7 +535,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_simplex_const_ulong_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, ulong)(
+static inline TTL_simplex_const_ulong_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, ulong)(
         __local TTL_ulong_t *buffer1, __local TTL_ulong_t *buffer2, __local TTL_ulong_t *buffer3,
         TTL_ext_ulong_tensor_t in, TTL_ext_ulong_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out,
         TTL_tile_t first, TTL_border_t border) {
@@ -586,7 +588,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_simplex_const_half_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, half)(
+static inline TTL_simplex_const_half_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, half)(
         __local TTL_half_t *buffer1, __local TTL_half_t *buffer2, __local TTL_half_t *buffer3, TTL_ext_half_tensor_t in,
         TTL_ext_half_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
@@ -639,7 +641,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_simplex_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, bfloat16)(
+static inline TTL_simplex_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, bfloat16)(
         __local TTL_bfloat16_t *buffer1, __local TTL_bfloat16_t *buffer2, __local TTL_bfloat16_t *buffer3,
         TTL_ext_bfloat16_tensor_t in, TTL_ext_bfloat16_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out,
         TTL_tile_t first, TTL_border_t border) {
@@ -692,7 +694,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_simplex_const_float_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, float)(
+static inline TTL_simplex_const_float_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, float)(
         __local float *buffer1, __local float *buffer2, __local float *buffer3, TTL_ext_float_tensor_t in,
         TTL_ext_float_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
@@ -746,7 +748,7 @@ typedef struct __TTL_MAY_ALIAS {
  * @param border What lies outside the input. Only the form that ends in _with_border takes it.
  * @return The scheme.
  */
-static inline TTL_simplex_const_double_tensor_buffering_t __TTL_OVERLOAD(TTL_start_simplex_buffering, double)(
+static inline TTL_simplex_const_double_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, double)(
         __local double *buffer1, __local double *buffer2, __local double *buffer3, TTL_ext_double_tensor_t in,
         TTL_ext_double_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {

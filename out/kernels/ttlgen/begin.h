@@ -31,7 +31,7 @@
 #define TTLGEN_SETS_TARGET
 #pragma clang attribute push(__attribute__((target("sse2"))), apply_to = function)
 #elif defined(TTLGEN_USES_FLOATS) && defined(__arm__) && (defined(__ARM_NEON) || defined(__ARM_FEATURE_MVE))
-/* The vectors of 32-bit Arm flush subnormals. gcc keeps floats out of them, and clang has to be told. */
+/* The vectors of 32-bit Arm flush subnormals. gcc keeps floats out of NEON, and clang has to be told. */
 #define TTLGEN_SETS_TARGET
 #pragma clang attribute push(__attribute__((target("no-neon,no-mve.fp"))), apply_to = function)
 #endif
@@ -54,6 +54,16 @@
 #pragma GCC optimize("fp-contract=off", "no-unsafe-math-optimizations")
 #if TTLGEN_ADDS_SSE2
 #pragma GCC target("sse2", "fpmath=sse")
+#endif
+/* gcc would put floats in Helium's vectors. With only its integers, gcc 12 gets comparisons of floats wrong. */
+#if defined(TTLGEN_USES_FLOATS) && defined(__ARM_FEATURE_MVE)
+#if !defined(__ARM_FP)
+#pragma GCC target("arch=armv8.1-m.main+dsp")
+#elif __ARM_FP & 8
+#pragma GCC target("arch=armv8.1-m.main+dsp+fp.dp")
+#else
+#pragma GCC target("arch=armv8.1-m.main+dsp+fp")
+#endif
 #endif
 #if defined(__i386__) || defined(__x86_64__)
 #pragma GCC target("ieee-fp") /* comparisons must allow for NaN */

@@ -27,7 +27,7 @@ TTLGEN_INLINE int ttlgen_find_span(ttlgen_operand *operand)
 {
     const ttlgen_dimension *const axes = operand->dimensions;
     const int64_t max_size = INT64_C(1) << 48;
-    const int64_t max_reach = (PTRDIFF_MAX < INT64_MAX ? PTRDIFF_MAX : max_size << 8) / operand->element_bytes;
+    const int64_t max_reach = ttlgen_floor64(PTRDIFF_MAX < INT64_MAX ? PTRDIFF_MAX : max_size << 8, operand->element_bytes);
     int64_t reach[TTLGEN_MAX_DIMENSIONS], below = 0, above = 0;
     int is_empty = 0;
     for (int a = 0; a < operand->rank; a++) {
@@ -38,7 +38,7 @@ TTLGEN_INLINE int ttlgen_find_span(ttlgen_operand *operand)
     for (int a = 0; a < operand->rank; a++) {
         const uint64_t steps = (uint64_t)axes[a].size - 1, stride = (uint64_t)axes[a].stride;
         const uint64_t step = axes[a].stride < 0 ? 0 - stride : stride;
-        if ((steps | step) >> 32 && steps && step > (uint64_t)max_reach / steps) return TTLGEN_ERROR_SIZE;
+        if ((steps | step) >> 32 && steps && step > ttlgen_divide64((uint64_t)max_reach, steps)) return TTLGEN_ERROR_SIZE;
         if (steps * step > (uint64_t)max_reach) return TTLGEN_ERROR_SIZE;
         reach[a] = (int64_t)(steps * step);
         below += axes[a].stride < 0 ? reach[a] : 0;
@@ -133,7 +133,7 @@ TTLGEN_COLD int ttlgen_may_share_a_byte(const ttlgen_operand *a, const ttlgen_op
         reach -= steps * stride;
         for (int k = 0; k < count; k++) {
             const int64_t gap = gaps[now][k];
-            for (int64_t taken = ttlgen_min64(steps, gap / stride); taken >= 0 && gap - taken * stride <= reach; taken--) {
+            for (int64_t taken = ttlgen_min64(steps, ttlgen_floor64(gap, stride)); taken >= 0 && gap - taken * stride <= reach; taken--) {
                 if (kept == TTLGEN_MAX_CANDIDATES) return 1;
                 gaps[!now][kept++] = gap - taken * stride;
             }

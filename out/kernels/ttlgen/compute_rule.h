@@ -126,12 +126,28 @@ static inline int ttlgen_add_rows(ttlgen_plan *plan, ttlgen_domain domain, ttlge
         {groups * lanes, ttlgen_whole(domain.height, rows), domain.depth * domain.batches}, {lanes, rows, 1}});
 }
 
-/* The `parts` of a kernel of several steps: the work-groups for each plane that fill a GPU, if it has that much work. */
-static inline int64_t ttlgen_groups_of_plane(ttlgen_domain domain)
+/* The work-groups for each plane that fill a GPU. */
+static inline int64_t ttlgen_filling_groups(ttlgen_domain domain)
 {
     const double planes = (double)domain.depth * (double)domain.batches;
-    const int64_t filling = ttlgen_parts_for(INT64_MAX, planes, 8 * (double)domain.device->compute_units);
-    return ttlgen_clamp((double)domain.columns * (double)domain.height / 8192, 1, filling);
+    return ttlgen_parts_for(INT64_MAX, planes, 8 * (double)domain.device->compute_units);
+}
+
+/* The `parts` of a kernel of several steps: so many, if a plane has that much work. */
+static inline int64_t ttlgen_groups_of_plane(ttlgen_domain domain)
+{
+    return ttlgen_clamp((double)domain.columns * (double)domain.height / 8192, 1, ttlgen_filling_groups(domain));
+}
+
+/* Each work-group of the last launch starts by joining totals, so there should be no more than run at once.
+ * This shortens the launch along y, or along x if that `may_shorten` and is the longer, and the groups loop there. */
+static inline void ttlgen_keep_few_groups(ttlgen_plan *plan, ttlgen_domain domain, int may_shorten)
+{
+    ttlgen_launch *const launch = &plan->launches[plan->count - 1];
+    const int64_t groups[] = {launch->global_size[0] / launch->local_size[0], launch->global_size[1] / launch->local_size[1]};
+    const int axis = may_shorten && groups[0] > groups[1] ? 0 : 1;
+    const int64_t enough = ttlgen_ceil64(ttlgen_filling_groups(domain), groups[1 - axis]);
+    launch->global_size[axis] = ttlgen_min64(groups[axis], enough) * launch->local_size[axis];
 }
 
 /* A step has the rules of a whole kernel. `entries` has its own for each that those name, and `device` their limits. */

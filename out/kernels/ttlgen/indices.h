@@ -22,7 +22,30 @@ TTLGEN_INLINE ptrdiff_t ttlgen_part(ptrdiff_t total, ptrdiff_t worker, ptrdiff_t
 TTLGEN_INLINE int64_t ttlgen_min64(int64_t a, int64_t b) { return a < b ? a : b; }
 TTLGEN_INLINE int64_t ttlgen_max64(int64_t a, int64_t b) { return a > b ? a : b; }
 TTLGEN_INLINE int64_t ttlgen_abs64(int64_t a) { return a < 0 ? -a : a; }
-TTLGEN_INLINE int64_t ttlgen_ceil64(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+/* A 32-bit processor has no instruction for a long division, and a bare one may have no library for it. */
+#if SIZE_MAX > UINT32_MAX
+TTLGEN_INLINE uint64_t ttlgen_divide64(uint64_t a, uint64_t b) { return a / b; }
+#else
+TTLGEN_COLD uint64_t ttlgen_divide_by_bits(uint64_t a, uint64_t b)
+{
+    uint64_t rest = 0;
+    for (int bit = 0; bit < 64; bit++) {
+        rest = rest << 1 | a >> 63, a <<= 1;
+        if (rest >= b) rest -= b, a++;
+    }
+    return a;
+}
+
+TTLGEN_INLINE uint64_t ttlgen_divide64(uint64_t a, uint64_t b)
+{
+    return (a | b) >> 32 ? ttlgen_divide_by_bits(a, b) : (uint32_t)a / (uint32_t)b;
+}
+#endif
+
+/* For a from 0, and b from 1. */
+TTLGEN_INLINE int64_t ttlgen_floor64(int64_t a, int64_t b) { return (int64_t)ttlgen_divide64((uint64_t)a, (uint64_t)b); }
+TTLGEN_INLINE int64_t ttlgen_ceil64(int64_t a, int64_t b) { return ttlgen_floor64(a + b - 1, b); }
 
 /* Into how many bands to cut each plane, so that every worker has one. */
 TTLGEN_INLINE int64_t ttlgen_parts_for(int64_t height, double planes, double workers)

@@ -2,8 +2,8 @@
  * Do not edit: run `ttlgen generate` again.
  * This file is free for any use; ttlgen's licence puts no conditions on it. */
 /* The types of every kernel's launch rule and OpenCL launcher. */
-#ifndef TTLGEN_LAUNCH_TYPES_3 /* numbered, so that headers which disagree do not compile together */
-#define TTLGEN_LAUNCH_TYPES_3
+#ifndef TTLGEN_LAUNCH_TYPES_4 /* numbered, so that headers which disagree do not compile together */
+#define TTLGEN_LAUNCH_TYPES_4
 
 #include <stddef.h>
 #include <stdint.h>
@@ -21,6 +21,7 @@ typedef struct ttlgen_device {
     int64_t rusticl_version; /**< On the platform rusticl, the driver's major version. */
     /** Each entry's CL_KERNEL_WORK_GROUP_SIZE, which may be below `largest_group`. */
     int64_t entry_groups[TTLGEN_MAX_ENTRIES];
+    int64_t identity;        /**< Any number that tells it from other devices, such as its cl_device_id. */
 } ttlgen_device;
 
 /** Where a buffer lies: `bytes` long, from `origin` in `memory`, which is the buffer or its parent.
@@ -38,6 +39,9 @@ typedef struct ttlgen_plan {
     int64_t count, parts, workspace_bytes;
     ttlgen_launch launches[TTLGEN_MAX_LAUNCHES];
 } ttlgen_plan;
+
+/** To pack an input: the size of the new buffer, the input's `packing` from then on, and the work-items to launch. */
+typedef struct ttlgen_pack_plan { int64_t bytes, packing, items; } ttlgen_pack_plan;
 
 #ifndef TTLGEN_RULE_ONLY
 #ifndef CL_TARGET_OPENCL_VERSION

@@ -72,6 +72,7 @@ static inline int ttlgen_describe_device(cl_device_id id, ttlgen_device *device)
         .lacks_long = is_embedded && !has_long,
         .argument_bytes = (int64_t)argument_bytes,
         .rusticl_version = is_rusticl ? atoi(text) : 0,
+        .identity = (int64_t)(uintptr_t)id,
     };
     return TTLGEN_OK;
 }
@@ -238,6 +239,19 @@ static inline int ttlgen_enqueue(const ttlgen_launcher *launcher, const ttlgen_l
         global[axis] = (size_t)launch->global_size[axis], local[axis] = (size_t)launch->local_size[axis];
     TTLGEN_TRY(ttlgen_set_arguments(entry, 0, call.arguments, call.argument_count));
     return clEnqueueNDRangeKernel(call.queue, entry, 3, NULL, global, local, call.wait_count, call.wait_for, call.done);
+}
+
+/* For a kernel that runs seldom, and so is no entry of the launcher. */
+static inline int ttlgen_enqueue_once(cl_program program, const char *name, size_t items, ttlgen_call call)
+{
+    cl_int status;
+    const cl_kernel kernel = clCreateKernel(program, name, &status);
+    TTLGEN_TRY(status);
+    status = ttlgen_set_arguments(kernel, 0, call.arguments, call.argument_count);
+    if (!status)
+        status = clEnqueueNDRangeKernel(call.queue, kernel, 1, NULL, &items, NULL, call.wait_count, call.wait_for, call.done);
+    clReleaseKernel(kernel);
+    return status;
 }
 
 /* One of several launches. Its event, if `call.done` asks for one, becomes the workspace's last. */

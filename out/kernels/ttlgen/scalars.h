@@ -59,11 +59,14 @@ TTLGEN_INLINE uint64_t ttlgen_popcount_ulong(uint64_t a)
     a = (a & 0x3333333333333333u) + (a >> 2 & 0x3333333333333333u);
     return (uint64_t)(((a + (a >> 4)) & 0x0F0F0F0F0F0F0F0Fu) * 0x0101010101010101u) >> 56;
 }
-/* floor((a * b + 2^30) / 2^31), which saturates only if both are -2^31. */
-TTLGEN_INLINE int32_t ttlgen_multiply_q31_int(int32_t a, int32_t b)
+/* The product saturates only if both factors are -2^31. The division then sends ties away from zero. */
+TTLGEN_INLINE int32_t ttlgen_requantise_int(int32_t value, int32_t multiplier, int32_t shift)
 {
-    const int64_t product = ((int64_t)a * b + 0x40000000) >> 31;
-    return product > 0x7FFFFFFF ? 0x7FFFFFFF : (int32_t)product;
+    const int left = shift < 0 ? 0 : shift < 31 ? shift : 31, right = shift > 0 ? 0 : shift > -31 ? -shift : 31;
+    const int64_t wide = ((int64_t)(int32_t)((uint32_t)value << left) * multiplier + 0x40000000) >> 31;
+    const int32_t product = wide > 0x7FFFFFFF ? 0x7FFFFFFF : (int32_t)wide;
+    const int32_t doubled = (product + (product >> 31)) >> (right ? right - 1 : 0);
+    return doubled - (doubled >> (right ? 1 : 31));
 }
 
 #endif

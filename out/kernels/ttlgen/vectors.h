@@ -20,6 +20,8 @@
 #define V_BASE_SSE2
 #elif defined(TTLGEN_USE_NEON)
 #define V_BASE_NEON
+#elif defined(TTLGEN_USE_HELIUM)
+#define V_BASE_HELIUM
 #elif defined(TTLGEN_USE_GENERIC)
 #define V_BASE_GENERIC
 #else
@@ -31,6 +33,8 @@
 #define V_BASE_SSE2
 #elif defined(__AARCH64EL__) && defined(__ARM_NEON)
 #define V_BASE_NEON
+#elif defined(__ARM_FEATURE_MVE) && defined(__ARMEL__)
+#define V_BASE_HELIUM
 #else
 #define V_BASE_GENERIC
 #endif
@@ -49,6 +53,8 @@
 #define V_BASE(name) name##_sse2
 #elif defined(V_BASE_NEON)
 #define V_BASE(name) name##_neon
+#elif defined(V_BASE_HELIUM)
+#define V_BASE(name) name##_helium
 #elif defined(V_BASE_GENERIC)
 #define V_BASE(name) name##_generic
 #endif
@@ -90,6 +96,11 @@ static inline int ttlgen_vector_bytes(void)
 #define TTLGEN_FLAT(pointer) (pointer) /* OpenCL needs a cast to leave an address space */
 #define V_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 #define V_DOT_MIXES_SIGNS (V_HAS_X86_HEADERS && V_DOT_GROUP == 4)
+#ifdef __ARM_FEATURE_MATMUL_INT8
+#define V_DOT_ROWS (V_DOT_GROUP == 4 ? 2 : 1)
+#else
+#define V_DOT_ROWS 1
+#endif
 #ifdef __clang__
 #define V_UNROLL _Pragma("clang loop unroll(full)")
 #define V_TWICE _Pragma("clang loop unroll_count(2) vectorize(disable)")
@@ -212,6 +223,8 @@ static inline int ttlgen_vector_bytes(void)
 #define v_store_i64_as_u8 V_NAME(v_store_i64_as_u8)
 #define v_store_i64_as_u16 V_NAME(v_store_i64_as_u16)
 #define v_store_i64_as_u32 V_NAME(v_store_i64_as_u32)
+#define v_store_clamped_u8 V_NAME(v_store_clamped_u8)
+#define v_store_clamped_i8 V_NAME(v_store_clamped_i8)
 #define v_load_strided_u8 V_NAME(v_load_strided_u8)
 #define v_load_strided_u16 V_NAME(v_load_strided_u16)
 #define v_load_strided_u32 V_NAME(v_load_strided_u32)
@@ -337,11 +350,11 @@ static inline int ttlgen_vector_bytes(void)
 #define v_store3_i64 V_NAME(v_store3_i64)
 #define v_store3_f32 V_NAME(v_store3_f32)
 #define v_store3_f64 V_NAME(v_store3_f64)
-#define v_gather_words V_NAME(v_gather_words)
 #define v_store_triples V_NAME(v_store_triples)
 #define v_load_table V_NAME(v_load_table)
 #define v_lookup_u8 V_NAME(v_lookup_u8)
 #define v_load_segments V_NAME(v_load_segments)
+#define v_gather_words V_NAME(v_gather_words)
 #define v_store_segment V_NAME(v_store_segment)
 #define v_zip_segments_u8 V_NAME(v_zip_segments_u8)
 #define v_zip_segments_u16 V_NAME(v_zip_segments_u16)
@@ -406,6 +419,8 @@ static inline int ttlgen_vector_bytes(void)
 #define v_dot_add_u8 V_NAME(v_dot_add_u8)
 #define v_dot_add_i8 V_NAME(v_dot_add_i8)
 #define v_dot_add_u8_i8 V_NAME(v_dot_add_u8_i8)
+#define v_matrix_add_u8 V_NAME(v_matrix_add_u8)
+#define v_matrix_add_i8 V_NAME(v_matrix_add_i8)
 #define v_weigh_i16 V_NAME(v_weigh_i16)
 #define v_sum_bytes V_NAME(v_sum_bytes)
 #define v_popcount_u8 V_NAME(v_popcount_u8)
@@ -477,6 +492,7 @@ static inline int ttlgen_vector_bytes(void)
 #define v_prefix_sum_f32 V_NAME(v_prefix_sum_f32)
 #define v_prefix_sum_f64 V_NAME(v_prefix_sum_f64)
 #define v_signs_i32 V_NAME(v_signs_i32)
+#define v_requantise_i32 V_NAME(v_requantise_i32)
 #define v_reduce8_sum_u8 V_NAME(v_reduce8_sum_u8)
 #define v_reduce8_sum_u16 V_NAME(v_reduce8_sum_u16)
 #define v_reduce8_sum_u32 V_NAME(v_reduce8_sum_u32)
@@ -519,6 +535,9 @@ static inline int ttlgen_vector_bytes(void)
 #endif
 #if defined(V_BASE_NEON)
 #include "vectors/neon.h"
+#endif
+#if defined(V_BASE_HELIUM)
+#include "vectors/generic.h"
 #endif
 #if defined(V_BASE_GENERIC)
 #include "vectors/generic.h"

@@ -165,6 +165,17 @@ V_INLINE void v_store_i64_as_u32(void *p, v_i64 v)
     _mm_storeu_si128((__m128i *)p, _mm_unpacklo_epi64(_mm256_castsi256_si128(packed), _mm256_extracti128_si256(packed, 1)));
 }
 
+V_INLINE void v_store_clamped_u8(void *p, v_i32 v)
+{
+    const __m128i shorts = _mm_packs_epi32(_mm256_castsi256_si128((__m256i)v), _mm256_extracti128_si256((__m256i)v, 1));
+    _mm_storel_epi64((__m128i *)p, _mm_packus_epi16(shorts, shorts));
+}
+V_INLINE void v_store_clamped_i8(void *p, v_i32 v)
+{
+    const __m128i shorts = _mm_packs_epi32(_mm256_castsi256_si128((__m256i)v), _mm256_extracti128_si256((__m256i)v, 1));
+    _mm_storel_epi64((__m128i *)p, _mm_packs_epi16(shorts, shorts));
+}
+
 V_INLINE v_u8 v_load_strided_u8(const void *p, ptrdiff_t stride)
 {
     typedef uint8_t element __attribute__((aligned(1), may_alias));
@@ -653,16 +664,6 @@ V_INLINE void v_store3_i64(void *p, v_i64 a, v_i64 b, v_i64 c) { V_UNROLL for (i
 V_INLINE void v_store3_f32(void *p, v_f32 a, v_f32 b, v_f32 c) { V_UNROLL for (int j = 0; j < 3; j++) v_store_f32((char *)p + j * V_BYTES, v_zip3_f32(a, b, c, j)); }
 V_INLINE void v_store3_f64(void *p, v_f64 a, v_f64 b, v_f64 c) { V_UNROLL for (int j = 0; j < 3; j++) v_store_f64((char *)p + j * V_BYTES, v_zip3_f64(a, b, c, j)); }
 
-V_INLINE void v_gather_words(v_u32 *words, int count, const void *p, v_i32 offsets)
-{
-    typedef uint32_t element __attribute__((aligned(1), may_alias));
-    V_UNROLL for (int n = 0; n < count; n++) {
-        v_u32 word = {0};
-        V_UNROLL for (int i = 0; i < V_BYTES / 4; i++) word[i] = ((const element *)((const char *)p + offsets[i]))[n];
-        words[n] = word;
-    }
-}
-
 V_INLINE void v_store_triples(void *p, v_u32 a, v_u32 b, v_u32 c)
 {
     const v_u32 pixels = V_BIG_ENDIAN ? a << 24 | (b & 255) << 16 | (c & 255) << 8 : (a & 255) | (b & 255) << 8 | c << 16;
@@ -696,6 +697,28 @@ V_INLINE v_u8 v_lookup_u8(const v_table *table, v_u8 index, int count)
 }
 
 V_INLINE v_u8 v_load_segments(const void *p, const ptrdiff_t *offsets) { return (v_u8)_mm256_inserti128_si256(_mm256_castsi128_si256(_mm_loadu_si128((const __m128i *)((const char *)p + offsets[0]))), _mm_loadu_si128((const __m128i *)((const char *)p + offsets[1])), 1); }
+
+V_INLINE void v_gather_words(v_u32 *words, int count, const void *p, v_i32 offsets)
+{
+    typedef uint32_t word __attribute__((aligned(1), may_alias));
+    typedef uint32_t word_segment __attribute__((vector_size(16), may_alias));
+    typedef uint64_t pair __attribute__((aligned(1), may_alias));
+    typedef uint64_t pair_segment __attribute__((vector_size(16), may_alias));
+    const char *from = (const char *)p;
+    ptrdiff_t starts[V_BYTES / 16];
+    V_UNROLL for (int k = 0; k < V_BYTES / 16; k++) starts[k] = 16 * k;
+    V_UNROLL for (int n = 0; n < count / 2; n++, from += 8) {
+        pair_segment pairs[V_BYTES / 8];
+        V_UNROLL for (int k = 0; k < V_BYTES / 8; k++)
+            pairs[k] = (pair_segment){*(const pair *)(from + offsets[k * 2]), *(const pair *)(from + offsets[k * 2 + 1])};
+        const v_u8 low = v_load_segments(pairs, starts), high = v_load_segments(pairs + V_BYTES / 16, starts);
+        V_UNROLL for (int j = 0; j < 2; j++) words[2 * n + j] = v_unzip2_u32((v_u32)low, (v_u32)high, j);
+    }
+    if (count % 2 == 0) return;
+    V_UNROLL for (int k = 0; k < V_BYTES / 16; k++)
+        ((word_segment *)(words + count - 1))[k] = (word_segment){*(const word *)(from + offsets[k * 4]), *(const word *)(from + offsets[k * 4 + 1]),
+            *(const word *)(from + offsets[k * 4 + 2]), *(const word *)(from + offsets[k * 4 + 3])};
+}
 
 V_INLINE void v_store_segment(void *p, v_u8 v, int k) { _mm_storeu_si128((__m128i *)p, k ? _mm256_extracti128_si256((__m256i)v, 1) : _mm256_castsi256_si128((__m256i)v)); }
 
@@ -931,6 +954,19 @@ V_INLINE v_i32 v_dot_add_u8_i8(v_i32 sum, v_u8 v, v_i8 w)
 #endif
 }
 
+V_INLINE v_i32 v_matrix_add_u8(v_i32 sum, v_u8 v, v_u8 w)
+{
+    const v_u32 i = v_iota_u32(), row = i & ~1u, column = (i & ~3u) + (i & 1) * 2;
+    sum = v_dot_add_u8(sum, (v_u8)v_permute_u32((v_u32)v, row), (v_u8)v_permute_u32((v_u32)w, column));
+    return v_dot_add_u8(sum, (v_u8)v_permute_u32((v_u32)v, row + 1), (v_u8)v_permute_u32((v_u32)w, column + 1));
+}
+V_INLINE v_i32 v_matrix_add_i8(v_i32 sum, v_i8 v, v_i8 w)
+{
+    const v_u32 i = v_iota_u32(), row = i & ~1u, column = (i & ~3u) + (i & 1) * 2;
+    sum = v_dot_add_i8(sum, (v_i8)v_permute_u32((v_u32)v, row), (v_i8)v_permute_u32((v_u32)w, column));
+    return v_dot_add_i8(sum, (v_i8)v_permute_u32((v_u32)v, row + 1), (v_i8)v_permute_u32((v_u32)w, column + 1));
+}
+
 V_INLINE v_i32 v_weigh_i16(v_i32 sum, v_i16 v, int even, int odd) { return v_dot_add_i16(sum, v, v_pair_i16(even, odd)); }
 
 V_INLINE v_i64 v_sum_bytes(v_u8 v) { return (v_i64)_mm256_sad_epu8((__m256i)v, _mm256_setzero_si256()); }
@@ -947,10 +983,11 @@ V_INLINE v_u64 v_popcount_u64(v_u64 v) { return (v_u64)v_sum_bytes(v_popcount_u8
 
 V_INLINE v_i32 v_multiply_q31_i32(v_i32 a, v_i32 b)
 {
-    const v_u64 even = (v_u64)(_mm256_mul_epi32((__m256i)a, (__m256i)b)) + 0x40000000;
-    const v_u64 odd = (v_u64)(_mm256_mul_epi32((__m256i)((v_u64)a >> 32), (__m256i)((v_u64)b >> 32))) + 0x40000000;
-    const v_u32 wrapped = v_narrow_high_i64((v_i64)(even + even), (v_i64)(odd + odd));
-    return (v_i32)(wrapped ^ (v_u32)(wrapped == 0x80000000)); /* only -2^31 squared gives that */
+    /* Only -2^31 squared overflows. What depends on b alone can leave a loop. */
+    a = v_max_i32(a, INT32_MIN - (v_i32)(b == INT32_MIN));
+    const v_u64 even = (v_u64)_mm256_mul_epi32((__m256i)a, (__m256i)b) + 0x40000000;
+    const v_u64 odd = (v_u64)_mm256_mul_epi32((__m256i)((v_u64)a >> 32), (__m256i)((v_u64)b >> 32)) + 0x40000000;
+    return (v_i32)_mm256_blend_epi32((__m256i)(even >> 31), (__m256i)(odd + odd), 0xAA);
 }
 
 V_INLINE v_f32 v_fmin_f32(v_f32 a, v_f32 b) { return v_select_f32((v_i32)(b == b), v_min_f32(a, b), a); }
@@ -1176,6 +1213,16 @@ V_INLINE v_f64 v_last_f64(v_f64 v) { return (v_f64)v_permute_u64((v_u64)v, v_spl
 
 V_INLINE v_u32 v_prefix_sum_u32(v_u32 v)
 {
+    if (V_BYTES > 16) { /* Halves of ever larger groups join, so the first steps stay within segments. */
+        const v_u32 i = v_iota_u32();
+        v += (v_u32)((v_u64)v << 32);
+        V_UNROLL for (int level = 1; level < 4; level++) {
+            const unsigned size = 1u << level;
+            const v_u32 before = (i & -2 * size) + size - 1, is_first = (v_u32)((i & size) == 0);
+            if (size < V_BYTES / 4) v += (v_u32)v_permute2_u32((v_u32)v, v_splat_u32(0), before | (is_first & V_BYTES / 4));
+        }
+        return v;
+    }
     V_UNROLL for (int level = 0; level < 4; level++)
         if (1 << level < V_BYTES / 4) v += v_slide_u32(v, 1 << level);
     return v;
@@ -1188,6 +1235,16 @@ V_INLINE v_u64 v_prefix_sum_u64(v_u64 v)
 }
 V_INLINE v_f32 v_prefix_sum_f32(v_f32 v)
 {
+    if (V_BYTES > 16) { /* Halves of ever larger groups join, so the first steps stay within segments. */
+        const v_u32 i = v_iota_u32();
+        v += (v_f32)((v_u64)v << 32);
+        V_UNROLL for (int level = 1; level < 4; level++) {
+            const unsigned size = 1u << level;
+            const v_u32 before = (i & -2 * size) + size - 1, is_first = (v_u32)((i & size) == 0);
+            if (size < V_BYTES / 4) v += (v_f32)v_permute2_u32((v_u32)v, v_splat_u32(0), before | (is_first & V_BYTES / 4));
+        }
+        return v;
+    }
     V_UNROLL for (int level = 0; level < 4; level++)
         if (1 << level < V_BYTES / 4) v += v_slide_f32(v, 1 << level);
     return v;
@@ -1200,6 +1257,26 @@ V_INLINE v_f64 v_prefix_sum_f64(v_f64 v)
 }
 
 V_INLINE int v_signs_i32(v_i32 v) { return _mm256_movemask_ps((__m256)v); }
+
+V_INLINE v_i32 v_requantise_i32(v_i32 v, v_i32 multiplier, v_i32 shift)
+{
+    const v_i32 zero = v_splat_i32(0), left = v_min_i32(v_max_i32(shift, zero), zero + 31);
+    const v_i32 right = -v_min_i32(v_max_i32(shift, zero - 31), zero);
+    /* What depends only on the multiplier and the shift can leave a loop. Usually they allow a shorter way. */
+    const v_u32 m = (v_u32)multiplier, bias = (v_splat_u32(1) << (v_u32)right) >> 1;
+    if (!v_signs_i32((v_i32)(m | (m + bias) | (bias - 1)))) {
+        /* (v + 2^31) * 2m has the product in its upper half, with m too much. Both roundings add their halves there. */
+        const v_u64 raised = (v_u64)((v_u32)v + 0x80000000), twice = (v_u64)(m + m), rest = (v_u64)(bias - m);
+        const v_u64 even = (v_u64)_mm256_mul_epu32((__m256i)raised, (__m256i)twice) + (rest << 32 | 0x80000000);
+        const v_u64 odd = (v_u64)_mm256_mul_epu32((__m256i)(raised >> 32), (__m256i)(twice >> 32)) + (rest >> 32 << 32 | 0x80000000);
+        return ((v_i32)v_narrow_high_i64((v_i64)even, (v_i64)odd) + (v >> 31)) >> right;
+    }
+    /* Adding a half could overflow, so the last bit is shifted out apart: x - (x >> 1) rounds up. Taking 1 from a
+     * negative product first sends its ties down. With no shift, x - (x >> 31) gives that 1 back. */
+    const v_i32 scaled = v_multiply_q31_i32((v_i32)((v_u32)v << (v_u32)left), multiplier);
+    const v_i32 doubled = (scaled + (scaled >> 31)) >> v_max_i32(right - 1, zero);
+    return doubled - (doubled >> (((v_i32)(right == 0) & 30) + 1));
+}
 
 V_INLINE void v_reduce8_sum_u8(void *p, const v_u8 *v)
 {

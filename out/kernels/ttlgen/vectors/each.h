@@ -24,6 +24,8 @@
 #define V_NAME(name) name##_sse2
 #elif defined(V_BASE_NEON)
 #define V_NAME(name) name##_neon
+#elif defined(V_BASE_HELIUM)
+#define V_NAME(name) name##_helium
 #elif defined(V_BASE_GENERIC)
 #define V_NAME(name) name##_generic
 #endif

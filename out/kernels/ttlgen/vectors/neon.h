@@ -257,6 +257,9 @@ V_INLINE void v_store_i64_as_u32(void *p, v_i64 v)
     __builtin_memcpy(p, &bits, sizeof bits);
 }
 
+V_INLINE void v_store_clamped_u8(void *p, v_i32 v) { v_store_i32_as_u8(p, v_min_i32(v_max_i32(v, v_splat_i32(0)), v_splat_i32(255))); }
+V_INLINE void v_store_clamped_i8(void *p, v_i32 v) { v_store_i32_as_u8(p, v_min_i32(v_max_i32(v, v_splat_i32(-128)), v_splat_i32(127))); }
+
 V_INLINE v_u8 v_load_strided_u8(const void *p, ptrdiff_t stride)
 {
     typedef uint8_t element __attribute__((aligned(1), may_alias));
@@ -744,16 +747,6 @@ V_INLINE void v_store3_f64(void *p, v_f64 a, v_f64 b, v_f64 c)
     vst3q_f64((double *)p, channels);
 }
 
-V_INLINE void v_gather_words(v_u32 *words, int count, const void *p, v_i32 offsets)
-{
-    typedef uint32_t element __attribute__((aligned(1), may_alias));
-    V_UNROLL for (int n = 0; n < count; n++) {
-        v_u32 word = {0};
-        V_UNROLL for (int i = 0; i < V_BYTES / 4; i++) word[i] = ((const element *)((const char *)p + offsets[i]))[n];
-        words[n] = word;
-    }
-}
-
 V_INLINE void v_store_triples(void *p, v_u32 a, v_u32 b, v_u32 c)
 {
     const v_u32 pixels = V_BIG_ENDIAN ? a << 24 | (b & 255) << 16 | (c & 255) << 8 : (a & 255) | (b & 255) << 8 | c << 16;
@@ -782,6 +775,28 @@ V_INLINE v_u8 v_lookup_u8(const v_table *table, v_u8 index, int count)
 }
 
 V_INLINE v_u8 v_load_segments(const void *p, const ptrdiff_t *offsets) { return v_load_u8((const char *)p + offsets[0]); }
+
+V_INLINE void v_gather_words(v_u32 *words, int count, const void *p, v_i32 offsets)
+{
+    typedef uint32_t word __attribute__((aligned(1), may_alias));
+    typedef uint32_t word_segment __attribute__((vector_size(16), may_alias));
+    typedef uint64_t pair __attribute__((aligned(1), may_alias));
+    typedef uint64_t pair_segment __attribute__((vector_size(16), may_alias));
+    const char *from = (const char *)p;
+    ptrdiff_t starts[V_BYTES / 16];
+    V_UNROLL for (int k = 0; k < V_BYTES / 16; k++) starts[k] = 16 * k;
+    V_UNROLL for (int n = 0; n < count / 2; n++, from += 8) {
+        pair_segment pairs[V_BYTES / 8];
+        V_UNROLL for (int k = 0; k < V_BYTES / 8; k++)
+            pairs[k] = (pair_segment){*(const pair *)(from + offsets[k * 2]), *(const pair *)(from + offsets[k * 2 + 1])};
+        const v_u8 low = v_load_segments(pairs, starts), high = v_load_segments(pairs + V_BYTES / 16, starts);
+        V_UNROLL for (int j = 0; j < 2; j++) words[2 * n + j] = v_unzip2_u32((v_u32)low, (v_u32)high, j);
+    }
+    if (count % 2 == 0) return;
+    V_UNROLL for (int k = 0; k < V_BYTES / 16; k++)
+        ((word_segment *)(words + count - 1))[k] = (word_segment){*(const word *)(from + offsets[k * 4]), *(const word *)(from + offsets[k * 4 + 1]),
+            *(const word *)(from + offsets[k * 4 + 2]), *(const word *)(from + offsets[k * 4 + 3])};
+}
 
 V_INLINE void v_store_segment(void *p, v_u8 v, int k) { __builtin_memcpy(p, (const char *)&v + 16 * k, 16); }
 
@@ -987,6 +1002,27 @@ V_INLINE v_i32 v_dot_add_u8_i8(v_i32 sum, v_u8 v, v_i8 w)
 {
     sum = v_dot_add_i16(sum, v_even_u8(v), v_even_i8(w));
     return v_dot_add_i16(sum, v_odd_u8(v), v_odd_i8(w));
+}
+
+V_INLINE v_i32 v_matrix_add_u8(v_i32 sum, v_u8 v, v_u8 w)
+{
+#if V_DOT_ROWS == 2
+    return (v_i32)vmmlaq_u32((uint32x4_t)sum, (uint8x16_t)v, (uint8x16_t)w);
+#else
+    const v_u32 i = v_iota_u32(), row = i & ~1u, column = (i & ~3u) + (i & 1) * 2;
+    sum = v_dot_add_u8(sum, (v_u8)v_permute_u32((v_u32)v, row), (v_u8)v_permute_u32((v_u32)w, column));
+    return v_dot_add_u8(sum, (v_u8)v_permute_u32((v_u32)v, row + 1), (v_u8)v_permute_u32((v_u32)w, column + 1));
+#endif
+}
+V_INLINE v_i32 v_matrix_add_i8(v_i32 sum, v_i8 v, v_i8 w)
+{
+#if V_DOT_ROWS == 2
+    return (v_i32)vmmlaq_s32((int32x4_t)sum, (int8x16_t)v, (int8x16_t)w);
+#else
+    const v_u32 i = v_iota_u32(), row = i & ~1u, column = (i & ~3u) + (i & 1) * 2;
+    sum = v_dot_add_i8(sum, (v_i8)v_permute_u32((v_u32)v, row), (v_i8)v_permute_u32((v_u32)w, column));
+    return v_dot_add_i8(sum, (v_i8)v_permute_u32((v_u32)v, row + 1), (v_i8)v_permute_u32((v_u32)w, column + 1));
+#endif
 }
 
 V_INLINE v_i32 v_weigh_i16(v_i32 sum, v_i16 v, int even, int odd)
@@ -1212,6 +1248,15 @@ V_INLINE v_f64 v_prefix_sum_f64(v_f64 v)
 }
 
 V_INLINE int v_signs_i32(v_i32 v) { return (int)v_reduce_sum_u32((v_u32)(v >> 31) & v_splat_u32(1) << v_iota_u32()); }
+
+V_INLINE v_i32 v_requantise_i32(v_i32 v, v_i32 multiplier, v_i32 shift)
+{
+    const v_i32 zero = v_splat_i32(0), left = v_min_i32(v_max_i32(shift, zero), zero + 31);
+    const v_i32 right = -v_min_i32(v_max_i32(shift, zero - 31), zero);
+    /* A rounding shift sends ties up, so a negative product first loses 1. */
+    const v_i32 scaled = v_multiply_q31_i32((v_i32)vshlq_s32((int32x4_t)v, (int32x4_t)left), multiplier);
+    return (v_i32)vrshlq_s32(vsraq_n_s32((int32x4_t)scaled, (int32x4_t)(scaled & -right), 31), (int32x4_t)-right);
+}
 
 V_INLINE void v_reduce8_sum_u8(void *p, const v_u8 *v)
 {
