@@ -85,3 +85,25 @@ void *(memset)(void *to, int byte, size_t bytes)
     void __aeabi_memclr##size(void *to, size_t bytes) { (memset)(to, 0, bytes); }
 EABI() EABI(4) EABI(8)
 #endif
+
+#ifdef __hexagon__ /* it cannot divide, and Debian has no library for it */
+static uint32_t divided(uint32_t a, uint32_t b, uint32_t *rest)
+{
+    uint32_t quotient = 0;
+    for (int bit = a < b ? -1 : __builtin_clz(b) - __builtin_clz(a); bit >= 0; bit--)
+        if (a >= b << bit) a -= b << bit, quotient |= 1u << bit;
+    return *rest = a, quotient;
+}
+
+static uint32_t size_of(int32_t x) { return x < 0 ? 0 - (uint32_t)x : (uint32_t)x; }
+static int32_t with_sign(uint32_t size, int32_t sign) { return (int32_t)(sign < 0 ? 0 - size : size); }
+uint32_t __hexagon_udivsi3(uint32_t a, uint32_t b) { return divided(a, b, &a); }
+uint32_t __hexagon_umodsi3(uint32_t a, uint32_t b) { return divided(a, b, &a), a; }
+int32_t __hexagon_divsi3(int32_t a, int32_t b) { return with_sign(__hexagon_udivsi3(size_of(a), size_of(b)), a ^ b); }
+int32_t __hexagon_modsi3(int32_t a, int32_t b) { return with_sign(__hexagon_umodsi3(size_of(a), size_of(b)), a); }
+
+void __hexagon_memcpy_likely_aligned_min32bytes_mult8bytes(void *to, const void *from, size_t bytes)
+{
+    (memcpy)(to, from, bytes);
+}
+#endif

@@ -14,6 +14,7 @@ _RVV = "rv64,v=true,vlen=128,vext_spec=v1.0"
 BARE = {
     "helium-gcc": (f"arm-none-eabi-gcc {_M55} -O2 {_BARE}", _AN547),
     "helium-clang": (f"clang-19 --target=arm-none-eabi {_M55} -O2 {_BARE}", _AN547),
+    "hvx": (f"clang-19 --target=hexagon-unknown-elf -mv67 -mhvx -fuse-ld=lld -O2 {_BARE}", "qemu-hexagon"),
     "rvv": (f"clang-19 --target=riscv64-unknown-elf -march=rv64gcv -O2 {_BARE}", f"qemu-riscv64 -cpu {_RVV}"),
 }
 

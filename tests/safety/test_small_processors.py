@@ -7,12 +7,18 @@ import pytest
 from programs import HERE, Served, build
 
 from processors import BARE
-from toolchain import require
+from toolchain import ROOT, WARNINGS, require, run, write_kernels
+from ttlgen.emit.generate import generate
 from ttlgen.measure.verify import first_problem, trials_of
 from ttlgen.runtime.kernels import recipes
 from ttlgen.spec.model import load
 
-DESIGNS = {recipe.design.interface.name: recipe.design for recipe in recipes(load(HERE / "small_processors.yaml"))}
+
+def designs(path):
+    return {recipe.design.interface.name: recipe.design for recipe in recipes(load(path))}
+
+
+DESIGNS = designs(HERE / "small_processors.yaml")
 MAX_BYTES = 1 << 18  # of a trial's arrays, since an emulator is slow
 
 pytestmark = pytest.mark.slow
@@ -50,3 +56,20 @@ def test_the_same_bits(tmp_path, name):
     for processor, (compiler, emulator) in BARE.items():
         for got, own in zip(results(design, trials, tmp_path, compiler, emulator), wanted, strict=True):
             np.testing.assert_array_equal(got, own, processor)
+
+
+def assembly(design, folder, compiler):
+    write_kernels(folder, generate(list(design.outputs(["c"]))))
+    flags = [flag for flag in compiler.split() if flag not in ("-static", "-fuse-ld=lld")]
+    return run(*flags, *WARNINGS, "-S", folder / f"{design.interface.name}.c", "-o", "-")
+
+
+def test_demosaic_compiles_for_hvx_beside_the_vectoriser(tmp_path):
+    shipped = designs(ROOT / "specs/kernels/resampling.yaml")["demosaic"]
+    assert "vmem" in assembly(shipped, tmp_path, BARE["hvx"][0] + " -O3 -fvectorize")
+
+
+def test_floats_stay_out_of_the_vectors_of_a_later_hvx(tmp_path):
+    """They would round otherwise, and qemu 7.2 cannot run them."""
+    text = assembly(DESIGNS["floats"], tmp_path, BARE["hvx"][0].replace("-mv67", "-mv69"))
+    assert "sfmpy" in text and ".sf" not in text

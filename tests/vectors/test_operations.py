@@ -41,9 +41,11 @@ BUILDS = {
     # Under gcc, only kernels without floats use Helium.
     "helium-gcc": ("helium", BARE["helium-gcc"][0] + " -DONLY_INTEGERS", BARE["helium-gcc"][1]),
     "helium-clang": ("helium", *BARE["helium-clang"]),
+    "hvx": ("hvx", *BARE["hvx"]),
     # qemu 7.2 aborts at some of its conversions of floats.
     "rvv": ("generic", BARE["rvv"][0] + " -DONLY_INTEGERS", BARE["rvv"][1]),
 }
+NEED_LIBM = {"hvx": "sqrt|fma_f64"}  # which Debian lacks for these
 
 
 @pytest.fixture(scope="module")
@@ -128,8 +130,8 @@ def test_c(renderer, headers, scalar_c, tmp_path, build):
     width = next(each.bytes for each in INSTRUCTION_SETS if each.name == name)
     cases = cases_for(C, width)
     order = ">" if build == "big-endian" else "<"
-    if "ONLY_INTEGERS" in compiler:
-        cases = [replace(case, condition="0") if re.search(r"f(16|32|64)", case.call) else case for case in cases]
+    if left_out := r"f(16|32|64)" if "ONLY_INTEGERS" in compiler else NEED_LIBM.get(build):
+        cases = [replace(case, condition="0") if re.search(left_out, case.call) else case for case in cases]
     (tmp_path / "cases.h").write_text(source(renderer, cases, C))
     flags = f"-DTTLGEN_USE_{name.upper()}", "-fno-math-errno", f"-I{headers}", f"-I{tmp_path}", *WARNINGS
     run(*compiler.split(), *flags, HERE / "driver.c", *libraries(compiler), "-o", tmp_path / "driver")

@@ -16,7 +16,7 @@ from ttlgen.output import Output
 # The types that system headers and OpenCL supply.
 _SYSTEM_TYPE = re.compile(
     r"\b(?:u?int(?:\d+|ptr)_t|size_t|ptrdiff_t|bool|FILE|cl_[a-z_]+"
-    r"|__m(?:mask)?\d+[a-z]?|(?:u?int|float)\d+(?:x\d+)+_t|v_[uif]\d+)\b"  # vectors
+    r"|__m(?:mask)?\d+[a-z]?|(?:u?int|float)\d+(?:x\d+)+_t|HVX_Vector\w*|v_[uif]\d+)\b"  # vectors
 )
 _OPENCL_TYPE = re.compile(
     r"\b(?:(?:u?(?:char|short|int|long)|half|float|double)\d+|u(?:char|short|int|long)|half|event_t)\b"

@@ -24,6 +24,7 @@ def _x86(name: str, size: int, registers: int, features: str, byte_dots: str = "
 
 
 _DOTPROD = "defined(__ARM_FEATURE_DOTPROD)"
+_HVX = "defined(__HVX__) && __HVX_LENGTH__ == 128 && __HVX_ARCH__ >= 65"
 _MVE = "defined(__ARM_FEATURE_MVE) && defined(__ARMEL__)"
 
 # A build takes the first that its flags allow.
@@ -32,6 +33,7 @@ INSTRUCTION_SETS = (
     _x86("avx2", 32, 16, "AVX2 FMA F16C", "defined(__AVXVNNI__)"),
     _x86("sse2", 16, 16, "SSE2"),
     InstructionSet("neon", 16, 32, "defined(__AARCH64EL__) && defined(__ARM_NEON)", "arm_neon.h", byte_dots=_DOTPROD),
+    InstructionSet("hvx", 64, 32, _HVX, "hvx_hexagon_protos.h", byte_dots="1"),
     InstructionSet("helium", 16, 8, _MVE, "arm_mve.h", is_variant=True),
     InstructionSet("generic", 16, 16, inherits=()),
 )
