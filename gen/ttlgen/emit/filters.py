@@ -2,6 +2,9 @@
 
 import re
 import textwrap
+from collections.abc import Mapping
+
+import jinja2
 
 from ttlgen.c_text import LINE_LENGTH, comment, plus, times
 from ttlgen.ir.printer import printed
@@ -20,5 +23,14 @@ def wrapped(code: str) -> str:
     return "\n".join(lines).replace("\0", " ")
 
 
-_FUNCTIONS = comment, c_string, plus, printed, times, vector_lanes, vector_operations, wrapped
+@jinja2.pass_environment
+def block(environment: jinja2.Environment, template: str, name: str, variables: Mapping[str, object]) -> str:
+    """One block of another template, with variables of its own."""
+    found = environment.get_template(template)
+    context = found.new_context(dict(variables))
+    next(found.root_render_func(context), None)  # what it sets and imports comes before any text
+    return "".join(context.blocks[name][0](context))
+
+
+_FUNCTIONS = block, comment, c_string, plus, printed, times, vector_lanes, vector_operations, wrapped
 FILTERS = {function.__name__: function for function in _FUNCTIONS}

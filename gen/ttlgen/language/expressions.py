@@ -14,7 +14,7 @@ from ttlgen.language.loops import WrittenLoop
 from ttlgen.language.scope import Names, Place, Values, Variable
 from ttlgen.language.syntax import Source
 from ttlgen.spec import types
-from ttlgen.spec.kernel import AXES, SIZES, ComputeKernel, Parameter, Tensor
+from ttlgen.spec.kernel import AXES, SIZES, TILE_PLACES, ComputeKernel, Parameter, Tensor
 from ttlgen.spec.types import ElementType
 
 if TYPE_CHECKING:
@@ -394,7 +394,11 @@ class Expressions:
         shape = self.kernel.written.shape or ()
         if name in SIZES and axis < len(shape):
             return self.graph.constant(shape[axis], LONG)
-        return self.graph.node("size" if name in SIZES else "position", LONG, detail=axis)
+        own = self.graph.node("size" if name in SIZES else "position", LONG, detail=axis)
+        if AXES[axis] not in self.kernel.written.tiled_axes:
+            return own
+        of_whole = self.graph.node("param", LONG, detail=TILE_PLACES[name])
+        return of_whole if name in SIZES else self.graph.node("+", LONG, own, of_whole)
 
 
 def _subscripts(node: Any) -> tuple[Any, list[Any]]:

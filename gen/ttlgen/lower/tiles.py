@@ -15,17 +15,13 @@ from ttlgen.lower.gpu.buffered import LocalTile
 from ttlgen.lower.gpu.words import ACCESS_BYTES
 from ttlgen.plan.passes import View
 from ttlgen.plan.pipeline import Pipeline
-from ttlgen.sizes import CACHE_LINE, rounded_up
+from ttlgen.sizes import CACHE_LINE, DEFAULT_LOCAL_BYTES, MAX_LOCAL_BYTES, ROW_COST, TRANSFER_COST, rounded_up
 from ttlgen.spec import schema
 from ttlgen.spec.kernel import AXES, Tensor
 
-DEFAULT_LOCAL_BYTES = 32 << 10  # what every OpenCL device has
-MAX_LOCAL_BYTES = 1 << 30
 CP_ASYNC_CAPABILITY = 80  # NVIDIA's GPUs have it from 8.0 on
 _WIDEST_ON_GPU = 256
-_ROW_COST = 192  # starting to move a row takes about as long as moving this many bytes
 _GPU_ROW_COST = 32
-_TRANSFER_COST = 2000  # and a DMA engine's latency as long as this many
 _NARROWEST, _TALLEST = 16, 4096  # of the tiles that a narrow picture takes
 
 Size = tuple[int, int, int]
@@ -151,8 +147,8 @@ class Tiles:
     def traffic(self) -> float:
         """What moving one output element costs, in bytes."""
         shapes = [(stream.shape(self.size), stream.tensor.element.size) for stream in self.streams]
-        row_cost = _GPU_ROW_COST if self.on_gpu else _ROW_COST
-        transfer_cost = _TRANSFER_COST * self.has_engine
+        row_cost = _GPU_ROW_COST if self.on_gpu else ROW_COST
+        transfer_cost = TRANSFER_COST * self.has_engine
         return sum(((w * size + row_cost) * h + transfer_cost) * d for (w, h, d), size in shapes) / math.prod(self.size)
 
     @property

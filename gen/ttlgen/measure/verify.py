@@ -10,6 +10,7 @@ from ttlgen.measure.selection import Selected
 from ttlgen.measure.trial import Trial
 from ttlgen.measure.workload import checked_extents
 from ttlgen.operators.families import Design
+from ttlgen.operators.layout import Placed
 from ttlgen.runtime.kernel import Kernel
 from ttlgen.spec.schema import Kind
 
@@ -38,4 +39,11 @@ def first_problem(kernel: Kernel, where: str, queue: object, trials: Iterable[Tr
 
 def trials_of(design: Design) -> Iterator[Trial]:
     checked_extents(design)  # refuses a fixed shape that is too large
-    return operator_of(design).trials(design)
+    trials = operator_of(design).trials(design)
+    return (trial for trial in trials if not design.interface.is_buffered or _has_room(design, trial))
+
+
+def _has_room(design: Design, trial: Trial) -> bool:
+    """A call may be too large for any tile that fits the kernel's local memory."""
+    layout = design.layout({name: Placed(array.shape, array.strides) for name, array in trial.arrays.items()})
+    return not design.interface.explain_memory(layout, trial.scalars)

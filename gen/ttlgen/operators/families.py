@@ -1,6 +1,6 @@
 """Which code designs each kind of kernel."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 from ttlgen.operators.interface import Interface
@@ -40,6 +40,8 @@ class PackingDesign(Design, Protocol):
 def design(name: Text, written: schema.Function) -> Design:
     """Each family is imported when needed, so that commands start fast."""
     names.check_function_name(name)
+    if not isinstance(written, schema.Compute) and (written.local_memory or written.engine):
+        return _tiled(name, written)
     match written:
         case schema.Compute():
             from ttlgen.operators.compute.design import ComputeDesign
@@ -67,3 +69,18 @@ def design(name: Text, written: schema.Function) -> Design:
 
             return (ConvolutionDesign if convolves(written) else ScaleDesign)(name, written)
     raise NotImplementedError(written)
+
+
+def _tiled(name: Text, written: schema.Function) -> Design:
+    from ttlgen.operators.scale.convolution import convolves
+    from ttlgen.operators.tiled import conv, copy, gemm, resized
+
+    if isinstance(written, schema.Scale):
+        return (resized.TiledConvolution if convolves(written) else resized.TiledScale)(name, written)
+    kinds: dict[type, Callable[[Text, schema.Function], Design]] = {
+        schema.Conv: conv.TiledConv,
+        schema.Gemm: gemm.TiledGemm,
+        schema.Copy: copy.TiledCopy,
+        schema.Pad: resized.TiledPad,
+    }
+    return kinds[type(written)](name, written)

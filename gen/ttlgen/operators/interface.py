@@ -82,8 +82,13 @@ class Interface:
     has_workspace: bool = False  # whether the C function's scratch memory depends on the sizes
     # Why a call with this layout and these scalars is beyond the limits, if there is more to say than its shapes.
     explain_size: Callable[[Layout, Mapping[str, int | float]], str | None] = lambda layout, scalars: None
+    explain_memory: Callable[[Layout, Mapping[str, int | float]], str | None] = lambda layout, scalars: None
     packing: Packing | None = None
     refuses_sizes: tuple[str, ...] = ()  # conditions in C, tested in turn before the operands' dimensions
+
+    @property
+    def members(self) -> set[str]:
+        return {*self.sizes, *(each.name for each in self.operands), *(each.name for each in self.scalars)}
 
     @property
     def packed_operand(self) -> Operand | None:
@@ -129,7 +134,7 @@ def outputs(interface: Interface, family: str, target: Target, context: Mapping[
     def output(suffix: str, template: str, embeds: str | None = None, **more: object) -> Output:
         dialect = PLAIN_C if interface.plain and target == "c" else C
         common = {"interface": interface, "name": interface.name, "dialect": dialect, "version": support.VERSION}
-        everything = {**common, "plain": dialect.is_plain, **context, **more}
+        everything = {**common, "plain": dialect.is_plain, "tiled": None, **context, **more}
         path = f"kernels/{interface.name}{suffix}"
         return Output(path, template, interface.origin, everything, interface.symbols, embeds, _PARSED_WITH)
 

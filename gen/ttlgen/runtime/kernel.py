@@ -117,9 +117,10 @@ class Kernel(ABC):
         return layout
 
     def _refusal(self, status: int, layout: Layout, scalars: Sequence[Any] = ()) -> Exception:
-        if status == Status.MEMORY:
-            return MemoryError(f"{self.interface.name} could not get its scratch memory")
         named = {str(scalar.name): value for scalar, value in zip(self.interface.scalars, scalars, strict=False)}
+        if status == Status.MEMORY:
+            reason = self.interface.explain_memory(layout, named)
+            return MemoryError(self.interface.name + (f": {reason}" if reason else " could not get its scratch memory"))
         if status == Status.SIZE and (reason := self.interface.explain_size(layout, named)):
             return ValueError(f"{self.interface.name}: {reason}")
         if status == Status.PACKING and (packing := self.interface.packing):

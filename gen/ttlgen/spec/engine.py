@@ -19,9 +19,14 @@ def checked(engine: schema.Engine | None) -> schema.Engine | None:
 
 
 def given_to(kernel: schema.Kernel, engine: schema.Engine | None) -> schema.Kernel:
-    """With an engine, a `compute` kernel that names no scheme is double-buffered."""
-    if not isinstance(kernel, schema.Compute) or not (engine := checked(kernel.engine or engine)):
+    """With an engine, a `compute` kernel that names no scheme is double-buffered.
+
+    A kernel with an `op` takes the spec's engine only if it has a `local_memory`.
+    """
+    if not isinstance(kernel, schema.Function) or not (engine := checked(kernel.engine or engine)):
         return kernel
+    if not isinstance(kernel, schema.Compute):
+        return kernel.changed(engine=engine) if kernel.local_memory else kernel
     scheme = kernel.scheme if "scheme" in kernel.places else "double"
     if scheme == "direct" and kernel.engine:
         raise Error(kernel.at("engine"), "the direct scheme makes no transfers, so it has no use for an engine")

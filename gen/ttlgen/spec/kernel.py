@@ -76,6 +76,10 @@ class Parameter:
     size: int | None = None  # None: a scalar
 
 
+# What a kernel that works on a tile is told: the tile's corner, and the size of the whole.
+TILE_PLACES = {name: Parameter(Text(f"ttlgen_{name}", Location("")), types.SCALARS["long"]) for name in (*AXES, *SIZES)}
+
+
 @dataclass(frozen=True, eq=False)
 class ComputeKernel:
     name: Text

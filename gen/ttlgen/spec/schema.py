@@ -149,6 +149,8 @@ class Function(Operator, frozen=True, kw_only=True):
     """A kernel that has a C function and an OpenCL launcher."""
 
     schedule: Schedule | None = None
+    local_memory: Annotated[Count | None, Meta(description="The most bytes of local memory to use.")] = None
+    engine: Annotated[Engine | None, Meta(description="Moves the tiles in C. By default, the spec's.")] = None
 
     def choices(self, kind: Kind) -> Choices:
         return getattr(self.schedule, kind, None) or Choices()
@@ -164,9 +166,7 @@ class Compute(Function, frozen=True, kw_only=True, tag="compute"):
     compute: Annotated[Text, Meta(description="C statements that assign one element of each output.")]
     functions: Definitions = None
     scheme: Annotated[Literal["direct", FixedScheme] | Ring, Meta(description="How data gets to `compute`.")] = "direct"
-    engine: Annotated[Engine | None, Meta(description="Moves the tiles in C. By default, the spec's.")] = None
     tile: Annotated[Sizes | None, Meta(description="Output tile of a buffered scheme: [width, height].")] = None
-    local_memory: Annotated[Count | None, Meta(description="The most bytes of local memory to use.")] = None
     shape: Annotated[Sizes | None, Meta(description="Fixes the output's [width, height, depth].")] = None
 
 

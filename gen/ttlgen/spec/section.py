@@ -21,6 +21,11 @@ class Section(msgspec.Struct, frozen=True, kw_only=True, dict=True, forbid_unkno
         shared: tuple[Functions, ...] = vars(self).get("shared", ())
         return shared
 
+    @property
+    def tiled_axes(self) -> str:
+        """For a kernel that works on one tile of another: the axes along which it sees that one's positions."""
+        return str(vars(self).get("tiled_axes", ""))
+
     def at(self, key: str = "") -> Location:
         """Where this key's value is written; where the section starts, if the key was left out."""
         return self.places.get(key, self.places[""])

@@ -59,7 +59,7 @@ class PadDesign(Resized):
             "design": self,
             "pixel": self.src.pixel,
             "is_constant": self.border.mode == "constant",
-            "fill_bits": f"{_bits(self.fill, self.element):#x}u",
+            "fill_bits": f"{fill_bits(self.fill, self.element):#x}u",
             "outer_axes": _OUTER_AXES[: len(self.margins) - 1],
             "planes": " * ".join(planes) or "1",
             "rows": " * ".join(["batches", *planes, "args->height"]),
@@ -76,7 +76,7 @@ class PadDesign(Resized):
             yield from units.shared_headers(self.interface, target)
 
 
-def _bits(value: Number, element: ElementType) -> int:
+def fill_bits(value: Number, element: ElementType) -> int:
     if is_packed(element):
         return packed_bits(value, element)
     if is_float(element):

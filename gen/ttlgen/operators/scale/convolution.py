@@ -78,7 +78,7 @@ class ConvolutionDesign(ScaleDesign):
         }
 
     def _variants(self, strips: Sequence[int], is_opencl: bool) -> list[scratch.Variant]:
-        return scratch.variants(map(self._sizes, strips), lambda sizes: self._scratch_bytes(sizes.strip), is_opencl)
+        return scratch.variants(map(self._sizes, strips), lambda sizes: self.scratch_bytes(sizes.strip), is_opencl)
 
     def _sizes(self, strip: int) -> CpuSizes:
         pixel = self.src.pixel
@@ -88,7 +88,7 @@ class ConvolutionDesign(ScaleDesign):
         held = self._terms * pixel + 8 * _LANES + strip * self.antialias
         return CpuSizes(strip, run, held, 8 * strip + _TERMS, strip // 8 + _TERMS + 2)
 
-    def _scratch_bytes(self, strip: int) -> int:
+    def scratch_bytes(self, strip: int) -> int:
         sizes, pixel = self._sizes(strip), self.src.pixel
         samples = 0 if self.in_integers else (sizes.run * pixel + _LANES) * self._channels // pixel
         vectors = sizes.held + (sizes.run + 1) * pixel + samples + 5

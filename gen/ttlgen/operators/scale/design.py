@@ -140,13 +140,17 @@ class ScaleDesign(Resized):
             "local_scratch": scratch.local_sizes(variants),
             "only_converts": self._only_converts,
             "thread_pixels": _THREAD_SAMPLES // self._channels,
-            "scratch_bytes": 0 if units.is_plain(self.interface, target) else self._scratch_bytes(strip),
+            "scratch_bytes": 0 if units.is_plain(self.interface, target) else self.scratch_bytes(strip),
         }
 
-    def _variants(self, strips: Sequence[int], is_opencl: bool) -> list[scratch.Variant]:
-        return scratch.variants(strips, self._scratch_bytes, is_opencl)
+    def with_strip(self, strip: int) -> dict[str, object]:
+        """The variables that give C's templates this strip."""
+        return {"variants": self._variants([strip], is_opencl=False), "scratch_bytes": self.scratch_bytes(strip)}
 
-    def _scratch_bytes(self, strip: int) -> int:
+    def _variants(self, strips: Sequence[int], is_opencl: bool) -> list[scratch.Variant]:
+        return scratch.variants(strips, self.scratch_bytes, is_opencl)
+
+    def scratch_bytes(self, strip: int) -> int:
         pixel, needs = self.src.pixel, FILTERS[self.interpolation]
         rows = needs.rows * self._channels // pixel * (strip * pixel + 64) * self.sample.size
         windows = (strip * pixel + 16) * (4 + 16 * (1 + needs.weights))  # at worst, each element has its own

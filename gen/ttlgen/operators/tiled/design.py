@@ -1,0 +1,223 @@
+"""What the designs of all tiled operators share."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from ttlgen import ir
+from ttlgen.errors import TooLittleMemory
+from ttlgen.language.namer import Namer
+from ttlgen.operators import scratch, support
+from ttlgen.operators.families import Design
+from ttlgen.operators.interface import Interface, Scalar
+from ttlgen.operators.layout import Layout
+from ttlgen.operators.tiled import grid
+from ttlgen.operators.tiled.grid import Grid
+from ttlgen.operators.tiled.job import Given, Job, Number, in_c
+from ttlgen.output import Output
+from ttlgen.sizes import CACHE_LINE, DEFAULT_LOCAL_BYTES, MAX_LOCAL_BYTES, rounded_up
+from ttlgen.spec import schema
+from ttlgen.spec.kernel import TILE_PLACES
+from ttlgen.spec.text import Text
+from ttlgen.spec.types import SCALARS
+
+# The driver's records on a 64-bit processor, at most.
+_GRID_BYTES, _STREAM_BYTES = 304, 576
+_SCRATCH_SHARE = 3  # the work on a tile may take a third of the memory, unless it needs more
+_LARGE = 1 << 12  # stands for a size that is not known yet
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Some work on a tile in local memory: the C of an ordinary kernel, without its checks and threads."""
+
+    purpose: str
+    interface: Interface
+    template: str
+    context: Mapping[str, Any]
+    headers: Sequence[Output] = ()
+    members: Mapping[str, Number] = field(default_factory=dict)  # of its arguments; others are the operator's own
+    condition: ir.Value | None = None  # without which a tile's work ends before this stage
+
+    @classmethod
+    def of(cls, design: Design, purpose: str, members: Mapping[str, Number], **changes: object) -> "Stage":
+        """`changes` are to its templates' variables. A member that its arguments lack becomes a `long`."""
+        outputs, interface = list(design.outputs(["c"])), design.interface
+        known = interface.members
+        more = (Scalar(name, SCALARS["long"]) for name in members if name.partition(".")[0] not in known)
+        interface = replace(interface, scalars=(*interface.scalars, *more))
+        source = next(each for each in outputs if each.path.endswith(".c"))
+        headers = [each for each in outputs if each.is_support]
+        return cls(purpose, interface, source.template, {**source.context, **changes}, headers, members)
+
+    @property
+    def scratch_bytes(self) -> int:
+        return int(self.context.get("scratch_bytes", 0))
+
+    @property
+    def has_vectors(self) -> bool:
+        return bool(self.interface.operands) and not self.interface.plain and not self.context.get("has_scalar_body")
+
+    @property
+    def arguments(self) -> dict[str, Number]:
+        own = self.interface
+        names = [each.name for each in own.operands if not each.fields] + [each.name for each in own.scalars]
+        return dict(self.members) | {name: in_c(name) for name in names if name not in self.members}
+
+
+class Work(NamedTuple):
+    """One way to work on tiles."""
+
+    scratch_bytes: int
+    job: Callable[[Given], Job]
+    stages: Callable[[Job], Sequence[Stage]]
+
+    def other_bytes(self, job: Job) -> int:
+        """All but the buffers: the stages' scratch memory, the driver's records, and room to align both ends."""
+        return rounded_up(self.scratch_bytes + _GRID_BYTES + _STREAM_BYTES * len(job.streams), CACHE_LINE) + CACHE_LINE
+
+
+class Code(NamedTuple):
+    """For the templates."""
+
+    job: Job
+    stages: Sequence[Stage]
+    room: int
+    engine: schema.Engine | None
+    packs: str | None
+    alignment: int = grid.ALIGNMENT
+
+    @property
+    def has_vectors(self) -> bool:
+        return any(stage.has_vectors for stage in self.stages)
+
+
+class Tiled(ABC):
+    """Comes before an operator's ordinary design among a class's bases, and replaces its C."""
+
+    interface: Interface
+    _packs: str | None = None  # the template of the function that packs an operand
+
+    def __init__(self, name: Text, written: schema.Function) -> None:
+        self._ordinary: Any = super()
+        super().__init__(name, written)  # type: ignore[call-arg]
+        self._given, engine, own = written, written.engine, self.interface
+        self.budget = min(written.local_memory or DEFAULT_LOCAL_BYTES, MAX_LOCAL_BYTES)
+        namer = Namer(own.members)
+        self.interface = replace(
+            own,
+            is_buffered=True,
+            has_small_stack=True,
+            engine_context=namer.fresh("engine_context") if engine and engine.context else "",
+            may_fail=bool(engine and engine.may_fail),
+            packing=own.packing and own.packing._replace(order=f"tiled {own.packing.order}"),
+            explain_memory=self._explain_memory,
+        )
+
+    @abstractmethod
+    def _works(self) -> Iterator[Work]:
+        """From the quickest to the smallest."""
+
+    def _least(self) -> Mapping[str, int]:
+        """The members that make even the smallest tile larger, at their least."""
+        return {}
+
+    def _of_stage(self, part: str, axes: str, /, **changes: object) -> tuple[Text, Any]:
+        """The name and the spec of a stage's kernel, whose text sees the whole's positions along `axes`."""
+        changed = self._given.changed(**{"local_memory": None, "engine": None, **changes})
+        vars(changed)["tiled_axes"] = axes
+        return Text(f"{self.interface.name}_{part}", self.interface.origin), changed
+
+    @functools.cached_property
+    def work(self) -> Work:
+        needs = []
+        for work in self._works():
+            job = work.job(lambda member: self._least().get(member, _LARGE))
+            needs.append((rounded_up(work.other_bytes(job) + Grid(job).bytes, CACHE_LINE), work))
+            if needs[-1][0] <= self.budget and work.scratch_bytes <= self.budget // _SCRATCH_SHARE:
+                return work
+        needed, work = min(needs, key=lambda pair: pair[0])
+        if needed > self.budget:
+            raise TooLittleMemory(self._where, "even the smallest tile needs", needed, self.budget)
+        return work
+
+    @property
+    def _where(self) -> object:
+        return self._given.at("local_memory" if self._given.local_memory else "engine")
+
+    @functools.cached_property
+    def room(self) -> int:
+        """For the buffers."""
+        return self.budget // CACHE_LINE * CACHE_LINE - self.work.other_bytes(self.work.job(in_c))
+
+    def grid(self, layout: Layout, scalars: Mapping[str, int | float]) -> Grid:
+        """Of a call, with its smallest tile."""
+        numbers = dict(zip(self.interface.sizes, layout.sizes, strict=True)) | {"batches": layout.batches}
+        numbers |= {name: value if isinstance(value, int) else int(value != 0) for name, value in scalars.items()}
+        for operand in self.interface.operands:
+            fields = layout.fields[operand.name] or layout.dense_fields[operand.name] or ()
+            numbers |= {f"{operand.name}.{key}": value for key, value in zip(operand.fields, fields, strict=True)}
+        defaults = {scalar.name: scalar.default or 0 for scalar in self.interface.scalars}
+        return Grid(self.work.job((defaults | numbers).__getitem__))
+
+    def _explain_memory(self, layout: Layout, scalars: Mapping[str, int | float]) -> str | None:
+        is_empty = all(0 in layout.shapes[each.name] for each in self.interface.operands if each.is_output)
+        if is_empty or (lacking := self.grid(layout, scalars).bytes - self.room) <= 0:
+            return None
+        return f"even the smallest tile needs {lacking} more bytes of buffers than {self.budget} of local memory hold"
+
+    def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
+        return {} if kind == "c" else dict(self._ordinary.options(kind))
+
+    def outcome(self, kind: schema.Kind, choices: schema.Choices) -> Hashable:
+        found: Hashable = None if kind == "c" else self._ordinary.outcome(kind, choices)
+        return found
+
+    def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]:
+        for target in targets:
+            yield from self._in_c() if target == "c" else map(self._within_budget, self._ordinary.outputs([target]))
+
+    def _in_c(self) -> Iterator[Output]:
+        job, origin = self.work.job(in_c), self.interface.origin
+        code = Code(job, self.work.stages(job), self.room, self._given.engine, self._packs)
+        for output in self._untiled_c():
+            if not output.is_support:
+                context = {**output.context, "tiled": code, "scratch_bytes": self.budget, "buffers_on_stack": False}
+                libraries = tuple(each for each in output.libraries if each != "OpenMP")
+                output = replace(output, context=context, libraries=libraries)
+            yield output
+        yield from (header for stage in code.stages for header in stage.headers)
+        yield from (support.header(name, origin, {"grid": grid}) for name in ("grid.h", "tiling.h"))
+
+    def _untiled_c(self) -> Iterable[Output]:
+        """Their checks on the arguments stay."""
+        return list(self._ordinary.outputs(["c"]))
+
+    def _within_budget(self, output: Output) -> Output:
+        """OpenCL moves its own tiles. A GPU's must fit, and a CPU leaves out the schedules that do not."""
+        context: dict[str, Any] = dict(output.context)
+        if not (budget := self._given.local_memory) or "local_bytes" not in context:
+            return output
+        if (needed := context["local_bytes"]["gpu"]) > budget:
+            raise TooLittleMemory(self._where, "unless `targets` is [c], a GPU's work-group needs", needed, budget)
+        if variants := context.get("variants"):
+            if not (kept := [each for each in variants if each.local_bytes <= budget]) or (
+                context.get("needs_local_scratch") and (needed := variants[-1].schedule.bytes) > budget
+            ):
+                raise TooLittleMemory(self._where, "unless `targets` is [c], OpenCL on a CPU needs", needed, budget)
+            context |= {"variants": kept, "local_scratch": scratch.local_sizes(kept)}
+        return replace(output, context=context)
+
+
+def with_schedule(schedule: object, size: int) -> dict[str, object]:
+    """The variables that give a stage's templates this schedule, whose scratch memory has so many bytes."""
+    return {"blocks": schedule, "variants": [scratch.Variant(schedule)], "scratch_bytes": size}
+
+
+def places(job: Job, axes: Mapping[str, str], sizes: Iterable[Number]) -> dict[str, Number]:
+    """The members that tell a stage's text where its tile lies. `axes` has the job's name for each of the text's."""
+    corner = {TILE_PLACES[axis].name: job.corner(own) for axis, own in axes.items()}
+    names = (TILE_PLACES[dict(zip("xyz", ("width", "height", "depth"), strict=True))[axis]].name for axis in axes)
+    return {str(name): value for name, value in (*corner.items(), *zip(names, sizes, strict=True))}
