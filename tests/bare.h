@@ -4,7 +4,7 @@
 
 __attribute__((noinline)) int main(void);
 
-#ifdef __arm__ /* the board mps3-an547, by semihosting */
+#ifdef __arm__ /* the boards mps3-an547 and mps2-an500, by semihosting */
 enum { SYS_OPEN = 1, SYS_WRITE = 5, SYS_READ = 6, SYS_EXIT = 0x20 };
 
 static long semihost(long number, long first, long second, long third)
@@ -35,7 +35,7 @@ void _start(void)
     run_main();
 }
 
-__attribute__((section(".vectors"), used)) static void (*const vectors[])(void) = {(void (*)(void))0x70000000, _start, fault, fault};
+__attribute__((section(".vectors"), used)) static void (*const vectors[])(void) = {(void (*)(void))0x61000000, _start, fault, fault};
 #else /* Linux's system calls */
 static long system_call(long number, long first, const void *second, long third)
 {

@@ -6,7 +6,7 @@
 #else
 #include "../bare.h"
 
-static _Alignas(16) char heap[64 << 20];
+static _Alignas(16) char heap[12 << 20];
 static size_t heap_used, blocks;
 
 static void *malloc(size_t bytes)

@@ -29,3 +29,24 @@ kernels:
     compute: "dst = src < src(1,0) ? src * 1e-38f : src + src(0,1);"
   product: {op: gemm, type: char, shape: {n: 32, k: 16}}
   scaled: {op: scale, type: uchar}
+  dense_layer:
+    op: conv
+    type: char
+    output: char
+    window: [3, 3]
+    stride: [2, 1]
+    padding: same
+    zero_points: true
+    shape: {channels: 7, filters: 6}
+    inputs: {multiplier: {type: int, axes: [channel]}, residual: char}
+    compute: dst = saturate(requantise(product, multiplier, -9) + residual);
+  short_layer: {op: conv, type: uchar, window: [1, 1], shape: {width: 11, height: 10, channels: 32, filters: 8}}
+  depthwise_layer:
+    op: conv
+    type: uchar
+    window: [3, 3]
+    dilation: [1, 2]
+    groups: depthwise
+    padding: same
+    zero_points: true
+    shape: {channels: 10, filters: 10}

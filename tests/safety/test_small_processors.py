@@ -19,6 +19,7 @@ def designs(path):
 
 
 DESIGNS = designs(HERE / "small_processors.yaml")
+ONLY_ON = {"short_layer": ["helium-gcc", "helium-clang"]}  # the others have no loop of their own for it
 MAX_BYTES = 1 << 18  # of a trial's arrays, since an emulator is slow
 
 pytestmark = pytest.mark.slow
@@ -53,7 +54,8 @@ def test_the_same_bits(tmp_path, name):
     ]
     wanted = results(design, trials, tmp_path, "gcc -O0 -DTTLGEN_NO_DISPATCH")
     assert wanted
-    for processor, (compiler, emulator) in BARE.items():
+    for processor in ONLY_ON.get(name, BARE):
+        compiler, emulator = BARE[processor]
         for got, own in zip(results(design, trials, tmp_path, compiler, emulator), wanted, strict=True):
             np.testing.assert_array_equal(got, own, processor)
 

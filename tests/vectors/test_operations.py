@@ -41,6 +41,7 @@ BUILDS = {
     # Under gcc, only kernels without floats use Helium.
     "helium-gcc": ("helium", BARE["helium-gcc"][0] + " -DONLY_INTEGERS", BARE["helium-gcc"][1]),
     "helium-clang": ("helium", *BARE["helium-clang"]),
+    "m7-gcc": ("dsp", BARE["m7-gcc"][0] + " -DONLY_INTEGERS", BARE["m7-gcc"][1]),  # its floats are the generic ones
     "hvx": ("hvx", *BARE["hvx"]),
     # qemu 7.2 aborts at some of its conversions of floats.
     "rvv": ("generic", BARE["rvv"][0] + " -DONLY_INTEGERS", BARE["rvv"][1]),

@@ -35,7 +35,7 @@ _RESERVED = re.compile(
     r"|(KMP|omp|cles|IMG|SPIR|ATOMIC|MAX_KERNEL)_\w+|MAX_WORK_DIM|INTTYPE|\w+_SCRATCH_BYTES"
     r"|v_([uif](8|16|32|64)|table|args)|V_(AGAIN|BASE\w*|BEST|BIG_ENDIAN|(MAX_)?BYTES(_[a-z]\w*)?|DISPATCHES|DOT_\w+)"
     r"|V_(FUNCTION|GATHERED|INLINE|HAS_X86_HEADERS|NAME|(REGISTERS|STREAMS|TARGET)(_[a-z]\w*)?|ROLLED|TWICE)"
-    r"|V_(THIS_FILE|UNROLL|X86|BLOCK|FIRST|HALF|IS_KNOWN|JOINED|WHOLE)"  # the vector layer's
+    r"|V_(THIS_FILE|UNROLL|X86|BLOCK|FIRST|HALF|IS_KNOWN|IS_SMALL|JOINED|NARROW_BOTTOM|WHOLE)"  # the vector layer's
 )
 _OPENCL_HEADERS = {path.lower(): path for path in ("CL/cl.h", "OpenCL/opencl.h")}
 _HEADER_FAMILIES = re.compile(r"\w*intrin\w*|(std|arm|riscv_|hexagon_|hvx_|wasm_|altivec|corecrt_|vcruntime_)\w*")

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 
 from ttlgen.language import arithmetic
 from ttlgen.operators import interface, scratch, support
-from ttlgen.operators.conv import dense, depthwise
+from ttlgen.operators.conv import dense, depthwise, small
 from ttlgen.operators.conv.binder import ConvBinder
 from ttlgen.operators.conv.layer import resolve
 from ttlgen.operators.conv.signature import interface_of
@@ -40,6 +40,7 @@ class ConvDesign:
                 yield from support.outputs("gemm launcher", origin)
             elif not self.interface.plain:
                 yield Factors(self.layer.product.element).output(origin)
+                yield support.header("small_products.h", origin, {})
 
     def layout(self, arrays: Mapping[str, Placed]) -> Layout:
         return ConvBinder(self.layer, self.interface)(arrays)
@@ -89,6 +90,7 @@ class ConvDesign:
             "word": sum_type,
             **finish.context(product, in_vectors=not is_plain),
             "blocks": blocks,
+            "small": None if is_opencl else small.blocks(layer, blocks.bytes),
             "variants": variants,
             "local_scratch": scratch.local_sizes(variants),
             "needs_local_scratch": variants[-1].schedule.bytes > scratch.STACK_BYTES,

@@ -17,6 +17,7 @@ from ttlgen.targets.dialect import Dialect
 from ttlgen.targets.instruction_sets import INSTRUCTION_SETS, InstructionSet
 
 _MAX_SUMS = 32  # vectors in a tile
+_FEW_REGISTERS = 4  # which hold no more than two rows
 _MAX_FEW = 16  # rows or columns of a thin c
 _MAX_LOCAL_BYTES, _MAX_HEAP_BYTES = 1 << 20, 64 << 20
 
@@ -139,6 +140,7 @@ def _tile(product: Product, target: InstructionSet, choices: Choices) -> Tile:
     widest = min(math.ceil(fixed["n"] / lanes), 4) if "n" in fixed else 4
     # Eight sums are the fewest that keep two pipelined multipliers busy.
     rows = rows or min(8 if (vectors or widest) == 1 else 6, fixed.get("m", 8))
+    rows = rows if target.registers > _FEW_REGISTERS else math.gcd(rows, 2)
     # Beside the sums, a tile needs a register for each vector of b, and two for a.
     vectors = vectors or min(max((target.registers - 2) // (rows + 1), 1), widest)
     if rows * vectors > _MAX_SUMS:

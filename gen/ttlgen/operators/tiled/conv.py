@@ -7,7 +7,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from ttlgen import ir
-from ttlgen.operators.conv import dense, depthwise
+from ttlgen.operators.conv import dense, depthwise, small
 from ttlgen.operators.conv.design import ConvDesign
 from ttlgen.operators.conv.layer import SIZES, Layer
 from ttlgen.operators.tiled.design import Stage, Tiled, Work, with_schedule
@@ -51,7 +51,8 @@ class TiledConv(Tiled, ConvDesign):
             yield Work(0, job, functools.partial(self._stages, inner, {}))
             return
         for blocks in (_dense_blocks if inner.layer.groups else _depthwise_blocks)(inner.layer, choices):
-            yield Work(blocks.bytes, job, functools.partial(self._stages, inner, with_schedule(blocks, blocks.bytes)))
+            schedule = with_schedule(blocks, blocks.bytes) | {"small": small.blocks(inner.layer, blocks.bytes)}
+            yield Work(blocks.bytes, job, functools.partial(self._stages, inner, schedule))
 
     def _job(self, has_all_filters: bool, given: Given) -> Job:
         layer, product = self.layer, self.layer.product
