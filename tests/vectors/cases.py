@@ -150,6 +150,14 @@ class _Maker:
         shift[TRIALS:] = -1 - shift[TRIALS:] % 33
         return Case("a, b, c", (v, multiplier, shift))
 
+    def scales_down(self, t):
+        return Case("a, b", self.requantise(t).vectors[1:])
+
+    def scale_down(self, t):
+        v, multiplier, shift = self.vectors(t, 3)
+        shift = -1 - shift % 31
+        return Case("a, b, c", (v, np.minimum(multiplier & 2**31 - 1, 2**31 - 1 - (1 << ~shift)), shift))
+
     def store_as(self, t, s):
         return Case("to, a", self.vectors(t, 1), written=(s, self.count(t)))
 

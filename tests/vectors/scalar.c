@@ -243,6 +243,15 @@ static i64 requantised(i64 v, i64 multiplier, i64 shift)
     return (product + (product < 0 ? -unit : unit) / 2) / unit;
 }
 vec v_requantise_i32(vec v, vec m, vec shift) GIVES(i32, requantised(v.i32[i], m.i32[i], shift.i32[i]))
+vec v_scale_down_i32(vec v, vec m, vec shift) { return v_requantise_i32(v, m, shift); }
+int v_scales_down_i32(vec m, vec shift)
+{
+    FOR_LANES(i32) {
+        if (shift.i32[i] >= 0 || shift.i32[i] < -31) return 0;
+        if (m.i32[i] < 0 || m.i32[i] + ((i64)1 << -shift.i32[i]) / 2 > INT32_MAX) return 0;
+    }
+    return 1;
+}
 void v_store_clamped_u8(void *p, vec v) { FOR_LANES(i32) ((u8 *)p)[i] = (u8)clamp(v.i32[i], 0, 255); }
 void v_store_clamped_i8(void *p, vec v) { FOR_LANES(i32) ((i8 *)p)[i] = (i8)clamp(v.i32[i], -128, 127); }
 

@@ -147,7 +147,8 @@ _TABLE = (
     ("slide", "u32 u64 f32 f64", "v_{0} v_slide_{0}(v_{0} v, int count)"),
     ("last prefix_sum", "u32 u64 f32 f64", _UNARY),
     ("signs", "i32", "int v_signs_i32(v_i32 v)"),
-    ("requantise", "i32", "v_i32 v_requantise_i32(v_i32 v, v_i32 multiplier, v_i32 shift)"),
+    ("scales_down", "i32", "int v_scales_down_i32(v_i32 multiplier, v_i32 shift)"),
+    ("scale_down requantise", "i32", "v_i32 v_{op}_i32(v_i32 v, v_i32 multiplier, v_i32 shift)"),
     ("reduce8_sum reduce8_min reduce8_max", _ALL, "void v_{op}_{0}(void *p, const v_{0} *v)"),
 )
 
