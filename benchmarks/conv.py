@@ -30,6 +30,13 @@ class Layer(NamedTuple):
     stride: int = 1
     is_depthwise: bool = False
 
+    @property
+    def taps_inside(self) -> int:
+        """Of all windows along one axis. The padding needs no multiplications."""
+        starts = np.arange(0, self.size, self.stride)
+        taps = starts[:, None] + np.arange(self.window) - max(starts[-1] + self.window - self.size, 0) // 2
+        return np.count_nonzero((taps >= 0) & (taps < self.size))
+
     def __str__(self) -> str:
         kind = f"{'depthwise ' * self.is_depthwise}{self.window}x{self.window}{' by 2' * (self.stride > 1)}"
         return f"{kind}, {self.size}x{self.size}x{self.channels}" + f" to {self.filters}" * (not self.is_depthwise)
@@ -105,9 +112,9 @@ def score(options: argparse.Namespace, case: Case) -> Score:
     ours = kernel(**given).get() if queue else kernel(**given)
     np.testing.assert_allclose(ours.astype(float), result(), atol=1e-3 if is_float else 1)  # XNNPACK rounds just once
 
-    timers = {"ttlgen": timing.timer_on(queue, lambda: kernel(**given))}
+    timers = {"ttlgen": timing.timer_on(queue, functools.partial(kernel, **given))}
     timers |= {} if scores.on_gpu(queue) else {"XNNPACK": timing.back_to_back(run)}
-    if not is_float:  # the peak is known only for floats
+    if not is_float and scores.on_gpu(queue):  # the peak is known only for floats
         times = timing.race(timers)
         return Score("conv", str(case), times.pop("ttlgen"), None, times)
     moved = src.nbytes // stride**2 if window == 1 else src.nbytes
@@ -116,7 +123,8 @@ def score(options: argparse.Namespace, case: Case) -> Score:
     )
     seconds, copy = times.pop("ttlgen"), times.pop("copy")
     most_operations = peak.of_gpu(queue) if scores.on_gpu(queue) else peak.of_cores(threads)
-    limit = max(copy, 2 * dst.size * window * window * depth / most_operations)
+    most_operations *= 1 if is_float else peak.bytes_in_lane()
+    limit = max(copy, 2 * filters * depth * case.layer.taps_inside**2 / most_operations)
     return Score("conv", str(case), seconds, limit / seconds, times)
 
 

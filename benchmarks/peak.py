@@ -34,6 +34,13 @@ def of_cores(count: int) -> float:
 
 
 @functools.cache
+def bytes_in_lane() -> int:
+    """The products of bytes that take the time of one in float: four with a dot product, and otherwise two."""
+    macros = subprocess.check_output(["gcc", "-march=native", "-dM", "-E", "-xc", "-"], input="", text=True)
+    return 4 if "VNNI__" in macros or "__ARM_FEATURE_DOTPROD" in macros else 2
+
+
+@functools.cache
 def of_gpu(queue: cl.CommandQueue) -> float:
     source = f"typedef float vector; __kernel void run(__global float *data) {{ data += get_global_id(0); {LOOP} }}"
     kernel, items = cl.Program(queue.context, source).build().run, 2048 * queue.device.max_compute_units
