@@ -21,6 +21,7 @@ FLAGS = {
     "generic": "-DTTLGEN_USE_GENERIC",
     "portable": "-march=x86-64",
     "avx2": "-march=x86-64-v3",
+    "intel": "-mno-sse4a",  # which reads a flipped copy of bytes
 }
 
 
@@ -52,6 +53,12 @@ def convolved(keys, src, weights):
     return np.concatenate(
         [np.tensordot(under[..., g * depth :][..., :depth], w, ([3, 4, 5], [1, 2, 3])) for g, w in groups], -1
     )
+
+
+def requantised(values, multiplier, shift):
+    product = (values << shift.clip(0)).astype("i4").astype(int) * multiplier + 2**30 >> 31
+    unit = 1 << (-shift).clip(0)
+    return np.sign(product) * ((abs(product) + unit // 2) // unit)
 
 
 def check(seed, how):
@@ -98,8 +105,9 @@ def check(seed, how):
         "output": any_of("uchar", "short", "int", "long"),
         "compute": "int v = (int)product + bias + residual * gain;",
     }
-    rounds = any_of(0, 3)  # a long epilogue takes another way than a short one
-    keys["compute"] += " v ^= v >> 3 & v + 5;" * rounds + " dst = v;"
+    rounds, rescales = any_of(0, 0, 1, 7), any_of(True, False)  # a long epilogue takes another way than a short one
+    keys["inputs"] |= {"shift": {"type": "char", "axes": ["channel"]}}
+    keys["compute"] += " v = requantise(v, 3 << 29, shift);" * rescales + " v ^= v >> 3 & v + 5;" * rounds + " dst = v;"
     kernel = build(keys, how)
 
     for _ in range(8):
@@ -115,6 +123,9 @@ def check(seed, how):
         shapes = ("bias", (batches, filters), "i4"), ("residual", sums.shape, "i2"), ("gain", (batches,), "i1")
         more = {name: random.integers(-99, 99, shape, dtype) for name, shape, dtype in shapes}
         exact = sums.astype(int) + more["bias"][:, None, None] + more["residual"] * more["gain"][:, None, None, None]
+        more["shift"] = random.integers(-3, 0, filters, "i1")
+        more["shift"][random.integers(filters)] = any_of(-1, 0, 2)  # the last two take the longer way
+        exact = requantised(exact, 3 << 29, more["shift"].astype(int)) if rescales else exact
         for _ in range(rounds):
             exact ^= exact >> 3 & exact + 5
         for given in plain, kernel.pack(weights=plain):

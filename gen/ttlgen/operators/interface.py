@@ -54,7 +54,7 @@ class Packing(NamedTuple):
     """Of a constant input that may be laid out beforehand. Its last field is `packing`, which says what that suits."""
 
     operand: str
-    factor: tuple[str, str, str, str]  # the members of a ttlgen_factor, as C
+    factor: tuple[str, ...]  # the members of a ttlgen_factor, as C
     order: str  # whatever else in the spec decides where an element goes
     max_unit: int  # every processor pads the columns to a divisor of this
     lane_bytes: int

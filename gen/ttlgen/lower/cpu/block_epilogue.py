@@ -1,5 +1,6 @@
 """An operator's epilogue in vectors, over several rows. What is the same down a column is computed once."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -20,7 +21,6 @@ from ttlgen.plan.passes import View
 
 _ROWS, _TOP, _HEIGHT, _DONE = map(ir.Name, ("rows", "top", "height", "done"))
 _BYTE_RANGES: dict[object, str] = {(0, 255): "u8", (-128, 127): "i8"}
-_MAX_REPEATED = 10  # operations
 _PADDED_ROWS = 16  # are copied together, so that loads need not wait for narrower stores
 
 
@@ -70,13 +70,40 @@ class BlockEpilogue(VectorEpilogue):
             self._of_block("finish_block", self._passed, self._block(namer), "V_INLINE"),
         ]
 
-    def for_registers(self) -> list[ir.Function]:
-        """Defines V_NAME(NAME_finish_vectors), which takes no pitches and no rows, if that is short enough to repeat
-        for each register of a tile."""
-        iteration = self._iteration
-        cost = iteration.cost * iteration.shape.max_columns
-        is_short = cost <= _MAX_REPEATED and iteration.shape.lane == self._given[0].element.size
-        return [self._function("finish_vectors", self._passed, self._loop(self._context))] if is_short else []
+    @property
+    def vector_cost(self) -> float:
+        """The operations that finish one vector of sums. Infinite if an iteration takes more or less than that."""
+        shape = self._iteration.shape
+        return self._iteration.cost * shape.max_columns if shape.lane == self._given[0].element.size else math.inf
+
+    def for_vectors(self) -> list[ir.Function]:
+        """V_NAME(NAME_finish_vectors) takes no pitches and no rows. It requantises in the shorter way, and so is right
+        only for columns of which V_NAME(NAME_suits_vectors) says so. That takes just the inputs that have no rows."""
+        by_row, order = self._by_row(), self._iteration.timing.order
+        scales = [each for each in order if each.op == "v_requantise_i32"]
+        scales = [each for each in scales if not any(ref.register in by_row for ref in each.refs[1:])]
+        for each in scales:
+            each.op = "v_scale_down_i32"
+        return [self._suits(scales), self._function("finish_vectors", self._passed, self._loop(self._context))]
+
+    def _suits(self, scales: Sequence[Register]) -> ir.Function:
+        timing = Timing.flat([ref for each in scales for ref in each.refs[1:]])
+        namer = Namer(self._context.taken)
+        code = RegisterCode(self._context, namer, timing, lambda at, _: pointer_to(at, ir.Name(at.view.name)))
+        body = [*code.invariants(), *code.statements([each for each in timing.order if each.varies])]
+        tests = [ir.call("v_scales_down_i32", *map(code.value, each.refs[1:])) for each in scales]
+        body = after([constant(COLUMN, 0)], [*body, ir.Jump("return", ir.all_of(*tests) if tests else ir.value(1))])
+        views = [view for view in self._passed if view not in self._pitches]
+        return replace(self._function("suits_vectors", views, body), result=ir.INT)
+
+    def _by_row(self) -> set[Register]:
+        """The registers that may change from row to row."""
+        found: set[Register] = set()
+        for each in self._iteration.timing.order:
+            is_source = each.detail.view in self._pitches if each.op == "address" else each.op == "scalar"
+            if each.varies and (is_source or any(ref.register in found for ref in each.refs)):
+                found.add(each)
+        return found
 
     def _of_block(self, name: str, views: Sequence[View], body: Statements, qualifier: str) -> ir.Function:
         parameters = [ir.Let(pointer(f"{self._name}_args", is_const=True), ARGS)]
@@ -92,11 +119,7 @@ class BlockEpilogue(VectorEpilogue):
     def _down_columns(self, context: Context) -> Statements:
         """For at least one iteration's columns. The last iteration may overlap the one before."""
         timing, stores = self._iteration.timing, {ref.register for ref in self._iteration.stores}
-        by_row: set[Register] = set()
-        for each in timing.order:
-            is_source = each.detail.view in self._pitches if each.op == "address" else each.op == "scalar"
-            if each.varies and (is_source or any(ref.register in by_row for ref in each.refs)):
-                by_row.add(each)
+        by_row = self._by_row()
 
         def address(at: Address, _: int) -> ir.Value:
             return pointer_to(at, self._row(at.view, R))

@@ -36,6 +36,7 @@ class Blocks:
     patch: int  # for a copy of what a block reads
     taps: int
     lane_bytes: int
+    marks_padding: bool
 
     @property
     def max_vectors(self) -> int:
@@ -75,7 +76,8 @@ class Blocks:
         """At most."""
         rows = self.pixels + self.narrow_rows
         lanes = (self.depth + rows + 1) * self.columns + self.patch + self.pixels
-        return rounded_up(lanes * self.lane_bytes + 8 * (2 * rows + self.runs) + 3 * CACHE_LINE, CACHE_LINE)
+        lanes += (self.depth + rows + 16) * self.marks_padding
+        return rounded_up(lanes * self.lane_bytes + 8 * (2 * rows + self.runs) + 4 * CACHE_LINE, CACHE_LINE)
 
     @property
     def heap_bytes(self) -> int:
@@ -86,6 +88,17 @@ def may_join(layer: Layer) -> bool:
     """Whether a row of the window is adjacent in src, so that with few channels its taps can be one run."""
     is_short = layer.x.window * layer.fixed.get("channels", 1) <= MAX_JOINED and layer.y.window <= _MAX_JOINED_ROWS
     return layer.groups == 1 and layer.x.window > 1 and layer.x.dilation == 1 and is_short
+
+
+def marks_padding(layer: Layer) -> bool:
+    """Whether windows may be read in place where they need padding. That takes a bit of a word for each tap."""
+    is_in_place = layer.product.element.size == 1 or layer.product.element is layer.product.accumulator
+    return bool(layer.groups) and is_in_place and layer.x.padding + layer.y.padding > 0 and layer.taps <= 32
+
+
+def sum_rows(layer: Layer) -> int:
+    """Packed bytes are followed by their sums: for the whole filter, and for each tap if a tile may skip some."""
+    return 1 + layer.taps * (layer.product.element.size == 1 and marks_padding(layer))
 
 
 def blocks(layer: Layer, choices: Choices) -> Blocks:
@@ -101,7 +114,7 @@ def blocks(layer: Layer, choices: Choices) -> Blocks:
                 patch, (fixed["width"] + layer.x.padding) * (fixed["height"] + layer.y.padding) * fixed["channels"]
             )
     tiles = cpu.register_tiles(layer.product, choices)
-    found = Blocks(tiles, pixels, depth, max(patch, _min_patch(layer)), layer.taps, lane_bytes)
+    found = Blocks(tiles, pixels, depth, max(patch, _min_patch(layer)), layer.taps, lane_bytes, marks_padding(layer))
     if found.bytes > _MAX_BYTES:
         raise Error(
             layer.written.at("schedule"), f"these blocks take {found.bytes} bytes, and the most is {_MAX_BYTES}"

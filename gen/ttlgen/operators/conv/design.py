@@ -51,7 +51,9 @@ class ConvDesign:
     def options(self, kind: schema.Kind) -> Mapping[str, Sequence[object]]:
         if kind == "c" and self.interface.plain:
             return {}
-        return depthwise.OPTIONS if not self.layer.groups else gpu.OPTIONS if kind == "gpu" else dense.OPTIONS
+        if self.layer.groups:
+            return gpu.OPTIONS if kind == "gpu" else dense.OPTIONS
+        return depthwise.SLIDE_OPTIONS if kind != "gpu" and depthwise.slides(self.layer) else depthwise.TILE_OPTIONS
 
     def outcome(self, kind: schema.Kind, choices: schema.Choices) -> Hashable:
         if kind != "gpu":
@@ -88,13 +90,15 @@ class ConvDesign:
             "has_dp4a": False,
             "sum_type": sum_type,
             "word": sum_type,
-            **finish.context(product, in_vectors=not is_plain),
+            **finish.context(layer, in_vectors=not is_plain),
             "blocks": blocks,
             "small": None if is_opencl else small.blocks(layer, blocks.bytes),
             "variants": variants,
             "local_scratch": scratch.local_sizes(variants),
             "needs_local_scratch": variants[-1].schedule.bytes > scratch.STACK_BYTES,
             "max_joined": dense.MAX_JOINED * dense.may_join(layer),
+            "marks_padding": dense.marks_padding(layer),
+            "sum_rows": dense.sum_rows(layer),
             "groups": self._groups,
             "gpu_tile": None if layer.groups else depthwise.tile(layer, layer.written.choices("gpu"), _GPU_PIXELS),
             "entries_of": lambda group: [(f"gpu_{group.name}", False)],

@@ -9,14 +9,18 @@ from ttlgen.lower.cpu.block_epilogue import BlockEpilogue
 from ttlgen.lower.cpu.epilogue import read
 from ttlgen.lower.epilogue import Epilogue, Y, row_start
 from ttlgen.lower.scalars import ARGS
-from ttlgen.operators.gemm.product import Product
+from ttlgen.operators.conv import depthwise
+from ttlgen.operators.conv.layer import Layer
 from ttlgen.plan.passes import Place, View
 
 _FILTER = ir.Name("filter")
+# The operations of an epilogue that is repeated for each register of a tile, and of one that may share a short loop.
+_MAX_REPEATED, _MAX_SHORT = 28, 10
 
 
-def context(product: Product, in_vectors: bool) -> dict[str, object]:
+def context(layer: Layer, in_vectors: bool) -> dict[str, object]:
     """For one element, `x` counts the elements of a row, and `filter` those of a pixel."""
+    product = layer.product
     program, graph, ranges = product.epilogue, product.epilogue.graph, Ranges()
     sums, dst = View("sums", product.accumulator), View("dst", product.output)
     total = read(graph, Place(sums))
@@ -39,6 +43,10 @@ def context(product: Product, in_vectors: bool) -> dict[str, object]:
     }
     if in_vectors:
         vector = BlockEpilogue(program, [sums, dst], {Place(dst): result}, ranges, size, scalar.needs)
-        for_registers = vector.for_registers()
-        found |= {"vector_epilogue": vector.functions + for_registers, "finishes_registers": bool(for_registers)}
+        finishes_vectors = vector.vector_cost <= _MAX_REPEATED and bool(layer.groups or depthwise.slides(layer))
+        found |= {
+            "vector_epilogue": vector.functions + (vector.for_vectors() if finishes_vectors else []),
+            "finishes_vectors": finishes_vectors,
+            "is_short_epilogue": vector.vector_cost <= _MAX_SHORT,
+        }
     return found

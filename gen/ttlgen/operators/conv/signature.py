@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ttlgen.operators.compute.signature import array_operand
+from ttlgen.operators.conv.dense import sum_rows
 from ttlgen.operators.conv.layer import MAX_SIZE, SIZES, Axis, Layer
 from ttlgen.operators.interface import Dimension, Interface, Operand, Packing, Scalar
 from ttlgen.spec.kernel import Tensor
@@ -38,7 +39,7 @@ def interface_of(layer: Layer, entries: tuple[str, ...], order: str) -> Interfac
         entries=entries,
         packing=Packing(
             "weights",
-            (str(layer.groups or 1), filters, str(layer.taps), sizes["group_channels"]),
+            (str(layer.groups or 1), filters, str(layer.taps), sizes["group_channels"], str(sum_rows(layer))),
             f"conv {product.element.name} {layer.written.window} {layer.groups} {order}",
             max(each.bytes for each in INSTRUCTION_SETS) // lane_bytes,
             lane_bytes,

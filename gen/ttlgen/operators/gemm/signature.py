@@ -49,7 +49,7 @@ def interface_of(product: Product, entries: tuple[str, ...], tiles: Sequence[Til
         ),
         scratch="scratch",
         entries=entries,
-        packing=Packing("b", ("1", n, "1", k), order, column_unit(tiles, lane_bytes), lane_bytes),
+        packing=Packing("b", ("1", n, "1", k, "1"), order, column_unit(tiles, lane_bytes), lane_bytes),
     )
 
 

@@ -132,4 +132,4 @@ def _depthwise_blocks(layer: Layer, choices: schema.Choices) -> Iterator[depthwi
     largest = depthwise.blocks(layer, choices)
     lanes = max(each.bytes for each in INSTRUCTION_SETS) // largest.lane_bytes
     for filters in range(max(largest.filters // lanes, 1) * lanes, 0, -lanes):
-        yield replace(largest, filters=filters, sums=filters * largest.tile.pixels)
+        yield largest.narrowed(filters)
