@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING
 
 import ttlgen
 from ttlgen import shipped
-from ttlgen.errors import Error
+from ttlgen.errors import Error, every_error
+from ttlgen.progress import progress
 
 if TYPE_CHECKING:
+    from ttlgen.measure.selection import Selected
     from ttlgen.spec.model import Spec
 
 SUCCESS, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
@@ -32,6 +34,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return INTERRUPTED
     except Error as error:
         print(error, file=sys.stderr)
+    except ExceptionGroup as group:  # of `every_error`
+        print(*group.exceptions, sep="\n", file=sys.stderr)
     except ModuleNotFoundError as error:
         advice = "run `pip install 'ttlgen[run]'` for C, or `pip install 'ttlgen[opencl]'` for both targets"
         print(Error("ttlgen", f"this command needs {error.name}; {advice}"), file=sys.stderr)
@@ -75,21 +79,23 @@ def _parser() -> argparse.ArgumentParser:
     init.set_defaults(run=_init)
     init.add_argument("spec", nargs="?", type=Path, default=Path("spec.yaml"), help="a new file (default: spec.yaml)")
     commands.add_parser("schema", help="print the JSON Schema of a spec, for editors").set_defaults(run=_schema)
+    devices = commands.add_parser("devices", help="try the compiler, its instruction sets and the OpenCL devices")
+    devices.set_defaults(run=_devices)
     install = commands.add_parser("install-opencl", help="install PoCL, unless an OpenCL device works already")
     install.set_defaults(run=_install_opencl)
     install.add_argument("folder", nargs="?", type=Path, metavar="DIR", help="default: in the user's data folder")
 
     run = argparse.ArgumentParser(add_help=False, parents=[specs])
     run.add_argument("--target", choices=("c", "opencl"), help="only this one of the spec's targets")
+    run.add_argument("--kernel", action="append", metavar="NAME", help="only this kernel; may be repeated")
     verify = commands.add_parser("verify", parents=[run], help="run every kernel against its reference")
     verify.set_defaults(run=_verify)
     verify.add_argument(
         "--schedule", action="append", choices=("cpu", "gpu"), help="on OpenCL (default: the device's); may be repeated"
     )
+    verify.add_argument("-j", "--jobs", type=int, metavar="N", help="kernels at once (default: one for each core)")
 
-    timed = argparse.ArgumentParser(add_help=False, parents=[run])
-    timed.add_argument("--kernel", action="append", metavar="NAME", help="only this kernel; may be repeated")
-    bench = commands.add_parser("bench", parents=[timed], help="check and time every kernel")
+    bench = commands.add_parser("bench", parents=[run], help="check and time every kernel")
     bench.set_defaults(run=_bench)
     bench.add_argument(
         "--size",
@@ -100,12 +106,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     bench.add_argument("--json", action="store_true", help="print JSON instead of a table")
 
-    tune = commands.add_parser("tune", parents=[timed], help="search schedules, and store the winners")
+    tune = commands.add_parser("tune", parents=[run], help="search schedules, and store the winners")
     tune.set_defaults(run=_tune)
     tune.add_argument(
         "--size", default=DEFAULT_SIZE, help="of the output (default: 1920x1080)", type=_size, metavar="WxH[xD]"
     )
-    tune.add_argument("--seconds", type=float, default=30, help="for each kernel and target (default: 30)")
+    tune.add_argument("--seconds", type=float, default=30, help="of timing, for each kernel and target (default: 30)")
     elsewhere = tune.add_mutually_exclusive_group()
     elsewhere.add_argument("--emit", type=Path, metavar="FILE", help="write a C program that times the candidates")
     elsewhere.add_argument("--results", type=Path, metavar="FILE", help="store the winners that such a program printed")
@@ -126,25 +132,35 @@ def _size(text: str) -> tuple[int, ...]:
     return tuple(map(int, text.split("x")))
 
 
-def _specs(options: argparse.Namespace) -> "list[Spec]":
-    from ttlgen.spec.model import load_all
-
-    specs = load_all(options.specs)
+def _warn(specs: "Sequence[Spec]") -> None:
     sys.stderr.writelines(f"{warning}\n" for spec in specs for warning in spec.warnings)
-    return specs
+
+
+def _selected(options: argparse.Namespace, tuned: bool = True, may_be_empty: bool = False) -> "list[Selected]":
+    from ttlgen.measure.selection import select
+
+    specs, kernels = select(options.specs, options.target, options.kernel, tuned)
+    _warn(specs)
+    if not (kernels or may_be_empty):
+        raise Error("ttlgen", f"there is no kernel to run{f' on {options.target}' if options.target else ''}")
+    return kernels
 
 
 def _generate(options: argparse.Namespace) -> int:
+    from ttlgen.spec.model import load_all
+
     if options.depfile_target and not options.depfile:
         raise Error("ttlgen", "--depfile-target needs --depfile")
-    specs = _specs(options)
+    with every_error() as guard, progress("Planning"):
+        specs = load_all(options.specs, guard)
+        if not options.list_inputs:
+            from ttlgen.emit.plan import plan
+
+            outputs = plan(specs, guard)
+    _warn(specs)
     inputs = list(dict.fromkeys([*options.specs, *(file for spec in specs for file in spec.files)]))
     if options.list_inputs:
         return _print_paths(inputs)
-
-    from ttlgen.emit.plan import plan
-
-    outputs = plan(specs)
     # Every spec with kernels writes the same support headers, so no rule of a build may claim those as its own.
     paths, support = (
         list(dict.fromkeys(options.output / output.path for output in outputs if output.is_support == is_support))
@@ -162,11 +178,12 @@ def _generate(options: argparse.Namespace) -> int:
     from ttlgen.emit.write import Update, differing, exclusively
 
     renderer, spec_paths = Renderer(), [spec.path for spec in specs]
-    texts = renderer.render(outputs)
-    changed = differing(options.output, texts)
-    origins = {output.origin for output in outputs if output.path in changed}
-    # The others were parsed when they were written.
-    parse([output for output in outputs if output.origin in origins or output.is_support], texts)
+    with progress(f"Generating {len(outputs)} files"):
+        texts = renderer.render(outputs)
+        changed = differing(options.output, texts)
+        origins = {output.origin for output in outputs if output.path in changed}
+        # The others were parsed when they were written.
+        parse([output for output in outputs if output.origin in origins or output.is_support], texts)
     if options.check:
         update = Update(options.output, texts, options.specs, spec_paths)
         if not (differences := "".join(update.differences())):
@@ -211,6 +228,14 @@ def _schema(_: argparse.Namespace) -> int:
     return SUCCESS
 
 
+def _devices(_: argparse.Namespace) -> int:
+    from ttlgen.measure.survey import survey
+
+    for line in survey():
+        print(line, flush=True)
+    return SUCCESS
+
+
 def _install_opencl(options: argparse.Namespace) -> int:
     import platformdirs
 
@@ -223,8 +248,12 @@ def _install_opencl(options: argparse.Namespace) -> int:
 def _plan(options: argparse.Namespace) -> int:
     from ttlgen.emit.files import check_is_ours, write_whole
     from ttlgen.measure import picture, plan
+    from ttlgen.spec.model import load_all
 
-    plans = list(plan.plans(_specs(options), options.kernel, options.size, options.local_memory, options.device))
+    with every_error() as guard:
+        specs = load_all(options.specs, guard)
+    _warn(specs)
+    plans = list(plan.plans(specs, options.kernel, options.size, options.local_memory, options.device))
     if options.svg:
         if len(plans) > 1 or options.svg.suffix.lower() != ".svg":
             raise Error("ttlgen", "--svg takes a name that ends in .svg, and one kernel; choose that with --kernel")
@@ -237,26 +266,34 @@ def _plan(options: argparse.Namespace) -> int:
 
 
 def _verify(options: argparse.Namespace) -> int:
-    from ttlgen.measure.selection import on_targets
-    from ttlgen.measure.verify import verify_all
+    from ttlgen.measure.device import device_for
+    from ttlgen.measure.verify import jobs_for, verify_all
 
     if options.schedule and options.target == "c":
         raise Error("ttlgen", "--schedule chooses among OpenCL's schedules, so it does not go with --target c")
-    status = SUCCESS
-    for failure in verify_all(on_targets(_specs(options), options.target), options.schedule or ()):
-        print(failure, file=sys.stderr)
-        status = FAILED
-    return status
+    selection = _selected(options, may_be_empty=not options.kernel)
+    jobs, statuses, shown = jobs_for(selection, options.schedule or ()), list[int](), set[str]()
+    with progress("Verifying", len(jobs)) as bar:
+        for name, cases, passed, failures, error in verify_all(jobs, options.jobs):
+            if passed and not error:
+                bar.print(f"{name}: {cases} cases pass on {' and '.join(passed)}")
+            for message in (str(each) for each in (*failures, error) if each and str(each) not in shown):
+                shown.add(message)  # every kernel would report a missing compiler
+                bar.print(message, sys.stderr)
+            statuses.append(BAD_INPUT if error else FAILED if failures else SUCCESS)
+            bar.advance()
+    devices = " and ".join(dict.fromkeys(device_for(each.target).name for each in selection))
+    print(f"{statuses.count(SUCCESS)} of {len(jobs)} kernels pass{f', with {devices}' if devices else ''}.")
+    return max(statuses, default=SUCCESS)
 
 
 def _bench(options: argparse.Namespace) -> int:
     import json
 
     from ttlgen.measure.bench import HEADING, bench_all
-    from ttlgen.measure.selection import selected
 
     status, rows = SUCCESS, []
-    for result in bench_all(selected(_specs(options), options.target, options.kernel), options.size or [DEFAULT_SIZE]):
+    for result in bench_all(_selected(options), options.size or [DEFAULT_SIZE]):
         if isinstance(result, Error):
             print(result, file=sys.stderr)
             status = FAILED
@@ -271,10 +308,8 @@ def _bench(options: argparse.Namespace) -> int:
 
 def _tune(options: argparse.Namespace) -> int:
     from ttlgen.measure import remote, tune
-    from ttlgen.measure.selection import selected
-    from ttlgen.spec.model import load_all
 
-    selection = selected(load_all(options.specs, tuned=False), options.target, options.kernel)
+    selection = _selected(options, tuned=False)
     if options.emit:
         remote.emit(selection, options.size, options.emit)
         return SUCCESS

@@ -35,7 +35,7 @@ def test_the_list_of_shipped_kernels():
         assert set(re.findall(r"\w+", names)) <= set(ttlgen.load(ROOT / spec))
 
 
-@pytest.mark.parametrize("index", [0, 1])
+@pytest.mark.parametrize("index", [0, 1, 2])
 def test_the_python_examples(monkeypatch, index):
     monkeypatch.chdir(ROOT)
     exec(examples("python.md", "python")[index], {})

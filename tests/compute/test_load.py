@@ -79,7 +79,8 @@ def test_an_output_may_overlap_an_input(function, rows):
         ({"src": IMAGE.astype(np.uint16)}, TypeError, "'src' holds uint16; expected int16"),
         ({"src": IMAGE.astype(">i2")}, TypeError, "'src' holds >i2"),
         ({"src": "image.png"}, TypeError, "'src' must be an array"),
-        ({"src": memoryview(IMAGE)}, TypeError, "'src' must be an array"),
+        ({"src": b"bytes"}, TypeError, "'src' holds uint8; expected int16"),
+        ({"dst": np.int16(1)}, TypeError, "'dst' must be an array"),
         ({"src": np.ma.masked_less(IMAGE, 5)}, TypeError, "'src' is masked"),
         ({"src": list(np.ma.masked_less(IMAGE, 5))}, TypeError, "'src' is masked"),
         ({"dst": np.ma.masked_less(IMAGE, 5)}, TypeError, "'dst' is masked"),
@@ -262,6 +263,26 @@ def test_the_cache_follows_ttlgen_itself(write_spec, cache, tmp_path):
         assert len(builds_in(cache)) == builds
 
 
+def test_the_cache_drops_what_was_used_longest_ago(cache, monkeypatch):
+    def use(number):
+        ttlgen.kernel(f"dst = {number};", name=f"add{number}", outputs={"dst": "int"}, plain=True)
+        for entry in cache.iterdir():  # a minute passes
+            os.utime(entry, (entry.stat().st_mtime - 60,) * 2)
+
+    def ballast(number):
+        (next(cache.glob(f"add{number}-*")) / "ballast").write_bytes(bytes(10**7))
+
+    monkeypatch.setenv("TTLGEN_CACHE_MB", "25")
+    (cache / "notes").mkdir(parents=True)
+    for number in 1, 2, 3:
+        use(number)
+        ballast(number)
+    use(1)
+    use(4)
+    kept = {entry.name.partition("-")[0] for entry in cache.iterdir()} - {"shortcut"}
+    assert kept == {"add1", "add3", "add4", "notes"}
+
+
 def test_processes_share_the_cache(write_spec, cache):
     command = [sys.executable, "-c", script(write_spec("dst = src + 6;"))]
     processes = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(3)]
@@ -292,7 +313,11 @@ def test_a_damaged_entry_is_built_again(write_spec, cache, tmp_path, monkeypatch
 
 @pytest.mark.parametrize(
     ("variable", "value", "words"),
-    [("CC", "no-such-cc", "no C compiler called 'no-such-cc'"), ("CFLAGS", "-ffast-math", "would change the results")],
+    [
+        ("CC", "no-such-cc", "no C compiler called 'no-such-cc'"),
+        ("CFLAGS", "-ffast-math", "would change the results"),
+        ("TTLGEN_CACHE_MB", "1G", "expected a whole number of megabytes"),
+    ],
 )
 def test_a_failed_build_is_reported_and_not_cached(kernel, cache, monkeypatch, variable, value, words):
     monkeypatch.setenv(variable, value)

@@ -36,7 +36,7 @@ def verify(write_spec, tmp_path, monkeypatch, capsys):
     return run
 
 
-def test_a_right_kernel_passes_in_silence(verify, target):
+def test_a_right_kernel_passes(verify, target):
     assert verify("float e = exp(src(1,0) / 64.0f); dst = saturate(999 * e / row_sum(e));", target) == (0, "")
 
 
@@ -44,7 +44,9 @@ def test_the_first_wrong_element_is_reported(verify, target):
     status, message = verify(STENCIL, target, ">> 1", ">> 2")
     assert status == 1
     element = r"dst\[0, 0, 0\] is \d+, but should be \d+"
-    assert re.fullmatch(rf".*:2:3: error: 'subject' fails on {target} at 3 x 2 in 3 batches: {element}\n", message)
+    assert re.fullmatch(
+        rf".*:2:3: error: 'subject' fails on {target} at 3 x 2 in 3 batches: {element}\n.*\n.*\^\n", message
+    )
 
 
 def test_either_schedule_can_be_checked_on_any_device(verify):

@@ -322,10 +322,8 @@ def test_commands_share_a_folder_in_parallel(ttlgen):
 
 def test_two_specs_may_not_yield_one_file(ttlgen):
     result = ttlgen(spec("1.yaml", "a"), spec("2.yaml", "a"), "-o", "out")
-    assert (result.status, result.err) == (
-        2,
-        "2.yaml:2:3: error: this yields acl/a.cl, and 1.yaml:2:3 yields acl/a.cl\n",
-    )
+    assert result.status == 2
+    assert result.err.splitlines()[0] == "2.yaml:2:3: error: this yields acl/a.cl, and 1.yaml:2:3 yields acl/a.cl"
 
 
 @pytest.mark.parametrize(

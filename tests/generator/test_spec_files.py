@@ -93,13 +93,40 @@ BAD = [
 @pytest.mark.parametrize(
     ("text", "position", "message"), BAD, ids=[f"{n}-{case[2][:24]}" for n, case in enumerate(BAD)]
 )
-def test_a_bad_spec_gets_one_line_that_says_where_and_why(ttlgen, text, position, message):
+def test_a_bad_spec_gets_one_message_that_says_where_and_why(ttlgen, text, position, message):
     Path("spec.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
     result = ttlgen("spec.yaml", "-o", "out")
-    assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
-    assert result.err.startswith(f"spec.yaml:{position}: error: ")
-    assert message in result.err
+    first, *excerpt = result.err.splitlines()
+    assert (result.status, result.out) == (2, "")
+    assert first.startswith(f"spec.yaml:{position}: error: ")
+    assert message in first
+    assert [line[:7] for line in excerpt] in ([], [f"{position.partition(':')[0]:>5} |", "      |"])
     assert not Path("out").exists()
+
+
+def test_one_run_reports_every_bad_kernel_with_its_line(ttlgen):
+    Path("spec.yaml").write_bytes(
+        b"kernels:\r\n"
+        b"  a: {outputs: {dst: int}, compute: dst = nope;}\r\n"
+        b"  good: {op: copy, type: int}\r\n"
+        b"  b: {op: copy, typ: int}\r\n"
+        b"  c_{T}: {each: {T: [int, uint]}, op: copy, type: word}\r\n"
+        b"  3d: {op: copy, type: int}\r\n"
+    )
+    Path("other.yaml").write_text("kernel: {}")
+    result = ttlgen("other.yaml", "spec.yaml", "-o", "out")
+    lines = result.err.splitlines()
+    assert (result.status, Path("out").exists()) == (2, False)
+    places = "other.yaml:1:1", "spec.yaml:2:43", "spec.yaml:4:17", "spec.yaml:5:51", "spec.yaml:6:3"
+    assert tuple(line.partition(": ")[0] for line in lines[::3]) == places
+    assert lines[4:6] == ["    2 |   a: {outputs: {dst: int}, compute: dst = nope;}", f"      | {'^':>43}"]
+
+
+def test_a_long_line_is_cut_around_the_caret_and_cannot_steer_the_terminal(ttlgen):
+    Path("spec.yaml").write_text(f'{{banner: "{"x" * 5000}\u202e\t", kernel: {{}}}} # {"y" * 5000}', encoding="utf-8")
+    _, line, caret = ttlgen("spec.yaml", "-o", "out").err.splitlines()
+    assert len(line) < 120 and line.isascii() and line.isprintable()
+    assert line[caret.index("^") :].startswith("kernel: ")
 
 
 def test_a_spec_of_the_largest_size_is_read(ttlgen):

@@ -49,6 +49,7 @@ def tuned(request, monkeypatch):
     def command(path, name, strip):
         monkeypatch.setattr(tune, "build", lambda *_: None)
         monkeypatch.setattr(tune, "candidates", lambda *_: [Choices(strip=strip)])
+        monkeypatch.setattr(tune.Judge, "check", lambda _, batch: [None] * len(batch))
         monkeypatch.setattr(tune.Judge, "__call__", lambda _, choices: 2.0 if choices.strip == strip else 1.0)
         Path("results").write_text(result(path, name, strip))
         assert main(["tune", path, "--kernel", name, *["--results", "results"] * (request.param == "results")]) == 0

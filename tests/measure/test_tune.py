@@ -82,6 +82,7 @@ def test_a_missing_or_bad_file_is_an_error(spec, capsys, text, message):
 
 def judged_by(monkeypatch, judge):
     monkeypatch.setattr(tune, "build", lambda *_: None)
+    monkeypatch.setattr(tune.Judge, "check", lambda _, batch: [None] * len(batch))
     monkeypatch.setattr(tune.Judge, "__call__", lambda _, choices: judge(choices))
 
 

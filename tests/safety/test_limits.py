@@ -58,7 +58,7 @@ TOO_MUCH = {
 def test_too_much_is_refused_at_once(command, name):
     spec, words = TOO_MUCH[name]
     status, message, calls = counted(command, spec)
-    assert (status, message.count("\n")) == (2, 1)
+    assert (status, message.count(": error: ")) == (2, 1)
     assert message.startswith("spec.yaml:")
     assert words in message
     assert calls < 2_000_000
@@ -107,6 +107,6 @@ HUGE_SHAPE = kernel("dst = src;", f"shape: [{1 << 40}, {1 << 40}],")
 @pytest.mark.slow
 def test_what_cannot_be_measured_is_refused(command, spec, line, words):
     status, message = command(spec, f"{line} spec.yaml")
-    assert (status, message.count("\n")) == (2, 1)
+    assert (status, message.count(": error: ")) == (2, 1)
     assert words in message
     assert [path.name for path in Path().iterdir()] == ["spec.yaml"]

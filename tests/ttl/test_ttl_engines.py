@@ -88,7 +88,7 @@ def test_the_gpus_schedule_has_no_races(tmp_path):
         from ttlgen.runtime import kernels, opencl
         from ttlgen.spec import model
         kernel = opencl.OpenClKernel(kernels.recipes(model.load(pathlib.Path("spec.yaml")))[0], as_gpu=True)
-        kernel._source = kernel._source.replace("always_inline, ", "")  # Oclgrind lacks what inlining emits
+        kernel.source = kernel.source.replace("always_inline, ", "")  # Oclgrind lacks what inlining emits
         dst = np.zeros((3, 31, 3), "i2")
         kernel(a=np.ones(dst.shape, "u1"), b=np.ones((6, 16), "f4"), dst=dst)
         print((dst[..., 0] == 9 + np.arange(31)).all())

@@ -1,10 +1,11 @@
 """The list of files that some specs ask for. Writing, checking and listing all start from it."""
 
+import contextlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from ttlgen.errors import Error, Location
+from ttlgen.errors import Error, Guard, Location
 from ttlgen.library import iterator
 from ttlgen.operators import acl, families
 from ttlgen.operators.move import views
@@ -12,14 +13,14 @@ from ttlgen.output import Output
 from ttlgen.spec.model import Spec
 
 
-def plan(specs: Iterable[Spec]) -> list[Output]:
+def plan(specs: Iterable[Spec], guard: Guard = contextlib.nullcontext) -> list[Output]:
     """A file that two specs have from one include is listed twice; rendering sees that they agree on it."""
     planned: list[Output] = []
     outputs: dict[str, Output] = {}
     owners: dict[str, Output] = {}
     support: dict[tuple[str, Path | None], Output] = {}
     for spec in specs:
-        for output in _outputs(spec):
+        for output in _outputs(spec, guard):
             if output.is_support:
                 support.setdefault((output.path, spec.style.templates), replace(output, style=spec.style))
                 continue
@@ -40,7 +41,7 @@ def _is_read_twice(one: Location, other: Location) -> bool:
     return (one.line, one.column) == (other.line, other.column) and Path(one.file).samefile(other.file)
 
 
-def _outputs(spec: Spec) -> Iterator[Output]:
+def _outputs(spec: Spec, guard: Guard) -> Iterator[Output]:
     if spec.ttl:
         from ttlgen.library import ttl  # which a spec of kernels need not wait for
 
@@ -49,4 +50,5 @@ def _outputs(spec: Spec) -> Iterator[Output]:
     yield from acl.outputs(spec)
     yield from views.outputs(spec)
     for name, written in spec.functions.items():
-        yield from families.design(name, written).outputs(spec.targets)
+        with guard():
+            yield from families.design(name, written).outputs(spec.targets)

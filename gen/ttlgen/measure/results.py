@@ -3,8 +3,7 @@
 import msgspec
 
 from ttlgen.emit.files import locked, write_whole
-from ttlgen.operators import families
-from ttlgen.runtime.build import Recipe
+from ttlgen.runtime.build import Recipe, recipe_of
 from ttlgen.spec import model, tuning
 from ttlgen.spec.schema import Choices, Kind, Schedule
 from ttlgen.spec.text import Text
@@ -28,7 +27,7 @@ class Results:
     def recipe(self, name: str, kind: Kind, choices: Choices | None, alias: str | None = None) -> Recipe:
         """The kernel as it would be if these choices were recorded."""
         written = self._kernels[name][1].changed(schedule=self._with(name, kind, choices))
-        return Recipe(families.design(Text(alias or name, written.at()), written), written, self._spec.style)
+        return recipe_of(Text(alias or name, written.at()), written, self._spec.style)
 
     def advice(self) -> list[str]:
         if self._spec.tuning or not self.path.exists():

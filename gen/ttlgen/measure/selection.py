@@ -1,12 +1,12 @@
 """The kernels and targets that a command was asked to measure."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
-from ttlgen.errors import Error
-from ttlgen.runtime.build import Recipe
-from ttlgen.runtime.kernels import recipes
-from ttlgen.spec.model import Spec
+from ttlgen.errors import Error, every_error
+from ttlgen.runtime.build import Recipe, recipe_of
+from ttlgen.spec.model import Spec, load_all
 from ttlgen.spec.schema import Target
 
 
@@ -20,18 +20,22 @@ class Selected(NamedTuple):
         return str(self.recipe.design.interface.name)
 
 
-def on_targets(specs: Iterable[Spec], only: Target | None) -> list[Selected]:
-    """Every kernel, on each of its spec's targets or on only this one."""
-    every = (Selected(spec, recipe, target) for spec in specs for recipe in recipes(spec) for target in spec.targets)
-    return [each for each in every if only in (None, each.target)]
+class Selection(NamedTuple):
+    specs: list[Spec]
+    kernels: list[Selected]
 
 
-def selected(specs: Sequence[Spec], only: Target | None, names: Sequence[str] | None) -> list[Selected]:
-    """Those of these names, if any are given. Finding none is an error."""
+def select(paths: Sequence[Path], only: Target | None, names: Sequence[str] | None, tuned: bool = True) -> Selection:
+    """The kernels of these names, or all, on each of their spec's targets or on only this one."""
+    chosen: list[Selected] = []
+    with every_error() as guard:
+        specs = load_all(paths, guard, tuned=tuned)
+        for spec in specs:
+            for name, written in (each for each in spec.functions.items() if not names or each[0] in names):
+                with guard():
+                    recipe = recipe_of(name, written, spec.style)
+                    chosen += (Selected(spec, recipe, target) for target in spec.targets if only in (None, target))
     known = [name for spec in specs for name in spec.functions]
     if unknown := [name for name in names or () if name not in known]:
         raise Error("ttlgen", f"no kernel is called {unknown[0]!r}; the specs have {', '.join(known) or 'none'}")
-    chosen = [each for each in on_targets(specs, only) if not names or each.name in names]
-    if not chosen:
-        raise Error("ttlgen", f"there is no kernel to run{f' on {only}' if only else ''}")
-    return chosen
+    return Selection(specs, chosen)

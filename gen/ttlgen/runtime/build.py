@@ -1,4 +1,4 @@
-"""Compiles a kernel into a shared library, through a cache that several processes can share."""
+"""Compiles a kernel into a shared library, unless the cache has it."""
 
 import contextlib
 import ctypes
@@ -8,34 +8,41 @@ import os
 import shlex
 import shutil
 import subprocess
-import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-import platformdirs
-
 import ttlgen
 from ttlgen import shipped
 from ttlgen.errors import Error
-from ttlgen.operators.families import Design
+from ttlgen.operators import families
 from ttlgen.output import Output
+from ttlgen.progress import progress
+from ttlgen.runtime import cache
 from ttlgen.spec import schema
 from ttlgen.spec.style import Style
+from ttlgen.spec.text import Text
 
 if TYPE_CHECKING:
     from ttlgen.emit.render import Renderer
 
 _FLAGS = {"c": ["-O3", "-march=native", "-DTTL_NO_ENGINE"], "opencl": ["-O1", "-DTTLGEN_RULE_ONLY"]}
 _REQUIRED_FLAGS = ["-ffp-contract=off", "-DTTLGEN_NO_CONTRACTION", "-fno-math-errno", "-fPIC"]
-_CHECKSUMS = "SHA256SUMS"
 
 
 class Recipe(NamedTuple):
-    design: Design
+    design: families.Design
     written: schema.Function
     style: Style = Style()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        interface = self.design.interface
+        return recipe_of, (Text(interface.name, interface.origin), self.written, self.style)
+
+
+def recipe_of(name: Text, written: schema.Function, style: Style) -> Recipe:
+    return Recipe(families.design(name, written), written, style)
 
 
 class Built(NamedTuple):
@@ -55,25 +62,35 @@ def build(recipe: Recipe, target: schema.Target) -> Built:
         renderer = None if recipe.style.overrides() else _renderer()  # a user's templates can change between calls
         return {path.removeprefix("kernels/"): text for path, text in generate(outputs, renderer).items()}
 
-    name, command = recipe.design.interface.name, _command(target)
+    name, command = recipe.design.interface.name, command_for(target)
     overrides = {path: file.read_bytes() for path, file in recipe.style.overrides().items()}
     written = recipe.written, [(each.text, len(each.included)) for each in recipe.written.shared]
-    entry = _entry(name, command, (written, _generator_identity(), recipe.style.banner, overrides))
-    if not _is_whole(entry, "kernel.so"):
-        _fill(entry, texts(), command, "kernel.so")
-    library = _loaded(ctypes.CDLL, entry / "kernel.so")
+    path = _compiled(
+        name, "kernel.so", command, (written, _generator_identity(), recipe.style.banner, overrides), texts
+    )
+    library = _loaded(ctypes.CDLL, path)
     if hasattr(library, "omp_set_num_threads"):  # a forked child would wait for its parent's threads for ever
         os.register_at_fork(after_in_child=lambda: library.omp_set_num_threads(1))
-    return Built(library, entry)
+    return Built(library, path.parent)
 
 
 def build_support(source: Path) -> ctypes.CDLL:
     """A library from a C file of our own, which calls Python."""
-    command, text = _command("c"), source.read_text(encoding="utf-8")
-    entry = _entry(source.stem, command, text)
-    if not _is_whole(entry, "support.so"):
-        _fill(entry, {source.name: text}, command, "support.so")
-    return _loaded(ctypes.PyDLL, entry / "support.so")
+    text = source.read_text(encoding="utf-8")
+    path = _compiled(source.stem, "support.so", command_for("c"), text, lambda: {source.name: text})
+    return _loaded(ctypes.PyDLL, path)
+
+
+def _compiled(
+    name: str, library: str, command: tuple[str, ...], inputs: object, texts: Callable[[], dict[str, str]]
+) -> Path:
+    """The library's path in the cache. `inputs` are all that decides the texts."""
+    entry = cache.entry(name, (inputs, command, _compiler_identity(command)))
+    if not cache.take(entry, library):
+        with progress(f"Building {name}"), cache.filling(entry, files := texts(), library) as folder:
+            sources = [str(folder / file) for file in files if file.endswith(".c")]
+            run_compiler(*command, "-shared", *sources, "-o", str(folder / library), "-lm")
+    return entry / library
 
 
 def _loaded(kind: type[ctypes.CDLL], path: Path) -> ctypes.CDLL:
@@ -85,33 +102,15 @@ def _loaded(kind: type[ctypes.CDLL], path: Path) -> ctypes.CDLL:
     return library
 
 
-def _command(target: schema.Target) -> tuple[str, ...]:
+def command_for(target: schema.Target) -> tuple[str, ...]:
+    """The compiler and its flags. Raises an Error if they do not work."""
     compiler, flags = _words_of("CC") or ["cc"], (*_FLAGS[target], *_words_of("CFLAGS"), *_REQUIRED_FLAGS)
     if target == "c":
         with contextlib.suppress(Error):  # Apple's clang has no OpenMP, and others have it only with another package
             _compiler_identity(threaded := (*compiler, "-fopenmp", *flags))
             return threaded
-    return *compiler, *flags
-
-
-def _entry(name: str, command: tuple[str, ...], inputs: object) -> Path:
-    cache = Path(os.environ.get("TTLGEN_CACHE_DIR") or platformdirs.user_cache_dir("ttlgen")).absolute()
-    digest = hashlib.sha256(repr((name, inputs, command, _compiler_identity(command))).encode())
-    return cache / f"{name}-{digest.hexdigest()[:32]}"
-
-
-def _is_whole(entry: Path, library: str) -> bool:
-    """A power cut can leave any file short, and loading a short library kills the process."""
-    try:
-        recorded = (entry / _CHECKSUMS).read_text(encoding="utf-8")
-        names = recorded.split()[1::2]
-        return names[-1:] == [library] and recorded == _checksums(entry, names)
-    except (OSError, ValueError):
-        return False
-
-
-def _checksums(folder: Path, names: Iterable[str]) -> str:
-    return "".join(f"{hashlib.sha256((folder / name).read_bytes()).hexdigest()}  {name}\n" for name in names)
+    _compiler_identity(command := (*compiler, *flags))
+    return command
 
 
 def _words_of(variable: str) -> list[str]:
@@ -119,21 +118,6 @@ def _words_of(variable: str) -> list[str]:
         return shlex.split(os.environ.get(variable, ""))
     except ValueError as error:
         raise Error("ttlgen", f"cannot split {variable} into words: {str(error).lower()}") from None
-
-
-def _fill(entry: Path, texts: dict[str, str], command: tuple[str, ...], library: str) -> None:
-    """Each file arrives whole, and the checksums last. Whoever else is filling the entry writes the same."""
-    entry.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=entry) as folder:
-        for name, text in texts.items():
-            for parent in Path(folder, name).parent, (entry / name).parent:
-                parent.mkdir(parents=True, exist_ok=True)
-            Path(folder, name).write_text(text, encoding="utf-8")
-        sources = [str(Path(folder, name)) for name in texts if name.endswith(".c")]
-        _run(*command, "-shared", *sources, "-o", str(Path(folder, library)), "-lm")
-        Path(folder, _CHECKSUMS).write_text(_checksums(Path(folder), [*texts, library]), encoding="utf-8")
-        for name in (*texts, library, _CHECKSUMS):
-            Path(folder, name).replace(entry / name)
 
 
 @functools.cache
@@ -163,10 +147,12 @@ def _compiler_identity(command: tuple[str, ...]) -> str:
 def _probe(command: tuple[str, ...], program: object) -> str:
     """The compiler's version and macros, and what it takes -march=native to mean. Fails if it cannot do as asked."""
     source = "#ifdef _OPENMP\n#include <omp.h>\n#endif\n"
-    return repr(program) + _run(*command, "-v", "-E", "-dD", "-xc", "-", source=source).replace(str(Path.cwd()), "")
+    return repr(program) + run_compiler(*command, "-v", "-E", "-dD", "-xc", "-", source=source).replace(
+        str(Path.cwd()), ""
+    )
 
 
-def _run(*command: str, source: str = "") -> str:
+def run_compiler(*command: str, source: str = "") -> str:
     result = subprocess.run(command, input=source, capture_output=True, text=True, errors="replace", check=False)
     if result.returncode:
         raise Error("ttlgen", f"the compiler failed: {shlex.join(command)}\n{result.stderr}")

@@ -35,7 +35,7 @@ class HostKernel(Kernel):
             if isinstance(array, Packed) and not isinstance(array.memory, np.ndarray):
                 raise self._refusal(Status.PACKING, layout)
             if not isinstance(array, np.ndarray | Packed):
-                raise TypeError(f"'{name}' is a {type(array).__name__}; the c target takes NumPy arrays")
+                raise TypeError(f"'{name}' is on an OpenCL device; the c target takes arrays on the host")
         if (
             not layout.is_usable
             or not all(arrays[i].flags.writeable for i in self._outputs)
@@ -66,7 +66,8 @@ class CKernel(HostKernel):
         super().__init__(recipe.design)
         interface = self.interface
         symbol = "ttlgen_with_heap" if interface.plain else f"{interface.name}_batch"
-        self._library = build(recipe, "c").library
+        self._recipe, (self._library, folder) = recipe, build(recipe, "c")
+        self.source = (folder / f"{interface.name}.c").read_text(encoding="utf-8")
         self._function = self._library[symbol]
         self._function.argtypes = ctypes.c_char_p, ctypes.c_ssize_t
         members = {str(operand.name): "P" + "n" * len(operand.fields) for operand in interface.operands}
@@ -80,13 +81,16 @@ class CKernel(HostKernel):
         self._scalar_slots = {s.name: Slot(self._offsets[s.name], _packer(s)) for s in interface.scalars}
         self._shortcut = Shortcut(self._function, self._call_and_remember, [self._names[i] for i in self._outputs])
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return CKernel, (self._recipe,)
+
     def _call(self, arrays: list[Any], layout: Layout, scalars: list[Any]) -> int:
         args = self._args(list(map(_address, arrays)), layout, scalars)
         return int(self._function(args, layout.batches))
 
     def _pack(self, operand: Operand, array: Any, layout: Layout) -> tuple[Any, int]:
         if not isinstance(array, np.ndarray):
-            raise TypeError(f"'{operand.name}' is a {type(array).__name__}; the c target takes NumPy arrays")
+            raise TypeError(f"'{operand.name}' is on an OpenCL device; the c target takes arrays on the host")
         args, member, offset = (
             ctypes.create_string_buffer(self._struct.size),
             _member(operand),

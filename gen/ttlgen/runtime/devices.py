@@ -43,21 +43,35 @@ def rusticl_version(device: Any) -> int:
     return int(device.driver_version.partition(".")[0]) if device.platform.name == "rusticl" else 0
 
 
+def all_devices() -> list[Any]:
+    try:
+        return [device for platform in cl.get_platforms() for device in platform.get_devices()]
+    except cl.Error:  # how the loader says that it has no drivers
+        return []
+
+
+def context_and_queue(device: Any) -> tuple[Any, Any]:
+    """Raises an Error if the device does not work."""
+    if 0 < rusticl_version(device) < MIN_RUSTICL:
+        raise Error("ttlgen", f"Mesa's rusticl gives wrong results before {MIN_RUSTICL}.0")
+    try:
+        context = cl.Context([device])
+        # A PoCL that is older than the processor cannot build even this.
+        built(context, device, "__kernel void nothing(long size) {}", "-cl-std=CL1.2")
+        return context, cl.CommandQueue(context)
+    except cl.Error as error:
+        raise Error("ttlgen", str(error)) from None
+
+
 @functools.cache
 def _default_context_and_queue() -> tuple[Any, Any]:
     """The cache holds the context, for the reason that `context_of` gives."""
     problems = ""
     for device in _candidates():
-        if 0 < rusticl_version(device) < MIN_RUSTICL:
-            problems += f"\n{device.name} does not work: Mesa's rusticl gives wrong results before {MIN_RUSTICL}.0"
-            continue
         try:
-            context = cl.Context([device])
-            # A PoCL that is older than the processor cannot build even this.
-            built(context, device, "__kernel void nothing(long size) {}", "-cl-std=CL1.2")
-            return context, cl.CommandQueue(context)
-        except cl.Error as error:
-            problems += f"\n{device.name} does not work: {error}"
+            return context_and_queue(device)
+        except Error as error:
+            problems += f"\n{device.name} does not work: {error.message}"
     raise Error("ttlgen", f"there is no working OpenCL device; to get one, run: ttlgen install-opencl{problems}")
 
 
@@ -67,7 +81,4 @@ def _candidates() -> list[Any]:
             return list(cl.choose_devices(interactive=False))
         except (cl.Error, RuntimeError) as error:
             raise Error("ttlgen", f"there is no OpenCL device for PYOPENCL_CTX={choice} ({error})") from None
-    try:
-        return [device for platform in cl.get_platforms() for device in platform.get_devices()]
-    except cl.Error:  # how the loader says that it has no drivers
-        return []
+    return all_devices()

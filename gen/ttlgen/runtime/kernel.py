@@ -1,6 +1,5 @@
 """Calls a compiled kernel with arrays and numbers, given by name."""
 
-import contextlib
 import numbers
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -13,8 +12,10 @@ from ttlgen.language import arithmetic
 from ttlgen.operators.families import Design, PackingDesign
 from ttlgen.operators.interface import Operand, Scalar
 from ttlgen.operators.layout import Layout, Placed, dense
+from ttlgen.runtime import documentation
+from ttlgen.runtime.arrays import as_array, check_type, dtype_of
 from ttlgen.runtime.packed import Packed
-from ttlgen.spec.types import ElementType
+from ttlgen.spec.schema import Target
 
 MAX_LAYOUTS = 256
 
@@ -25,11 +26,6 @@ class Status(IntEnum):
     OK, POINTER, SIZE, OVERLAP, MEMORY, BOUNDS, DEVICE, PACKING = range(8)
 
 
-def dtype_of(element: ElementType) -> np.dtype[Any]:
-    """NumPy has no bfloat16 of its own, so those travel as their bits."""
-    return np.dtype("uint16" if element.name == "bfloat16" else element.numpy)
-
-
 def format_of(scalar: Scalar) -> str:
     """The letter by which both `struct` and NumPy know how it is stored."""
     return "H" if arithmetic.is_packed(scalar.element) else dtype_of(scalar.element).char
@@ -38,8 +34,13 @@ def format_of(scalar: Scalar) -> str:
 class Kernel(ABC):
     """Returns its output, or a tuple of them. Those that are left out of the call are allocated."""
 
+    target: Target = "c"
+    source: str  # the generated .c or .cl file
+
     def __init__(self, design: Design) -> None:
         self.interface = interface = design.interface
+        self.__name__, self.__doc__ = str(interface.name), documentation.docstring(interface)
+        self.__signature__ = documentation.signature(interface)
         self._design = design
         self._names = [str(operand.name) for operand in interface.operands]
         self._outputs = [index for index, operand in enumerate(interface.operands) if operand.is_output]
@@ -47,6 +48,9 @@ class Kernel(ABC):
         self._allowed = {*self._names, *(scalar.name for scalar in interface.scalars)}
         self._layouts: dict[object, Layout] = {}
         self._dtypes = [dtype_of(operand.element) for operand in interface.operands]
+
+    def __repr__(self) -> str:
+        return f"<ttlgen kernel {documentation.summary(self.interface)} on {self.target}>"
 
     @abstractmethod
     def _run(self, arrays: list[Any], layout: Layout, scalars: list[Any]) -> None:
@@ -60,10 +64,10 @@ class Kernel(ABC):
         """Lays out a constant factor once. Pass the result in its place."""
         if not (operand := self.interface.packed_operand):
             raise TypeError(f"{self.interface.name} has nothing to pack; only gemm and conv do")
-        array = _array(operand, given.get(operand.name))
-        if len(given) != 1 or array is None or isinstance(array, Packed) or _is_masked(given[operand.name]):
-            raise TypeError(f"{self.interface.name} packs one array without a mask: pack({operand.name}=...)")
-        _check_type(operand, array)
+        array = as_array(operand, given.get(operand.name))
+        if len(given) != 1 or array is None or isinstance(array, Packed):
+            raise TypeError(f"{self.interface.name} packs one array: pack({operand.name}=...)")
+        check_type(operand, array.dtype)
         if isinstance(array, np.ndarray):
             array = np.require(array, requirements=("C", "A"))
         layout = cast(PackingDesign, self._design).layout_for_packing(Placed(array.shape, array.strides))
@@ -76,19 +80,14 @@ class Kernel(ABC):
             raise TypeError(
                 f"{self.interface.name} has no argument '{extra}'; it has {', '.join(sorted(self._allowed))}"
             )
+        arrays = [as_array(operand, given.get(operand.name)) for operand in self.interface.operands]
+        if viewed := {name: a for name, a in zip(self._names, arrays, strict=True) if a is not given.get(name)}:
+            return self._with_views(given, viewed)
         scalars = self._scalars(given)
-        arrays = [given.get(name) for name in self._names]
-        for name, array in zip(self._names, arrays, strict=True):
-            if _is_masked(array):
-                raise TypeError(f"'{name}' is masked, and a kernel would ignore the mask; pass .filled() or .data")
         for index, scalar in self._updated.items():
             if arrays[index] is None and given.get(scalar):
                 raise TypeError(f"'{scalar}' is not 0, so {self.interface.name} needs '{self._names[index]}'")
-        try:
-            layout = self._layout(arrays)
-        except AttributeError:
-            arrays = [_array(operand, value) for operand, value in zip(self.interface.operands, arrays, strict=True)]
-            layout = self._layout(arrays)
+        layout = self._layout(arrays)
         for operand, array in zip(self.interface.operands, arrays, strict=True):
             if isinstance(array, Packed):
                 if operand is not self.interface.packed_operand:
@@ -96,6 +95,13 @@ class Kernel(ABC):
                 layout = layout.with_packing(operand.name, array.packing)
         self._run(arrays, layout, scalars)
         return arrays[self._outputs[0]] if len(self._outputs) == 1 else tuple(arrays[i] for i in self._outputs)
+
+    def _with_views(self, given: dict[str, Any], viewed: dict[str, Any]) -> Any:
+        """Starts again, which lets a subclass take its quick way. It returns the caller's own outputs."""
+        results, names = self(**given | viewed), [self._names[index] for index in self._outputs]
+        if len(names) == 1:
+            return given[names[0]] if names[0] in viewed else results
+        return tuple(given[name] if name in viewed else result for name, result in zip(names, results, strict=True))
 
     def _scalars(self, given: dict[str, Any]) -> list[int | float]:
         return [number(scalar, given.get(scalar.name, scalar.default)) for scalar in self.interface.scalars]
@@ -107,7 +113,7 @@ class Kernel(ABC):
         placed = {}
         for operand, array in zip(self.interface.operands, arrays, strict=True):
             if array is not None:
-                _check_type(operand, array)
+                check_type(operand, array.dtype)
                 placed[operand.name] = Placed(array.shape, array.strides)
             elif not operand.is_output:
                 raise TypeError(f"{self.interface.name} needs the argument '{operand.name}'")
@@ -146,17 +152,6 @@ class Kernel(ABC):
                     raise ValueError(f"the outputs '{other_name}' and '{name}' overlap")
 
 
-def _check_type(operand: Operand, array: Any) -> None:
-    if array.dtype != dtype_of(operand.element) and str(array.dtype) != operand.element.numpy:
-        raise TypeError(f"'{operand.name}' holds {array.dtype}; expected {operand.element.numpy}")
-
-
-def _is_masked(value: Any) -> bool:
-    if isinstance(value, list | tuple):
-        return any(map(_is_masked, value))
-    return isinstance(value, np.ndarray) and hasattr(value, "mask")  # naming np.ma would import it
-
-
 def _overlaps_itself(array: Any) -> bool:
     covered = array.itemsize
     for stride, size in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
@@ -164,18 +159,6 @@ def _overlaps_itself(array: Any) -> bool:
             return bool(array.size)
         covered += stride * (size - 1)
     return False
-
-
-def _array(operand: Operand, value: Any) -> Any:
-    """A list is converted; any other array keeps its type, and shares its memory."""
-    if value is None or (hasattr(value, "strides") and hasattr(value, "dtype")):
-        return value
-    if isinstance(value, list | tuple) and not operand.is_output and operand.element.name != "bfloat16":
-        with contextlib.suppress(ValueError, TypeError, OverflowError):  # ragged, or not numbers
-            array = np.array(value, dtype_of(operand.element))
-            if arithmetic.is_float(operand.element) or array.tolist() == np.array(value, object).tolist():
-                return array
-    raise TypeError(f"'{operand.name}' must be an array of {operand.element.numpy}, not this {type(value).__name__}")
 
 
 def number(scalar: Scalar, value: Any) -> int | float:

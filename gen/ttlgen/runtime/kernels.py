@@ -2,18 +2,15 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
-from ttlgen.operators import families
-from ttlgen.runtime.build import Recipe
+from ttlgen.runtime.build import Recipe, recipe_of
 from ttlgen.runtime.kernel import Kernel
 from ttlgen.spec import model, schema
 
 
 class Kernels(Mapping[str, Kernel]):
-    def __init__(self, spec: str | PathLike[str], target: schema.Target, queue: Any = None) -> None:
+    def __init__(self, spec: model.Spec, target: schema.Target, queue: Any = None) -> None:
         if target not in ("c", "opencl"):
             raise ValueError(f"unknown target {target!r}; allowed: c, opencl")
         self._target, self._queue = target, queue
@@ -21,10 +18,9 @@ class Kernels(Mapping[str, Kernel]):
             from ttlgen.runtime.devices import context_of
 
             self._context = context_of(queue)
-        loaded = model.load(Path(spec))
-        for warning in loaded.warnings:
+        for warning in spec.warnings:
             warnings.warn(warning, stacklevel=3)
-        self._recipes = {str(each.design.interface.name).removeprefix(loaded.prefix): each for each in recipes(loaded)}
+        self._recipes = {str(each.design.interface.name).removeprefix(spec.prefix): each for each in recipes(spec)}
         self._built: dict[str, Kernel] = {}
 
     def __getitem__(self, name: str) -> Kernel:
@@ -33,6 +29,9 @@ class Kernels(Mapping[str, Kernel]):
                 raise KeyError(f"no kernel is called {name!r}; the spec has {', '.join(self._recipes) or 'none'}")
             self._built[name] = kernel_for(self._recipes[name], self._target, self._queue)
         return self._built[name]
+
+    def __repr__(self) -> str:
+        return f"<ttlgen kernels on {self._target}: {', '.join(self) or 'none'}>"
 
     def __contains__(self, name: object) -> bool:
         return name in self._recipes
@@ -45,7 +44,7 @@ class Kernels(Mapping[str, Kernel]):
 
 
 def recipes(spec: model.Spec) -> list[Recipe]:
-    return [Recipe(families.design(name, written), written, spec.style) for name, written in spec.functions.items()]
+    return [recipe_of(name, written, spec.style) for name, written in spec.functions.items()]
 
 
 def kernel_for(recipe: Recipe, target: schema.Target, queue: Any = None, as_gpu: bool | None = None) -> Kernel:

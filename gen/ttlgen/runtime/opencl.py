@@ -9,10 +9,11 @@ from pyopencl.array import Array, to_device
 
 from ttlgen.operators.interface import Operand
 from ttlgen.operators.layout import Layout
+from ttlgen.runtime.arrays import dtype_of
 from ttlgen.runtime.build import Recipe, build
 from ttlgen.runtime.devices import check_not_forked, context_of, default_queue
 from ttlgen.runtime.events import launch_in_order
-from ttlgen.runtime.kernel import Kernel, Status, dtype_of
+from ttlgen.runtime.kernel import Kernel, Status
 from ttlgen.runtime.packed import Packed
 from ttlgen.runtime.program import Program
 
@@ -25,13 +26,19 @@ def is_gpu(device: Any) -> bool:
 class OpenClKernel(Kernel):
     """`as_gpu` overrides the choice of schedule, so that a GPU's can be checked on a CPU."""
 
+    target = "opencl"
+
     def __init__(self, recipe: Recipe, queue: Any = None, as_gpu: bool | None = None) -> None:
         super().__init__(recipe.design)
         self._queue, self._context, self._as_gpu = queue, queue and context_of(queue), as_gpu
-        self._rule, folder = build(recipe, "opencl")
-        self._source = (folder / f"{self.interface.name}.cl").read_text(encoding="utf-8")
+        self._recipe, (self._rule, folder) = recipe, build(recipe, "opencl")
+        self.source = (folder / f"{self.interface.name}.cl").read_text(encoding="utf-8")
         self._programs: dict[tuple[Any, Any], Program] = {}
         self.last_events: list[Any] = []  # of the launches that the last call made, for timing
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """A queue cannot travel, so the copy takes the default one."""
+        return OpenClKernel, (self._recipe, None, self._as_gpu)
 
     def _run(self, arrays: list[Any], layout: Layout, scalars: list[Any]) -> None:
         check_not_forked()
@@ -95,7 +102,7 @@ class OpenClKernel(Kernel):
 
     def _build(self, queue: Any) -> Program:
         as_gpu = is_gpu(queue.device) if self._as_gpu is None else self._as_gpu
-        program = Program(self.interface, self._rule, self._source, queue, as_gpu)
+        program = Program(self.interface, self._rule, self.source, queue, as_gpu)
         return self._programs.setdefault((queue.context, queue.device), program)
 
 

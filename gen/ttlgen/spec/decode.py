@@ -1,12 +1,13 @@
 """Turns a YAML tree into the types of the schema, with an error at the first value that does not fit."""
 
+import contextlib
 import functools
 import re
 from typing import Any, TypeVar
 
 from msgspec import inspect as info
 
-from ttlgen.errors import Error, unknown
+from ttlgen.errors import Error, Guard, unknown
 from ttlgen.spec.document import Mapping, Node, Sequence, is_blank
 from ttlgen.spec.section import Section
 from ttlgen.spec.text import Text
@@ -18,8 +19,9 @@ _INTEGER = re.compile(r"[-+]?(\d{1,20}|0x[0-9a-f]{1,16})", re.IGNORECASE | re.AS
 _type_info = functools.cache(info.type_info)
 
 
-def decode(node: Node, section: type[S]) -> S:
-    result: S = _value(node, _type_info(section))
+def decode(node: Node, section: type[S], guard: Guard = contextlib.nullcontext) -> S:
+    """The guard goes around each named entry of the section's own keys, such as a kernel."""
+    result: S = _value(node, _type_info(section), guard)
     return result
 
 
@@ -28,7 +30,7 @@ def integer(text: str) -> int | None:
     return int(text, 16 if "x" in text.lower() else 10) if _INTEGER.fullmatch(text) else None
 
 
-def _value(node: Node, expected: info.Type) -> Any:
+def _value(node: Node, expected: info.Type, guard: Guard = contextlib.nullcontext) -> Any:
     options = _options(expected)
     fitting = [option for option in options if _fits(node, option)]
     if not fitting:
@@ -39,10 +41,14 @@ def _value(node: Node, expected: info.Type) -> Any:
         node = Sequence(node.location, []) if isinstance(fitting[0], info.VarTupleType) else Mapping(node.location, {})
     match node, fitting[0]:
         case Mapping() as mapping, info.StructType():
-            return _section(mapping, _tagged(mapping, fitting))
+            return _section(mapping, _tagged(mapping, fitting), guard)
         case Mapping(entries=entries), info.DictType(value_type=value_type, max_length=most):
             _check_range(node, "the number of entries", len(entries), None, most)
-            return {key: _value(value, value_type) for key, value in entries.items()}
+            values = {}
+            for key, value in entries.items():
+                with guard():
+                    values[key] = _value(value, value_type)
+            return values
         case Sequence() as sequence, info.VarTupleType() as kind:
             _check_range(node, "the number of items", len(sequence.items), kind.min_length, kind.max_length)
             return tuple(_value(item, kind.item_type) for item in sequence.items)
@@ -126,7 +132,7 @@ def _tagged(node: Mapping, options: list[info.Type]) -> info.StructType:
     return sections[_value(tags[0], info.LiteralType(tuple(sections)))] if tags else default
 
 
-def _section(node: Mapping, kind: info.StructType) -> Any:
+def _section(node: Mapping, kind: info.StructType, guard: Guard) -> Any:
     fields = {field.name: field for field in kind.fields}
     allowed = _keys(kind)
     values, places = {}, {"": node.location}
@@ -140,7 +146,7 @@ def _section(node: Mapping, kind: info.StructType) -> Any:
             raise Error(key.location, f"duplicate key {key!r}; the first is on line {places[name].line}")
         places[name] = value.location
         if name in fields:
-            values[name] = _value(value, fields[name].type)
+            values[name] = _value(value, fields[name].type, guard)
     if missing := [name for name, field in fields.items() if field.required and name not in values]:
         raise Error(node.location, f"missing key '{missing[0]}'")
     section = kind.cls(**values)

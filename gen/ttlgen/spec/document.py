@@ -104,7 +104,7 @@ class _Reader:
         return roots[0]
 
     def location(self, mark: Any) -> Location:
-        return Location(self.file, mark.line + 1, mark.column + 1)
+        return Location(self.file, mark.line + 1, mark.column + 1, self.text)
 
     def source(self, event: Any) -> str:
         return self.text[event.start_mark.index : event.end_mark.index]

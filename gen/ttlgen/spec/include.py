@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from ttlgen import shipped
-from ttlgen.errors import Error, unknown
+from ttlgen.errors import Error, Guard, unknown
 from ttlgen.spec import document, each, functions
 from ttlgen.spec.decode import decode
 from ttlgen.spec.schema import MAX_ENTRIES, Document
@@ -19,10 +19,10 @@ SUFFIXES = (".yaml", ".yml", ".json")
 _GROWING_LISTS = ("include", "types", "schemes")  # any other list is a setting, like `targets`
 
 
-def read(path: Path) -> tuple[Document, tuple[Path, ...]]:
+def read(tree: document.Node, path: Path, guard: Guard) -> tuple[Document, tuple[Path, ...]]:
     """The merged document, and the files that it came from, this one first."""
-    reader = _Reader()
-    return reader.read(path, ()), tuple(reader.files)
+    reader = _Reader(guard)
+    return reader.read(tree, path, ()), tuple(reader.files)
 
 
 def shipped_specs() -> dict[str, Path]:
@@ -31,14 +31,15 @@ def shipped_specs() -> dict[str, Path]:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, guard: Guard) -> None:
+        self.guard = guard
         self.files: list[Path] = []
         self.finished: dict[Path, Document] = {}
         self.counts: Counter[str] = Counter()
 
-    def read(self, path: Path, includers: tuple[Path, ...]) -> Document:
+    def read(self, tree: document.Node, path: Path, includers: tuple[Path, ...]) -> Document:
         self.files.append(path)
-        written = decode(each.expand(document.read(path)), Document)
+        written = decode(each.expand(tree), Document, self.guard)
         for key in ("kernels", "iterators", *_GROWING_LISTS):
             self.counts[key] += len(getattr(written, key))
             if self.counts[key] > MAX_ENTRIES:
@@ -62,7 +63,7 @@ class _Reader:
         if real not in self.finished:
             if len(self.files) == MAX_FILES:
                 raise Error(name.location, f"a spec may be made of at most {MAX_FILES} files")
-            self.finished[real] = self.read(path, includers)
+            self.finished[real] = self.read(document.read(path), path, includers)
         return self.finished[real]
 
 

@@ -183,7 +183,7 @@ def _check_line_ends(text: Text, key: str) -> None:
     for number, (line, following) in enumerate(itertools.pairwise(lines), text.location.line + 1):
         (_, slashes, comment), (code, semicolon, _) = line.partition("//"), following.partition("//")[0].partition(";")
         if slashes and semicolon and "*/" not in comment and f"//{comment} {code};" in text:
-            where = Location(text.location.file, number)
+            where = replace(text.location, line=number, column=1)
             raise Error(where, f"YAML joins this line to the // comment before it; start the text with '{key}: |'")
 
 

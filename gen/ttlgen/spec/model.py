@@ -1,16 +1,14 @@
 """A spec, loaded and checked."""
 
+import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
-from ttlgen.errors import Error, Location
-from ttlgen.spec import engine, include, names, schema, style, tuning, types
+from ttlgen.errors import Error, Guard, Location
+from ttlgen.spec import document, engine, include, names, schema, style, tuning, types
 from ttlgen.spec.text import Text
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -35,15 +33,28 @@ class Spec:
         return {name: written for name, written in self.kernels.items() if isinstance(written, schema.Function)}
 
 
-def load(path: Path, *, tuned: bool = True) -> Spec:
-    written, files = include.read(path)
+def load(path: Path, guard: Guard = contextlib.nullcontext, *, tuned: bool = True) -> Spec:
+    """A kernel whose error the guard keeps is left out."""
+    return _checked(document.read(path), path, guard, tuned)
+
+
+def of_tree(tree: document.Node) -> Spec:
+    """For a spec that is no file. Its paths start at the current folder."""
+    return _checked(tree, Path(tree.location.file), contextlib.nullcontext, tuned=True)
+
+
+def _checked(tree: document.Node, path: Path, guard: Guard, tuned: bool) -> Spec:
+    written, files = include.read(tree, path, guard)
     prefix = written.prefix or ""
     if written.prefix:
         names.check_identifier(written.prefix)
     for iterator in written.iterators.values():
         if iterator.tile_header:
             names.check_header(iterator.tile_header)
-    kernels = _named(prefix, {name: engine.given_to(k, written.engine) for name, k in written.kernels.items()})
+    kernels = {}
+    for name, kernel in written.kernels.items():
+        with guard():
+            kernels[_prefixed(prefix, name)] = engine.given_to(kernel, written.engine)
     if written.plain:
         kernels = {name: k if "plain" in k.places else k.changed(plain=True) for name, k in kernels.items()}
     warnings: list[str] = []
@@ -60,27 +71,28 @@ def load(path: Path, *, tuned: bool = True) -> Spec:
         schemes=tuple(dict.fromkeys(written.schemes)),
         engine=engine.checked(written.engine),
         targets=tuple(dict.fromkeys(written.targets)),
-        iterators=_named(prefix, written.iterators),
+        iterators={_prefixed(prefix, name): iterator for name, iterator in written.iterators.items()},
         kernels=kernels,
         tuning=Path(written.tuning) if written.tuning else None,
         warnings=tuple(warnings),
     )
 
 
-def _named(prefix: str, entries: Mapping[Text, T]) -> dict[Text, T]:
-    named = {Text(prefix + name, name.location): value for name, value in entries.items()}
-    for name in named:
-        names.check_identifier(name)
-    return named
+def _prefixed(prefix: str, name: Text) -> Text:
+    names.check_identifier(whole := Text(prefix + name, name.location))
+    return whole
 
 
-def load_all(paths: Sequence[Path], *, tuned: bool = True) -> list[Spec]:
+def load_all(paths: Sequence[Path], guard: Guard = contextlib.nullcontext, *, tuned: bool = True) -> list[Spec]:
     """Load each file, and the specs directly in each folder, once. A folder's included specs do not stand alone."""
     if empty := [path for path in paths if path.is_dir() and not specs_in(path)]:
         raise Error(empty[0], "this folder holds no .yaml or .yml file")
     given = [file for path in paths for file in (specs_in(path) if path.is_dir() else [path])]
     files = {Path(os.path.realpath(file)): file for file in given}  # resolve() raises RuntimeError at a loop of links
-    specs = {real: load(file, tuned=tuned) for real, file in files.items()}
+    specs = {}
+    for real, file in files.items():
+        with guard():
+            specs[real] = load(file, guard, tuned=tuned)
     parts = {file.resolve() for spec in specs.values() for file in spec.files[1:]} - {path.resolve() for path in paths}
     return [spec for real, spec in specs.items() if real not in parts]
 

@@ -26,6 +26,10 @@ class Section(msgspec.Struct, frozen=True, kw_only=True, dict=True, forbid_unkno
         """For a kernel that works on one tile of another: the axes along which it sees that one's positions."""
         return str(vars(self).get("tiled_axes", ""))
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """msgspec would keep only the fields."""
+        return *super().__reduce__(), vars(self)
+
     def at(self, key: str = "") -> Location:
         """Where this key's value is written; where the section starts, if the key was left out."""
         return self.places.get(key, self.places[""])

@@ -1,5 +1,6 @@
 """A string that remembers where in a spec it was written."""
 
+from dataclasses import replace
 from typing import Self
 
 from ttlgen.errors import Location
@@ -15,6 +16,9 @@ class Text(str):
         text.source = value if source is None else source
         return text
 
+    def __reduce__(self) -> tuple[type[Self], tuple[str, Location, str]]:
+        return type(self), (str(self), self.location, self.source)
+
     def locate(self, index: int) -> Location:
         """Where the character at this index stands in the file."""
         # YAML folds and strips white space, so follow the other characters through the source.
@@ -25,4 +29,4 @@ class Text(str):
         before = self.source[: max(at, 0)]
         lines = before.count("\n")
         column = len(before) - before.rfind("\n") if lines else self.location.column + len(before)
-        return Location(self.location.file, self.location.line + lines, column)
+        return replace(self.location, line=self.location.line + lines, column=column)
