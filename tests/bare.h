@@ -60,10 +60,15 @@ static long system_call(long number, long first, const void *second, long third)
 void _start(void) { exit(main()); }
 #endif
 
-/* Compilers call these even in a freestanding program. Without `volatile`, each would call itself. */
+/* Compilers call these even in a freestanding program. Without `volatile`, each would call itself.
+ * They are counted, so they are about as quick as a library's. */
 void *(memcpy)(void *to, const void *from, size_t bytes)
 {
-    for (size_t i = 0; i < bytes; i++) ((volatile char *)to)[i] = ((const char *)from)[i];
+    typedef volatile uint64_t __attribute__((may_alias, aligned(4))) eight;
+    size_t i = 0;
+    for (; ((uintptr_t)to | (uintptr_t)from) % 4 == 0 && i + 16 <= bytes; i += 16)
+        for (int k = 0; k < 2; k++) ((eight *)((char *)to + i))[k] = ((const eight *)((const char *)from + i))[k];
+    for (; i < bytes; i++) ((volatile char *)to)[i] = ((const char *)from)[i];
     return to;
 }
 
@@ -72,7 +77,7 @@ void *(memset)(void *to, int byte, size_t bytes)
     typedef volatile uint64_t __attribute__((may_alias)) eight;
     const uint64_t bits = (uint8_t)byte * 0x0101010101010101u;
     size_t i = 0;
-    for (; (uintptr_t)to % 8 == 0 && i + 16 <= bytes; i += 16) /* about as quick as a library's, since it is counted */
+    for (; (uintptr_t)to % 8 == 0 && i + 16 <= bytes; i += 16)
         *(eight *)((char *)to + i) = bits, *(eight *)((char *)to + i + 8) = bits;
     for (; i < bytes; i++) ((volatile char *)to)[i] = (char)byte;
     return to;

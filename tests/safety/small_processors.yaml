@@ -50,3 +50,8 @@ kernels:
     padding: same
     zero_points: true
     shape: {channels: 10, filters: 10}
+  far_apart: # in a scalar loop, which clang would turn into a gather whose step of 512 bytes does not encode
+    inputs: {src: {type: int, channels: 32}}
+    outputs: {dst: int}
+    local_memory: 256
+    compute: dst = src[3] + 1;

@@ -19,7 +19,7 @@ def designs(path):
 
 
 DESIGNS = designs(HERE / "small_processors.yaml")
-ONLY_ON = {"short_layer": ["helium-gcc", "helium-clang"]}  # the others have no loop of their own for it
+ONLY_ON = {"short_layer": ["helium-gcc", "helium-clang"], "far_apart": ["helium-clang"]}  # which alone differ there
 MAX_BYTES = 1 << 18  # of a trial's arrays, since an emulator is slow
 
 pytestmark = pytest.mark.slow

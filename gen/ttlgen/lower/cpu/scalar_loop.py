@@ -16,6 +16,7 @@ from ttlgen.plan.windows import WINDOW_X, WINDOW_Y, Fold, rolled
 
 PARTIAL_SUMS = 16  # of floats, which keep the rounding error small
 _MAX_COPIES = 8  # of a histogram's bins
+_FAR_APART = 128  # bytes from one column to the next, which clang can miscompile for Helium
 _X, _Y, _K, _FIRST = map(ir.Name, (WINDOW_X, WINDOW_Y, "k", "first"))
 
 
@@ -72,7 +73,9 @@ class _Body:
             self._before.append(ir.Let(ir.Type(carry.type), running(carry), ir.Name(carry.name)[0]))
             self._finish.append(ir.Assign(ir.Name(carry.name)[0], running(carry)))
         uniforms, body = self._uniforms.statements, [*folds, *scalars.statements]
-        along = _in_turns(body) if counts else [ir.For(ir.INDEX, COLUMN, 0, COUNT, body)]
+        strides = (view.step.numerator * view.pixel * view.element.size for view, _ in self._pointers)
+        hint = "TTLGEN_STRIDED" * (max(strides, default=0) >= _FAR_APART)
+        along = _in_turns(body) if counts else [ir.For(ir.INDEX, COLUMN, 0, COUNT, body, hint=hint)]
         return [*self._pointers.values(), *uniforms[PASS], *uniforms[ROW], *self._before, *along, *self._finish]
 
     def _scalars(self, roots: Sequence[Expr], fold: Fold | None = None) -> Scalars:
