@@ -1,5 +1,6 @@
 """The examples, built as their users build them."""
 
+import re
 import shutil
 
 import pytest
@@ -157,3 +158,16 @@ def test_cmake_reports_mistakes_when_it_configures(tmp_path, arguments, message)
     write_project(project, f"ttlgen_add_library(k {arguments})")
     with pytest.raises(AssertionError, match=message):
         project.cmake("-G", "Ninja")
+
+
+def test_the_microcontroller_computes_what_the_pc_does(tmp_path):
+    """Its link fails if it needs more than 128 KiB."""
+    require("arm-none-eabi-gcc"), require("qemu-system-arm")
+    project = Project("cortex_m55", tmp_path)
+    project.environment["ttlgen_DIR"] = str(ROOT / "cmake")
+    on_board = re.findall(r"^\w+ [0-9a-f]{8}$", project.run("cmake", "--workflow", "--preset", "m55"), re.MULTILINE)
+    shutil.rmtree(project.folder / "build")
+    project.cmake("-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_C_FLAGS=-DTTLGEN_NO_DISPATCH -DTTL_NO_ENGINE")
+    project.run(*CMAKE_BUILD)
+    assert on_board == project.run("build/camera").splitlines()
+    assert [line.split()[0] for line in on_board] == ["front_end", "resize", "dense", "depthwise"]
