@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -68,6 +69,22 @@ def require_opencl_cpu():
 def examples(page, language):
     """The fenced blocks of a page, whose path starts from docs/."""
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+def follow(page, folder):
+    """Write each block of a page that starts with its file's name, and check what the `console` blocks print."""
+    for text in examples(page, "(?:c|yaml)"):
+        if name := re.match(r"(?:/\*|#) (\w+\.\w+)", text):
+            (folder / name[1]).write_text(text, encoding="utf-8")
+    _, *commands = re.split(r"(?m)^\$ ", "".join(examples(page, "console")))
+    assert commands
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for command, printed in (text.split("\n", 1) for text in commands):
+        result = subprocess.run(command, shell=True, cwd=folder, env=environment, capture_output=True, text=True)
+        if "error" in printed:
+            assert result.returncode and result.stderr.startswith(printed), command
+        else:
+            assert (result.returncode, result.stdout, result.stderr) == (0, printed, ""), command
 
 
 def write_kernels(folder, texts):

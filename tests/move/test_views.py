@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from toolchain import WARNINGS, generate, run
+from toolchain import WARNINGS, follow, generate, run
 
 SOURCE = Path(__file__).with_name("views.c")
 SPEC = "kernels: {views: {op: views}, move: {op: copy, type: float}}"
@@ -125,3 +125,8 @@ def test_an_error_names_its_cause_and_nothing_is_written(library, kind, numbers,
     dense = np.zeros_like(TENSOR)
     assert cause in through(library, kind, numbers, dense).decode()
     assert not dense.any()
+
+
+@pytest.mark.slow
+def test_the_manuals_example(tmp_path):
+    follow("views.md", tmp_path)
