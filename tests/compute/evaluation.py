@@ -1,4 +1,4 @@
-"""What a random kernel means, by the rules in docs/kernels.md. Nothing here comes from ttlgen."""
+"""What a random kernel means, by the rules in the manual. Nothing here comes from ttlgen."""
 
 import itertools
 import operator

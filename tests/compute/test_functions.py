@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 
 import ttlgen
-from toolchain import examples
 
 BYTES = np.arange(256, dtype=np.uint8)
 FUNCTIONS = """
@@ -72,12 +71,6 @@ kernels:
     kernels, a = ttlgen.load(spec), np.float32([[-9, 3]])
     assert kernels["layer"](a=a, b=np.eye(2, dtype=np.float32)).tolist() == [[-2, 4]]
     assert_array_equal(kernels["grow"](src=a, dst=np.empty((1, 4), np.float32)), [[-4.5, -4.5, 6, 6]])
-
-
-@pytest.mark.slow
-def test_the_example(tmp_path):
-    (spec := tmp_path / "spec.yaml").write_text(next(s for s in examples("kernels.md", "yaml") if "to_linear" in s))
-    assert_allclose(ttlgen.load(spec)["linear"](src=[10, 128, 255]), [0.0030353, 0.2158605, 1], rtol=2e-5)
 
 
 @pytest.mark.parametrize(

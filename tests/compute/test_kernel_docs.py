@@ -1,51 +1,45 @@
-"""The examples and tables in the pages on kernels."""
+"""The tables and the C programs in the pages on kernels. test_manual.py has their specs and their Python."""
 
 import re
 
-import numpy as np
 import pytest
 
 import ttlgen
 from toolchain import ROOT, WARNINGS, examples, generate, require_system_opencl, run
 
 
-def page(name):
-    return (ROOT / "docs" / name).read_text(encoding="utf-8")
-
-
-def test_the_specs(tmp_path):
-    (spec := tmp_path / "spec.yaml").write_text(examples("kernels.md", "yaml")[0])
-    assert ttlgen.load(spec)["blur"](src=[[0, 0, 40]], gain=2).tolist() == [[0, 20, 60]]
-    spec.write_text(examples("kernels.md", "yaml")[1])
-    pixels = np.arange(12, dtype=np.uint16).reshape(2, 2, 3)
-    assert ttlgen.load(spec)["halve_ushort"](src=pixels, mean=[0, 0, 1]).tolist() == [[[4.5]], [[5.5]], [[5.5]]]
+def rows(page, pattern):
+    found = re.findall(pattern, (ROOT / "docs" / page).read_text(encoding="utf-8"))
+    assert found
+    return found
 
 
 def test_the_rules_of_arithmetic(kernel):
-    rules = re.findall(r"\| `([^`]+)` \| (-?\d+) \|", page("kernels.md"))
+    rules = rows("arithmetic.md", r"\| `([^`]+)` \| (-?\d+) \|")
     text = "".join(f"dst[{c}] = {example};" for c, (example, _) in enumerate(rules))
     got = kernel(text, outputs={"dst": {"type": "double", "channels": len(rules)}})(src=[0])
     assert got.tolist() == [[int(result) for _, result in rules]]
 
 
+@pytest.mark.parametrize("page", ["language.md", "reductions.md"])
+def test_the_results_for_one_row(kernel, page):
+    cases = rows(page, r"\| `([^`]+;[^`]*)` \| ([\d ]+) \|")
+    text = "".join(f"{{ {code.replace('dst', f'dst{n}')} }}" for n, (code, _) in enumerate(cases))
+    got = kernel(text, outputs={f"dst{n}": "int" for n in range(len(cases))})(src=[[1, 2, 4, 8]])
+    assert [" ".join(map(str, output[0])) for output in got] == [result for _, result in cases]
+
+
 def test_the_list_of_shipped_kernels():
-    rows = re.findall(r"\| `(specs/\S+)` \| (.*) \|", page("kernels.md"))
-    assert rows
-    for spec, names in rows:
+    for spec, names in rows("kernels.md", r"\| `(specs/\S+)` \| (.*) \|"):
         assert set(re.findall(r"\w+", names)) <= set(ttlgen.load(ROOT / spec))
 
 
-@pytest.mark.parametrize("index", [0, 1, 2])
-def test_the_python_examples(monkeypatch, index):
-    monkeypatch.chdir(ROOT)
-    exec(examples("python.md", "python")[index], {})
-
-
-@pytest.mark.parametrize(("index", "source", "library"), [(0, "edges.c", "-lm"), (1, "edges_cl.c", "-lOpenCL")])
-def test_the_c_examples(tmp_path, index, source, library):
-    if index:
+@pytest.mark.parametrize("page", ["c-api.md", "opencl.md"])
+def test_the_c_programs(tmp_path, page):
+    if page == "opencl.md":
         require_system_opencl()
-    files = generate(tmp_path, (ROOT / "specs/edges.yaml").read_text()) / "kernels"
-    (files / "main.c").write_text(examples("c-api.md", "c")[index])
-    run("gcc", *WARNINGS, "main.c", source, library, "-o", "main", cwd=files)
-    assert run(files / "main") == "20\n"
+    generate(tmp_path, (ROOT / "specs/edges.yaml").read_text())
+    (program,), (commands,) = examples(page, "c"), examples(page, "sh")
+    (tmp_path / "main.c").write_text(program)
+    strict_and_quick = f'cc() {{ gcc "$@" {" ".join(WARNINGS)} -O0; }}\n'
+    assert run("bash", "-euc", strict_and_quick + commands, cwd=tmp_path) == "20\n"

@@ -71,7 +71,7 @@ static void threads_share(const std::vector<cl_command_queue> &queues)
     for (std::thread &thread : threads) thread.join();
 }
 
-// As docs/c-api.md describes. Without `is_full`, the host knows nothing of workspaces.
+// As docs/opencl.md describes. Without `is_full`, the host knows nothing of workspaces.
 static void own_host(cl_command_queue queue, bool is_full)
 {
     product_cl_args args = dot(LONGEST, 5);

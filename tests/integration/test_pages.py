@@ -50,8 +50,8 @@ def test_specs():
     shell("ttlgen generate house.yaml -o out")
     header = Path("out/kernels/acme_invert.h").read_text()
     assert all(text in header for text in ("Copyright 2027 Acme", '#include "acme_config.h"', "int acme_invert("))
-    Path("own/spec.yaml").write_text(includes)
-    outputs = shell("ttlgen generate own/spec.yaml -o out --list").split()
+    Path("spec.yaml").write_text(includes)
+    outputs = shell("ttlgen generate spec.yaml -o out --list").split()
     assert {"out/TTL/TTL.h", "out/kernels/acme_invert.c", "out/kernels/acme_unsharp.c"} <= set(outputs)
 
 

@@ -343,7 +343,7 @@ class _Maker:
         return Case("a, b, c", tuple(self.indices(t, 1000) for _ in range(3)))  # exact, whether it is fused or not
 
     def exp(self, ulps=3):
-        """The tolerances are those of docs/kernels.md."""
+        """The tolerances are those of docs/arithmetic.md."""
         a = self.values(F32, trials=20 * TRIALS)
         usual = a[::2]  # registers with no extreme value may take a shorter path
         usual[:] = self.random.exponential(2, usual.shape) * self.random.choice([-9, 1], (len(usual), 1))
