@@ -4,14 +4,13 @@ import ctypes
 import errno
 import functools
 import itertools
-import re
 import struct
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from toolchain import BUILDS, OUT, ROOT, WARNINGS, generate, require, run
+from toolchain import BUILDS, OUT, WARNINGS, follow, generate, require, run
 
 INVALID = -errno.EINVAL
 INT_MAX = 2**31 - 1
@@ -196,8 +195,4 @@ def test_takes_its_name_and_the_tile_from_the_spec(tmp_path):
 
 
 def test_the_documented_example(tmp_path):
-    spec, code = re.findall(r"```(?:yaml|c)\n(.*?)```", (ROOT / "docs/tile-iterator.md").read_text(), re.DOTALL)
-    folder = generate(tmp_path, spec) / "tile_iter"
-    main = f'#include "tile_iter.h"\n#include <stdio.h>\nint main(void) {{\n{code}}}\n'
-    run("gcc", *WARNINGS, "-I", folder, folder / "tile_iter.c", "-xc", "-", "-o", tmp_path / "main", input=main)
-    assert f"/* {run(tmp_path / 'main')}*/" in code
+    follow("tile-iterator.md", tmp_path)

@@ -5,10 +5,11 @@ import re
 import subprocess
 
 import numpy as np
+import pyopencl.array
 import pytest
 from ttl_hosts import COMPILERS, HERE, Device
 
-from toolchain import OUT, ROOT, WARNINGS, generate, require, run
+from toolchain import OUT, WARNINGS, examples, follow, generate, require, run
 from ttlgen.cli import main
 
 INTEGERS = ["char", "uchar", "short", "ushort", "int", "uint", "long", "ulong"]
@@ -201,20 +202,25 @@ def test_units_link(tmp_path, language, program, entry):
     assert {name.removeprefix("__clang_ocl_kern_imp_") for _, kind, name in symbols if kind != "V"} == {entry}
 
 
-AROUND_THE_RING = """#include "TTL/pipelines/TTL_ring_scheme.h"
-static void compute(TTL_int_int_sub_tensor_t tile) { printf("%d ", TTL_read_tensor(tile, 1)); }
-int main(void) {
-    int source[] = {1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, buffers[2 * TTL_RING_DEPTH];
-    const size_t bytes = 2 * sizeof(int);
-    const TTL_const_ext_int_tensor_t in = TTL_create_const_ext_tensor(source, TTL_create_shape(10));
-    const TTL_tiler_t tiler = TTL_create_tiler(in.shape, TTL_create_shape(2));
-"""
+@pytest.mark.parametrize("page", ["ttl.md", "printing.md"])
+def test_the_manuals_programs(tmp_path, page):
+    (tmp_path / "out").symlink_to(OUT)
+    follow(page, tmp_path)
 
 
-def test_the_manuals_examples_work(tmp_path):
-    program, spec, ring = re.findall(r"```(?:c|yaml)\n(.*?)```", (ROOT / "docs/ttl.md").read_text(), re.DOTALL)
-    assert output_of(tmp_path, "gcc", program) == "3 6 9 12 15 18 21 24 27 19 \n"
-    assert output_of(tmp_path, "gcc", AROUND_THE_RING + ring + "}") == "2 4 6 8 10 "
+@pytest.mark.slow
+def test_the_manuals_opencl_kernel():
+    [source] = examples("ttl-opencl.md", "opencl")
+    src = np.arange(1000, dtype=np.int32)
+    device = Device(source)
+    dst = pyopencl.array.zeros(device.queue, src.shape, src.dtype)
+    buffer = pyopencl.array.to_device(device.queue, src).data
+    device.kernels["twice"](device.queue, (15,), (5,), buffer, dst.data, np.int32(src.size)).wait()
+    np.testing.assert_array_equal(dst.get(), 2 * src)
+
+
+def test_the_manuals_types(tmp_path):
+    [spec] = examples("ttl.md", "yaml")
     (tmp_path / "sample.h").write_text("typedef struct { short left, right; } sample;\n")
     uses = '#include "TTL/TTL.h"\nTTL_export_double_const_pixel_tensor_buffering_t a; TTL_int_sample_tensor_t b;'
     run("gcc", *WARNINGS, "-I", generate(tmp_path, spec), "-I", tmp_path, "-fsyntax-only", "-xc", "-", input=uses)
