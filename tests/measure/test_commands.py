@@ -49,6 +49,12 @@ def test_verify_survives_a_crash(tmp_path, capsys):
     assert "a kernel crashed" in capsys.readouterr().err
 
 
+def test_workers_end_with_a_parent_that_is_killed():
+    script = "import os; from ttlgen.measure.workers import *; (pool := Workers(1)).submit(int).result(); os._exit(9)"
+    # Its output ends only when no process holds it.
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60).returncode == 9
+
+
 @pytest.mark.slow
 def test_long_work_shows_progress_on_a_terminal(tmp_path):
     (slow := tmp_path / "cc").write_text('#!/bin/sh\ncase "$*" in *right.c*) sleep 3;; esac\nexec gcc "$@"\n')

@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import threading
 from collections.abc import Container
 from concurrent.futures import ProcessPoolExecutor
 
@@ -36,6 +37,14 @@ class Workers(ProcessPoolExecutor):
 
 def _start(runs_alone: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     progress.in_use.acquire()  # the parent shows it
     if not runs_alone:
         os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # spinning threads would slow the other workers
+
+
+def _end_with_parent() -> None:
+    """If that is killed, a worker would otherwise wait for more work for ever."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
