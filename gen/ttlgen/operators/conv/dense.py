@@ -15,14 +15,14 @@ from ttlgen.spec.schema import Choices
 from ttlgen.targets.instruction_sets import INSTRUCTION_SETS
 
 OPTIONS: Mapping[str, Sequence[object]] = {
-    "depth": (96, 256, 1024),
-    "strip": (48, 120, 512),
+    "depth": (96, 256, 512),
+    "strip": (48, 120, 256),
     "vectors": (2, 3),
     "rows": (4, 5, 8),
 }
 MAX_JOINED = 128  # inputs in a row of the window, if that is to be one run
 _MAX_JOINED_ROWS = 32
-_NARROW_ROWS = 8  # of a tile that is one vector wide: the fewest sums that keep two pipelined multipliers busy
+_NARROW_ROWS = 8  # of a narrow tile. With one vector, that is the fewest sums that keep two multipliers busy.
 _MAX_BYTES = 1 << 20  # of OpenCL's local memory
 
 
@@ -52,7 +52,7 @@ class Blocks:
 
     @property
     def narrow_rows(self) -> int:
-        """Of the tallest tile, which is one vector wide."""
+        """Of the tallest tile, which is a narrow one."""
         return max(_NARROW_ROWS, *(tile.rows for tile in self.tiles))
 
     @property
@@ -104,7 +104,7 @@ def sum_rows(layer: Layer) -> int:
 def blocks(layer: Layer, choices: Choices) -> Blocks:
     """A pass's weights, and the patch, stay in the second-level cache."""
     fixed, lane_bytes = layer.fixed, layer.product.accumulator.size
-    pixels, depth, patch = choices.strip or 256, choices.depth or 512, (256 << 10) // lane_bytes
+    pixels, depth, patch = choices.strip or 512, choices.depth or 1024, (256 << 10) // lane_bytes
     if "channels" in fixed:
         depth = min(depth, layer.taps * fixed["channels"] // (layer.groups or 1))
     if "width" in fixed and "height" in fixed:
