@@ -42,17 +42,21 @@ class Tile:
 class Slide:
     """A window that slides along some rows at once, and across a strip of columns."""
 
-    heights: tuple[int, ...]  # for each of INSTRUCTION_SETS
-    strip: int
+    heights: tuple[int, ...]  # for each of INSTRUCTION_SETS, as are the strips
+    strips: tuple[int, ...]
 
     @property
     def rows(self) -> ir.Value:
         return for_this_set(self.heights)
 
     @property
+    def strip(self) -> ir.Value:
+        return for_this_set(self.strips)
+
+    @property
     def pixels(self) -> int:
         """Of a block, at most."""
-        return max(self.heights) * self.strip
+        return max(self.heights) * max(self.strips)
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,7 @@ class Blocks:
         """For so many filters, in whole vectors, with few sums."""
         if self.slide is None:
             return replace(self, filters=filters, sums=filters * (self.tile.pixels if self.tile else 1))
-        slide = replace(self.slide, strip=min(self.slide.strip, 8 * filters // self.columns))
+        slide = replace(self.slide, strips=tuple(min(each, 8 * filters // self.columns) for each in self.slide.strips))
         return replace(self, slide=slide, filters=filters, sums=slide.pixels * self.columns)
 
 
@@ -105,9 +109,13 @@ def _slide(layer: Layer, choices: Choices) -> Slide:
         raise Error(layer.written.at("schedule"), f"a depthwise window may slide along at most {_MAX_ROWS} rows")
     pending, shares = math.ceil(layer.x.window / layer.x.stride), layer.y.stride < layer.y.window
     heights = (choices.rows or 1 + (each.registers >= 2 * pending + 6) if shares else 1 for each in INSTRUCTION_SETS)
-    # A vector of bytes takes only part of each cache line, so a block's lines must stay there for the next.
-    steps = layer.x.stride * layer.y.stride if layer.product.element.size < layer.product.accumulator.size else 1
-    return Slide(tuple(heights), min(choices.strip or max(_MAX_STRIP // steps, 16), _MAX_STRIP))
+    # Where a vector takes only part of each cache line, a block's lines must stay in the cache for the next vector.
+    short = max(_MAX_STRIP // (layer.x.stride * layer.y.stride), 16)
+    widening = layer.product.accumulator.size // layer.product.element.size
+    strips = (
+        choices.strip or (short if each.bytes < widening * CACHE_LINE else _MAX_STRIP) for each in INSTRUCTION_SETS
+    )
+    return Slide(tuple(heights), tuple(min(each, _MAX_STRIP) for each in strips))
 
 
 def blocks(layer: Layer, choices: Choices) -> Blocks:
