@@ -1,12 +1,13 @@
-"""The examples of the README, and of the pages on specs, the command line and tuning."""
+"""The examples of the README, and of the pages on specs, the command line, tuning and build systems."""
 
 import argparse
-import os
 import re
-import sys
+import shutil
 from pathlib import Path
 
 import pytest
+import yaml
+from consumers import environment
 
 from toolchain import ROOT, examples, run
 from ttlgen import cli
@@ -18,11 +19,10 @@ README = "../README.md"
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
 
 
 def shell(script):
-    return run("bash", "-euc", script)
+    return run("bash", "-euc", script, env=environment())
 
 
 def test_the_readme():
@@ -56,11 +56,41 @@ def test_specs():
 
 
 def test_the_tuning_file():
-    key, stored = examples("tuning.md", "yaml")
+    key, _, stored = examples("tuning.md", "yaml")
     Path("edges.yaml").write_text(key + examples(README, "yaml")[0])
     Path("edges.tuning").write_text(stored)
     assert "warning" not in shell("ttlgen generate edges.yaml -o out 2>&1")
     assert "edges_strip = 1024" in Path("out/kernels/edges.c").read_text()
+
+
+@pytest.mark.slow
+def test_the_tuning_commands():
+    quick_to_build = "{inputs: {src: int}, outputs: {dst: int}, compute: dst = src;, plain: true}"
+    Path("edges.yaml").write_text(f"kernels:\n  edges: {quick_to_build}")
+    printed = shell('export CFLAGS=-O0; cc() { gcc "$@" -O0; }\n' + "".join(examples("tuning.md", "sh")))
+    assert re.search(r"^edges +640x480 ", printed, re.MULTILINE)
+    assert "edges" in Path("results.txt").read_text()
+
+
+@pytest.mark.slow
+def test_the_build_systems():
+    page = "build-systems.md"
+    (kernels, ttl), (meson,), (make,) = (examples(page, tool) for tool in ("cmake", "meson", "make"))
+    shutil.copytree(ROOT / "examples/demo/kernels", "kernels")
+    shell(f"mkdir specs third_party; ln -s '{ROOT}' third_party/ttlgen")
+    Path("specs/blur.yaml").write_text("targets: [c]\nplain: true\n" + examples("kernels.md", "yaml")[0])
+    Path("main.c").write_text('#include "kernels/blur.h"\nint main(void) { return blur(&(blur_args){0}); }\n')
+    Path("ttl.c").write_text('#include "TTL/TTL.h"\nint main(void) { return 0; }\n')
+    for name, lines, source in ("kernels", kernels, "main.c"), ("ttl", ttl, "ttl.c"):
+        start = f"cmake_minimum_required(VERSION 3.21)\nproject(app C)\nadd_executable(app {source})\n"
+        Path("CMakeLists.txt").write_text(start + lines)
+        shell(f'cmake -B by/{name} -Dttlgen_DIR="$(ttlgen --cmake-dir)"; cmake --build by/{name}; by/{name}/app')
+    Path("meson.build").write_text(f"project('app', 'c')\n{meson}")
+    shell("meson setup by/meson; ninja -C by/meson; by/meson/app")
+    Path("Makefile").write_text(make)
+    shell("make; make --question; test -f generated/kernels/blur.c")
+    (hook,) = yaml.safe_load(examples(page, "yaml")[0])["repos"][0]["hooks"]
+    assert hook.items() <= yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())[0].items()
 
 
 def options_of(parser):
