@@ -153,6 +153,7 @@ def test_shapes_that_do_not_go_together_are_named():
         ({"shape": {"width": 2}}, "does not fit a width of 2"),
         ({"inputs": {"row": {"type": "int", "axes": ["x"]}}, "compute": "dst = row;"}, r"the axes \[channel\] or \[\]"),
         ({"compute": "dst = product + x;"}, "no offsets, reductions, positions or sizes"),
+        ({"params": {"gain": {"type": "int", "size": 8}}, "compute": "dst = gain[channel];"}, "has no 'channel'"),
         ({"params": {"filters": "int"}, "compute": "dst = 1;"}, "already has something called 'filters'"),
     ],
 )

@@ -49,6 +49,7 @@ class Expressions:
         self.loops: list[WrittenLoop] = []  # those with run-time bounds
         self.depth = 0  # the loops with run-time bounds around the present statement
         self.rank = 1  # the axes that the text mentions
+        self.mentions_channel = False
         self.is_skipped = False  # by a constant condition, so that only the type of a value matters
 
     def error(self, node: Any, message: str) -> Error:
@@ -382,6 +383,7 @@ class Expressions:
         if name == "channel" and self.kernel.has_any_channels:
             return self.graph.node("channel", INT)
         if name == "channel":
+            self.mentions_channel = True
             count = max(tensor.channels or 1 for tensor in self.kernel.outputs)
             if self.channel is None and count > 1:
                 raise PerChannel(count)

@@ -32,6 +32,7 @@ class Program:
     fills: dict[Tensor, Number | Parameter]  # a constant border, in the type of each input
     gathered: dict[Tensor, Gathered]
     loops: tuple[WrittenLoop, ...] = ()  # those with run-time bounds
+    mentions_channel: bool = False  # which leaves no trace in the graph
 
     @property
     def nodes(self) -> list[Expr]:
@@ -99,7 +100,8 @@ def compile_text(kernel: ComputeKernel) -> Program:
     _check_axes(results, max(rank, 2))
     _check_lacking_outputs(kernel, max(rank, 2))
     loops = tuple(dict.fromkeys(loop for run in runs for loop in run.loops))
-    return Program(kernel, graph, results, max(rank, 2), rank, _fills(kernel, results), gathered, loops)
+    fills, mentions_channel = _fills(kernel, results), any(run.mentions_channel for run in runs)
+    return Program(kernel, graph, results, max(rank, 2), rank, fills, gathered, loops, mentions_channel)
 
 
 def _run(kernel: ComputeKernel, source: Source, graph: Graph, channel: int | None, count: int) -> Expressions:

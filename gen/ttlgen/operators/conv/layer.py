@@ -134,6 +134,9 @@ def _along_filters(name: Text, given: Text | schema.Tensor) -> Text | schema.Ten
 
 def _check_pointwise(epilogue: Program) -> None:
     refuse_gathers_and_loops(epilogue)
+    if epilogue.mentions_channel:
+        message = "conv's 'compute' has no 'channel'; for a value for each filter, use an input with axes: [channel]"
+        raise Error(epilogue.kernel.text.location, message)
     if not is_pointwise(epilogue) or any(node.op in ("position", "size", "extent") for node in epilogue.nodes):
         message = "conv's 'compute' sees one element: no offsets, reductions, positions or sizes"
         raise Error(epilogue.kernel.text.location, message)
