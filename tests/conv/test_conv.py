@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from random_layers import build, check
+from random_layers import build, check, convolved
 
 import ttlgen
 from toolchain import BUILDS, ROOT, WARNINGS, generate, missing, require_opencl_cpu, run
@@ -27,6 +27,36 @@ def test_random_layers(seed, how):
     if how == "cpu":
         require_opencl_cpu()
     check(seed, how)
+
+
+@pytest.mark.parametrize(
+    ("kinds", "groups", "how"),
+    [
+        (["uchar", "char"], "depthwise", "c"),
+        pytest.param(["char", "char"], 1, "c", marks=slow),
+        pytest.param(["char", "char"], 1, "intel", marks=slow),
+        pytest.param(["uchar", "char"], 1, "gpu", marks=slow),
+    ],
+)
+def test_bytes_are_exact_at_the_ends_of_both_ranges(kinds, groups, how):
+    """Rows of 20 pixels have whole tiles whose first or last taps are all padding."""
+    keys = {"type": kinds, "window": [3, 3], "stride": [1, 1], "dilation": [1, 1], "padding": "same", "groups": groups}
+    kernel, random = build(keys | {"zero_points": True}, how), np.random.default_rng(0)
+    ends = [np.array([-128, 127], "i1") if kind == "char" else np.array([0, 255], "u1") for kind in kinds]
+    src, weights = random.choice(ends[0], (2, 5, 20, 72)), random.choice(ends[1], (72, 3, 3, 72 if groups == 1 else 1))
+    src[0, :, :8], src[0, :, 8:], weights[0], weights[1] = *ends[0], *ends[1]
+    for given, *zeros in itertools.product((weights, kernel.pack(weights=weights)), ends[0], (0, *ends[1])):
+        exact = convolved(keys, src - np.float64(zeros[0]), weights - np.float64(zeros[1]))
+        np.testing.assert_array_equal(kernel(src=src, weights=given, src_zero=zeros[0], weights_zero=zeros[1]), exact)
+
+
+def test_weights_packed_for_another_layout_are_refused():
+    keys = {"type": "float", "window": [3, 3], "plain": True}
+    src, weights = np.ones((3, 3, 8), "f"), np.ones((4, 3, 3, 8), "f")
+    packed = build(keys).pack(weights=weights)
+    assert (build(keys | {"stride": [2, 2]})(src=src, weights=packed) == 72).all()
+    with pytest.raises(ValueError, match="packed for another kind of kernel"):
+        build(keys | {"groups": 2})(src=np.tile(src, 2), weights=packed)
 
 
 @pytest.mark.parametrize(

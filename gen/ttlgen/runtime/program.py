@@ -19,7 +19,7 @@ from ttlgen.runtime.kernel import MAX_LAYOUTS, format_of
 from ttlgen.runtime.workspaces import Workspace, Workspaces
 
 # ttlgen_device, ttlgen_buffer, ttlgen_launch, and a ttlgen_pack_plan or what comes before the launches in a ttlgen_plan
-_DEVICE, _BUFFER, _LAUNCH = struct.Struct(f"{10 + MAX_ENTRIES}q"), struct.Struct("PQq"), struct.Struct("8q")
+_DEVICE, _BUFFER, _LAUNCH = struct.Struct(f"{11 + MAX_ENTRIES}q"), struct.Struct("PQq"), struct.Struct("8q")
 _PLAN = struct.Struct("3q")
 _HOST_MEMORY = 1  # TTLGEN_HOST_MEMORY
 
@@ -182,6 +182,7 @@ def _described_device(device: Any, as_gpu: bool, entries: Mapping[int, Any]) -> 
         rusticl_version(device),
         *entry_groups,
         device.int_ptr,
+        "cl_khr_integer_dot_product" in device.extensions and device.version.startswith("OpenCL 3."),
     )
 
 

@@ -88,6 +88,7 @@ class ConvDesign:
             "factors": Factors(product.element),
             "has_thin": False,
             "has_dp4a": False,
+            "takes_dot_product": is_integer and bool(layer.groups),
             "sum_type": sum_type,
             "word": sum_type,
             **finish.context(layer, in_vectors=not is_plain),

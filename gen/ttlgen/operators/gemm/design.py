@@ -69,6 +69,7 @@ class GemmDesign:
             "product": product,
             "terms": product.terms,
             "has_dp4a": has_dp4a,
+            "takes_dot_product": is_integer,
             "is_integer": is_integer,
             "factors": Factors(product.element),
             "has_thin": blocks.thin is not None,
