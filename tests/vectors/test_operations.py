@@ -44,7 +44,7 @@ BUILDS = {
     "m7-gcc": ("dsp", BARE["m7-gcc"][0] + " -DONLY_INTEGERS", BARE["m7-gcc"][1]),  # its floats are the generic ones
     "hvx": ("hvx", *BARE["hvx"]),
     # qemu 7.2 aborts at some of its conversions of floats.
-    "rvv": ("generic", BARE["rvv"][0] + " -DONLY_INTEGERS", BARE["rvv"][1]),
+    "rvv": ("rvv", BARE["rvv"][0] + " -DONLY_INTEGERS", BARE["rvv"][1]),
 }
 NEED_LIBM = {"hvx": "sqrt|fma_f64"}  # which Debian lacks for these
 

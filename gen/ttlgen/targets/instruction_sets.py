@@ -38,6 +38,7 @@ INSTRUCTION_SETS = (
     _x86("sse2", 16, 16, "SSE2"),
     InstructionSet("neon", 16, 32, "defined(__AARCH64EL__) && defined(__ARM_NEON)", "arm_neon.h", byte_dots=_DOTPROD),
     InstructionSet("hvx", 64, 32, _HVX, "hvx_hexagon_protos.h", byte_dots="1"),
+    InstructionSet("rvv", 32, 16, "defined(__riscv_v) && defined(__clang__)"),
     InstructionSet("helium", 16, 8, _MVE, "arm_mve.h", is_variant=True),
     InstructionSet("dsp", 16, 3, _DSP, "arm_acle.h", pair_dots=True, is_variant=True),
     InstructionSet("generic", 16, 16, inherits=()),
