@@ -80,12 +80,14 @@ def kernels():
         "border": "clamp",
         "compute": f"dst = saturate(requantise(bias + {weighed}, multiplier, shift));",
     }
+    camera = kernel_in(HERE / "others.yaml", "camera")
     add = {"inputs": {"a": "uchar", "b": "uchar"}, "outputs": {"dst": "uchar"}, "compute": "dst = saturate(a + b);"}
     return {
         "add": (add, 1),
         "gaussian3": (kernel_in(HERE.parent / "specs/kernels/filters.yaml", "gaussian3"), 1),
         "depthwise": (depthwise, 16),
-        "camera": (kernel_in(HERE / "others.yaml", "camera"), 1),
+        "camera": (camera, 1),
+        "camera_word2": (camera | {"schedule": {"c": {"word": 2}}}, 1),
     }
 
 

@@ -73,6 +73,11 @@ class View:
         return self.tensor is not None and self.tensor.has("y")
 
     @property
+    def moves_down(self) -> bool:
+        """Whether its row changes with the output's."""
+        return self.tensor is None or self.has_rows
+
+    @property
     def reads_other_rows(self) -> bool:
         """Whether some of its rows may be those of a border."""
         is_stepped = self.tensor is not None and any(step != 1 for step in self.tensor.step[1:])

@@ -78,7 +78,8 @@ class Loop(ABC):
     def row(self, view: View, row: ir.Value, space: str = "") -> ir.Cast:
         """`row` counts from the pass's first."""
         top = self.inputs[view].top if view in self.inputs else 0
-        address = rows_of(view) + (row + top) * stride_of(view) if self.is_strided(view) else rows_of(view)[row + top]
+        down = (row + top) * stride_of(view) if view.moves_down else 0
+        address = rows_of(view) + down if self.is_strided(view) else rows_of(view)[row + top]
         return ir.Cast(ir.Type(view.element, view not in self.step.outputs, space).pointer, address)
 
     def row_pointer(self, view: View, name: ir.Name, row: ir.Value, space: str = "") -> ir.Let:

@@ -15,7 +15,7 @@ _SHORT = 24  # iterations, as in ttlgen_is_short. The start of a longer row may 
 
 def suits(schedule: Schedule) -> bool:
     pipeline = schedule.pipeline
-    if not pipeline.kernel.has_any_channels or not schedule.is_roomy or len(schedule.loops) != 1:
+    if not pipeline.kernel.has_any_channels or not (schedule.is_roomy or schedule.is_tiled) or len(schedule.loops) != 1:
         return False
     (loop,) = schedule.loops.values()
     keeps_rows = (
@@ -32,7 +32,7 @@ def groups(schedule: Schedule, columns: ir.Value) -> tuple[Statements, ir.Statem
     """
     (loop,), begin, ends = schedule.loops.values(), 0, list[ir.Value]()
     for view, halo in loop.inputs.items():
-        if view.tensor and view.has_rows and view.reads_other_rows:
+        if view.tensor and view.has_rows and view.reads_other_rows and not schedule.is_tiled:  # a tile has its border
             step, height = view.tensor.step[1].numerator, ir.Name(view.name).dot("height")
             begin = max(begin, halo.top - view.y_offset // step)
             ends.append(ir.call("ttlgen_floor", height + (step - 1 - view.y_offset), step) - halo.bottom)

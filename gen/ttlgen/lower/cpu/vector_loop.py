@@ -114,9 +114,9 @@ class VectorLoop(Loop):
                 return name
             pointer = self.row(view, ir.value(row + start))
             cursors.append(ir.Let(pointer.type, name, pointer + view.cell * (COLUMN // view.every)))
-            moves.append(
-                ir.If(start < R, [ir.Assign(name, ir.Cast(pointer.type, ir.Cast(ADDRESS, name) + stride_of(view)))])
-            )
+            if view.moves_down:
+                below = ir.Cast(pointer.type, ir.Cast(ADDRESS, name) + stride_of(view))
+                moves.append(ir.If(start < R, [ir.Assign(name, below)]))
             return name
 
         # An output may be an input, so every load comes before the first store.
