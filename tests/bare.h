@@ -64,10 +64,12 @@ void _start(void) { exit(main()); }
  * They are counted, so they are about as quick as a library's. */
 void *(memcpy)(void *to, const void *from, size_t bytes)
 {
-    typedef volatile uint64_t __attribute__((may_alias, aligned(4))) eight;
+    typedef volatile uint32_t __attribute__((may_alias, aligned(1))) four;
     size_t i = 0;
-    for (; ((uintptr_t)to | (uintptr_t)from) % 4 == 0 && i + 16 <= bytes; i += 16)
-        for (int k = 0; k < 2; k++) ((eight *)((char *)to + i))[k] = ((const eight *)((const char *)from + i))[k];
+    for (; i + 16 <= bytes; i += 16) {
+        four *const out = (four *)((char *)to + i), *const in = (four *)((uintptr_t)from + i);
+        out[0] = in[0], out[1] = in[1], out[2] = in[2], out[3] = in[3];
+    }
     for (; i < bytes; i++) ((volatile char *)to)[i] = ((const char *)from)[i];
     return to;
 }

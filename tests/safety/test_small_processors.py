@@ -75,3 +75,7 @@ def test_floats_stay_out_of_the_vectors_of_a_later_hvx(tmp_path):
     """They would round otherwise, and qemu 7.2 cannot run them."""
     text = assembly(DESIGNS["floats"], tmp_path, BARE["hvx"][0].replace("-mv67", "-mv69"))
     assert "sfmpy" in text and ".sf" not in text
+
+
+def test_a_cortex_m7_multiplies_a_product_in_pairs(tmp_path):
+    assert "smlad" in assembly(DESIGNS["product"], tmp_path, BARE["m7-gcc"][0])
