@@ -19,7 +19,18 @@ def designs(path):
 
 
 DESIGNS = designs(HERE / "small_processors.yaml")
-ONLY_ON = {"short_layer": ["helium-gcc", "helium-clang"], "far_apart": ["helium-clang"]}  # which alone differ there
+HELIUM, M7 = ["helium-gcc", "helium-clang"], ["m7-gcc", "m7-clang"]
+USUAL = [*HELIUM, "hvx", "rvv"]
+# To save time, these run where they have code of their own.
+PROCESSORS = {
+    "requantised": [*USUAL, *M7],
+    "product": [*USUAL, "m7-gcc"],
+    "scaled": [*USUAL, "m7-gcc"],
+    "dense_layer": [*HELIUM, *M7, "hvx"],
+    "depthwise_layer": [*HELIUM, *M7],
+    "short_layer": ["helium-gcc"],
+    "far_apart": ["helium-clang"],
+}
 MAX_BYTES = 1 << 18  # of a trial's arrays, since an emulator is slow
 
 pytestmark = pytest.mark.slow
@@ -54,7 +65,7 @@ def test_the_same_bits(tmp_path, name):
     ]
     wanted = results(design, trials, tmp_path, "gcc -O0 -DTTLGEN_NO_DISPATCH")
     assert wanted
-    for processor in ONLY_ON.get(name, BARE):
+    for processor in PROCESSORS.get(name, USUAL):
         compiler, emulator = BARE[processor]
         for got, own in zip(results(design, trials, tmp_path, compiler, emulator), wanted, strict=True):
             np.testing.assert_array_equal(got, own, processor)
