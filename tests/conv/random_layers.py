@@ -18,6 +18,7 @@ TYPES = "float", "char", "half", ["uchar", "char"], "bfloat16", "uchar", "double
 FLAGS = {
     "c": "",
     "plain": "",
+    "tiled": "-DTTL_CHECKED",
     "generic": "-DTTLGEN_USE_GENERIC",
     "portable": "-march=x86-64",
     "avx2": "-march=x86-64-v3",
@@ -108,6 +109,12 @@ def check(seed, how):
     rounds, rescales = any_of(0, 0, 1, 7), any_of(True, False)  # a long epilogue takes another way than a short one
     keys["inputs"] |= {"shift": {"type": "char", "axes": ["channel"]}}
     keys["compute"] += " v = requantise(v, 3 << 29, shift);" * rescales + " v ^= v >> 3 & v + 5;" * rounds + " dst = v;"
+    if how == "tiled":  # with room for a few of the largest windows
+        taps, size = keys["window"][0] * keys["window"][1], np.dtype(DTYPES[a]).itemsize
+        span = np.prod([(n - 1) * apart + 1 for n, apart in zip(keys["window"], keys["dilation"], strict=True)])
+        keys["local_memory"] = int(
+            24000 + 400 * taps + 3 * (span + taps) * size * (5 if groups == "depthwise" else 150)
+        )
     kernel = build(keys, how)
 
     for _ in range(8):

@@ -22,8 +22,8 @@ KERNEL = """
 LIBRARY = "types: [uchar]\nschemes: [double]\n"
 
 
-def calls_on_board(folder, out, compiler, *options):
-    sources = "-I", out, "-I", HERE, HERE / "on_board.c"
+def calls_on_board(folder, out, compiler, *options, program="on_board.c"):
+    sources = "-I", out, "-I", HERE, HERE / program
     run(*compiler.split(), *WARNINGS, *options, *sources, "-o", folder / "on_board")
     return int(run(folder / "on_board"))
 
@@ -40,6 +40,12 @@ def calls_on_board(folder, out, compiler, *options):
 def test_any_failure_reaches_the_kernels_caller(tmp_path, settings, compiler):
     out = generate(tmp_path, f"{BOARD}kernels:\n  smooth:{KERNEL}    {settings}\n")
     assert calls_on_board(tmp_path, out, compiler, '-DKERNEL="kernels/smooth.c"') == 9 * 4
+
+
+def test_any_failure_reaches_an_operators_caller(tmp_path):
+    product = "{op: gemm, type: char, output: char, plain: true, local_memory: 5500}"
+    out = generate(tmp_path, f"{BOARD}kernels:\n  product: {product}")
+    assert calls_on_board(tmp_path, out, "gcc -std=c11 -pedantic", program="product_on_board.c") > 40
 
 
 def test_a_loop_by_hand(tmp_path):

@@ -197,9 +197,8 @@ def schedule(pipeline: Pipeline, choices: schema.Choices, kind: schema.Kind) -> 
     if choices.tile:  # it keeps to the budget that the default had
         written = written.changed(tile=choices.tile, local_memory=written.local_memory or DEFAULT_LOCAL_BYTES)
     if pipeline.has_rounds:
-        raise Error(
-            written.at("scheme"), "row reductions, prefix sums and outputs with no x axis need the direct scheme"
-        )
+        found = "row reductions, prefix sums and outputs with no x axis"
+        raise Error(written.at("scheme"), f"{found} need the direct scheme, or else an engine and the double scheme")
     budget = min(written.local_memory or (MAX_LOCAL_BYTES if written.tile else DEFAULT_LOCAL_BYTES), MAX_LOCAL_BYTES)
     for candidates in _attempts(pipeline, written, choices, kind):
         if fitting := [tiles for tiles in candidates if tiles.bytes + CACHE_LINE <= budget]:

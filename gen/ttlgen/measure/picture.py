@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ttlgen.emit.render import Renderer
-from ttlgen.measure.plan import Plan, by
+from ttlgen.measure.plan_records import Plan, by
 
 _ROUNDS = 6
 _STEP = 0.3  # the part of a round that is drawn for transfers that the program waits for

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
 
 from ttlgen.errors import Error, unknown
 from ttlgen.lower import tiles
 from ttlgen.lower.tiles import Reach, Size, Stream
-from ttlgen.measure import extents
+from ttlgen.measure import extents, tiled_plan
+from ttlgen.measure.plan_records import Buffers, Flow, Launches, Plan
+from ttlgen.operators import families
 from ttlgen.operators.compute.design import ComputeDesign
 from ttlgen.operators.compute.schedules import Schedules, schedules
+from ttlgen.operators.tiled.design import Tiled
 from ttlgen.spec import schema
 from ttlgen.spec.model import Spec
 
@@ -22,107 +24,39 @@ _ARRAYS = {
     "buffers": "rows of",
     "running": "the running row",
 }
-_DEVICES = {"c": "in C", "cpu": "on an OpenCL CPU", "gpu": "on a GPU"}
-
-
-class Buffers(NamedTuple):
-    name: str
-    role: str  # input, stage or output
-    number: int
-    bytes: int  # of each
-
-
-class Flow(NamedTuple):
-    """One tensor's traffic."""
-
-    name: str
-    is_input: bool
-    shape: Size  # of the part that goes with a whole tile, in elements
-    halo: tuple[int, ...]  # left, right, top, bottom, front and back
-    moved: int
-    needed: int
-
-
-@dataclass(frozen=True)
-class Plan:
-    name: str
-    device: str
-    scheme: str
-    depth: int
-    unit: str  # what this schedule calls a tile
-    size: Size
-    tile: Size
-    flows: list[Flow]
-    buffers: list[Buffers]
-    passes: list[str]
-    gathered: list[str]  # the inputs that are read where they lie, at places that depend on the call
-
-    @property
-    def counts(self) -> list[int]:
-        return [-(-size // tile) for size, tile in zip(self.size, self.tile, strict=True)]
-
-    @property
-    def local_bytes(self) -> int:
-        return sum(buffers.number * buffers.bytes for buffers in self.buffers)
-
-    @property
-    def redundant(self) -> float:
-        """The share of the traffic that has been moved before."""
-        return 1 - sum(flow.needed for flow in self.flows) / max(sum(flow.moved for flow in self.flows), 1)
-
-    @property
-    def title(self) -> str:
-        scheme = f"a ring of {self.depth}" if self.scheme == "ring" else f"the {self.scheme} scheme"
-        return f"{self.name}: {by(self.size)} {_DEVICES[self.device]}, with {scheme}"
-
-    def text(self) -> str:
-        rows = [(self.unit.capitalize(), f"{by(self.tile)}, in a grid of {by(self.counts)}")]
-        sides = ("left", "right", "top", "bottom", "front", "back")
-        for flow in self.flows:
-            halo = ", ".join(f"{n} {side}" for n, side in zip(flow.halo, sides, strict=True) if n > 0)
-            moved = f"{flow.moved:,} bytes {'read' if flow.is_input else 'written'}"
-            rows.append((flow.name, f"{by(flow.shape)}{f', with a halo of {halo}' if halo else ''}; {moved}"))
-        rows += [(name, "gathered at run-time positions, which the traffic leaves out") for name in self.gathered]
-        rows += [("Buffers", f"{b.number} x {b.bytes:,} bytes for {b.name}") for b in self.buffers]
-        rows += [("Local memory", f"{self.local_bytes:,} bytes"), ("Redundant traffic", f"{self.redundant:.1%}")]
-        width = max(len(label) for label, _ in rows)
-        return "".join([f"{self.title}\n", *(f"  {label:{width}}  {value}\n" for label, value in rows)])
-
-
-class Launches(NamedTuple):
-    """Of a kernel that has several steps."""
-
-    name: str
-    device: str
-    purposes: dict[str, str]  # by the name of each step
-
-    def text(self) -> str:
-        title = f"{self.name}: {len(self.purposes)} launch{'es' * (len(self.purposes) > 1)} {_DEVICES[self.device]}\n"
-        width = max(map(len, self.purposes))
-        return "".join([title, *(f"  {name:{width}}  {purpose}\n" for name, purpose in self.purposes.items())])
-
-
-def by(size: Iterable[int]) -> str:
-    return " x ".join(map(str, size)).removesuffix(" x 1")
 
 
 def plans(
     specs: Iterable[Spec], names: list[str] | None, size: tuple[int, ...], budget: int | None, device: schema.Kind
 ) -> Iterator[list[Launches | Plan]]:
-    """For each `compute` kernel of these names, or for all. A budget replaces their tile and local memory."""
-    kernels = [item for spec in specs for item in spec.kernels.items()]
-    known = [(name, written) for name, written in kernels if isinstance(written, schema.Compute)]
+    """For each kernel of these names, or for all that have a plan. A budget replaces their tile and local memory."""
+
+    def has_plan(written: schema.Function) -> bool:
+        is_tiled = device == "c" and bool(budget or written.local_memory or written.engine)
+        return is_tiled or isinstance(written, schema.Compute)
+
+    kernels = [item for spec in specs for item in spec.functions.items()]
+    known = [(name, written) for name, written in kernels if has_plan(written)]
+    rule = "a kernel with an `op` has a plan only in C, and with a `local_memory`, an `engine` or --local-memory"
+    for name, written in kernels:
+        if name in (names or ()) and not has_plan(written):
+            raise Error(name.location, rule)
     if not known:
-        raise Error("ttlgen", "only kernels with `compute` and no `op` have a plan, and there is none")
+        raise Error("ttlgen", f"no kernel has a plan; {rule}")
     for wanted in names or ():
         if wanted not in dict(known):
-            raise unknown(known[0][0].location, "`compute` kernel", wanted, dict(known))
+            raise unknown(known[0][0].location, "kernel", wanted, dict(known))
     if max(size) > MAX_SIDE or (budget is not None and budget < 1):
         raise Error("ttlgen", f"a size may be at most {MAX_SIDE} along each axis, and a budget must be at least 1")
     for name, written in known:
         if not names or name in names:
-            given = written.changed(local_memory=budget, tile=None, schedule=None) if budget else written
-            design = ComputeDesign(name, given)
+            free = {"tile": None} if isinstance(written, schema.Compute) else {}
+            given = written.changed(local_memory=budget, schedule=None, **free) if budget else written
+            design = families.design(name, given)
+            if isinstance(design, Tiled) and device == "c":
+                yield [tiled_plan.plan_of(design, size)]
+                continue
+            assert isinstance(design, ComputeDesign)
             if design.steps:
                 purposes = {str(step.program.kernel.name): step.purpose for step in design.steps.launches(device)}
                 whole = (_plan(each, size, device) for each in design.steps.over_picture(device))

@@ -46,7 +46,17 @@ def design(name: Text, written: schema.Function) -> Design:
         case schema.Compute():
             from ttlgen.operators.compute.design import ComputeDesign
 
-            return ComputeDesign(name, written)
+            found = ComputeDesign(name, written)
+            if (
+                written.engine
+                and written.scheme == "double"
+                and not found.program.has_steps
+                and found.pipeline.has_rounds
+            ):
+                from ttlgen.operators.tiled.rows import TiledRows
+
+                return TiledRows(name, written)
+            return found
         case schema.Gemm():
             from ttlgen.operators.gemm.design import GemmDesign
 

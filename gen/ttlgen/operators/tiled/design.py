@@ -23,8 +23,8 @@ from ttlgen.spec.kernel import TILE_PLACES
 from ttlgen.spec.text import Text
 from ttlgen.spec.types import SCALARS
 
-# The driver's records on a 64-bit processor, at most.
-_GRID_BYTES, _STREAM_BYTES = 304, 576
+# On a 64-bit processor, at most: the driver's records, and what a tile's arguments have beyond the operator's.
+_GRID_BYTES, _STREAM_BYTES, _TILE_ARGUMENT_BYTES = 304, 576, 256
 _SCRATCH_SHARE = 3  # the work on a tile may take a third of the memory, unless it needs more
 _LARGE = 1 << 12  # stands for a size that is not known yet
 
@@ -73,10 +73,6 @@ class Work(NamedTuple):
     scratch_bytes: int
     job: Callable[[Given], Job]
     stages: Callable[[Job], Sequence[Stage]]
-
-    def other_bytes(self, job: Job) -> int:
-        """All but the buffers: the stages' scratch memory, the driver's records, and room to align both ends."""
-        return rounded_up(self.scratch_bytes + _GRID_BYTES + _STREAM_BYTES * len(job.streams), CACHE_LINE) + CACHE_LINE
 
 
 class Code(NamedTuple):
@@ -135,13 +131,20 @@ class Tiled(ABC):
         needs = []
         for work in self._works():
             job = work.job(lambda member: self._least().get(member, _LARGE))
-            needs.append((rounded_up(work.other_bytes(job) + Grid(job).bytes, CACHE_LINE), work))
+            needs.append((rounded_up(self.other_bytes(work) + Grid(job).bytes, CACHE_LINE), work))
             if needs[-1][0] <= self.budget and work.scratch_bytes <= self.budget // _SCRATCH_SHARE:
                 return work
         needed, work = min(needs, key=lambda pair: pair[0])
         if needed > self.budget:
             raise TooLittleMemory(self._where, "even the smallest tile needs", needed, self.budget)
         return work
+
+    def other_bytes(self, work: Work) -> int:
+        """All but the buffers: the stages' scratch memory, the records and arguments, and room to align them."""
+        own = self.interface
+        arguments = 8 * (len(own.members) + sum(len(operand.fields) for operand in own.operands) + 3)
+        records = _GRID_BYTES + _STREAM_BYTES * len(work.job(in_c).streams) + 2 * arguments + _TILE_ARGUMENT_BYTES
+        return rounded_up(work.scratch_bytes, CACHE_LINE) + rounded_up(records, CACHE_LINE) + CACHE_LINE
 
     @property
     def _where(self) -> object:
@@ -150,7 +153,7 @@ class Tiled(ABC):
     @functools.cached_property
     def room(self) -> int:
         """For the buffers."""
-        return self.budget // CACHE_LINE * CACHE_LINE - self.work.other_bytes(self.work.job(in_c))
+        return self.budget // CACHE_LINE * CACHE_LINE - self.other_bytes(self.work)
 
     def grid(self, layout: Layout, scalars: Mapping[str, int | float]) -> Grid:
         """Of a call, with its smallest tile."""
@@ -182,7 +185,7 @@ class Tiled(ABC):
     def _in_c(self) -> Iterator[Output]:
         job, origin = self.work.job(in_c), self.interface.origin
         code = Code(job, self.work.stages(job), self.room, self._given.engine, self._packs)
-        for output in self._untiled_c():
+        for output in self._ordinary.outputs(["c"]):  # whose checks on the arguments stay
             if not output.is_support:
                 context = {**output.context, "tiled": code, "scratch_bytes": self.budget, "buffers_on_stack": False}
                 libraries = tuple(each for each in output.libraries if each != "OpenMP")
@@ -190,10 +193,6 @@ class Tiled(ABC):
             yield output
         yield from (header for stage in code.stages for header in stage.headers)
         yield from (support.header(name, origin, {"grid": grid}) for name in ("grid.h", "tiling.h"))
-
-    def _untiled_c(self) -> Iterable[Output]:
-        """Their checks on the arguments stay."""
-        return list(self._ordinary.outputs(["c"]))
 
     def _within_budget(self, output: Output) -> Output:
         """OpenCL moves its own tiles. A GPU's must fit, and a CPU leaves out the schedules that do not."""
