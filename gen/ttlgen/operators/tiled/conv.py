@@ -16,6 +16,7 @@ from ttlgen.spec import schema
 from ttlgen.targets.instruction_sets import INSTRUCTION_SETS
 
 _FILTER_UNIT = 8
+_FEW_PIXELS = 2  # for which there should be room beside the filters
 _LAYOUT_COST = 4  # of a byte of weights
 _WIDE_TILES_FROM = 256 << 10  # bytes of local memory; with less, a register tile is one vector wide
 
@@ -30,23 +31,28 @@ class TiledConv(Tiled, ConvDesign):
         return dict.fromkeys(("channels", "filters"), fixed.get("channels") or fixed.get("filters") or 1 << 10)
 
     def _works(self) -> Iterator[Work]:
-        """Where all the filters fit easily, a tile has them all, and its code knows their number."""
+        """Code that knows its channels and filters is quicker, so a tile has a fixed number where it can."""
         layer, fixed, groups = self.layer, self.layer.fixed, self.layer.groups or 1
         of_group: dict[str, int] = {name: fixed[name] // groups for name in ("channels", "filters") if name in fixed}
         if len(of_group) == 2:
-            each = layer.taps * (of_group["channels"] if layer.groups else 3) * layer.product.element.size
-            each += 2 * sum(tensor.element.size for tensor in layer.product.epilogue.kernel.tensors[1:])
-            if each * of_group["filters"] <= self.budget // 3:
-                yield from self._with_shape(of_group)
+            channels, filters = of_group.values()
+            count = filters if layer.groups else channels
+            each = layer.taps * (channels if layer.groups else _FEW_PIXELS) * layer.product.element.size
+            each += _FEW_PIXELS * sum(tensor.element.size for tensor in layer.product.epilogue.kernel.tensors[1:])
+            most = self.budget // 3 // (each * filters // count)
+            parts = (n for n in range(min(most // 2, count), _FILTER_UNIT - 1, -1) if count % n == 0)
+            if tile := count if count <= most else next(parts, None):
+                sizes = {"channels": channels if layer.groups else tile, "filters": tile * filters // count}
+                yield from self._with_shape(sizes, tile)
         yield from self._with_shape({"channels": of_group["channels"]} if layer.groups and "channels" in fixed else {})
 
-    def _with_shape(self, fixed: dict[str, int]) -> Iterator[Work]:
+    def _with_shape(self, fixed: dict[str, int], tile: int = 0) -> Iterator[Work]:
         written, choices = self.layer.written, self.layer.written.choices("c")
         if self.budget < _WIDE_TILES_FROM:
             choices = structs.replace(choices, vectors=choices.vectors or 1)
         changes = {"groups": 1 if self.layer.groups else "depthwise", "shape": schema.LayerShape(**fixed)}
         inner = ConvDesign(*self._of_stage("tile", "", padding="valid", schedule=schema.Schedule(choices), **changes))
-        job = functools.partial(self._job, "filters" in fixed)
+        job = functools.partial(self._job, tile)
         if written.plain:
             yield Work(0, job, functools.partial(self._stages, inner, {}))
             return
@@ -54,7 +60,8 @@ class TiledConv(Tiled, ConvDesign):
             schedule = with_schedule(blocks, blocks.bytes) | {"small": small.blocks(inner.layer, blocks.bytes)}
             yield Work(blocks.bytes, job, functools.partial(self._stages, inner, schedule))
 
-    def _job(self, has_all_filters: bool, given: Given) -> Job:
+    def _job(self, tile: int, given: Given) -> Job:
+        """Without a `tile` of filters, a call chooses one."""
         layer, product = self.layer, self.layer.product
         width, height, channels, filters = (layer.fixed.get(name) or given(name) for name in SIZES)
 
@@ -105,7 +112,7 @@ class TiledConv(Tiled, ConvDesign):
             Axis("x", columns),
             Axis("y", rows),
             Axis("batch", given("batches"), unit=0),
-            Axis("filter", count, _FILTER_UNIT, setup, count if has_all_filters and isinstance(count, int) else 1),
+            Axis("filter", count, 0 if tile else _FILTER_UNIT, setup, tile or 1),
             *[Axis("group", groups or 1, unit=0)] * ((groups or 1) > 1),
         )
         return Job(axes, (src, weights, *extras, like_dst("dst", True, True, is_output=True)))

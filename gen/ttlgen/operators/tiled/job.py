@@ -17,7 +17,7 @@ Given = Callable[[str], Number]  # a member of the arguments, such as "src.row_s
 class Axis(NamedTuple):
     name: str
     size: Number
-    unit: int = 1  # a longer tile is a multiple of this; with 0, a tile has one position
+    unit: int = 1  # a longer tile is a multiple of this; with 0, the tile does not grow
     setup: Number = 0  # what each position costs in each tile, in bytes that could move meanwhile
     tile: int = 1  # the least
 
