@@ -28,11 +28,6 @@ def small_trials(design):
     return found
 
 
-def loaded(folder, **keys):
-    (folder / "spec.yaml").write_text(json.dumps({"kernels": {"k": keys}}))
-    return ttlgen.load(folder / "spec.yaml")["k"]
-
-
 def number(pattern, text):
     return sum(int(each.replace(",", "")) for each in re.findall(pattern, text))
 
@@ -76,7 +71,7 @@ def test_on_a_second_thread(tmp_path, name):
 
 @slow
 @pytest.mark.parametrize("seed", range(3))
-def test_random_moves_are_as_without_tiles(tmp_path, seed, monkeypatch):
+def test_random_moves_are_as_without_tiles(seed, monkeypatch):
     monkeypatch.setenv("CFLAGS", "-O0 -Wall -Wextra -Werror -DTTLGEN_USE_GENERIC")
     random = np.random.default_rng(seed)
 
@@ -101,7 +96,7 @@ def test_random_moves_are_as_without_tiles(tmp_path, seed, monkeypatch):
         keys["sampling"] = any_of("centre", "top_left", "corners")
         if keys["interpolation"] != "nearest" and any_of(True, False):
             keys["antialias"] = bool(keys.pop("border"))
-    whole, tiled = loaded(tmp_path, **keys), loaded(tmp_path, **keys, local_memory=least_memory(tmp_path, keys) + 6000)
+    whole, tiled = ttlgen.kernel(**keys), ttlgen.kernel(**keys, local_memory=least_memory(keys) + 6000)
     for _ in range(40):
         sizes = random.integers(1, any_of(4, 40, 150), 2)
         src = picture((*sizes, keys["channels"]), is_input=True)
@@ -114,9 +109,9 @@ def test_random_moves_are_as_without_tiles(tmp_path, seed, monkeypatch):
 
 
 @slow
-def test_random_views(tmp_path, monkeypatch):
+def test_random_views(monkeypatch):
     monkeypatch.setenv("CFLAGS", "-O1 -Wall -Wextra -Werror -DTTL_CHECKED")
-    random, copy = np.random.default_rng(0), loaded(tmp_path, op="copy", type="int", local_memory=3500)
+    random, copy = np.random.default_rng(0), ttlgen.kernel(op="copy", type="int", local_memory=3500)
 
     def view(shape):
         order, steps = random.permutation(len(shape)), random.choice([1, 1, 1, -1, 2, -3], len(shape))
@@ -129,9 +124,31 @@ def test_random_views(tmp_path, monkeypatch):
         np.testing.assert_array_equal(copy(src=src, dst=view(shape)), src)
 
 
-def least_memory(tmp_path, keys):
+@pytest.mark.parametrize("plain", [True, pytest.param(False, marks=slow)])
+def test_random_products(monkeypatch, plain):
+    monkeypatch.setenv("CFLAGS", "-O0 -Wall -Wextra -Werror -DTTLGEN_USE_GENERIC -DTTL_CHECKED")
+    keys = {"op": "gemm", "type": "char", "plain": plain}
+    random, product = np.random.default_rng(0), ttlgen.kernel(**keys, local_memory=least_memory(keys) + 1500)
+
+    def matrix(rows, columns, order):
+        """With any steps, and a batch stride that may be 0."""
+        batches, down, across = random.integers(1, 3), *random.choice([1, 1, -1, 2], 2)
+        return random.integers(-128, 128, (batches, 2 * rows, 2 * columns), "i1").copy(order)[:, ::down, ::across][
+            :, :rows, :columns
+        ]
+
+    for _ in range(60):
+        m, n, k = (int(random.choice([1, 7, 40, 130]) * random.uniform(1, 1.5)) for _ in range(3))
+        a, b = matrix(m, k, random.choice(["C", "F"])), matrix(k, n, random.choice(["C", "F"]))
+        c = random.integers(-99, 99, (2, m, n), "i4")[:, :: random.choice([1, -1])]
+        alpha, beta = random.choice([0, 1, 1, 3], 2).tolist()
+        wanted = alpha * (a.astype("i4") @ b) + beta * c
+        np.testing.assert_array_equal(product(a=a, b=b, c=c, alpha=alpha, beta=beta), wanted)
+
+
+def least_memory(keys):
     with pytest.raises(ttlgen.Error, match="even the smallest tile needs") as refusal:
-        loaded(tmp_path, **keys, local_memory=1)
+        ttlgen.kernel(**keys, local_memory=1)
     return number(r"needs (\d+) bytes", str(refusal.value))
 
 
@@ -155,8 +172,8 @@ def test_says_the_bytes_that_it_needs(tmp_path, capsys, keys):
     assert status(needed - 1) == 2 and status(needed) == 0
 
 
-def test_a_call_that_no_tile_fits(tmp_path):
-    shrink = loaded(tmp_path, op="scale", type="uchar", interpolation="area", plain=True, local_memory=4096)
+def test_a_call_that_no_tile_fits():
+    shrink = ttlgen.kernel(op="scale", type="uchar", interpolation="area", plain=True, local_memory=4096)
     dst = np.full((1, 1), 9, "u1")
     with pytest.raises(MemoryError, match="even the smallest tile needs"):
         shrink(src=np.ones((100, 100), "u1"), dst=dst)
