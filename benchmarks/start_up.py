@@ -8,10 +8,12 @@ import tempfile
 import time
 import timeit
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pyopencl as cl
+from PIL import Image
 from pyopencl.array import to_device
 
 import ttlgen
@@ -50,9 +52,13 @@ def calls(folder):
     spec.write_text("kernels:\n" + "".join(f"  my_{op}: {{op: {op}, type: float}}\n" for op in OPERATORS))
     edges, (copy, pad, scale, gemm) = ttlgen.load(EDGES)["edges"], ttlgen.load(spec).values()
     (src, dst), (a, b, c) = np.zeros((2, 1, 1), np.uint8), np.zeros((3, 1, 1), np.float32)
+    image = Image.fromarray(src).copy()
+    tensor = SimpleNamespace(__dlpack__=src.__dlpack__, __dlpack_device__=src.__dlpack_device__)
     runs = {
         "`edges`": lambda: edges(src=src, dst=dst, gain=1.0),
         "`edges`, allocating its output": lambda: edges(src=src, gain=1.0),
+        "`edges`, with its input through DLPack": lambda: edges(src=tensor, dst=dst, gain=1.0),
+        "`edges`, with a Pillow image": lambda: edges(src=image, dst=dst, gain=1.0),
         "`copy`": lambda: copy(src=a, dst=b),
         "`pad`": lambda: pad(src=a, dst=b),
         "`scale`": lambda: scale(src=a, dst=b),
