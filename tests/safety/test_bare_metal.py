@@ -9,11 +9,22 @@ from ttlgen.cli import main
 
 BYTES = "inputs: {src: uchar}, local_memory: 16384"
 BLUR = "border: mirror, compute: 'int c = src(0,-1) + 2 * src + src(0,1); dst = (c(-1,0) + 2 * c + c(1,0)) >> 4;'"
+ENGINE = "engine: {header: thread_dma.h, start: dma_start, wait: dma_wait}"
+LAYER = f"""op: conv, type: char, output: char, window: [3, 3], padding: same, zero_points: true, local_memory: 32768,
+    inputs: {{gain: {{type: int, axes: [channel]}}, shift: {{type: int, axes: [channel]}}}}, {ENGINE},
+    compute: 'dst = saturate(requantise(product, gain, shift));'"""
 SMALL = {
     "map": f"{{{BYTES}, outputs: {{dst: uchar}}, compute: dst = 255 - src;}}",
     "blur": f"{{{BYTES}, outputs: {{dst: uchar}}, {BLUR}}}",
     "buffered": f"{{{BYTES}, outputs: {{dst: uchar}}, scheme: double, {BLUR}}}",
     "sums": f"{{{BYTES}, outputs: {{dst: {{type: int, axes: [y]}}}}, compute: dst = row_sum(src);}}",
+    "rows_by_dma": f"{{{BYTES}, {ENGINE}, outputs: {{dst: uchar}}, compute: dst = src - row_min(src);}}",
+    "dense": f"{{{LAYER}, shape: {{channels: 16, filters: 16}}}}",
+    "depthwise": f"{{{LAYER}, groups: depthwise, shape: {{channels: 16, filters: 16}}}}",
+    **{
+        f"tiled_{keys.split(',')[0]}": f"{{op: {keys}, local_memory: 16384, {ENGINE}}}"
+        for keys in ("gemm, type: char", "scale, type: uchar, channels: 3", "copy, type: int", "pad, type: uchar")
+    },
 }
 OPERATORS = {
     "product": "{op: gemm, type: char, shape: {m: 4, n: 4, k: 4}}",
@@ -60,9 +71,10 @@ def test_needs_no_library_and_little_stack(out, tmp_path, name):
     compiler = "arm-none-eabi-gcc"
     own = [f"-isystem{run(compiler, f'-print-file-name={folder}').strip()}" for folder in ("include", "include-fixed")]
     flags = "-mcpu=cortex-m55 -mfloat-abi=hard -O2 -ffreestanding -nostdinc -fno-math-errno -fcallgraph-info=su"
+    own.append(f"-I{ROOT}/examples/thread_dma")
     run(compiler, *flags.split(), *own, *WARNINGS, "-c", next(out.glob(f"*/{name}.c")), "-o", tmp_path / "unit.o")
     needed = set(run("nm", "--undefined-only", "--format=just-symbols", tmp_path / "unit.o").split())
-    assert needed <= {"memcpy", "memmove", "memset", "__aeabi_l2d"}
+    assert needed <= {"memcpy", "memmove", "memset", "__aeabi_l2d", "dma_start", "dma_wait"}
     assert name not in SMALL or 100 < deepest_stack((tmp_path / "unit.ci").read_text(), f"{name}_batch") <= 1024
 
 

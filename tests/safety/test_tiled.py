@@ -8,7 +8,7 @@ import pytest
 from programs import HERE, Served, build
 
 import ttlgen
-from toolchain import BUILDS, ROOT, generate
+from toolchain import BUILDS, ROOT, WARNINGS, examples, generate, run
 from ttlgen.cli import main
 from ttlgen.measure.verify import first_problem, trials_of
 from ttlgen.measure.workload import workload
@@ -202,3 +202,14 @@ def test_an_operator_takes_the_specs_engine_only_with_local_memory(tmp_path):
     kernels = "kernels: {near: {op: copy, type: int, local_memory: 9000}, far: {op: copy, type: int}}"
     out = generate(tmp_path, f"targets: [c]\nplain: true\nengine: {{header: mine.h, start: a, wait: b}}\n{kernels}")
     assert ["mine.h" in (out / f"kernels/{name}.c").read_text() for name in ("near", "far")] == [True, False]
+
+
+@slow
+def test_the_manuals_layer_in_one_unit_with_the_others(tmp_path):
+    (spec,), (call,) = (examples("local-memory.md", language) for language in ("yaml", "c"))
+    out = generate(tmp_path, f"{spec}include: [{SPEC}]\n")
+    unit = "".join(f'#include "kernels/{name}.c"\n' for name in ("floats", "layer", "filled", "bytes", "stretched"))
+    unit += f"int call(const int8_t *image, const int8_t *weights, int8_t *result) {{ {call} return status; }}"
+    options = "-Wno-missing-field-initializers", "-DTTLGEN_NO_DISPATCH", "-fsyntax-only", "-I", out, "-I", PORT
+    for compiler in "gcc", "clang":
+        run(compiler, *WARNINGS, *options, "-xc", "-", input=unit)

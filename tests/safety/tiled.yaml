@@ -18,7 +18,7 @@ kernels:
     params: {dst_zero: int}
     compute: dst = saturate(requantise(product + bias, multiplier, shift) + dst_zero);
   depthwise: {<<: *quantised, groups: depthwise, stride: [2, 2], shape: {}}
-  parted: {<<: *quantised, window: [1, 1], shape: {channels: 70, filters: 72}}
+  parted: {<<: *quantised, window: [1, 1], shape: {width: 13, height: 9, channels: 70, filters: 72}}
   grouped:
     op: conv
     type: float

@@ -15,6 +15,7 @@ from ttlgen.measure.workload import checked_extents
 from ttlgen.operators.families import Design
 from ttlgen.operators.layout import Placed
 from ttlgen.runtime.build import Recipe
+from ttlgen.operators.tiled.design import Tiled
 from ttlgen.runtime.kernel import Kernel
 from ttlgen.spec.schema import Kind, Target
 
@@ -83,7 +84,7 @@ def first_problem(kernel: Kernel, where: str, queue: object, trials: Iterable[Tr
 def trials_of(design: Design) -> Iterator[Trial]:
     checked_extents(design)  # refuses a fixed shape that is too large
     trials = operator_of(design).trials(design)
-    return (trial for trial in trials if not design.interface.is_buffered or _has_room(design, trial))
+    return (trial for trial in trials if not isinstance(design, Tiled) or _has_room(design, trial))
 
 
 def _has_room(design: Design, trial: Trial) -> bool:

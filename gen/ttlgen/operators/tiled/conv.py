@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 from msgspec import structs
 
@@ -29,6 +30,16 @@ class TiledConv(Tiled, ConvDesign):
         if groups:
             return {"channels": groups, "filters": groups << 10}
         return dict.fromkeys(("channels", "filters"), fixed.get("channels") or fixed.get("filters") or 1 << 10)
+
+    def _usual(self) -> Mapping[str, int] | None:
+        layer, fixed = self.layer, self.layer.fixed
+        if self.interface.sizes:
+            return None
+        rows = {
+            f"{each.name}.row_stride": layer.x.outputs(fixed["width"]) * fixed["filters"]
+            for each in self.interface.operands
+        }
+        return rows | {"src.row_stride": fixed["width"] * fixed["channels"]}
 
     def _works(self) -> Iterator[Work]:
         """Code that knows its channels and filters is quicker, so a tile has a fixed number where it can."""
@@ -57,7 +68,7 @@ class TiledConv(Tiled, ConvDesign):
             yield Work(0, job, functools.partial(self._stages, inner, {}))
             return
         for blocks in (_dense_blocks if inner.layer.groups else _depthwise_blocks)(inner.layer, choices):
-            schedule = with_schedule(blocks, blocks.bytes) | {"small": small.blocks(inner.layer, blocks.bytes)}
+            schedule = with_schedule(blocks, blocks.bytes)
             yield Work(blocks.bytes, job, functools.partial(self._stages, inner, schedule))
 
     def _job(self, tile: int, given: Given) -> Job:
@@ -117,13 +128,19 @@ class TiledConv(Tiled, ConvDesign):
         )
         return Job(axes, (src, weights, *extras, like_dst("dst", True, True, is_output=True)))
 
-    def _stages(self, inner: ConvDesign, changes: Mapping[str, object], job: Job) -> list[Stage]:
+    def _stages(self, inner: ConvDesign, changes: Mapping[str, Any], job: Job) -> list[Stage]:
         counts = (*(job.held("src", "count", side) for side in (1, 2, 0)), job.held("dst", "count", 0))
         members = {name: count for name, count in zip(SIZES, counts, strict=True) if name in inner.interface.sizes}
         for operand in (operand for operand in inner.interface.operands if operand.fields):
             members[f"{operand.name}.data"] = job.held(operand.name, "data")
             if "row_stride" in operand.fields:
                 members[f"{operand.name}.row_stride"] = job.held(operand.name, "strides", 2)
+        if changes:  # a Cortex-M's blocks suit the tile, where that is known
+            layer, known = inner.layer, self._usual() is not None
+            tile = zip(SIZES, (layer.x, layer.y), job.axes, strict=False)
+            spans = {size: (axis.tile - 1) * own.stride + own.reach for size, own, axis in tile if known}
+            found = small.blocks(replace(layer, fixed=layer.fixed | spans), changes["scratch_bytes"])
+            changes = {**changes, "small": found}
         return [Stage.of(inner, "The layer for one tile, whose src includes the padding.", members, **changes)]
 
 

@@ -120,6 +120,10 @@ class Tiled(ABC):
         """The members that make even the smallest tile larger, at their least."""
         return {}
 
+    def _usual(self) -> Mapping[str, int] | None:
+        """If the spec fixes every size: the strides of dense tensors. Others are large."""
+        return None
+
     def _of_stage(self, part: str, axes: str, /, **changes: object) -> tuple[Text, Any]:
         """The name and the spec of a stage's kernel, whose text sees the whole's positions along `axes`."""
         changed = self._given.changed(**{"local_memory": None, "engine": None, **changes})
@@ -155,6 +159,15 @@ class Tiled(ABC):
         """For the buffers."""
         return self.budget // CACHE_LINE * CACHE_LINE - self.other_bytes(self.work)
 
+    def _job_for(self, given: Given) -> Job:
+        """With fixed sizes, a call starts from a tile that any batches leave room for, which saves most of its search."""
+        job = self.work.job(given)
+        if (usual := self._usual()) is None:
+            return job
+        first = Grid(self.work.job(lambda member: usual.get(member, _LARGE)))
+        first.grow(self.room)
+        return replace(job, axes=tuple(axis._replace(tile=first.tile[axis.name]) for axis in job.axes))
+
     def grid(self, layout: Layout, scalars: Mapping[str, int | float]) -> Grid:
         """Of a call, with its smallest tile."""
         numbers = dict(zip(self.interface.sizes, layout.sizes, strict=True)) | {"batches": layout.batches}
@@ -163,7 +176,7 @@ class Tiled(ABC):
             fields = layout.fields[operand.name] or layout.dense_fields[operand.name] or ()
             numbers |= {f"{operand.name}.{key}": value for key, value in zip(operand.fields, fields, strict=True)}
         defaults = {scalar.name: scalar.default or 0 for scalar in self.interface.scalars}
-        return Grid(self.work.job((defaults | numbers).__getitem__))
+        return Grid(self._job_for((defaults | numbers).__getitem__))
 
     def _explain_memory(self, layout: Layout, scalars: Mapping[str, int | float]) -> str | None:
         is_empty = all(0 in layout.shapes[each.name] for each in self.interface.operands if each.is_output)
@@ -183,7 +196,7 @@ class Tiled(ABC):
             yield from self._in_c() if target == "c" else map(self._within_budget, self._ordinary.outputs([target]))
 
     def _in_c(self) -> Iterator[Output]:
-        job, origin = self.work.job(in_c), self.interface.origin
+        job, origin = self._job_for(in_c), self.interface.origin
         code = Code(job, self.work.stages(job), self.room, self._given.engine, self._packs)
         for output in self._ordinary.outputs(["c"]):  # whose checks on the arguments stay
             if not output.is_support:

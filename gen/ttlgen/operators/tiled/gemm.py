@@ -25,6 +25,12 @@ _PLAIN_SIDE = 4  # of the blocks that are on the stack
 class TiledGemm(Tiled, GemmDesign):
     _packs = "gemm/dense.j2"
 
+    def _usual(self) -> Mapping[str, int] | None:
+        if self.interface.sizes:
+            return None
+        rows = {f"{each.name}.row_stride": self.product.fixed["n"] for each in self.interface.operands}
+        return rows | {"a.row_stride": self.product.fixed["k"], "a.column_stride": 1, "b.column_stride": 1}
+
     def _works(self) -> Iterator[Work]:
         written, choices = self.product.written, self.product.written.choices("c")
         if self.budget < _WIDE_TILES_FROM:
