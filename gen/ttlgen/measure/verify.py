@@ -14,8 +14,8 @@ from ttlgen.measure.workers import Workers, usual_count
 from ttlgen.measure.workload import checked_extents
 from ttlgen.operators.families import Design
 from ttlgen.operators.layout import Placed
-from ttlgen.runtime.build import Recipe
 from ttlgen.operators.tiled.design import Tiled
+from ttlgen.runtime.build import Recipe
 from ttlgen.runtime.kernel import Kernel
 from ttlgen.spec.schema import Kind, Target
 

@@ -5,8 +5,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from msgspec import structs
-
 from ttlgen import ir
 from ttlgen.operators.conv import dense, depthwise, small
 from ttlgen.operators.conv.design import ConvDesign
@@ -19,7 +17,6 @@ from ttlgen.targets.instruction_sets import INSTRUCTION_SETS
 _FILTER_UNIT = 8
 _FEW_PIXELS = 2  # for which there should be room beside the filters
 _LAYOUT_COST = 4  # of a byte of weights
-_WIDE_TILES_FROM = 256 << 10  # bytes of local memory; with less, a register tile is one vector wide
 
 
 class TiledConv(Tiled, ConvDesign):
@@ -58,9 +55,7 @@ class TiledConv(Tiled, ConvDesign):
         yield from self._with_shape({"channels": of_group["channels"]} if layer.groups and "channels" in fixed else {})
 
     def _with_shape(self, fixed: dict[str, int], tile: int = 0) -> Iterator[Work]:
-        written, choices = self.layer.written, self.layer.written.choices("c")
-        if self.budget < _WIDE_TILES_FROM:
-            choices = structs.replace(choices, vectors=choices.vectors or 1)
+        written, choices = self.layer.written, self._narrow_choices
         changes = {"groups": 1 if self.layer.groups else "depthwise", "shape": schema.LayerShape(**fixed)}
         inner = ConvDesign(*self._of_stage("tile", "", padding="valid", schedule=schema.Schedule(choices), **changes))
         job = functools.partial(self._job, tile)
@@ -116,14 +111,15 @@ class TiledConv(Tiled, ConvDesign):
             fill=given(zero_points[0]) if zero_points else 0,
         )
         filter_rows = Side(length, 1), made._replace(stride=length), Side()
-        weights = Stream("weights", "imported", product.element, filter_rows, in_groups(length * count))
+        weights = Stream(
+            "weights", "imported", product.element, filter_rows, in_groups(length * count), rework=_LAYOUT_COST
+        )
         extras = (like_dst(tensor.name, tensor.has("y"), tensor.has("x")) for tensor in product.extras)
-        setup = _LAYOUT_COST * product.element.size * length
         axes = (
             Axis("x", columns),
             Axis("y", rows),
             Axis("batch", given("batches"), unit=0),
-            Axis("filter", count, 0 if tile else _FILTER_UNIT, setup, tile or 1),
+            Axis("filter", count, 0 if tile else _FILTER_UNIT, tile=tile or 1),
             *[Axis("group", groups or 1, unit=0)] * ((groups or 1) > 1),
         )
         return Job(axes, (src, weights, *extras, like_dst("dst", True, True, is_output=True)))

@@ -6,6 +6,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from msgspec import structs
+
 from ttlgen import ir
 from ttlgen.errors import TooLittleMemory
 from ttlgen.language.namer import Namer
@@ -19,13 +21,14 @@ from ttlgen.operators.tiled.job import Given, Job, Number, in_c
 from ttlgen.output import Output
 from ttlgen.sizes import CACHE_LINE, DEFAULT_LOCAL_BYTES, MAX_LOCAL_BYTES, rounded_up
 from ttlgen.spec import schema
-from ttlgen.spec.kernel import TILE_PLACES
+from ttlgen.spec.kernel import AXES, SIZES, TILE_PLACES
 from ttlgen.spec.text import Text
 from ttlgen.spec.types import SCALARS
 
 # On a 64-bit processor, at most: the driver's records, and what a tile's arguments have beyond the operator's.
 _GRID_BYTES, _STREAM_BYTES, _TILE_ARGUMENT_BYTES = 304, 576, 256
 _SCRATCH_SHARE = 3  # the work on a tile may take a third of the memory, unless it needs more
+_WIDE_TILES_FROM = 256 << 10  # bytes; a wide register tile multiplies the scratch memory of a product
 _LARGE = 1 << 12  # stands for a size that is not known yet
 
 
@@ -124,6 +127,12 @@ class Tiled(ABC):
         """If the spec fixes every size: the strides of dense tensors. Others are large."""
         return None
 
+    @property
+    def _narrow_choices(self) -> schema.Choices:
+        """Those for C, with register tiles that are one vector wide unless there is plenty of memory."""
+        choices = self._given.choices("c")
+        return choices if self.budget >= _WIDE_TILES_FROM else structs.replace(choices, vectors=choices.vectors or 1)
+
     def _of_stage(self, part: str, axes: str, /, **changes: object) -> tuple[Text, Any]:
         """The name and the spec of a stage's kernel, whose text sees the whole's positions along `axes`."""
         changed = self._given.changed(**{"local_memory": None, "engine": None, **changes})
@@ -160,7 +169,7 @@ class Tiled(ABC):
         return self.budget // CACHE_LINE * CACHE_LINE - self.other_bytes(self.work)
 
     def _job_for(self, given: Given) -> Job:
-        """With fixed sizes, a call starts from a tile that any batches leave room for, which saves most of its search."""
+        """With fixed sizes, a call's search starts from a tile that fits with any batches, and so soon ends."""
         job = self.work.job(given)
         if (usual := self._usual()) is None:
             return job
@@ -215,9 +224,8 @@ class Tiled(ABC):
         if (needed := context["local_bytes"]["gpu"]) > budget:
             raise TooLittleMemory(self._where, "unless `targets` is [c], a GPU's work-group needs", needed, budget)
         if variants := context.get("variants"):
-            if not (kept := [each for each in variants if each.local_bytes <= budget]) or (
-                context.get("needs_local_scratch") and (needed := variants[-1].schedule.bytes) > budget
-            ):
+            kept = [each for each in variants if each.local_bytes <= budget]
+            if context.get("needs_local_scratch") and (needed := variants[-1].schedule.bytes) > budget:
                 raise TooLittleMemory(self._where, "unless `targets` is [c], OpenCL on a CPU needs", needed, budget)
             context |= {"variants": kept, "local_scratch": scratch.local_sizes(kept)}
         return replace(output, context=context)
@@ -230,6 +238,6 @@ def with_schedule(schedule: object, size: int) -> dict[str, object]:
 
 def places(job: Job, axes: Mapping[str, str], sizes: Iterable[Number]) -> dict[str, Number]:
     """The members that tell a stage's text where its tile lies. `axes` has the job's name for each of the text's."""
-    corner = {TILE_PLACES[axis].name: job.corner(own) for axis, own in axes.items()}
-    names = (TILE_PLACES[dict(zip("xyz", ("width", "height", "depth"), strict=True))[axis]].name for axis in axes)
-    return {str(name): value for name, value in (*corner.items(), *zip(names, sizes, strict=True))}
+    found = {axis: job.corner(own) for axis, own in axes.items()}
+    whole = {SIZES[AXES.index(axis)]: size for axis, size in zip(axes, sizes, strict=True)}
+    return {TILE_PLACES[name].name: value for name, value in {**found, **whole}.items()}

@@ -14,11 +14,13 @@ from ttlgen.operators.interface import Operand
 from ttlgen.operators.tiled.design import Stage, Tiled, Work, places, with_schedule
 from ttlgen.operators.tiled.job import Axis, Given, Job, Number, Side, Stream, unless_zero
 from ttlgen.spec import schema
+from ttlgen.spec.kernel import Tensor
 from ttlgen.spec.text import Text
 from ttlgen.targets.dialect import C
 
 _UNIT = 8
-_WIDE_TILES_FROM = 256 << 10  # bytes of local memory; with less, a register tile is one vector wide
+_ROWS = 6  # of a register tile, which then fits eight registers
+_PACKING_COST, _ADDING_COST = 32, 8  # of an element of a or b, and of a byte of sums
 _PLAIN_SIDE = 4  # of the blocks that are on the stack
 
 
@@ -32,17 +34,16 @@ class TiledGemm(Tiled, GemmDesign):
         return rows | {"a.row_stride": self.product.fixed["k"], "a.column_stride": 1, "b.column_stride": 1}
 
     def _works(self) -> Iterator[Work]:
-        written, choices = self.product.written, self.product.written.choices("c")
-        if self.budget < _WIDE_TILES_FROM:
-            choices = structs.replace(choices, vectors=choices.vectors or 1, rows=choices.rows or 6)
+        written, choices = self.product.written, self._narrow_choices
+        choices = structs.replace(choices, rows=choices.rows or _ROWS)
         output = Text(self.product.accumulator.name, written.at("type"))
         bare: dict[str, object] = {"shape": None, "compute": None, "inputs": {}, "params": {}, "functions": None}
         adding = GemmDesign(*self._of_stage("sum", "", schedule=schema.Schedule(choices), output=output, **bare))
         if written.plain:
             yield Work(0, self._job, functools.partial(self._stages, adding, {"plain_side": _PLAIN_SIDE}))
             return
-        for scale in 32, 24, 16, 12, 8, 6, 4, 3, 2, 1:
-            sized = structs.replace(choices, tile=(4 * scale, 6 * scale), depth=8 * scale)
+        for scale in 32, 24, 16, 12, 8, 6, 4, 2, 1:
+            sized = structs.replace(choices, tile=(8 * scale, 12 * scale), depth=6 * scale)
             blocks = cpu.blocks(adding.product, C, sized)
             blocks = replace(blocks, thin=None, strip_rows=max(tile.rows for tile in blocks.tiles))
             variables = with_schedule(blocks, blocks.bytes) | {"has_thin": False}
@@ -58,27 +59,28 @@ class TiledGemm(Tiled, GemmDesign):
             across = Side(sizes[columns], given(f"{name}.column_stride"), columns)
             down = Side(sizes[rows], given(f"{name}.row_stride"), rows)
             element, steps = product.terms.a if name == "a" else product.element, batches(name)
-            return Stream(name, "imported", element, (across, down, Side()), steps, is_strided=True)
+            rework = _PACKING_COST // element.size
+            return Stream(name, "imported", element, (across, down, Side()), steps, is_strided=True, rework=rework)
 
         def batches(name: str) -> dict[str, Number]:
             return {"batch": given(f"{name}.batch_stride")}
 
-        streams = [factor("a", "m", "k"), factor("b", "k", "n")]
-        for tensor in *product.extras, *product.epilogue.kernel.outputs:
-            across = Side(n, 1, "n") if tensor.has("x") else Side()
+        def like_c(tensor: Tensor, columns: Number = n) -> Stream:
+            across = Side(columns, 1, "n") if tensor.has("x") else Side()
             down = Side(m, given(f"{tensor.name}.row_stride"), "m") if tensor.has("y") else Side()
-            streams.append(
-                Stream(tensor.name, "imported", tensor.element, (across, down, Side()), batches(tensor.name))
-            )
-        c = streams.pop()
-        old = (
-            replace(c, sides=(across._replace(size=unless_zero(given("beta"), n)), down, Side()))
-            if product.has_beta
-            else None
+            return Stream(tensor.name, "imported", tensor.element, (across, down, Side()), batches(tensor.name))
+
+        c, tile = product.epilogue.kernel.outputs[0], (Side(n, 1, "n"), Side(m, n, "m"), Side())
+        streams = (
+            factor("a", "m", "k"),
+            factor("b", "k", "n"),
+            *map(like_c, product.extras),
+            *([like_c(c, unless_zero(given("beta"), n))] if product.has_beta else []),
+            Stream("ttlgen_sums", "kept", product.accumulator, tile, rework=_ADDING_COST),
+            replace(like_c(c), role="exported"),
         )
-        sums = Stream("ttlgen_sums", "kept", product.accumulator, (across, Side(m, n, "m"), Side()))
         axes = Axis("k", k, _UNIT), Axis("n", n, _UNIT), Axis("m", m), Axis("batch", given("batches"), unit=0)
-        return Job(axes, (*streams, *filter(None, [old]), sums, replace(c, role="exported")))
+        return Job(axes, streams)
 
     def _stages(self, adding: GemmDesign, changes: Mapping[str, object], job: Job) -> list[Stage]:
         def matrix(member: str, name: str, *strides: str) -> dict[str, Number]:

@@ -73,9 +73,8 @@ class Grid:
         counts = self.counts
         cost: int = math.prod(counts.values()) * sum(axis.setup * self.tile[name] for name, axis in self.axes.items())
         for stream in self.streams:
-            if stream.role == "kept":
-                cost += math.prod(counts.values()) * 2 * self.buffer_bytes(stream)
-            elif size := self.buffer_bytes(stream):
+            cost += math.prod(counts.values()) * stream.rework * self.buffer_bytes(stream)
+            if stream.role != "kept" and (size := self.buffer_bytes(stream)):
                 rows, planes = folded(stream, self.shape(stream), self.shape(stream))
                 loads = math.prod(counts[axis] for axis in self.changes(stream))
                 cost += loads * (size + (ROW_COST * rows + TRANSFER_COST) * planes)

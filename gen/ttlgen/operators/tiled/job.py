@@ -18,7 +18,7 @@ class Axis(NamedTuple):
     name: str
     size: Number
     unit: int = 1  # a longer tile is a multiple of this; with 0, the tile does not grow
-    setup: Number = 0  # what each position costs in each tile, in bytes that could move meanwhile
+    setup: int = 0  # what each position costs in each tile, in bytes that could move meanwhile
     tile: int = 1  # the least
 
 
@@ -45,6 +45,7 @@ class Stream:
     is_strided: bool = False  # whether any side may be the contiguous one, or none
     border: str | None = None
     fill: Number = 0  # the bits of a constant border
+    rework: int = 0  # what each of its bytes costs again in each tile, as when the work packs it
 
 
 @dataclass(frozen=True)
