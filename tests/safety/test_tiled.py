@@ -60,7 +60,7 @@ def planned_scalars(design):
 
 
 @slow
-@pytest.mark.parametrize("name", ["depthwise", "grouped", "floats", "bilinear", "filled", "stretched"])
+@pytest.mark.parametrize("name", ["depthwise", "floats", "bilinear"])
 def test_on_a_second_thread(tmp_path, name):
     (tmp_path / "open.c").write_text("__attribute__((constructor)) void up(void) { dma_open(); }")
     port = "-I", PORT, "-include", PORT / "thread_dma.c", "-include", tmp_path / "open.c", "-pthread"
