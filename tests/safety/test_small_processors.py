@@ -77,8 +77,9 @@ def assembly(design, folder, compiler):
     return run(*flags, *WARNINGS, "-S", folder / f"{design.interface.name}.c", "-o", "-")
 
 
-def test_demosaic_compiles_for_hvx_beside_the_vectoriser(tmp_path):
-    shipped = designs(ROOT / "specs/kernels/resampling.yaml")["demosaic"]
+@pytest.mark.parametrize(("spec", "name"), [("resampling", "demosaic"), ("pipelines", "canny")])
+def test_clang_does_not_crash_for_hvx(tmp_path, spec, name):
+    shipped = designs(ROOT / f"specs/kernels/{spec}.yaml")[name]
     assert "vmem" in assembly(shipped, tmp_path, BARE["hvx"][0] + " -O3 -fvectorize")
 
 
