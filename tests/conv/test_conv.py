@@ -20,6 +20,7 @@ from ttlgen.spec import model
 HERE, slow = Path(__file__).parent, pytest.mark.slow
 QUICK = (0, "c"), (1, "c"), (3, "c"), (14, "c"), (5, "plain"), (18, "plain")
 SLOW = (4, "generic"), (7, "generic"), (9, "generic"), (6, "cpu"), (19, "cpu"), (11, "gpu"), (15, "gpu"), (16, "gpu")
+SLOW += ((3031, "c"),)  # few filters, and an output that is wider than the sums
 SLOW += (3, "tiled"), (19, "tiled")
 
 

@@ -72,9 +72,11 @@ class BlockEpilogue(VectorEpilogue):
 
     @property
     def vector_cost(self) -> float:
-        """The operations that finish one vector of sums. Infinite if an iteration takes more or less than that."""
-        shape = self._iteration.shape
-        return self._iteration.cost * shape.max_columns if shape.lane == self._given[0].element.size else math.inf
+        """The operations that finish one vector of sums. Infinite if an iteration takes more or less than that,
+        or more than a vector of another tensor."""
+        shape, widest = self._iteration.shape, max(view.element.size for view in self._pitches)
+        fits = shape.lane == self._given[0].element.size == widest
+        return self._iteration.cost * shape.max_columns if fits else math.inf
 
     def for_vectors(self) -> list[ir.Function]:
         """V_NAME(NAME_finish_vectors) takes no pitches and no rows. It requantises in the shorter way, and so is right

@@ -37,6 +37,7 @@ class Blocks:
     taps: int
     lane_bytes: int
     marks_padding: bool
+    filter_bytes: int  # of the epilogue's inputs, for one filter
 
     @property
     def max_vectors(self) -> int:
@@ -77,7 +78,8 @@ class Blocks:
         rows = self.pixels + self.narrow_rows
         lanes = (self.depth + rows + 1) * self.columns + self.patch + self.pixels
         lanes += (self.depth + rows + 16) * self.marks_padding
-        return rounded_up(lanes * self.lane_bytes + 8 * (2 * rows + self.runs) + 4 * CACHE_LINE, CACHE_LINE)
+        tables = 8 * (2 * rows + self.runs) + self.filter_bytes * self.columns
+        return rounded_up(lanes * self.lane_bytes + tables + 4 * CACHE_LINE, CACHE_LINE)
 
     @property
     def heap_bytes(self) -> int:
@@ -114,7 +116,9 @@ def blocks(layer: Layer, choices: Choices) -> Blocks:
                 patch, (fixed["width"] + layer.x.padding) * (fixed["height"] + layer.y.padding) * fixed["channels"]
             )
     tiles = cpu.register_tiles(layer.product, choices)
-    found = Blocks(tiles, pixels, depth, max(patch, _min_patch(layer)), layer.taps, lane_bytes, marks_padding(layer))
+    filter_bytes = sum(tensor.element.size for tensor in layer.product.extras if tensor.only_axes == "x")
+    patch = max(patch, _min_patch(layer))
+    found = Blocks(tiles, pixels, depth, patch, layer.taps, lane_bytes, marks_padding(layer), filter_bytes)
     if found.bytes > _MAX_BYTES:
         raise Error(
             layer.written.at("schedule"), f"these blocks take {found.bytes} bytes, and the most is {_MAX_BYTES}"

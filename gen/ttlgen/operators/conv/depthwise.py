@@ -100,7 +100,7 @@ def tile(layer: Layer, choices: Choices, usual: int) -> Tile:
 
 def slides(layer: Layer) -> bool:
     """On a CPU."""
-    return all(axis.window <= _MAX_SLIDING and axis.reach == axis.window for axis in (layer.x, layer.y))
+    return all(axis.window <= _MAX_SLIDING and 1 in (axis.stride, axis.dilation) for axis in (layer.x, layer.y))
 
 
 def _slide(layer: Layer, choices: Choices) -> Slide:
