@@ -10,7 +10,8 @@ add_executable(camera main.c dma.c)
 target_link_libraries(camera PRIVATE kernels)
 if(CMAKE_CROSSCOMPILING)
   target_sources(camera PRIVATE board.c)
-  target_link_options(camera PRIVATE -T "${CMAKE_CURRENT_SOURCE_DIR}/board.ld" LINKER:--gc-sections,--print-memory-usage)
+  target_link_options(camera PRIVATE -T "${CMAKE_CURRENT_SOURCE_DIR}/board.ld"
+                      LINKER:--gc-sections,--print-memory-usage)
   target_link_libraries(camera PRIVATE gcc)
 endif()
 

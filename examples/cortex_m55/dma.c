@@ -1,4 +1,4 @@
-/* qemu's board has no DMA controller, so the processor plays its part, as late as a real one may: when it is waited for.
+/* qemu's board has no DMA controller, so the processor plays its part, when a copy is waited for.
  * On a real board, dma_start would hand the descriptor to the controller, and dma_wait would sleep until it is done. */
 #include "dma.h"
 

@@ -54,7 +54,8 @@ static int report(const char *stage, int status, const void *output, size_t byte
 #define SCRATCH .scratch = {scratchpad, sizeof scratchpad}
 #define QUANTISED .bias = {bias}, .multiplier = {multiplier}, .shift = {shift}, .src_zero = ZERO, .dst_zero = ZERO
 #define RUN(kernel, output, ...) \
-    report(#kernel, kernel(&(kernel##_args){.dst = {output[0], sizeof output[0]}, SCRATCH, __VA_ARGS__}), output, sizeof output)
+    report(#kernel, kernel(&(kernel##_args){.dst = {output[0], sizeof output[0]}, SCRATCH, __VA_ARGS__}), \
+        output, sizeof output)
 
 int main(void)
 {
