@@ -30,6 +30,7 @@
 #else
 #define TTLGEN_CLANG_CPU 0
 #endif
+#define TTLGEN_STRIDED /* only C needs this hint */
 #ifdef __has_builtin
 #define TTLGEN_HAS_BUILTIN(name) __has_builtin(name)
 #else

@@ -127,6 +127,7 @@ static const char *edges_cl_lines[] = {
     "#else\n",
     "#define TTLGEN_CLANG_CPU 0\n",
     "#endif\n",
+    "#define TTLGEN_STRIDED /* only C needs this hint */\n",
     "#ifdef __has_builtin\n",
     "#define TTLGEN_HAS_BUILTIN(name) __has_builtin(name)\n",
     "#else\n",

@@ -69,21 +69,21 @@ __TTL_OUTLINE void __TTL_extend(const TTL_int_sub_tensor_t *held, TTL_border_t b
 }
 
 /* A side is usually too narrow to repay a call for each row. */
-__TTL_INLINE void __TTL_clear_rows(unsigned char *start, size_t bytes, size_t rows, size_t pitch) {
-    if (bytes > 8) for (size_t y = 0; y < rows; y++) __builtin_memset(start + y * pitch, 0, bytes);
-    else for (size_t x = 0; x < bytes; x++) for (size_t y = 0; y < rows; y++) start[y * pitch + x] = 0;
+__TTL_INLINE void __TTL_clear_rows(unsigned char *start, size_t bytes, size_t rows, size_t pitch, unsigned char fill) {
+    if (bytes > 8) for (size_t y = 0; y < rows; y++) __builtin_memset(start + y * pitch, fill, bytes);
+    else for (size_t x = 0; x < bytes; x++) for (size_t y = 0; y < rows; y++) start[y * pitch + x] = fill;
 }
 
-__TTL_OUTLINE void __TTL_clear_border(const TTL_int_tensor_t *tile, const TTL_tile_t *inside) {
+__TTL_OUTLINE void __TTL_clear_border(const TTL_int_tensor_t *tile, const TTL_tile_t *inside, unsigned char fill) {
     const size_t size = tile->elem_size, bytes = tile->shape.width * size, pitch = tile->layout.row_spacing * size;
     const size_t left = (size_t)inside->offset.x * size, right = left + inside->shape.width * size, top = (size_t)inside->offset.y;
     for (size_t z = 0; z < tile->shape.depth; z++) {
         unsigned char *const plane = (unsigned char *)tile->base + z * tile->layout.plane_spacing * size;
         const size_t rows = z - (size_t)inside->offset.z < inside->shape.depth ? inside->shape.height : 0;
-        __TTL_clear_rows(plane, bytes, top, pitch);
-        __TTL_clear_rows(plane + top * pitch, left, rows, pitch);
-        __TTL_clear_rows(plane + top * pitch + right, bytes - right, rows, pitch);
-        if (top + rows < tile->shape.height) __TTL_clear_rows(plane + (top + rows) * pitch, bytes, tile->shape.height - top - rows, pitch);
+        __TTL_clear_rows(plane, bytes, top, pitch, fill);
+        __TTL_clear_rows(plane + top * pitch, left, rows, pitch, fill);
+        __TTL_clear_rows(plane + top * pitch + right, bytes - right, rows, pitch, fill);
+        if (top + rows < tile->shape.height) __TTL_clear_rows(plane + (top + rows) * pitch, bytes, tile->shape.height - top - rows, pitch, fill);
     }
 }
 
@@ -92,7 +92,9 @@ __TTL_OUTLINE void __TTL_cut_border(TTL_int_sub_tensor_t *held, const void *base
     const TTL_const_ext_tensor_t whole = {base, held->tensor.elem_size, layout, held->origin.shape};
     const TTL_tile_t inside = __TTL_part_inside(held);
     TTL_offset_t *const at = &held->origin.sub_offset;
-    if (border.kind == TTL_BORDER_ZERO) __TTL_clear_border(&held->tensor, &inside);
+    if (border.kind == TTL_BORDER_ZERO) __TTL_clear_border(&held->tensor, &inside, 0);
+    else if (border.kind == TTL_BORDER_CONSTANT && border.element && whole.elem_size == 1)
+        __TTL_clear_border(&held->tensor, &inside, *(const unsigned char *)border.element);
     else if (!__TTL_holds_border(held, inside, border)) __TTL_fill_halo(held->tensor, whole, *at, inside, border, 0, 1);
     held->tensor.base = (unsigned char *)held->tensor.base + __TTL_bytes_to(inside.offset, held->tensor.layout, whole.elem_size);
     held->tensor.shape = inside.shape;

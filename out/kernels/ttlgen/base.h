@@ -14,6 +14,8 @@
 #ifndef TTLGEN_INLINE /* begin.h makes these stronger */
 #define TTLGEN_INLINE static inline
 #define TTLGEN_COLD static inline
+#define TTLGEN_STRIDED
+#define TTLGEN_APART static inline
 #endif
 
 #ifndef TTLGEN_STATUSES

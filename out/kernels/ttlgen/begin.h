@@ -34,6 +34,9 @@
 /* The vectors of 32-bit Arm flush subnormals. gcc keeps floats out of NEON, and clang has to be told. */
 #define TTLGEN_SETS_TARGET
 #pragma clang attribute push(__attribute__((target("no-neon,no-mve.fp"))), apply_to = function)
+#elif defined(TTLGEN_USES_FLOATS) && defined(__HVX__) && __HVX_ARCH__ >= 68 /* HVX's floats round otherwise */
+#define TTLGEN_SETS_TARGET
+#pragma clang attribute push(__attribute__((target("no-hvx-qfloat,no-hvx-ieee-fp"))), apply_to = function)
 #endif
 #pragma clang diagnostic push
 #pragma clang diagnostic ignored "-Wunknown-pragmas"
@@ -72,12 +75,32 @@
 
 #undef TTLGEN_INLINE
 #undef TTLGEN_COLD
+#undef TTLGEN_APART
 #if TTLGEN_ADDS_SSE2 /* a plain kernel may follow, into which these cannot be inlined */
 #define TTLGEN_INLINE static inline __attribute__((unused))
 #else
 #define TTLGEN_INLINE static inline __attribute__((always_inline, unused))
 #endif
+#if defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M' /* which has little room for code */
+#ifdef __clang__
+#define TTLGEN_COLD static __attribute__((noinline, pure, unused, minsize))
+#else
+#define TTLGEN_COLD static __attribute__((noinline, pure, unused, optimize("Os")))
+#endif
+#undef TTLGEN_CHECK
+#define TTLGEN_CHECK TTLGEN_COLD
+#else
 #define TTLGEN_COLD static __attribute__((noinline, pure, unused))
+#endif
+#define TTLGEN_APART static __attribute__((noinline, unused)) /* so that its stack is soon free again */
+
+/* Before a scalar loop with a stride. For one of 128 bytes, clang 19 would make a gather whose step does not encode. */
+#undef TTLGEN_STRIDED
+#if defined(__clang__) && defined(__ARM_FEATURE_MVE)
+#define TTLGEN_STRIDED _Pragma("clang loop vectorize(disable)")
+#else
+#define TTLGEN_STRIDED
+#endif
 
 #if __STDC_HOSTED__
 #include <math.h>

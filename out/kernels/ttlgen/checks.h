@@ -7,6 +7,10 @@
 
 #include "indices.h"
 
+#ifndef TTLGEN_CHECK
+#define TTLGEN_CHECK TTLGEN_INLINE /* so that constant sizes fold */
+#endif
+
 enum { TTLGEN_INPUT, TTLGEN_OUTPUT };
 enum { TTLGEN_MAX_DIMENSIONS = 7, TTLGEN_MAX_CANDIDATES = 16 };
 
@@ -22,13 +26,21 @@ typedef struct {
     int64_t begin, end; /* the bytes that it spans there */
 } ttlgen_operand;
 
-/* Sets the span, counted from the first element. */
+/* For an axis of an operand whose span is known, and which has more than one element along it. */
+TTLGEN_INLINE size_t ttlgen_step_along(const ttlgen_dimension *axis)
+{
+    const ptrdiff_t stride = (ptrdiff_t)axis->stride;
+    return (size_t)(stride < 0 ? -stride : stride);
+}
+
+/* Sets the span, counted from the first element. It fits a size_t, and so do two. */
 TTLGEN_INLINE int ttlgen_find_span(ttlgen_operand *operand)
 {
     const ttlgen_dimension *const axes = operand->dimensions;
     const int64_t max_size = INT64_C(1) << 48;
-    const int64_t max_reach = ttlgen_floor64(PTRDIFF_MAX < INT64_MAX ? PTRDIFF_MAX : max_size << 8, operand->element_bytes);
-    int64_t reach[TTLGEN_MAX_DIMENSIONS], below = 0, above = 0;
+    const size_t element = (size_t)operand->element_bytes;
+    const size_t max_reach = (size_t)(PTRDIFF_MAX < INT64_MAX ? PTRDIFF_MAX : max_size << 8) / element;
+    size_t reach[TTLGEN_MAX_DIMENSIONS], below = 0, all = 0;
     int is_empty = 0;
     for (int a = 0; a < operand->rank; a++) {
         if (axes[a].size < 0 || axes[a].size > max_size) return TTLGEN_ERROR_SIZE;
@@ -36,28 +48,29 @@ TTLGEN_INLINE int ttlgen_find_span(ttlgen_operand *operand)
     }
     if (is_empty) return TTLGEN_OK;
     for (int a = 0; a < operand->rank; a++) {
-        const uint64_t steps = (uint64_t)axes[a].size - 1, stride = (uint64_t)axes[a].stride;
-        const uint64_t step = axes[a].stride < 0 ? 0 - stride : stride;
-        if ((steps | step) >> 32 && steps && step > ttlgen_divide64((uint64_t)max_reach, steps)) return TTLGEN_ERROR_SIZE;
-        if (steps * step > (uint64_t)max_reach) return TTLGEN_ERROR_SIZE;
-        reach[a] = (int64_t)(steps * step);
-        below += axes[a].stride < 0 ? reach[a] : 0;
-        above += axes[a].stride < 0 ? 0 : reach[a];
+        reach[a] = 0;
+        if (axes[a].size == 1 || axes[a].stride == 0) continue;
+        const int64_t limit = (int64_t)max_reach;
+        if (axes[a].size - 1 > limit || axes[a].stride > limit || axes[a].stride < -limit) return TTLGEN_ERROR_SIZE;
+        const size_t steps = (size_t)axes[a].size - 1, step = ttlgen_step_along(&axes[a]);
+        if ((steps | step) >> 4 * sizeof step && step > max_reach / steps) return TTLGEN_ERROR_SIZE;
+        if ((reach[a] = steps * step) > max_reach - all) return TTLGEN_ERROR_SIZE;
+        all += reach[a], below += axes[a].stride < 0 ? reach[a] : 0;
     }
     /* An output must step, along each axis, past all that its finer axes cover. */
     for (int a = 0; operand->is_output && a < operand->rank; a++) {
         if (axes[a].size == 1) continue;
-        int64_t finer = 0;
+        size_t finer = 0;
         for (int b = 0; b < operand->rank; b++) finer += b != a && reach[b] <= reach[a] ? reach[b] : 0;
-        if (ttlgen_abs64(axes[a].stride) <= finer) return TTLGEN_ERROR_OVERLAP;
+        if (ttlgen_step_along(&axes[a]) <= finer) return TTLGEN_ERROR_OVERLAP;
     }
-    operand->begin = -below * operand->element_bytes;
-    operand->end = (above + 1) * operand->element_bytes;
+    operand->begin = -(int64_t)(below * element);
+    operand->end = (int64_t)((all - below + 1) * element);
     return TTLGEN_OK;
 }
 
 /* An operand whose first element is at this address. */
-TTLGEN_INLINE ttlgen_operand ttlgen_at_address(const void *data, int is_output, unsigned may_alias, int element_bytes,
+TTLGEN_CHECK ttlgen_operand ttlgen_at_address(const void *data, int is_output, unsigned may_alias, int element_bytes,
     int rank, const ttlgen_dimension *dimensions)
 {
     ttlgen_operand operand = {TTLGEN_OK, is_output, may_alias, element_bytes, rank, dimensions, NULL, 0, 0};
@@ -96,24 +109,25 @@ TTLGEN_COLD int ttlgen_is_same_tensor(const ttlgen_operand *a, const ttlgen_oper
 }
 
 /* The largest stride in bytes that is below `limit`, or 0. The bytes of an element have a stride of 1. */
-TTLGEN_COLD int64_t ttlgen_stride_below(const ttlgen_operand *operand, int64_t limit)
+TTLGEN_COLD size_t ttlgen_stride_below(const ttlgen_operand *operand, size_t limit)
 {
-    int64_t found = limit > 1;
+    size_t found = limit > 1;
     for (int k = 0; k < operand->rank; k++) {
-        const ttlgen_dimension axis = operand->dimensions[k];
-        const int64_t stride = axis.size > 1 ? ttlgen_abs64(axis.stride) * operand->element_bytes : 0;
+        const ttlgen_dimension *const axis = &operand->dimensions[k];
+        const size_t stride = axis->size > 1 ? ttlgen_step_along(axis) * (size_t)operand->element_bytes : 0;
         if (stride < limit && stride > found) found = stride;
     }
     return found;
 }
 
 /* How often it can step by this many bytes. */
-TTLGEN_COLD int64_t ttlgen_steps_of(const ttlgen_operand *operand, int64_t stride)
+TTLGEN_COLD size_t ttlgen_steps_of(const ttlgen_operand *operand, size_t stride)
 {
-    int64_t steps = stride == 1 ? operand->element_bytes - 1 : 0;
+    const size_t element = (size_t)operand->element_bytes;
+    size_t steps = stride == 1 ? element - 1 : 0;
     for (int k = 0; k < operand->rank; k++) {
-        const ttlgen_dimension axis = operand->dimensions[k];
-        if (axis.size > 1 && ttlgen_abs64(axis.stride) * operand->element_bytes == stride) steps += axis.size - 1;
+        const ttlgen_dimension *const axis = &operand->dimensions[k];
+        if (axis->size > 1 && ttlgen_step_along(axis) * element == stride) steps += (size_t)axis->size - 1;
     }
     return steps;
 }
@@ -123,19 +137,22 @@ TTLGEN_COLD int64_t ttlgen_steps_of(const ttlgen_operand *operand, int64_t strid
  * strides there are few of those. If there are too many, the answer is yes. */
 TTLGEN_COLD int ttlgen_may_share_a_byte(const ttlgen_operand *a, const ttlgen_operand *b)
 {
-    int64_t gaps[2][TTLGEN_MAX_CANDIDATES], stride = INT64_MAX, reach = a->end - a->begin + b->end - b->begin - 2;
+    size_t gaps[2][TTLGEN_MAX_CANDIDATES], stride = SIZE_MAX;
+    size_t reach = (size_t)(a->end - a->begin + b->end - b->begin - 2);
     int count = 1;
-    gaps[0][0] = b->end - 1 - a->begin;
+    gaps[0][0] = (size_t)(b->end - 1 - a->begin);
     for (int now = 0; count && reach; now = !now) {
-        stride = ttlgen_max64(ttlgen_stride_below(a, stride), ttlgen_stride_below(b, stride));
-        const int64_t steps = ttlgen_steps_of(a, stride) + ttlgen_steps_of(b, stride);
+        const size_t of_a = ttlgen_stride_below(a, stride), of_b = ttlgen_stride_below(b, stride);
+        stride = of_a > of_b ? of_a : of_b;
+        const size_t steps = ttlgen_steps_of(a, stride) + ttlgen_steps_of(b, stride);
         int kept = 0;
         reach -= steps * stride;
         for (int k = 0; k < count; k++) {
-            const int64_t gap = gaps[now][k];
-            for (int64_t taken = ttlgen_min64(steps, ttlgen_floor64(gap, stride)); taken >= 0 && gap - taken * stride <= reach; taken--) {
+            const size_t gap = gaps[now][k];
+            for (size_t taken = gap / stride < steps ? gap / stride : steps; gap - taken * stride <= reach; taken--) {
                 if (kept == TTLGEN_MAX_CANDIDATES) return 1;
                 gaps[!now][kept++] = gap - taken * stride;
+                if (taken == 0) break;
             }
         }
         count = kept;
@@ -143,18 +160,32 @@ TTLGEN_COLD int ttlgen_may_share_a_byte(const ttlgen_operand *a, const ttlgen_op
     return count > 0;
 }
 
+/* Whether an output overlaps operand number `other`, which it may not replace. */
+TTLGEN_INLINE int ttlgen_overlaps(const ttlgen_operand *output, const ttlgen_operand *b, int other)
+{
+    if (output->memory != b->memory || output->begin >= b->end || b->begin >= output->end) return 0;
+    return !(output->may_alias >> other & 1 && ttlgen_is_same_tensor(output, b)) && ttlgen_may_share_a_byte(output, b);
+}
+
+/* An operand that holds its own dimensions, for a kernel that checks two at a time. */
+typedef struct { ttlgen_operand operand; ttlgen_dimension dimensions[TTLGEN_MAX_DIMENSIONS]; } ttlgen_kept_operand;
+
+TTLGEN_APART int ttlgen_keep_at_address(ttlgen_kept_operand *kept, const void *data, int is_output, unsigned may_alias,
+    int element_bytes, int rank, const ttlgen_dimension *dimensions)
+{
+    for (int a = 0; a < rank; a++) kept->dimensions[a] = dimensions[a];
+    kept->operand = ttlgen_at_address(data, is_output, may_alias, element_bytes, rank, kept->dimensions);
+    return kept->operand.status;
+}
+
 /* The first operand's error, if any has one; or else whether an output overlaps another operand. */
-TTLGEN_INLINE int ttlgen_check_operands(const ttlgen_operand *operands, int count)
+TTLGEN_CHECK int ttlgen_check_operands(const ttlgen_operand *operands, int count)
 {
     for (int k = 0; k < count; k++)
         if (operands[k].status != TTLGEN_OK) return operands[k].status;
     for (int k = 0; k < count; k++)
-        for (int other = 0; operands[k].is_output && other < count; other++) {
-            const ttlgen_operand *const a = &operands[k], *const b = &operands[other];
-            if (k == other || a->memory != b->memory || a->begin >= b->end || b->begin >= a->end) continue;
-            if (a->may_alias >> other & 1 && ttlgen_is_same_tensor(a, b)) continue;
-            if (ttlgen_may_share_a_byte(a, b)) return TTLGEN_ERROR_OVERLAP;
-        }
+        for (int other = 0; operands[k].is_output && other < count; other++)
+            if (k != other && ttlgen_overlaps(&operands[k], &operands[other], other)) return TTLGEN_ERROR_OVERLAP;
     return TTLGEN_OK;
 }
 

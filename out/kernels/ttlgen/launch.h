@@ -22,6 +22,7 @@ typedef struct ttlgen_device {
     /** Each entry's CL_KERNEL_WORK_GROUP_SIZE, which may be below `largest_group`. */
     int64_t entry_groups[TTLGEN_MAX_ENTRIES];
     int64_t identity;        /**< Any number that tells it from other devices, such as its cl_device_id. */
+    int64_t has_dot_product; /**< Whether it has OpenCL 3 and cl_khr_integer_dot_product. */
 } ttlgen_device;
 
 /** Where a buffer lies: `bytes` long, from `origin` in `memory`, which is the buffer or its parent.

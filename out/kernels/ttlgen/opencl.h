@@ -43,7 +43,7 @@ static inline int ttlgen_describe_device(cl_device_id id, ttlgen_device *device)
     cl_uint units, major, minor;
     cl_ulong local_bytes;
     size_t items[16], argument_bytes;
-    int is_embedded, has_long;
+    int is_embedded, has_long, has_dot_product;
     cl_platform_id platform;
     char text[256];
     TTLGEN_TRY(clGetDeviceInfo(id, CL_DEVICE_TYPE, sizeof type, &type, NULL));
@@ -55,6 +55,8 @@ static inline int ttlgen_describe_device(cl_device_id id, ttlgen_device *device)
     TTLGEN_TRY(clGetDeviceInfo(id, CL_DEVICE_MAX_PARAMETER_SIZE, sizeof argument_bytes, &argument_bytes, NULL));
     TTLGEN_TRY(ttlgen_find_word(id, CL_DEVICE_PROFILE, "EMBEDDED_PROFILE", &is_embedded));
     TTLGEN_TRY(ttlgen_find_word(id, CL_DEVICE_EXTENSIONS, "cles_khr_int64", &has_long));
+    TTLGEN_TRY(ttlgen_find_word(id, CL_DEVICE_EXTENSIONS, "cl_khr_integer_dot_product", &has_dot_product));
+    if (has_dot_product) TTLGEN_TRY(ttlgen_find_word(id, CL_DEVICE_VERSION, "OpenCL 3.", &has_dot_product));
     TTLGEN_TRY(clGetDeviceInfo(id, CL_DEVICE_PLATFORM, sizeof platform, &platform, NULL));
     const int is_named = !clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof text, text, NULL);
     const int is_rusticl = is_named && !strcmp(text, "rusticl");
@@ -73,6 +75,7 @@ static inline int ttlgen_describe_device(cl_device_id id, ttlgen_device *device)
         .argument_bytes = (int64_t)argument_bytes,
         .rusticl_version = is_rusticl ? atoi(text) : 0,
         .identity = (int64_t)(uintptr_t)id,
+        .has_dot_product = has_dot_product,
     };
     return TTLGEN_OK;
 }

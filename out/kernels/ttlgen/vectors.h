@@ -20,8 +20,14 @@
 #define V_BASE_SSE2
 #elif defined(TTLGEN_USE_NEON)
 #define V_BASE_NEON
+#elif defined(TTLGEN_USE_HVX)
+#define V_BASE_HVX
+#elif defined(TTLGEN_USE_RVV)
+#define V_BASE_RVV
 #elif defined(TTLGEN_USE_HELIUM)
 #define V_BASE_HELIUM
+#elif defined(TTLGEN_USE_DSP)
+#define V_BASE_DSP
 #elif defined(TTLGEN_USE_GENERIC)
 #define V_BASE_GENERIC
 #else
@@ -33,8 +39,14 @@
 #define V_BASE_SSE2
 #elif defined(__AARCH64EL__) && defined(__ARM_NEON)
 #define V_BASE_NEON
+#elif defined(__HVX__) && __HVX_LENGTH__ == 128 && __HVX_ARCH__ >= 65
+#define V_BASE_HVX
+#elif defined(__riscv_v) && defined(__clang__)
+#define V_BASE_RVV
 #elif defined(__ARM_FEATURE_MVE) && defined(__ARMEL__)
 #define V_BASE_HELIUM
+#elif defined(__ARM_FEATURE_SIMD32) && defined(__ARMEL__) && __ARM_ARCH_PROFILE == 'M'
+#define V_BASE_DSP
 #else
 #define V_BASE_GENERIC
 #endif
@@ -53,8 +65,14 @@
 #define V_BASE(name) name##_sse2
 #elif defined(V_BASE_NEON)
 #define V_BASE(name) name##_neon
+#elif defined(V_BASE_HVX)
+#define V_BASE(name) name##_hvx
+#elif defined(V_BASE_RVV)
+#define V_BASE(name) name##_rvv
 #elif defined(V_BASE_HELIUM)
 #define V_BASE(name) name##_helium
+#elif defined(V_BASE_DSP)
+#define V_BASE(name) name##_dsp
 #elif defined(V_BASE_GENERIC)
 #define V_BASE(name) name##_generic
 #endif
@@ -89,6 +107,10 @@ static inline int ttlgen_vector_bytes(void)
 #else
 #define V_MAX_BYTES V_BASE(V_BYTES)
 #define V_BEST(name) V_BASE(name)
+#endif
+
+#if defined(V_BASE_HELIUM) || defined(V_BASE_DSP)
+#define V_IS_SMALL /* a microcontroller, with few registers and little memory */
 #endif
 
 #define V_INLINE static inline __attribute__((always_inline, unused)) V_TARGET
@@ -492,6 +514,8 @@ static inline int ttlgen_vector_bytes(void)
 #define v_prefix_sum_f32 V_NAME(v_prefix_sum_f32)
 #define v_prefix_sum_f64 V_NAME(v_prefix_sum_f64)
 #define v_signs_i32 V_NAME(v_signs_i32)
+#define v_scales_down_i32 V_NAME(v_scales_down_i32)
+#define v_scale_down_i32 V_NAME(v_scale_down_i32)
 #define v_requantise_i32 V_NAME(v_requantise_i32)
 #define v_reduce8_sum_u8 V_NAME(v_reduce8_sum_u8)
 #define v_reduce8_sum_u16 V_NAME(v_reduce8_sum_u16)
@@ -536,7 +560,16 @@ static inline int ttlgen_vector_bytes(void)
 #if defined(V_BASE_NEON)
 #include "vectors/neon.h"
 #endif
+#if defined(V_BASE_HVX)
+#include "vectors/hvx.h"
+#endif
+#if defined(V_BASE_RVV)
+#include "vectors/rvv.h"
+#endif
 #if defined(V_BASE_HELIUM)
+#include "vectors/generic.h"
+#endif
+#if defined(V_BASE_DSP)
 #include "vectors/generic.h"
 #endif
 #if defined(V_BASE_GENERIC)

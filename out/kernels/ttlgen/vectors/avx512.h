@@ -1235,19 +1235,34 @@ V_INLINE v_f64 v_prefix_sum_f64(v_f64 v)
 
 V_INLINE int v_signs_i32(v_i32 v) { return _mm512_movepi32_mask((__m512i)v); }
 
+V_INLINE int v_scales_down_i32(v_i32 multiplier, v_i32 shift)
+{
+    const v_u32 m = (v_u32)multiplier, places = ~(v_u32)shift;
+    return !v_signs_i32((v_i32)(m | (m + (v_splat_u32(1) << (places & 31))) | places | (30 - places)));
+}
+
+V_INLINE v_i32 v_scale_down_i32(v_i32 v, v_i32 multiplier, v_i32 shift)
+{
+    const v_u32 bias = v_splat_u32(1) << ~(v_u32)shift;
+    /* (v + 2^31) * 2m has the product in its upper half, with m too much. Both roundings add their halves there.
+     * Ties go down, unless the top bit of v + 2^31 gives back a 1 that is taken away. */
+    const v_u32 m = (v_u32)multiplier, i = v_iota_u32(), low_half = ~i << 31;
+    const v_u64 raised = (v_u64)((v_u32)v + 0x80000000), rest = (v_u64)(bias - m - 1);
+    /* Only a shift tells clang, outside a loop, that a factor has just 32 bits. */
+    const v_u64 even_twice = (v_u64)v_permute_u32(m + m, i ^ 1) >> 32, odd_twice = (v_u64)(m + m) >> 32;
+    const v_u64 even = (v_u64)_mm512_mul_epu32((__m512i)raised, (__m512i)even_twice)
+        + (v_u64)((v_u32)(rest << 32) + low_half);
+    const v_u64 odd = (v_u64)_mm512_mul_epu32((__m512i)(raised >> 32), (__m512i)odd_twice)
+        + (v_u64)((v_u32)(rest >> 32 << 32) + low_half);
+    return (v_i32)((v_u32)_mm512_mask_shuffle_epi32((__m512i)odd, 0x5555, (__m512i)even, _MM_PERM_DDBB) + ((v_u32)raised >> 31)) >> -shift;
+}
+
 V_INLINE v_i32 v_requantise_i32(v_i32 v, v_i32 multiplier, v_i32 shift)
 {
+    /* What depends only on the multiplier and the shift can leave a loop. */
+    if (__builtin_expect(v_scales_down_i32(multiplier, shift), 1)) return v_scale_down_i32(v, multiplier, shift);
     const v_i32 zero = v_splat_i32(0), left = v_min_i32(v_max_i32(shift, zero), zero + 31);
     const v_i32 right = -v_min_i32(v_max_i32(shift, zero - 31), zero);
-    /* What depends only on the multiplier and the shift can leave a loop. Usually they allow a shorter way. */
-    const v_u32 m = (v_u32)multiplier, bias = (v_splat_u32(1) << (v_u32)right) >> 1;
-    if (!v_signs_i32((v_i32)(m | (m + bias) | (bias - 1)))) {
-        /* (v + 2^31) * 2m has the product in its upper half, with m too much. Both roundings add their halves there. */
-        const v_u64 raised = (v_u64)((v_u32)v + 0x80000000), twice = (v_u64)(m + m), rest = (v_u64)(bias - m);
-        const v_u64 even = (v_u64)_mm512_mul_epu32((__m512i)raised, (__m512i)twice) + (rest << 32 | 0x80000000);
-        const v_u64 odd = (v_u64)_mm512_mul_epu32((__m512i)(raised >> 32), (__m512i)(twice >> 32)) + (rest >> 32 << 32 | 0x80000000);
-        return ((v_i32)_mm512_mask_shuffle_epi32((__m512i)odd, 0x5555, (__m512i)even, _MM_PERM_DDBB) + (v >> 31)) >> right;
-    }
     /* Adding a half could overflow, so the last bit is shifted out apart: x - (x >> 1) rounds up. Taking 1 from a
      * negative product first sends its ties down. With no shift, x - (x >> 31) gives that 1 back. */
     const v_i32 scaled = v_multiply_q31_i32((v_i32)((v_u32)v << (v_u32)left), multiplier);

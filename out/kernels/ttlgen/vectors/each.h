@@ -24,8 +24,14 @@
 #define V_NAME(name) name##_sse2
 #elif defined(V_BASE_NEON)
 #define V_NAME(name) name##_neon
+#elif defined(V_BASE_HVX)
+#define V_NAME(name) name##_hvx
+#elif defined(V_BASE_RVV)
+#define V_NAME(name) name##_rvv
 #elif defined(V_BASE_HELIUM)
 #define V_NAME(name) name##_helium
+#elif defined(V_BASE_DSP)
+#define V_NAME(name) name##_dsp
 #elif defined(V_BASE_GENERIC)
 #define V_NAME(name) name##_generic
 #endif

@@ -1144,7 +1144,7 @@ V_INLINE v_f32 v_log_f32(v_f32 v)
     sum = v_mad_f32(sum, f, v_splat_f32(0.3333355f));
     sum = v_mad_f32(sum, f, v_splat_f32(-0.5000006f));
     const v_f32 result = v_mad_f32(n, v_splat_f32(0.6931472f), v_mad_f32(sum, f * f, f));
-    const v_f32 unless_zero = (v_f32)((v_i32)v_select_f32((v_i32)(v < __builtin_inff()), result, v) | (v_i32)(v < 0));
+    const v_f32 unless_zero = (v_f32)((v_i32)v_select_f32((v_i32)(v <= 0x1.fffffep127f), result, v) | (v_i32)(v < 0));
     return v_select_f32((v_i32)(v == 0), v_splat_f32(-__builtin_inff()), unless_zero);
 }
 
@@ -1248,6 +1248,18 @@ V_INLINE v_f64 v_prefix_sum_f64(v_f64 v)
 }
 
 V_INLINE int v_signs_i32(v_i32 v) { return (int)v_reduce_sum_u32((v_u32)(v >> 31) & v_splat_u32(1) << v_iota_u32()); }
+
+V_INLINE int v_scales_down_i32(v_i32 multiplier, v_i32 shift)
+{
+    const v_u32 m = (v_u32)multiplier, places = ~(v_u32)shift;
+    return !v_signs_i32((v_i32)(m | (m + (v_splat_u32(1) << (places & 31))) | places | (30 - places)));
+}
+
+V_INLINE v_i32 v_scale_down_i32(v_i32 v, v_i32 multiplier, v_i32 shift)
+{
+    const v_u32 bias = v_splat_u32(1) << ~(v_u32)shift;
+    return (v_multiply_q31_i32(v, multiplier) + (v_i32)bias + (v >> 31)) >> -shift;
+}
 
 V_INLINE v_i32 v_requantise_i32(v_i32 v, v_i32 multiplier, v_i32 shift)
 {
