@@ -39,7 +39,7 @@ class Line(NamedTuple):
     machine: str
 
     @property
-    def row(self) -> tuple[str, str, str]:
+    def case(self) -> tuple[str, str, str]:
         return self.build, self.family, self.work
 
     @property
@@ -56,14 +56,14 @@ def read(file: Path) -> list[Line]:
 def write(lines: Iterable[Line], file: Path) -> None:
     """In an order that does not depend on when each was measured."""
     with file.open("w", newline="", encoding="utf-8") as text:
-        ordered = sorted(lines, key=lambda line: (line.row, line.peer))
+        ordered = sorted(lines, key=lambda line: (line.case, line.peer))
         csv.writer(text, lineterminator="\n").writerows([Line._fields, *ordered])
 
 
-def with_rows(old: list[Line], new: list[Line]) -> list[Line]:
-    """A row is replaced whole, since its times compare only within one run."""
-    rows = {line.row for line in new}
-    return [line for line in old if line.row not in rows] + new
+def with_cases(old: list[Line], new: list[Line]) -> list[Line]:
+    """A case is replaced whole, since its times compare only within one run."""
+    cases = {line.case for line in new}
+    return [line for line in old if line.case not in cases] + new
 
 
 def with_build(old: list[Line], new: list[Line], build: str) -> list[Line]:
@@ -71,10 +71,10 @@ def with_build(old: list[Line], new: list[Line], build: str) -> list[Line]:
 
 
 def against_fastest(lines: Iterable[Line]) -> list[Line]:
-    """For each row with a peer, the line of its fastest. The worst rows come first."""
+    """For each case with a peer, the line of its fastest. The worst cases come first."""
     fastest: dict[tuple[str, str, str], Line] = {}
     for line in sorted((line for line in lines if line.peer), key=lambda line: line.ratio):
-        fastest.setdefault(line.row, line)
+        fastest.setdefault(line.case, line)
     return list(fastest.values())
 
 

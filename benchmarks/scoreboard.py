@@ -73,10 +73,10 @@ def lines_of(score: dict[str, Any], build: str, machine: str) -> Iterator[Line]:
     def microseconds(seconds: float | None) -> str:
         return f"{1e6 * seconds:.2f}" if seconds else ""
 
-    row = ("shapes", f"{score['work']}, {score['shape']}") if score["shape"] else (score["family"], score["work"])
+    case = ("shapes", f"{score['work']}, {score['shape']}") if score["shape"] else (score["family"], score["work"])
     ours = microseconds(score["seconds"]), "" if score["share"] is None else f"{score['share']:.3f}"
     for peer, seconds in (score["peers"] or {"": None}).items():
-        yield Line(build, *row, *ours, peer, microseconds(seconds), version_of(peer), machine)
+        yield Line(build, *case, *ours, peer, microseconds(seconds), version_of(peer), machine)
 
 
 def commands(build: str, options: argparse.Namespace) -> Iterator[tuple[str, list[Any]]]:
@@ -90,7 +90,7 @@ def commands(build: str, options: argparse.Namespace) -> Iterator[tuple[str, lis
 
 
 def measure(options: argparse.Namespace) -> None:
-    """Each row is saved as it arrives. Only a whole run that succeeds drops the rows that it no longer has."""
+    """Each case is saved as it arrives. Only a whole run that succeeds drops the cases that it no longer has."""
     lines, failed = results.read(results.CSV), []
     for build in options.builds:
         machine, new, variables = machine_of(build, options.processor), [], BUILDS[build].environment
@@ -99,11 +99,11 @@ def measure(options: argparse.Namespace) -> None:
             with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, text=True) as process:
                 for record in process.stdout:
                     new += lines_of(json.loads(record), build, machine)
-                    results.write(lines := results.with_rows(lines, new), options.output)
+                    results.write(lines := results.with_cases(lines, new), options.output)
             print(f"{build}: {script} took {time.monotonic() - start:.0f} s", file=sys.stderr)
             failed += [f"{build}: {script}"] * (process.returncode != 0)
         if not new:
-            failed.append(f"{build}: no row was measured")
+            failed.append(f"{build}: no case was measured")
         if not (options.only or options.family or failed):
             results.write(lines := results.with_build(lines, new, build), options.output)
     if failed:
@@ -113,7 +113,7 @@ def measure(options: argparse.Namespace) -> None:
 def merge(options: argparse.Namespace) -> None:
     theirs = results.read(options.file)
     if all(line.build != options.build for line in theirs):
-        raise SystemExit(f"{options.file} has no row of the build '{options.build}'")
+        raise SystemExit(f"{options.file} has no case of the build '{options.build}'")
     results.write(results.with_build(results.read(results.CSV), theirs, options.build), results.CSV)
 
 
@@ -124,23 +124,23 @@ def publish(_: argparse.Namespace) -> None:
     lines = results.read(results.CSV)
     scoreboard_chart.draw(lines, HERE.parent / "docs/performance.svg")
     if unexplained := scoreboard_page.write(lines, HERE.parent):
-        rows = "".join(f"\n  {line.build}: {line.work}" for line in unexplained)
-        raise SystemExit(f"{scoreboard_page.CAUSES} has no cause for these of the worst rows:{rows}")
+        cases = "".join(f"\n  {line.build}: {line.work}" for line in unexplained)
+        raise SystemExit(f"{scoreboard_page.CAUSES} has no cause for these of the worst cases:{cases}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     actions = parser.add_subparsers(required=True)
 
-    action = actions.add_parser("measure", help="time some builds, and update their rows")
+    action = actions.add_parser("measure", help="time some builds, and update their cases")
     action.add_argument("builds", nargs="+", choices=BUILDS)
-    action.add_argument("--family", nargs="+", choices=results.FAMILIES, help="only the rows of these")
+    action.add_argument("--family", nargs="+", choices=results.FAMILIES, help="only the cases of these")
     action.add_argument("--only", default="", help="only the work that matches this pattern")
     action.add_argument("--output", type=Path, default=results.CSV, help="write the updated CSV here instead")
     action.add_argument("--processor", default=this_processor(), help="what to call this CPU")
     action.set_defaults(run=measure)
 
-    action = actions.add_parser("merge", help="take all rows of one build from a CSV that another machine updated")
+    action = actions.add_parser("merge", help="take all cases of one build from a CSV that another machine updated")
     action.add_argument("build", choices=BUILDS)
     action.add_argument("file", type=Path)
     action.set_defaults(run=merge)

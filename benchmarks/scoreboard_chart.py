@@ -1,4 +1,4 @@
-"""Draws each row's ratio to its fastest peer, by device and family."""
+"""Draws each case's ratio to its fastest peer, by device and family."""
 
 from pathlib import Path
 
@@ -18,13 +18,13 @@ def draw(lines: list[Line], file: Path) -> None:
     figure, panels = pyplot.subplots(2, 2, figsize=(9, 6), sharex=True, sharey=True, layout="constrained")
     for axes, build in zip(panels.flat, HEADLINE, strict=True):
         for place, family in enumerate(CONTESTED):
-            rows = results.against_fastest(line for line in lines if (line.build, line.family) == (build, family))
-            if rows:
-                lost, ratios = results.losses(rows), np.clip([line.ratio for line in rows], 1 / EDGE, EDGE)
-                spread = (np.arange(len(rows)) * 0.618 + 0.5) % 1 - 0.5  # so that neighbours do not hide each other
-                colours = [LOSS if line in lost else WIN for line in rows]
+            cases = results.against_fastest(line for line in lines if (line.build, line.family) == (build, family))
+            if cases:
+                lost, ratios = results.losses(cases), np.clip([line.ratio for line in cases], 1 / EDGE, EDGE)
+                spread = (np.arange(len(cases)) * 0.618 + 0.5) % 1 - 0.5  # so that neighbours do not hide each other
+                colours = [LOSS if line in lost else WIN for line in cases]
                 axes.scatter(ratios, place + 0.6 * spread, 12, colours, alpha=0.7, linewidths=0)
-                axes.vlines(results.mean_ratio(rows), place - 0.4, place + 0.4, "black")
+                axes.vlines(results.mean_ratio(cases), place - 0.4, place + 0.4, "black")
         axes.axvline(1, color="grey", linewidth=0.8, zorder=0)
         axes.set_title(BUILDS[build].title)
         axes.set_xscale("log", base=2)
@@ -33,7 +33,7 @@ def draw(lines: list[Line], file: Path) -> None:
         axes.xaxis.set_major_formatter(ticker.FuncFormatter(lambda x, _: f"{x:g}" if x >= 1 else f"1/{1 / x:g}"))
         axes.set_yticks(range(len(CONTESTED)), [FAMILIES[family] for family in CONTESTED])
     figure.supxlabel(
-        "The fastest peer's time over ttlgen's. A dot is a row, and a bar is a geometric mean. "
+        "The fastest peer's time over ttlgen's. A dot is a case, and a bar is a geometric mean. "
         f"Ratios beyond {EDGE} or 1/{EDGE} are drawn at the edge.",
         fontsize=9,
     )

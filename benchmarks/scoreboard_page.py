@@ -21,8 +21,8 @@ Causes = list[dict[str, Any]]
 
 
 def write(lines: list[Line], root: Path) -> list[Line]:
-    """Returns those of the worst rows that have no cause."""
-    worst = worst_rows(lines, yaml.safe_load(CAUSES.read_text(encoding="utf-8")))
+    """Returns those of the worst cases that have no cause."""
+    worst = worst_cases(lines, yaml.safe_load(CAUSES.read_text(encoding="utf-8")))
     families = [family for family in FAMILIES if family != "compile"]
     fill(root / "README.md", speed=means(lines, HEADLINE, CONTESTED))
     fill(
@@ -52,13 +52,13 @@ def means(lines: list[Line], builds: Iterable[str], families: Iterable[str]) -> 
         return f"{results.mean_ratio(found):.2f}" if found else ""
 
     rows = [(FAMILIES[family], *(mean(column, family) for column in columns.values())) for family in families]
-    for title, below in ("*Rows that lose*", 1), ("*Rows that lose by over a tenth*", 0.9):
+    for title, below in ("*Cases that lose*", 1), ("*Cases that lose by over a tenth*", 0.9):
         rows.append((title, *(f"{results.losing_share(column, below):.0%}" for column in columns.values())))
     return _table(("Family", *(BUILDS[build].title for build in columns)), rows)
 
 
-def worst_rows(lines: list[Line], causes: Causes) -> list[tuple[str, Line, int]]:
-    """Each cause, its worst row, and how many rows lose by it. So one cause cannot fill the list."""
+def worst_cases(lines: list[Line], causes: Causes) -> list[tuple[str, Line, int]]:
+    """Each cause, its worst case, and how many cases lose by it. So one cause cannot fill the list."""
     groups: dict[str | Line, list[Line]] = {}
     for line in results.losses(lines):
         groups.setdefault(_cause(line, causes) or line, []).append(line)
@@ -78,7 +78,7 @@ def _worst_table(worst: list[tuple[str, Line, int]]) -> str:
         (line.work, BUILDS[line.build].title, f"{line.ratio:.2g}", line.peer, cause or "Not yet found.", count)
         for cause, line, count in worst
     )
-    return _table(("Row", "Build", "Ratio", "Peer", "Cause", "Losses with this cause"), rows)
+    return _table(("Case", "Build", "Ratio", "Peer", "Cause", "Losses with this cause"), rows)
 
 
 def _compile_table(lines: list[Line]) -> str:
@@ -104,7 +104,7 @@ def _builds_table(lines: list[Line]) -> str:
         return f"`{build}`", BUILDS[build].title, machines, len(results.contested(column))
 
     rows = (row(*item) for item in _by_build(lines, BUILDS).items())
-    return _table(("Build", "Column", "Machine", "Rows against libraries"), rows)
+    return _table(("Build", "Column", "Machine", "Cases against libraries"), rows)
 
 
 def _by_build(lines: list[Line], builds: Iterable[str]) -> dict[str, list[Line]]:

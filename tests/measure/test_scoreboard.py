@@ -13,7 +13,7 @@ with pytest.MonkeyPatch.context() as patch:
     results, page, scoreboard = map(importlib.import_module, ("results", "scoreboard_page", "scoreboard"))
 
 
-def row(build, family, work, ours=100, **peers):
+def case(build, family, work, ours=100, **peers):
     score = {"family": family, "work": work, "shape": "", "seconds": ours / 1e6, "share": 0.5}
     return list(scoreboard.lines_of(score | {"peers": {k: v / 1e6 for k, v in peers.items()}}, build, "a PC"))
 
@@ -34,7 +34,7 @@ def run(tmp_path, monkeypatch):
 
 @pytest.fixture
 def benchmark_prints(tmp_path, monkeypatch):
-    """Puts one script, which reports the row `blur`, in the place of the benchmarks."""
+    """Puts one script, which reports the case `blur`, in the place of the benchmarks."""
     score = '{"family": "maps", "work": "blur", "shape": "", "seconds": 1e-4, "share": 0.5, "peers": {"new": 3e-4}}'
     monkeypatch.setattr(scoreboard, "SCRIPTS", {"script.py": ("maps",)})
     monkeypatch.setattr(scoreboard, "HERE", tmp_path)
@@ -42,8 +42,8 @@ def benchmark_prints(tmp_path, monkeypatch):
     return lambda then="": (tmp_path / "script.py").write_text(f"print({score!r})\n{then}")
 
 
-BLUR, NEW_BLUR = row("gcc", "maps", "blur", old=50), row("gcc", "maps", "blur", new=300)
-GONE, ON_GPU = row("gcc", "maps", "gone, for good"), row("gpu", "maps", "blur", old=50)
+BLUR, NEW_BLUR = case("gcc", "maps", "blur", old=50), case("gcc", "maps", "blur", new=300)
+GONE, ON_GPU = case("gcc", "maps", "gone, for good"), case("gpu", "maps", "blur", old=50)
 
 
 @pytest.mark.parametrize(("options", "kept"), [((), []), (("--only", "blur"), GONE), (("--family", "maps"), GONE)])
@@ -60,40 +60,40 @@ def test_a_failed_run_keeps_what_it_measured_and_drops_nothing(run, benchmark_pr
 
 
 def test_merging_takes_one_build_from_another_machine(run, tmp_path):
-    theirs = row("gpu", "maps", "other", new=10)
+    theirs = case("gpu", "maps", "other", new=10)
     results.write(BLUR + theirs, tmp_path / "theirs.csv")
     assert run(NEW_BLUR + ON_GPU, "merge", "gpu", tmp_path / "theirs.csv") == {*NEW_BLUR, *theirs}
-    with pytest.raises(SystemExit, match="no row of the build 'pocl'"):
+    with pytest.raises(SystemExit, match="no case of the build 'pocl'"):
         run(NEW_BLUR, "merge", "pocl", tmp_path / "theirs.csv")
 
 
 def test_means_and_losses_count_each_row_once_against_its_fastest_peer():
     lines = [
-        *row("gcc", "maps", "a", slow=9000, fast=800),
-        *row("gcc", "maps", "b", peer=50),
-        *row("gcc", "maps", "no peer"),
-        *row("gcc", "GEMM", "a tie", peer=99.9),
-        *row("gcc", "GEMM", "close", peer=95),
-        *row("gcc", "TTL", "against a baseline", peer=10),
+        *case("gcc", "maps", "a", slow=9000, fast=800),
+        *case("gcc", "maps", "b", peer=50),
+        *case("gcc", "maps", "no peer"),
+        *case("gcc", "GEMM", "a tie", peer=99.9),
+        *case("gcc", "GEMM", "close", peer=95),
+        *case("gcc", "TTL", "against a baseline", peer=10),
     ]
     assert page.means(lines, ["gcc", "gpu"], ["maps", "scale"]).splitlines()[2:] == [
         "| Maps | 2.00 |",
         "| Scaling |  |",
-        "| *Rows that lose* | 50% |",
-        "| *Rows that lose by over a tenth* | 25% |",
+        "| *Cases that lose* | 50% |",
+        "| *Cases that lose by over a tenth* | 25% |",
     ]
 
 
-def test_the_worst_rows_are_one_for_each_cause_and_a_missing_cause_is_noticed():
+def test_the_worst_cases_are_one_for_each_cause_and_a_missing_cause_is_noticed():
     causes = [{"builds": "gpu", "work": "small.*", "under_microseconds": 30, "cause": "The launch."}]
     lines = [
-        *row("gpu", "maps", "small a", 20, peer=8),
-        *row("gpu", "maps", "small b", 20, peer=2),
-        *row("gpu", "maps", "small but slow", 100, peer=20),
-        *row("gcc", "maps", "small b", 20, peer=6),
-        *(line for n in range(20) for line in row("gcc", "maps", f"mild {n}", peer=90)),
+        *case("gpu", "maps", "small a", 20, peer=8),
+        *case("gpu", "maps", "small b", 20, peer=2),
+        *case("gpu", "maps", "small but slow", 100, peer=20),
+        *case("gcc", "maps", "small b", 20, peer=6),
+        *(line for n in range(20) for line in case("gcc", "maps", f"mild {n}", peer=90)),
     ]
-    worst = [(cause, line.build, line.work, count) for cause, line, count in page.worst_rows(lines, causes)]
+    worst = [(cause, line.build, line.work, count) for cause, line, count in page.worst_cases(lines, causes)]
     assert len(worst) == 10
     assert worst[:3] == [
         ("The launch.", "gpu", "small b", 2),
