@@ -73,11 +73,6 @@ class View:
         return self.tensor is not None and self.tensor.has("y")
 
     @property
-    def moves_down(self) -> bool:
-        """Whether its row changes with the output's."""
-        return self.tensor is None or self.has_rows
-
-    @property
     def reads_other_rows(self) -> bool:
         """Whether some of its rows may be those of a border."""
         is_stepped = self.tensor is not None and any(step != 1 for step in self.tensor.step[1:])
@@ -128,6 +123,11 @@ class Pass:
     writes: dict[Place, Expr] = field(default_factory=dict)
     reductions: dict[Reduction, Expr] = field(default_factory=dict)
     halo: Halo = field(default_factory=Halo)
+    is_transposed: bool = False  # whether its rows are the picture's columns
+
+    def moves_down(self, view: View) -> bool:
+        """Whether the view's row changes with the pass's."""
+        return self.is_transposed or view.tensor is None or view.has_rows
 
     @property
     def roots(self) -> list[Expr]:

@@ -64,7 +64,7 @@ class Calls:
         inner = ir.Function(self.named(self._inner_names[loop]), parameters, body, qualifier="V_INLINE")
         moved = {ir.Name(total.name): ir.Name(total.name) + R for total in (*loop.totals, *loop.step.accumulators)}
         moved |= {next_rows_of(view): next_rows_of(view) + R * next_stride_of(view) for view in loop.looks_ahead}
-        moving = (view for view in loop.views if view.moves_down)
+        moving = (view for view in loop.views if loop.step.moves_down(view))
         moved |= {rows_of(v): rows_of(v) + R * (stride_of(v) if loop.is_strided(v) else 1) for v in moving}
 
         def calls(rows: int) -> Statements:

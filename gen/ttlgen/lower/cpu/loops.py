@@ -78,7 +78,7 @@ class Loop(ABC):
     def row(self, view: View, row: ir.Value, space: str = "") -> ir.Cast:
         """`row` counts from the pass's first."""
         top = self.inputs[view].top if view in self.inputs else 0
-        down = (row + top) * stride_of(view) if view.moves_down else 0
+        down = (row + top) * stride_of(view) if self.step.moves_down(view) else 0
         address = rows_of(view) + down if self.is_strided(view) else rows_of(view)[row + top]
         return ir.Cast(ir.Type(view.element, view not in self.step.outputs, space).pointer, address)
 

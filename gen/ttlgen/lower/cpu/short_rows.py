@@ -97,4 +97,5 @@ def _exchanged(pipeline: Pipeline, step: Pass, row_values: RowValues) -> Pass:
         operands = graph.cast(term, reduction.type), graph.node("total", reduction.type, detail=reduction)
         op = "+" if reduction.operation == "sum" else reduction.operation
         writes[row_values.written(reduction)] = graph.node(op, reduction.type, *operands)
-    return Pass(f"{step.name}_transposed", dict(zip(writes, row_values.in_lanes(list(writes.values())), strict=True)))
+    in_lanes = dict(zip(writes, row_values.in_lanes(list(writes.values())), strict=True))
+    return Pass(f"{step.name}_transposed", in_lanes, is_transposed=True)

@@ -114,7 +114,7 @@ class VectorLoop(Loop):
                 return name
             pointer = self.row(view, ir.value(row + start))
             cursors.append(ir.Let(pointer.type, name, pointer + view.cell * (COLUMN // view.every)))
-            if view.moves_down:
+            if self.step.moves_down(view):
                 below = ir.Cast(pointer.type, ir.Cast(ADDRESS, name) + stride_of(view))
                 moves.append(ir.If(start < R, [ir.Assign(name, below)]))
             return name
