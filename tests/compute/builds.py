@@ -29,6 +29,7 @@ COMPILERS = {
     **{name: ("gcc", f"{_STRICT} -DTTLGEN_USE_{name.upper()}") for name in ("generic", "sse2", "avx2", "avx512")},
     "portable": ("gcc", f"{_STRICT} -march=x86-64"),
     "plain": ("gcc", f"{_STRICT} -std=c11 -pedantic-errors"),  # for a spec that says so
+    "checked": ("gcc", f"{_STRICT} -O1 -DTTL_CHECKED"),
     "neon": ("gcc", "-O0"),  # this build only supplies the files
 }
 

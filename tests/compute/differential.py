@@ -6,6 +6,7 @@ One that fails is printed at once, and again when Hypothesis has made it small.
 A long campaign:       python tests/compute/differential.py 0 250
 On a GPU:              python tests/compute/differential.py 0 50 --builds opencl
 Each instruction set:  python tests/compute/differential.py 0 50 --builds generic sse2 avx2 avx512 neon portable plain
+Reductions in tiles:   python tests/compute/differential.py 0 50 --builds checked --kinds expressions --schemes engine
 The GPU's schedules:   python tests/compute/differential.py 0 50 --builds gpu
 The same, for races:   oclgrind --data-races --build-options -cl-opt-disable \\
                            python tests/compute/differential.py 0 50 --builds gpu --programs 2 --cases 4 --widest 40
@@ -51,6 +52,7 @@ _TOO_LARGE = (
     "times in all",
     "tensors and params",
     "launches; split it",
+    "to use an engine",
 )
 _SPECIAL = (0, -0.0, np.inf, -np.inf, np.nan, 0.5, 1.5, -2.5, 254.5, 255.5, 65520, 2**31, -(2**31), 2**63, 3e19, 1e-7)
 
@@ -168,7 +170,11 @@ def _on_device(function, placed, params, _):
 
 def _compare(kernel, function, how, case):
     placed, params = _problem(kernel, case)
-    memories = (_on_host if how in builds.COMPILERS else _on_device)(function, placed, params, case.seed % 3)
+    try:
+        memories = (_on_host if how in builds.COMPILERS else _on_device)(function, placed, params, case.seed % 3)
+    except MemoryError as error:
+        assert "engine" in kernel.options and "even the smallest tile" in str(error)  # which is a whole row
+        return
     for tensor in (*kernel.inputs, *kernel.outputs):
         array, memory = placed[tensor.name], memories[tensor.name].copy()
         got, wanted = (evaluation.from_memory(a, tensor.type) for a in (array.view(memory), array.content))
@@ -300,7 +306,7 @@ def main(arguments=None):
     usual = [how for how in hows if how.startswith(("gcc", "clang", "opencl"))]
     parser.add_argument("--builds", nargs="+", choices=[*hows, "gpu", "cpu"], default=usual)
     parser.add_argument("--kinds", nargs="+", choices=list(_KINDS), default=list(_KINDS), help="seeds take turns")
-    parser.add_argument("--schemes", nargs="+", choices=SCHEMES, default=SCHEMES)
+    parser.add_argument("--schemes", nargs="+", choices=[*SCHEMES, "engine"], default=SCHEMES)
     parser.add_argument("--programs", type=int, default=8, help="in each kernel")
     parser.add_argument("--cases", type=int, default=50, help="for each kernel")
     parser.add_argument("--widest", type=int, default=20000)

@@ -327,6 +327,9 @@ def options_for(draw, rank, inputs, scheme):
         if choices := draw(any_of(None, "word: 2", "word: 4", "word: 2, strip: 32", "word: 4, strip: 32, band: 32")):
             options["schedule"] = f"{{c: {{{choices}}}, cpu: {{{choices}}}}}"
         return options | ({"local_memory": budget} if budget else {})
+    if scheme == "engine":
+        engine = "{header: unused.h, start: dma_start, wait: dma_wait}"
+        return options | {"engine": engine, "local_memory": draw(any_of(16000, 24000, 40000))}
     options["scheme"] = "{ring: 3}" if scheme == "ring" else scheme
     return options | ({"tile": list(tile[:rank])} if tile else {})
 
@@ -344,12 +347,12 @@ def expressions(draw, programs=8, schemes=SCHEMES, source=None, gather=None, loo
         is_per_channel=draw(st.booleans()) and bool(channels),
         is_plain=draw(chance(36)),
         is_placed=draw(chance(40)),
-        has_reductions=draw(chance(30)) and scheme == "direct",
+        has_reductions=(draw(chance(30)) and scheme == "direct") or scheme == "engine",
     )
     if draw(chance(12)):
         scope = replace(scope, rank=2, channels=draw(any_of(3, 16, 21)), is_per_channel=True)
         scope.has_any_channels = True
-    scope.has_steps = scope.has_reductions and draw(chance(50))
+    scope.has_steps = scope.has_reductions and draw(chance(90 if scheme == "engine" else 50))
     border, types = draw(any_of(*BORDERS)), any_of(*scope.types)
     others = [draw(_maybe(50, _tensor(scope, name, is_input=True))) for name in "bc"]
     scope.inputs = [draw(_tensor(scope, "a", is_input=True)), *filter(None, others)]
@@ -379,6 +382,7 @@ def expressions(draw, programs=8, schemes=SCHEMES, source=None, gather=None, loo
     assume(any("x" in t.axes and t.step[0] == 1 for t in (*scope.inputs, *(tensor for tensor, _ in outputs))))
     outputs += filter(None, [draw(_maybe(60, _summary(scope, f"o_{k}"))) for k in range(2 * scope.has_steps)])
     body = scope.body | {name: entry for _, entries in outputs for name, entry in entries.items()}
+    assume(scheme != "engine" or len(outputs) > count)  # or it might be an ordinary buffered kernel
     tensors = tuple(tensor for tensor, _ in outputs)
     inputs = *scope.inputs, *scope.sources
     return Kernel(scope.rank, inputs, tensors, scope.params, scope.tables, body, border, options)

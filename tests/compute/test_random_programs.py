@@ -31,6 +31,12 @@ def test_random_kernels_for_other_instruction_sets(how):
     assert not differential.main(options.split())
 
 
+@pytest.mark.slow
+def test_random_reductions_in_tiles():
+    options = "0 1 --kinds expressions --schemes engine --programs 2 --cases 20 --widest 200 --shrink 0"
+    assert not differential.main([*options.split(), "--builds", "checked"])
+
+
 def test_random_filters():
     options = "0 2 --kinds filters --programs 2 --cases 6 --shrink 0 --builds gcc"
     assert not differential.main(options.split())

@@ -184,11 +184,12 @@ def test_a_call_that_no_tile_fits():
     ("keys", "message"),
     [
         ("op: gemm, type: float, local_memory: 8000", "unless `targets` is [c], a GPU's work-group needs"),
-        ("ROWS, compute: 'dst = row_sum(src(0,1));'", "no other rows"),
-        ("ROWS, compute: 'dst = row_sum(src(y & 1, 0));'", "gathers"),
+        ("ROWS, compute: 'dst = row_sum(src(0,0,1));'", "may not read other planes"),
+        ("ROWS, compute: 'dst = row_sum(src(y & 1, 0));'", "may not gather"),
+        ("ROWS, compute: dst = total_max(column_prefix_sum(src));", "a prefix sum that crosses rows"),
         ("ROWS, compute: dst = row_sum(src);, tile: [64, 4]", "as many whole rows as fit"),
         ("ROWS, compute: dst = row_sum(src);, scheme: simplex", "an engine and the double scheme"),
-        ("ROWS, compute: dst = total_sum(src);", "takes 'scheme: direct'"),
+        ("ROWS, compute: dst = total_sum(src);, scheme: duplex", "takes 'scheme: direct'"),
     ],
 )
 def test_refusals(tmp_path, capsys, keys, message):

@@ -66,3 +66,22 @@ kernels:
     border: mirror
     local_memory: 16000
     compute: dst = row_sum(src(-1,0) * weights + y) + height + z;
+  normalised:
+    inputs: {src: float}
+    outputs: {dst: float, peaks: {type: float, axes: [x]}}
+    params: {fill: float}
+    border: {constant: fill}
+    local_memory: 16000
+    compute: dst = src(0,-1) - total_min(src(1,2)); peaks = column_max(src);
+  counted:
+    inputs: {src: {type: uchar, step: [2, 2]}}
+    outputs: {counts: {type: uint, size: 16}, sums: uint}
+    border: mirror
+    plain: true
+    local_memory: 9000
+    compute: counts[src(1,1) / 16] += y; sums = column_prefix_sum(src);
+  pooled:
+    inputs: {src: {type: char, channels: any}}
+    outputs: {dst: {type: int, axes: [channel]}}
+    local_memory: 9000
+    compute: dst = total_sum(src) + width;

@@ -17,6 +17,7 @@ from ttlgen.language.graph import Expr, Graph, in_order
 from ttlgen.spec.kernel import AXES
 
 OPS = "column_reduce", "total_reduce", "column_scan", "depth_reduce", "pixels_reduce", "depth_scan"
+WHOLE_PICTURES = "'scheme: direct', or else an engine and the double scheme"  # what these need
 FUNCTIONS = (
     *(f"column_{kind}" for kind in ("max", "min", "sum", "prefix_sum", "argmax", "argmin")),
     *(f"total_{kind}" for kind in ("max", "min", "sum")),

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ttlgen.errors import Error
 from ttlgen.language import axes, operators
+from ttlgen.language.across_rows import WHOLE_PICTURES
 from ttlgen.language.arithmetic import INT, LONG
 from ttlgen.language.graph import Expr, Graph, in_order
 from ttlgen.language.program import Program, Results
@@ -61,7 +62,7 @@ def _check(program: Program) -> None:
             problem = "if one tensor has 'channels: any', each output but a histogram needs that too"
             raise Error(output.name.location, f"{problem}; for a value of each channel, write 'axes: [channel]'")
         if not output.has("x") and kernel.written.scheme != "direct":
-            raise Error(output.name.location, f"'{output.name}' has no x axis, so it takes 'scheme: direct'")
+            raise Error(output.name.location, f"'{output.name}' has no x axis, so it takes {WHOLE_PICTURES}")
     if kernel.written.shape:
         raise Error(kernel.written.at("shape"), "a fixed 'shape' needs a number of channels in place of 'any'")
     for use in (use for use in program.gathered.values() if "z" in use.own_axes):

@@ -142,7 +142,7 @@ class Expressions:
 
     def needs_whole_picture(self, node: Any, what: str) -> None:
         if self.kernel.written.scheme != "direct":
-            raise self.error(node, f"{what} needs more than a tile, so it takes 'scheme: direct'")
+            raise self.error(node, f"{what} needs more than a tile, so it takes {across_rows.WHOLE_PICTURES}")
 
     def count(self, target: Any, op: str, source: Any) -> bool:
         """Whether this assignment is to a histogram, which it then adds to."""

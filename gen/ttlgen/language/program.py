@@ -175,7 +175,9 @@ def _rank_of(tensor: Tensor) -> int:
 def _check_lacking_outputs(kernel: ComputeKernel, rank: int) -> None:
     for output, axis in itertools.product(kernel.outputs, AXES[1:rank]):
         if not (output.has(axis) or output.size or kernel.written.scheme == "direct"):
-            raise Error(output.name.location, f"'{output.name}' has no {axis} axis, so it takes 'scheme: direct'")
+            raise Error(
+                output.name.location, f"'{output.name}' has no {axis} axis, so it takes {across_rows.WHOLE_PICTURES}"
+            )
 
 
 def _check_axes(results: Results, rank: int) -> None:

@@ -54,7 +54,9 @@ def plans(
             given = written.changed(local_memory=budget, schedule=None, **free) if budget else written
             design = families.design(name, given)
             if isinstance(design, Tiled) and device == "c":
-                yield [tiled_plan.plan_of(design, size)]
+                plan = tiled_plan.plan_of(design, size)
+                is_rotated = isinstance(design, ComputeDesign) and design.signature.is_rotated
+                yield [_with_channels_last(plan) if is_rotated else plan]
                 continue
             assert isinstance(design, ComputeDesign)
             if design.steps:

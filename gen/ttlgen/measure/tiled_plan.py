@@ -77,7 +77,8 @@ def _parts(grid: Grid, stream: Any, side: Any) -> list[tuple[range, range]]:
 def _repeats(grid: Grid, stream: Any) -> int:
     """How often a box of its sides moves."""
     own = {side.axis for side in stream.sides}
-    return math.prod(grid.counts[axis] for axis in grid.changes(stream) if axis not in own)
+    changes = (axis for axis in grid.changes(stream) if axis not in own)
+    return math.prod(grid.counts[axis] - len(stream.idle) * (axis == "sweep") for axis in changes)
 
 
 def _flow(grid: Grid, stream: Any) -> Flow:

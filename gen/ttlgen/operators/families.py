@@ -1,7 +1,7 @@
 """Which code designs each kind of kernel."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from ttlgen.operators.interface import Interface
 from ttlgen.operators.layout import Layout, Placed
@@ -46,17 +46,11 @@ def design(name: Text, written: schema.Function) -> Design:
         case schema.Compute():
             from ttlgen.operators.compute.design import ComputeDesign
 
-            found = ComputeDesign(name, written)
-            if (
-                written.engine
-                and written.scheme == "double"
-                and not found.program.has_steps
-                and found.pipeline.has_rounds
-            ):
-                from ttlgen.operators.tiled.rows import TiledRows
-
-                return TiledRows(name, written)
-            return found
+            if written.engine and written.scheme == "double":
+                direct = ComputeDesign(name, written.changed(scheme="direct", tile=None))
+                if direct.program.has_steps or direct.pipeline.has_rounds:
+                    return _tiled(name, written)
+            return ComputeDesign(name, written)
         case schema.Gemm():
             from ttlgen.operators.gemm.design import GemmDesign
 
@@ -83,11 +77,12 @@ def design(name: Text, written: schema.Function) -> Design:
 
 def _tiled(name: Text, written: schema.Function) -> Design:
     from ttlgen.operators.scale.convolution import convolves
-    from ttlgen.operators.tiled import conv, copy, gemm, resized
+    from ttlgen.operators.tiled import compute, conv, copy, gemm, resized
 
     if isinstance(written, schema.Scale):
         return (resized.TiledConvolution if convolves(written) else resized.TiledScale)(name, written)
-    kinds: dict[type, Callable[[Text, schema.Function], Design]] = {
+    kinds: dict[type, Callable[[Text, Any], Design]] = {
+        schema.Compute: compute.TiledCompute,
         schema.Conv: conv.TiledConv,
         schema.Gemm: gemm.TiledGemm,
         schema.Copy: copy.TiledCopy,

@@ -8,6 +8,7 @@ from ttlgen import ir
 from ttlgen.language.arithmetic import UINT, is_float
 from ttlgen.language.graph import Expr, in_order
 from ttlgen.language.program import Program, Results
+from ttlgen.plan.running import title
 from ttlgen.plan.steps import PARTS, Array, Frame, Plan, Size, Step
 from ttlgen.spec.kernel import AXES, Running, Tensor
 from ttlgen.spec.text import Text
@@ -52,10 +53,10 @@ class GpuPlan(Plan):
         """
         (_, height, depth), terms = self._size, [node.operands[0] for node in nodes]
         if _need_rows(nodes):
-            rows = [self._array(f"{self._title(n)}_of_rows", n.type, "yz", Size(_ONE, height, depth)) for n in nodes]
+            rows = [self._array(f"{title(n)}_of_rows", n.type, "yz", Size(_ONE, height, depth)) for n in nodes]
             self._add("Reduces each row", self._reduced(nodes, rows, terms), self._size)
             return self._join_totals(nodes, [self._view(each, only_axes="x") for each in rows], height * depth)
-        partial = [self._array(f"{self._title(n)}_of_groups", n.type, "x", Size(_ONE, PARTS, depth)) for n in nodes]
+        partial = [self._array(f"{title(n)}_of_groups", n.type, "x", Size(_ONE, PARTS, depth)) for n in nodes]
         counts = Results()
         for node, term, each in zip(nodes, terms, partial, strict=True):
             single = self._bins(each, "xz", 1, Running(node.detail, self._bands))
@@ -67,7 +68,7 @@ class GpuPlan(Plan):
         return found
 
     def _join_totals(self, nodes: Sequence[Expr], partial: Sequence[Tensor], count: ir.Value) -> list[Expr]:
-        totals = [self._array(self._title(node), node.type, "", Size(_ONE)) for node in nodes]
+        totals = [self._array(title(node), node.type, "", Size(_ONE)) for node in nodes]
         joined = self._reduced(nodes, totals, map(self._load, partial))
         self._add("Joins the partial results", joined, Size(count), joins=True)
         return [*map(self._load, totals)]

@@ -16,29 +16,27 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ttlgen import ir
-from ttlgen.language import across_rows, axes, operators
-from ttlgen.language.arithmetic import INT, LONG, UINT, is_float
-from ttlgen.language.graph import Access, Expr, Graph, in_order, varying_along_row
-from ttlgen.language.namer import Namer
+from ttlgen.language import across_rows, axes
+from ttlgen.language.arithmetic import LONG
+from ttlgen.language.graph import Expr, Graph, in_order, varying_along_row
 from ttlgen.language.program import Program, Results
-from ttlgen.language.ranges import Range, Ranges
+from ttlgen.language.ranges import Ranges
 from ttlgen.plan.extents import Extents
 from ttlgen.plan.normalise import shifted
+from ttlgen.plan.running import TALLEST_BAND, Names, load, taking, title, type_in_band, type_of_bins, type_of_scan
 from ttlgen.sizes import CACHE_LINE
 from ttlgen.spec.kernel import AXES, Parameter, Running, Tensor
 from ttlgen.spec.text import Text
-from ttlgen.spec.types import SCALARS, ElementType
+from ttlgen.spec.types import ElementType
 
 PARTS = ir.Name("parts")  # the bands that keep all the workers busy
 _ONE = ir.value(1)
-_TALLEST_BAND = 256  # rows of a reduction, so that sums of bytes fit 16 bits, and sums of floats stay precise
 _MAX_TOTALS = 32  # of a part's bands that each give a value for a total
 _BINS_BYTES = 16 << 10  # of a histogram and its copies
 _BINS_ALIAS = 512  # bytes; copies that lie a multiple of this apart would get in each other's way in the cache
 _TOTALS, _SCANS = ("total_reduce", "pixels_reduce"), ("column_scan", "depth_scan")
 _TURNED = "xzy"
 _REPEATED = "reduce", "scan", "tap", *across_rows.OPS  # these may compute their operand twice, or in another order
-_RESERVED = "args batches workspace parts step scratch worker workers own bands shared fits kind split pairs"
 
 Adder = Callable[[Sequence[Expr]], list[Expr]]  # adds the steps for some nodes, and gives what stands for each
 
@@ -91,7 +89,7 @@ class Plan:
         self._graph, self._ranges = Graph(program.graph.location, is_limited=False), Ranges()
         self.origins: dict[Tensor, Tensor] = {}  # for a step's tensor, the kernel's, if they differ
         self._whole, self._frame = Size(*map(Extents(program).extent, AXES)), Frame()
-        self._namer = Namer([*_RESERVED.split(), *self._kernel.arguments, *(t.name for t in self._kernel.outputs)])
+        self._name = Names(self._kernel).fresh
         self._bands = Parameter(self._name("bands"), LONG)
         self._of_columns: set[Expr] = set()
         self._totals: dict[Expr, Total] = {}  # by the node that stands for each
@@ -174,11 +172,11 @@ class Plan:
         return self._add_scans if node.op in _SCANS else self._add_columns
 
     def _add_totals(self, nodes: Sequence[Expr]) -> list[Expr]:
-        more = ir.Binary("/", self._size.height, _TALLEST_BAND * PARTS)
+        more = ir.Binary("/", self._size.height, TALLEST_BAND * PARTS)
         bands = PARTS * ir.Select(more < _MAX_TOTALS, more + 1, ir.value(_MAX_TOTALS))
         size, runs = Size(_ONE, bands, self._size.depth), (Running(node.detail, self._bands) for node in nodes)
         partial = [
-            self._array(f"{self._title(node)}_of_bands", node.type, "z", size, running)
+            self._array(f"{title(node)}_of_bands", node.type, "z", size, running)
             for node, running in zip(nodes, runs, strict=True)
         ]
         self._add("Reduces each band", self._reduced(nodes, partial, (n.operands[0] for n in nodes)), self._size, bands)
@@ -191,14 +189,14 @@ class Plan:
 
     def _total(self, node: Expr, partial: Tensor) -> Expr:
         """What stands for a total in later steps."""
-        parameter = Parameter(self._name(self._title(node)), node.type)
+        parameter = Parameter(self._name(title(node)), node.type)
         value = self._graph.node("param", node.type, detail=parameter)
         self._totals[value] = Total(parameter, node.detail, self._view(partial, only_axes="x"))
         return value
 
     def _add_columns(self, nodes: Sequence[Expr]) -> list[Expr]:
         partial = self._reduce_bands(nodes)
-        whole = [self._running(self._title(node), node.type, node.detail, _ONE) for node in nodes]
+        whole = [self._running(title(node), node.type, node.detail, _ONE) for node in nodes]
         self._join_bands(whole, partial)
         return [self._load(self._view(each, only_axes="xz")) for each in whole]
 
@@ -206,14 +204,14 @@ class Plan:
         """The bands of all the planes join like those of one."""
         partial = self._reduce_bands(nodes)
         with self._within(Frame(is_flat=True)):
-            whole = [self._running(self._title(node), node.type, node.detail, _ONE) for node in nodes]
+            whole = [self._running(title(node), node.type, node.detail, _ONE) for node in nodes]
             self._join_bands(whole, partial)
             return [self._load(self._view(each, only_axes="x")) for each in whole]
 
     def _reduce_bands(self, nodes: Sequence[Expr]) -> list[Tensor]:
         busy = self._count_bands(nodes)
-        bands = busy * (ir.Binary("/", self._size.height, _TALLEST_BAND * busy) + 1)
-        partial = [self._running(f"{self._title(n)}_of_bands", self._in_band(n), n.detail, bands) for n in nodes]
+        bands = busy * (ir.Binary("/", self._size.height, TALLEST_BAND * busy) + 1)
+        partial = [self._running(f"{title(n)}_of_bands", type_in_band(n, self._ranges), n.detail, bands) for n in nodes]
         terms = (node.operands[0] for node in nodes)
         self._add("Reduces the columns of each band", self._taking(partial, terms), self._size, bands)
         return partial
@@ -230,22 +228,22 @@ class Plan:
         _, height, depth = self._size
         terms, joined, found = Results(), Results(), list[Tensor]()
         for node in nodes:
-            (term,), title, column = node.operands, self._title(node), Size(_ONE, height, depth)
-            rows = self._array(f"{title}_of_rows", term.type, "yz", column)
+            (term,), name, column = node.operands, title(node), Size(_ONE, height, depth)
+            rows = self._array(f"{name}_of_rows", term.type, "yz", column)
             terms[rows, 0], as_row = term, self._load(self._view(rows, only_axes="xz"))
             if node.op in _SCANS:
-                found.append(self._array(title, node.type, "yz", column))
+                found.append(self._array(name, node.type, "yz", column))
                 sums = self._graph.node("scan", node.type, self._graph.cast(as_row, node.type))
                 joined[self._view(found[-1], only_axes="xz"), 0] = sums
             else:
-                found.append(self._array(title, node.type, "z", Size(_ONE, _ONE, depth)))
+                found.append(self._array(name, node.type, "z", Size(_ONE, _ONE, depth)))
                 joined[found[-1], 0] = self._graph.node("reduce", node.type, as_row, detail=node.detail)
         self._add("Finds each row's term", terms, self._size)
         self._add("Goes down the rows' terms", joined, Size(height, _ONE, depth), joins=True)
         return [*map(self._load, found)]
 
     def _add_scans(self, nodes: Sequence[Expr]) -> list[Expr]:
-        images = [self._array(self._title(node), node.type, None, self._size) for node in nodes]
+        images = [self._array(title(node), node.type, None, self._size) for node in nodes]
         self._add_images({(image, 0): node for image, node in zip(images, nodes, strict=True)}, "Stores running sums")
         return [*map(self._load, images)]
 
@@ -271,7 +269,7 @@ class Plan:
         nodes, graph, (width, _, depth) = in_order(results.values()), self._graph, self._size
         if not (scans := [node for node in nodes if node.op in _SCANS]):
             return self._add(purpose, results, self._size)
-        types = [scan.type if scan in results.values() else _type_of_scan(scan, nodes) for scan in scans]
+        types = [scan.type if scan in results.values() else type_of_scan(scan, nodes) for scan in scans]
         inner = {scan: scan.operands[0] for scan in scans if self._sums_columns_first(scan)}
         terms, bands = [inner.get(scan, scan).operands[0] for scan in scans], self._count_bands(results.values())
         sums = [self._running("sum_of_band", element, "sum", bands, skips_last=True) for element in types]
@@ -295,7 +293,7 @@ class Plan:
         for output, entries in itertools.groupby(results.items(), lambda item: item[0][0]):
             length = (output.size or 0) * output.pixel
             copies = next((each for each in (8, 4) if each * length * output.element.size <= _BINS_BYTES), 2)
-            element = SCALARS["u" + output.element.name.removeprefix("u")]  # whose sums may wrap
+            element = type_of_bins(output)
             pitch = length + CACHE_LINE // element.size * (length * element.size % _BINS_ALIAS == 0)
             array = self._array(f"{output.name}_of_bands", element, None, Size(ir.value(pitch), copies * PARTS, depth))
             bins = replace(
@@ -362,23 +360,8 @@ class Plan:
         return axes.moved_program(program, graph, order, tensors, lambda n: axes.moved_node(graph, n, order, tensors))
 
     def _taking(self, tensors: Sequence[Tensor], terms: Iterable[Expr]) -> Results:
-        """The next value of each running tensor, once it has taken in its term."""
-        graph, results = self._graph, Results()
-        for tensor, term in zip(tensors, terms, strict=True):
-            assert tensor.running
-            operands, kind = (graph.cast(term, tensor.element), self._load(tensor)), tensor.running.operation
-            value = (
-                operators.binary(graph, "+", *operands) if kind == "sum" else operators.call(graph, kind, [*operands])
-            )
-            results[tensor, 0] = graph.cast(value, tensor.element)
-        return results
-
-    def _in_band(self, node: Expr) -> ElementType:
-        """The narrowest type for a band's result."""
-        if node.detail != "sum" or is_float(node.type):
-            return self._ranges.narrowest(*node.operands)
-        sums = Range.around([0, *(_TALLEST_BAND * bound for bound in self._ranges[node.operands[0]])])
-        return next((each for each in (SCALARS["ushort"], SCALARS["short"], INT) if sums.fits(each)), node.type)
+        pairs = zip(tensors, terms, strict=True)
+        return {(tensor, 0): taking(self._graph, tensor, term) for tensor, term in pairs}
 
     def _running(
         self, name: str, element: ElementType, operation: str, bands: ir.Value, skips_last: bool = False
@@ -406,20 +389,4 @@ class Plan:
         return only_axes and axes.moved_axes(only_axes, self._frame.axes)
 
     def _load(self, tensor: Tensor) -> Expr:
-        return self._graph.node("load", tensor.element, detail=Access(tensor, 0, (0, 0, 0)))
-
-    def _name(self, wanted: str) -> Text:
-        """Not that of a type or a function which the steps' code needs."""
-        is_own = wanted.startswith(tuple(f"{self._kernel.name}_{end}" for end in ("args", "pairs", "scratch", "step")))
-        return Text(self._namer.fresh("of_" * is_own + wanted), self._kernel.name.location)
-
-    @staticmethod
-    def _title(node: Expr) -> str:
-        return node.name or f"{node.op.partition('_')[0]}_{node.detail}"
-
-
-def _type_of_scan(scan: Expr, nodes: Iterable[Expr]) -> ElementType:
-    """32 bits will do if no more are used."""
-    users = [node for node in nodes if scan in node.operands]
-    is_cut = users and all(n.op == "cast" and not is_float(n.type) and n.type.size <= UINT.size for n in users)
-    return UINT if is_cut and not is_float(scan.type) else scan.type
+        return load(self._graph, tensor)

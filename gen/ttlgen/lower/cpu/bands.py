@@ -53,7 +53,8 @@ class Bands:
             fill = [ir.Assign(element, ir.Literal(identity(running.operation, view.element), view.element))]
             if view.tensor.size:  # every column counts in the same bins
                 code.append(ir.Assign(name.dot("cell"), 0))
-                code.append(ir.If(left.equals(0), [ir.For(ir.INDEX, COLUMN, 0, view.tensor.size, fill)]))
+                cleared = ir.If(left.equals(0), [ir.For(ir.INDEX, COLUMN, 0, view.tensor.size, fill)])
+                code += [cleared] * (not running.is_started)
             elif not running.is_started:
                 code.append(ir.For(ir.INDEX, COLUMN, left, region.dot("right"), fill))
         return code

@@ -4,15 +4,15 @@ import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from msgspec import structs
 
 from ttlgen import ir
 from ttlgen.errors import TooLittleMemory
+from ttlgen.ir.shorthand import Statements, constant, do, pointer
 from ttlgen.language.namer import Namer
 from ttlgen.operators import scratch, support
-from ttlgen.operators.families import Design
 from ttlgen.operators.interface import Interface, Scalar
 from ttlgen.operators.layout import Layout
 from ttlgen.operators.tiled import grid
@@ -32,6 +32,15 @@ _WIDE_TILES_FROM = 256 << 10  # bytes; a wide register tile multiplies the scrat
 _LARGE = 1 << 12  # stands for a size that is not known yet
 
 
+class Kernel(Protocol):
+    """What a stage needs of a design."""
+
+    @property
+    def interface(self) -> Interface: ...
+
+    def outputs(self, targets: Iterable[schema.Target]) -> Iterator[Output]: ...
+
+
 @dataclass(frozen=True)
 class Stage:
     """Some work on a tile in local memory: the C of an ordinary kernel, without its checks and threads."""
@@ -42,10 +51,10 @@ class Stage:
     context: Mapping[str, Any]
     headers: Sequence[Output] = ()
     members: Mapping[str, Number] = field(default_factory=dict)  # of its arguments; others are the operator's own
-    condition: ir.Value | None = None  # without which a tile's work ends before this stage
+    around: Callable[[Statements], Statements] = list  # puts its call among tests and other work
 
     @classmethod
-    def of(cls, design: Design, purpose: str, members: Mapping[str, Number], **changes: object) -> "Stage":
+    def of(cls, design: Kernel, purpose: str, members: Mapping[str, Number], **changes: object) -> "Stage":
         """`changes` are to its templates' variables. A member that its arguments lack becomes a `long`."""
         outputs, interface = list(design.outputs(["c"])), design.interface
         known = interface.members
@@ -64,10 +73,29 @@ class Stage:
         return bool(self.interface.operands) and not self.interface.plain and not self.context.get("has_scalar_body")
 
     @property
-    def arguments(self) -> dict[str, Number]:
-        own = self.interface
-        names = [each.name for each in own.operands if not each.fields] + [each.name for each in own.scalars]
-        return dict(self.members) | {name: in_c(name) for name in names if name not in self.members}
+    def label(self) -> str:
+        """Its name in the operator's scratch memory."""
+        return self.interface.name.rpartition("_")[2]
+
+    @property
+    def statements(self) -> Statements:
+        """That run it on the present tile."""
+        own, given, held = self.interface, ir.Name(self.label), ir.Name("scratch")
+        if not own.operands:
+            return self.around([do(f"{own.name}_share", ir.Name("held"))])
+        share, format_ = (f"V_BEST({own.name}_{each})" for each in ("share", "format"))
+        if not self.has_vectors:
+            share, format_ = f"{own.name}_share", f"{own.name}_pack_all"
+        passed = [each.name for each in own.operands if not each.fields] + [each.name for each in own.scalars]
+        members = dict(self.members) | {name: in_c(name) for name in passed if name not in self.members}
+        unused = ir.Comment("A tile is never packed."), ir.Do(ir.Cast(ir.VOID, ir.Name(format_)))
+        call: Statements = [
+            constant(given, held.arrow(self.label).address, pointer(f"{own.name}_args")),
+            *(ir.Assign(given.arrow(member), value) for member, value in members.items()),
+            *unused * bool(own.packing),
+            do(share, given, 1, *[held.arrow("work").dot(self.label).address] * bool(self.scratch_bytes), 0, 1),
+        ]
+        return self.around(call)
 
 
 class Work(NamedTuple):
@@ -76,6 +104,7 @@ class Work(NamedTuple):
     scratch_bytes: int
     job: Callable[[Given], Job]
     stages: Callable[[Job], Sequence[Stage]]
+    argument_bytes: int | None = None  # of all its stages, unless they are about the operator's
 
 
 class Code(NamedTuple):
@@ -154,9 +183,9 @@ class Tiled(ABC):
 
     def other_bytes(self, work: Work) -> int:
         """All but the buffers: the stages' scratch memory, the records and arguments, and room to align them."""
-        own = self.interface
-        arguments = 8 * (len(own.members) + sum(len(operand.fields) for operand in own.operands) + 3)
-        records = _GRID_BYTES + _STREAM_BYTES * len(work.job(in_c).streams) + 2 * arguments + _TILE_ARGUMENT_BYTES
+        own = argument_bytes(self.interface)
+        arguments = own + (work.argument_bytes or own + _TILE_ARGUMENT_BYTES)
+        records = _GRID_BYTES + _STREAM_BYTES * len(work.job(in_c).streams) + arguments
         return rounded_up(work.scratch_bytes, CACHE_LINE) + rounded_up(records, CACHE_LINE) + CACHE_LINE
 
     @property
@@ -229,6 +258,11 @@ class Tiled(ABC):
                 raise TooLittleMemory(self._where, "unless `targets` is [c], OpenCL on a CPU needs", needed, budget)
             context |= {"variants": kept, "local_scratch": scratch.local_sizes(kept)}
         return replace(output, context=context)
+
+
+def argument_bytes(interface: Interface) -> int:
+    """Of its struct, at most."""
+    return 8 * (len(interface.members) + sum(len(operand.fields) for operand in interface.operands) + 3)
 
 
 def with_schedule(schedule: object, size: int) -> dict[str, object]:

@@ -105,4 +105,4 @@ class TiledGemm(Tiled, GemmDesign):
         merging.interface = replace(merging.interface, operands=tuple(operands), packing=None)
         merge = Stage.of(merging, "Turns a tile's complete sums into elements of c.", members, scratch_bytes=0)
         is_complete = (job.corner("k") + job.length("k")).equals(ir.Name("grid").arrow("axes")[0].dot("size"))
-        return [add, replace(merge, template="tiled/merge.j2", condition=is_complete)]
+        return [add, replace(merge, template="tiled/merge.j2", around=lambda call: [ir.If(is_complete, call)])]

@@ -44,6 +44,7 @@ class Grid:
     def changes(self, stream: Stream) -> list[str]:
         """The first axis along which its part changes, and all after it."""
         followed = {side.axis for side in stream.sides} | {axis for axis, step in stream.steps.items() if step}
+        followed |= {"sweep"} if stream.idle else set()
         first = next((n for n, (axis, count) in enumerate(self.counts.items()) if axis in followed and count > 1), None)
         return [] if first is None else list(self.axes)[first:]
 

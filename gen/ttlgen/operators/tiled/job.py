@@ -44,7 +44,8 @@ class Stream:
     pixel: int = 1  # elements at each position of the first side
     is_strided: bool = False  # whether any side may be the contiguous one, or none
     border: str | None = None
-    fill: Number = 0  # the bits of a constant border
+    fill: Number = 0  # the bits of a constant border, or the member that holds it
+    idle: frozenset[int] = frozenset()  # the positions along the axis "sweep" at which it does not move
     rework: int = 0  # what each of its bytes costs again in each tile, as when the work packs it
 
 
