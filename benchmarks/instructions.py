@@ -46,7 +46,7 @@ static void dma_wait(uint32_t event) {}
 """
 PROGRAM = """#include "bare.h"
 #include "kernels/subject.h"
-static _Alignas(128) char memory[16][1 << 17], scratch[SUBJECT_SCRATCH_BYTES + 1];
+static _Alignas(128) char memory[16][1 << 17], scratch[SUBJECT_SCRATCH_BYTES + (1 << 14)]; /* and a workspace */
 static int32_t multipliers[128], shifts[128];
 static __attribute__((noinline)) int marker(int status) {{ return *(volatile int *)&status; }}
 int main(void)

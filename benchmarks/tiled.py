@@ -9,6 +9,14 @@ from tables import print_table
 
 ENGINE = {"header": "dma.h", "start": "dma_start", "wait": "dma_wait"}
 A, B, C = (f"(void *)memory[{index}]" for index in range(3))
+
+
+def reduction(text, output):
+    """Its count is for each input."""
+    kernel = {"inputs": {"src": "uchar"}, "outputs": {"dst": output}, "compute": text, "scheme": "direct"}
+    return Job(kernel, [f"320, 240, {{{A}, 320}}, {{{B}}}"], 320 * 240)
+
+
 JOBS = {name: layer_job(name) for name in LAYERS} | {
     "product": Job(
         {"op": "gemm", "type": "char"},
@@ -21,6 +29,9 @@ JOBS = {name: layer_job(name) for name in LAYERS} | {
     "transpose": Job(
         {"op": "copy", "type": "uchar"}, [f"240, 320, 1, 1, 1, 1, {{{A}, 320, 1}}, {{{B}, 1, 240}}"], 320 * 240
     ),
+    "total": reduction("dst = total_sum(src);", {"type": "long", "axes": []}),
+    "columns": reduction("dst = column_sum(src);", {"type": "int", "axes": ["x"]}),
+    "histogram": reduction("dst[src] += 1;", {"type": "uint", "size": 256}),
 }
 
 
@@ -32,7 +43,8 @@ def main():
 
     def row(name, folder):
         whole = JOBS[name]
-        tiled = whole._replace(kernel=whole.kernel | {"engine": ENGINE, "local_memory": options.local_memory})
+        keys = {key: value for key, value in whole.kernel.items() if key != "scheme"}
+        tiled = whole._replace(kernel=keys | {"engine": ENGINE, "local_memory": options.local_memory})
         return name, *(f"{counts(job, 'helium-gcc', folder).total():.1f}" for job in (whole, tiled)), code_bytes(folder)
 
     with tempfile.TemporaryDirectory() as folder:
