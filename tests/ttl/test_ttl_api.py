@@ -30,6 +30,13 @@ CUSTOM = {
     "tile": ("struct_tile", "((struct_tile){.small = n})", "(value).small"),
     "rgb": ("rgb", "((rgb){0, 0, n})", "(value).b"),
 }
+READ_ONLY_INPUTS = """
+void start(TTL_const_ext_rgb_tensor_t in, TTL_ext_rgb_tensor_t out, __local rgb *a, __local rgb *b, __local rgb *c,
+           TTL_event_t (*events)[2], TTL_tile_t first) {
+    TTL_start_duplex_buffering(in, a, out, b, events, first);
+    TTL_start_simplex_buffering(a, b, c, in, out, *events, *events + 1, first);
+}
+"""
 OPENCL = ["-x", "cl", "-target", "spir64"]
 
 
@@ -129,6 +136,7 @@ def test_vectors_and_structs(tmp_path):
     out = generate(tmp_path, CUSTOM_SPEC)
     (out / "rgb.h").write_text("typedef struct { unsigned char r, g, b; } rgb;\n")
     prefix = '#include "TTL/TTL.h"\ntypedef tile struct_tile;\ntypedef char same_bytes[sizeof(tile) == 32 ? 1 : -1];\n'
+    prefix += READ_ONLY_INPUTS
     assert output_of(tmp_path, "gcc", prefix + host_program(CUSTOM), include=out).split() == ["0"] * 4
     run("clang", *OPENCL, *WARNINGS, "-fsyntax-only", "-I", out, "-I", HERE, "-", input=prefix + kernel(CUSTOM))
     run("g++", "-x", "c++", *WARNINGS, "-fsyntax-only", "-I", out, "-", input=prefix)

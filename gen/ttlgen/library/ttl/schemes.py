@@ -104,6 +104,13 @@ class Pipeline:
         keys, doc = (self._tensor.kind.tensor(of),), self.starting.doc(returns="The scheme.")
         name = f"__{self.start}"  # or the macro that takes a border would expand the one that adds it
         yield Overload(state, name, of.name, ", ".join(self.starting.declarations(of)), body, keys, doc=doc)
+        if self._tensor is _IN:
+            parameters = ", ".join(
+                f"{CONST_EXT.tensor(of)} in" if each is _IN else each.declaration(of)
+                for each in self.starting.parameters
+            )
+            keys, doc = (CONST_EXT.tensor(of),), ("@brief The same, for a read-only input.",)
+            yield Overload(state, name, f"const_{of.name}", parameters, body, keys, doc=doc)
 
         is_paired = len(self.stepping.parameters) == 2
         tiles = f"TTL_io_{of.name}_tensor_t" if is_paired else INT.tensor(of, "sub_")
