@@ -94,10 +94,12 @@ def test_an_output_may_overlap_an_input(function, rows):
         ({"dst": np.lib.stride_tricks.as_strided(IMAGE.copy(), strides=(2, 2))}, ValueError, "'dst' overlaps itself"),
         (dict.fromkeys(("dst", "copy"), IMAGE.copy()), ValueError, "'dst' and 'copy' overlap"),
         ({"gain": None}, TypeError, "'gain' must be a number"),
+        ({"gain": np.int8([1, 2])}, TypeError, "'gain' must be a number"),
+        ({"gain": np.array(1.5)}, TypeError, "'gain' must be a number of type char"),
         ({"gain": 1.5}, TypeError, "'gain' must be a number of type char"),
         ({"gain": 128}, ValueError, "'gain' is 128, but a char is from -128 to 127"),
         ({"table": [1, 2, 3]}, ValueError, "'table' has shape"),
-        ({"table": [1, 256]}, TypeError, "'table' must be an array of uint8"),
+        ({"table": [1, 256]}, TypeError, "'table' must be an array of uint8, or a list of values that fit"),
         ({"table": [1, [2]]}, TypeError, "'table' must be an array of uint8"),
         ({"table": ["a", "b"]}, TypeError, "'table' must be an array of uint8"),
     ],
@@ -112,13 +114,13 @@ def test_bad_arguments_are_refused_by_name(function, change, error, words):
 def test_a_repeated_call_sees_new_values_and_new_layouts(function):
     for turn in range(3):
         for src in IMAGE + turn, IMAGE[::-1], IMAGE.reshape(12, 35), IMAGE.T, unaligned(IMAGE), IMAGE[:, :35]:
-            for gain in turn, np.int8(-turn):
+            for gain in turn, np.int8(-turn), np.array(turn), np.bool_(turn):
                 for dst in None, np.empty_like(src, order="C"):
                     result, copy = function(gain=gain, dst=dst, table=np.uint8([turn, 0]), src=src)
                     assert dst is None or result is dst
                     assert_array_equal(result, gain * src + np.roll(src, 1, -1) + turn)
                     assert_array_equal(copy, src)
-    with pytest.raises(TypeError, match="positional"):
+    with pytest.raises(TypeError, match=r"no positional arguments; name them, as in \w+\(src=\.\.\., .*gain=\.\.\."):
         function(IMAGE, gain=0, dst=None, table=np.uint8([0, 0]), src=IMAGE)
 
 

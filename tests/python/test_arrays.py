@@ -116,6 +116,10 @@ def test_pytorch():
         assert doubling(element)(src=tensor[:, 1:], dst=tensor[:, 1:]).dtype == dtype
         assert tensor[1].tolist() == [4, 10, 12, 14]
     assert doubling("uchar")(src=torch.tensor([True, False])).tolist() == [2, 0]
+    scaled = ttlgen.kernel("dst = k;", outputs={"dst": "float"}, params={"k": "float"}, plain=True)
+    assert [scaled(k=torch.tensor(k), dst=torch.empty(1)).item() for k in (1.5, 2.5)] == [1.5, 2.5]
+    with pytest.raises(TypeError, match="'k' must be a number"):
+        scaled(k=torch.ones(2), dst=torch.empty(1))
     for src, words in [
         (torch.ones(2, device="meta"), "is on meta"),
         (torch.ones(2, requires_grad=True), "detach"),
@@ -131,11 +135,11 @@ def test_jax():
     """In a process of its own, since its threads would not survive the forks of other tests."""
     if not importlib.util.find_spec("jax"):
         missing("jax is not installed")
-    assert run(sys.executable, "-c", WITH_JAX).split() == ["[2.0,4.0]"] * 2 + ["read-only"]
+    assert run(sys.executable, "-c", WITH_JAX).split() == ["[2.0,4.0]"] * 2 + ["read-only", "refused"]
 
 
 WITH_JAX = """
-import jax.numpy as jnp, ttlgen
+import jax, jax.numpy as jnp, ttlgen
 for element, dtype in ("bfloat16", jnp.bfloat16), ("float", jnp.float32):
     kernel = ttlgen.kernel("dst = 2 * src;", inputs={"src": element}, outputs={"dst": "float"}, plain=True)
     print(str(kernel(src=jnp.array([1, 2], dtype)).tolist()).replace(" ", ""))
@@ -143,4 +147,8 @@ try:
     kernel(src=jnp.ones(2), dst=jnp.zeros(2))
 except ValueError as error:
     print(str(error).split()[-1])
+try:
+    jax.jit(lambda src: kernel(src=src))(jnp.ones(2))
+except TypeError as error:
+    print("refused" if "'src' must be an array" in str(error) else error)
 """

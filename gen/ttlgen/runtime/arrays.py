@@ -39,11 +39,21 @@ def as_array(operand: Operand, value: Any) -> Any:
         raise TypeError(f"'{operand.name}' is masked, and a kernel would ignore the mask; pass .filled() or .data")
     if isinstance(value, np.ndarray | Packed | None) or hasattr(value, "base_data"):
         return value
-    array = _of_list(operand, value) if isinstance(value, list | tuple) else _shared(operand, value)
+    if isinstance(value, list | tuple) and not operand.is_output and operand.element.name != "bfloat16":
+        return _of_list(operand, value)
+    array = _shared(operand, value)
     if array is None or (operand.is_output and array.flags.owndata):  # results would not reach the caller
         found = type(value).__name__
         raise TypeError(f"'{operand.name}' must be an array of {operand.element.numpy}, not this {found}")
     return array
+
+
+def as_number(value: Any) -> Any:
+    """The Python number in a scalar or a one-element array of any library. Anything else stays as it is."""
+    if hasattr(value, "item") and not _is_masked(value):
+        with contextlib.suppress(ValueError, RuntimeError):  # NumPy's and PyTorch's errors for several elements
+            return value.item()
+    return value
 
 
 def _is_masked(value: Any) -> bool:
@@ -55,16 +65,18 @@ def _is_masked(value: Any) -> bool:
 def _of_list(operand: Operand, values: Any) -> Any:
     with contextlib.suppress(ValueError, TypeError, OverflowError):  # ragged, or not numbers
         array = np.array(values, dtype_of(operand.element))
-        is_kept = is_float(operand.element) or array.tolist() == np.array(values, object).tolist()
-        return array if is_kept and operand.element.name != "bfloat16" else None
+        if is_float(operand.element) or array.tolist() == np.array(values, object).tolist():
+            return array
+    wanted = f"an array of {operand.element.numpy}, or a list of values that fit that type, in rows of equal length"
+    raise TypeError(f"'{operand.name}' must be {wanted}")
 
 
 def _shared(operand: Operand, value: Any) -> Any:
-    if hasattr(value, "__dlpack__"):
+    if hasattr(value, "__dlpack_device__"):  # the tracers of jax.jit have only __dlpack__, and no memory
         return _of_dlpack(operand, value)
     if hasattr(value, "getbands") and (pixels := _of_pillow(value)) is not None:
         return pixels
-    if "__array_interface__" in dir(value):  # to get it can be work
+    if "__array_interface__" in dir(value):  # hasattr would make Pillow copy its pixels
         return np.asarray(value)
     with contextlib.suppress(TypeError):
         return np.asarray(memoryview(value))
@@ -82,7 +94,8 @@ def _of_dlpack(operand: Operand, tensor: Any) -> Any:
         return np.from_dlpack(_as_bits(tensor) if operand.element.name == "bfloat16" else tensor)
     except (BufferError, RuntimeError) as error:
         found = getattr(tensor, "dtype", "elements")
-        raise TypeError(f"'{name}' holds {found}, and is no array of {operand.element.numpy}: {error}") from None
+        problem = f"cannot view '{name}', which holds {found}, as an array of {operand.element.numpy}"
+        raise TypeError(f"{problem}: {error}") from None
 
 
 def _as_bits(tensor: Any) -> Any:

@@ -76,8 +76,10 @@ class CKernel(HostKernel):
         for name, member in members.items():
             self._offsets[name] = struct.calcsize(f"{formats}0{member[0]}")
             formats += member
-        context = "x" * struct.calcsize("P") * bool(interface.engine_context)
-        self._struct = struct.Struct(f"{formats}PN{context}")  # and the scratch memory
+        formats += "PN"  # the scratch memory and its size
+        if interface.engine_context:
+            formats += "x" * struct.calcsize("P")  # a null pointer
+        self._struct = struct.Struct(formats)
         self._scalar_slots = {s.name: Slot(self._offsets[s.name], _packer(s)) for s in interface.scalars}
         self._shortcut = Shortcut(self._function, self._call_and_remember, [self._names[i] for i in self._outputs])
 
@@ -91,16 +93,15 @@ class CKernel(HostKernel):
     def _pack(self, operand: Operand, array: Any, layout: Layout) -> tuple[Any, int]:
         if not isinstance(array, np.ndarray):
             raise TypeError(f"'{operand.name}' is on an OpenCL device; the c target takes arrays on the host")
-        args, member, offset = (
-            ctypes.create_string_buffer(self._struct.size),
-            _member(operand),
-            self._offsets[operand.name],
-        )
+        args = ctypes.create_string_buffer(self._struct.size)
+        member, offset = _member(operand), self._offsets[operand.name]
         struct.pack_into("n" * len(layout.sizes), args, 0, *layout.sizes)
         member.pack_into(args, offset, array.ctypes.data, *layout.fields[operand.name] or ())
-        size, pack = (self._library[f"{self.interface.name}_{end}"] for end in ("packed_bytes", "pack"))
-        size.restype, pack.argtypes = ctypes.c_size_t, (ctypes.c_char_p, ctypes.c_void_p, ctypes.c_size_t)
-        memory = np.zeros(max(size(args), 1), np.uint8)
+        packed_bytes = self._library[f"{self.interface.name}_packed_bytes"]
+        packed_bytes.restype = ctypes.c_size_t
+        memory = np.zeros(max(packed_bytes(args), 1), np.uint8)
+        pack = self._library[f"{self.interface.name}_pack"]
+        pack.argtypes = ctypes.c_char_p, ctypes.c_void_p, ctypes.c_size_t
         if status := pack(args, memory.ctypes.data, memory.size):
             raise self._refusal(status, layout)
         start, *_, packing = member.unpack_from(args, offset)
@@ -112,8 +113,8 @@ class CKernel(HostKernel):
             values += pointer, *(layout.fields[name] or ())
         return self._struct.pack(*values, *scalars, 0, 0)
 
-    def _call_and_remember(self, /, **given: Any) -> Any:
-        outputs = super().__call__(**given)
+    def _call_and_remember(self, /, *positional: Any, **given: Any) -> Any:
+        outputs = super().__call__(*positional, **given)
         if self._shortcut.knows(given):
             return outputs
         arrays = [given.get(name) for name in self._names]

@@ -13,7 +13,7 @@ from ttlgen.operators.families import Design, PackingDesign
 from ttlgen.operators.interface import Operand, Scalar
 from ttlgen.operators.layout import Layout, Placed, dense
 from ttlgen.runtime import documentation
-from ttlgen.runtime.arrays import as_array, check_type, dtype_of
+from ttlgen.runtime.arrays import as_array, as_number, check_type, dtype_of
 from ttlgen.runtime.packed import Packed
 from ttlgen.spec.schema import Target
 
@@ -60,12 +60,12 @@ class Kernel(ABC):
         """The packed memory, and its `packing`."""
         raise NotImplementedError
 
-    def pack(self, /, **given: Any) -> Packed:
+    def pack(self, /, *positional: Any, **given: Any) -> Packed:
         """Lays out a constant factor once. Pass the result in its place."""
         if not (operand := self.interface.packed_operand):
             raise TypeError(f"{self.interface.name} has nothing to pack; only gemm and conv do")
         array = as_array(operand, given.get(operand.name))
-        if len(given) != 1 or array is None or isinstance(array, Packed):
+        if positional or len(given) != 1 or array is None or isinstance(array, Packed):
             raise TypeError(f"{self.interface.name} packs one array: pack({operand.name}=...)")
         check_type(operand, array.dtype)
         if isinstance(array, np.ndarray):
@@ -74,7 +74,10 @@ class Kernel(ABC):
         strides = dense(array.shape, operand.element.size).strides
         return Packed(dtype_of(operand.element), array.shape, strides, *self._pack(operand, array, layout))
 
-    def __call__(self, /, **given: Any) -> Any:
+    def __call__(self, /, *positional: Any, **given: Any) -> Any:
+        if positional:
+            usage = documentation.usage(self.interface)
+            raise TypeError(f"{self.interface.name} takes no positional arguments; name them, as in {usage}")
         if not given.keys() <= self._allowed:
             extra = next(name for name in given if name not in self._allowed)
             raise TypeError(
@@ -164,6 +167,7 @@ def _overlaps_itself(array: Any) -> bool:
 def number(scalar: Scalar, value: Any) -> int | float:
     """The value as it is stored."""
     name, element, _ = scalar
+    value = as_number(value)
     if arithmetic.is_float(element) and isinstance(value, (float, int, numbers.Real)):
         try:
             real = float(value)
@@ -171,7 +175,7 @@ def number(scalar: Scalar, value: Any) -> int | float:
             raise ValueError(f"'{name}' is beyond the range of a double") from None
         stored = arithmetic.packed_bits if element.size == 2 else arithmetic.converted
         return stored(real, element)  # as in C, one that is too large becomes infinite
-    if not isinstance(value, (int, np.integer)):
+    if not isinstance(value, int):
         found = "it is missing" if value is None else f"found {value!r}"
         raise TypeError(f"'{name}' must be a number of type {element.name}; {found}")
     low, high = arithmetic.limits(element)
