@@ -3,6 +3,7 @@
 import argparse
 import atexit
 import gc
+import os
 import re
 import shlex
 import sys
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from ttlgen.measure.selection import Selected
     from ttlgen.spec.model import Spec
 
-SUCCESS, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+SUCCESS, FAILED, BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 0, 1, 2, 130, 141
 DEFAULT_SIZE = 1920, 1080
 
 
@@ -29,9 +30,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     try:
         status: int = options.run(options)
+        print(end="", flush=True)  # so that a failure to write is caught here
         return status
     except KeyboardInterrupt:
         return INTERRUPTED
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python would complain as it exits
+        return PIPE_CLOSED
     except Error as error:
         print(error, file=sys.stderr)
     except ExceptionGroup as group:  # of `every_error`
@@ -93,7 +98,7 @@ def _parser() -> argparse.ArgumentParser:
     verify.add_argument(
         "--schedule", action="append", choices=("cpu", "gpu"), help="on OpenCL (default: the device's); may be repeated"
     )
-    verify.add_argument("-j", "--jobs", type=int, metavar="N", help="kernels at once (default: one for each core)")
+    verify.add_argument("-j", "--jobs", type=_count, metavar="N", help="kernels at once (default: one for each core)")
 
     bench = commands.add_parser("bench", parents=[run], help="check and time every kernel")
     bench.set_defaults(run=_bench)
@@ -130,6 +135,12 @@ def _size(text: str) -> tuple[int, ...]:
     if not re.fullmatch(r"[1-9][0-9]*(x[1-9][0-9]*){0,2}", text):
         raise argparse.ArgumentTypeError(f"found {text!r}; expected a size such as 1920x1080")
     return tuple(map(int, text.split("x")))
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch(r"[1-9][0-9]*", text):
+        raise argparse.ArgumentTypeError(f"found {text!r}; expected a whole number, at least 1")
+    return int(text)
 
 
 def _warn(specs: "Sequence[Spec]") -> None:
@@ -249,12 +260,15 @@ def _plan(options: argparse.Namespace) -> int:
     from ttlgen.emit.files import check_is_ours, write_whole
     from ttlgen.measure import picture, plan
     from ttlgen.measure.plan_records import Plan
-    from ttlgen.spec.model import load_all
+    from ttlgen.spec.model import check_kernel_names, load_all
 
     with every_error() as guard:
         specs = load_all(options.specs, guard)
+        plans = plan.plans(specs, options.kernel, options.size, options.local_memory, options.device, guard)
     _warn(specs)
-    plans = list(plan.plans(specs, options.kernel, options.size, options.local_memory, options.device))
+    check_kernel_names(specs, options.kernel or ())
+    if not plans:
+        raise Error("ttlgen", f"no kernel has a plan; {plan.WHICH_HAVE_PLANS}")
     if options.svg:
         if len(plans) > 1 or options.svg.suffix.lower() != ".svg":
             raise Error("ttlgen", "--svg takes a name that ends in .svg, and one kernel; choose that with --kernel")

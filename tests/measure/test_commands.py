@@ -41,6 +41,25 @@ def test_verify_goes_on_after_a_wrong_kernel_and_says_what_it_checked(tmp_path, 
     assert "1 of 1 kernels pass" in capsys.readouterr().out
     assert main(["verify", spec, "--kernel", "rihgt"]) == 2
     assert "no kernel is called 'rihgt'" in capsys.readouterr().err
+    with pytest.raises(SystemExit):
+        main(["verify", spec, "--jobs", "-1"])
+    assert "at least 1" in capsys.readouterr().err
+
+
+def test_a_bad_flag_gives_only_the_compilers_error(tmp_path, monkeypatch, capsys):
+    (tmp_path / "spec.yaml").write_text(KERNELS)
+    monkeypatch.setenv("CFLAGS", "-fno-such-flag")
+    assert main(["verify", str(tmp_path / "spec.yaml"), "--target", "c", "--kernel", "right"]) == 2
+    complaint = capsys.readouterr().err
+    assert complaint.count("-fno-such-flag") == 2 and "Thread model" not in complaint
+
+
+def test_a_closed_pipe_ends_a_command_quietly():
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = subprocess.run([sys.executable, "-m", "ttlgen", "schema"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (141, b"")
 
 
 @pytest.mark.slow

@@ -103,6 +103,12 @@ def test_refusals(tmp_path, capsys, options, message):
     assert status == 2 and message in text and not (tmp_path / "plan.svg").exists()
 
 
+def test_one_run_reports_every_bad_kernel(tmp_path, capsys):
+    others = "\n  bad_key: {op: copy, tpye: int}\n  bad_text: {outputs: {dst: int}, compute: dst = scr;}"
+    status, text = plan(tmp_path, capsys, TILED + others, "--local-memory", 70)
+    assert status == 2 and re.findall(r"yaml:(\d+):\d+: error", text)[1:] == ["9", "10"]
+
+
 def test_the_manual_is_current(tmp_path, capsys):
     manual = (ROOT / "docs/plan.md").read_text()
     command, printed = re.search(r"ttlgen (plan .*) --svg docs/plan.svg\n((?:    .*\n)+)", manual).groups()

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from ttlgen.errors import Error, unknown
+from ttlgen.errors import Error, Guard
 from ttlgen.lower import tiles
 from ttlgen.lower.tiles import Reach, Size, Stream
 from ttlgen.measure import extents, tiled_plan
@@ -17,6 +17,9 @@ from ttlgen.spec import schema
 from ttlgen.spec.model import Spec
 
 MAX_SIDE = 1 << 20
+WHICH_HAVE_PLANS = (
+    "a kernel with an `op` has a plan only in C, and with a `local_memory`, an `engine` or --local-memory"
+)
 _ARRAYS = {
     "edges": "the ends of",
     "joined": "short rows of",
@@ -27,44 +30,40 @@ _ARRAYS = {
 
 
 def plans(
-    specs: Iterable[Spec], names: list[str] | None, size: tuple[int, ...], budget: int | None, device: schema.Kind
-) -> Iterator[list[Launches | Plan]]:
+    specs: Iterable[Spec],
+    names: list[str] | None,
+    size: tuple[int, ...],
+    budget: int | None,
+    device: schema.Kind,
+    guard: Guard,
+) -> list[list[Launches | Plan]]:
     """For each kernel of these names, or for all that have a plan. A budget replaces their tile and local memory."""
-
-    def has_plan(written: schema.Function) -> bool:
-        is_tiled = device == "c" and bool(budget or written.local_memory or written.engine)
-        return is_tiled or isinstance(written, schema.Compute)
-
-    kernels = [item for spec in specs for item in spec.functions.items()]
-    known = [(name, written) for name, written in kernels if has_plan(written)]
-    rule = "a kernel with an `op` has a plan only in C, and with a `local_memory`, an `engine` or --local-memory"
-    for name, written in kernels:
-        if name in (names or ()) and not has_plan(written):
-            raise Error(name.location, rule)
-    if not known:
-        raise Error("ttlgen", f"no kernel has a plan; {rule}")
-    for wanted in names or ():
-        if wanted not in dict(known):
-            raise unknown(known[0][0].location, "kernel", wanted, dict(known))
     if max(size) > MAX_SIDE or (budget is not None and budget < 1):
         raise Error("ttlgen", f"a size may be at most {MAX_SIDE} along each axis, and a budget must be at least 1")
-    for name, written in known:
-        if not names or name in names:
-            free = {"tile": None} if isinstance(written, schema.Compute) else {}
-            given = written.changed(local_memory=budget, schedule=None, **free) if budget else written
-            design = families.design(name, given)
-            if isinstance(design, Tiled) and device == "c":
-                plan = tiled_plan.plan_of(design, size)
-                is_rotated = isinstance(design, ComputeDesign) and design.signature.is_rotated
-                yield [_with_channels_last(plan) if is_rotated else plan]
-                continue
-            assert isinstance(design, ComputeDesign)
-            if design.steps:
-                purposes = {str(step.program.kernel.name): step.purpose for step in design.steps.launches(device)}
-                whole = (_plan(each, size, device) for each in design.steps.over_picture(device))
-                yield [Launches(name, device, purposes), *whole]
-            else:
-                yield [_plan(schedules(design.pipeline, "c" if device == "c" else "opencl"), size, device)]
+    found = []
+    for name, written in (item for spec in specs for item in spec.functions.items() if not names or item[0] in names):
+        is_tiled = device == "c" and bool(budget or written.local_memory or written.engine)
+        with guard():
+            if is_tiled or isinstance(written, schema.Compute):
+                free = {"tile": None} if isinstance(written, schema.Compute) else {}
+                given = written.changed(local_memory=budget, schedule=None, **free) if budget else written
+                found.append(_parts(name, families.design(name, given), size, device))
+            elif names:
+                raise Error(name.location, WHICH_HAVE_PLANS)
+    return found
+
+
+def _parts(name: str, design: families.Design, size: tuple[int, ...], device: schema.Kind) -> list[Launches | Plan]:
+    if isinstance(design, Tiled) and device == "c":
+        plan = tiled_plan.plan_of(design, size)
+        is_rotated = isinstance(design, ComputeDesign) and design.signature.is_rotated
+        return [_with_channels_last(plan) if is_rotated else plan]
+    assert isinstance(design, ComputeDesign)
+    if not design.steps:
+        return [_plan(schedules(design.pipeline, "c" if device == "c" else "opencl"), size, device)]
+    purposes = {str(step.program.kernel.name): step.purpose for step in design.steps.launches(device)}
+    whole = (_plan(each, size, device) for each in design.steps.over_picture(device))
+    return [Launches(name, device, purposes), *whole]
 
 
 def _plan(chosen: Schedules, asked: tuple[int, ...], device: str) -> Plan:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ttlgen.errors import Error, every_error
+from ttlgen.errors import every_error
 from ttlgen.runtime.build import Recipe, recipe_of
-from ttlgen.spec.model import Spec, load_all
+from ttlgen.spec.model import Spec, check_kernel_names, load_all
 from ttlgen.spec.schema import Target
 
 
@@ -35,7 +35,5 @@ def select(paths: Sequence[Path], only: Target | None, names: Sequence[str] | No
                 with guard():
                     recipe = recipe_of(name, written, spec.style)
                     chosen += (Selected(spec, recipe, target) for target in spec.targets if only in (None, target))
-    known = [name for spec in specs for name in spec.functions]
-    if unknown := [name for name in names or () if name not in known]:
-        raise Error("ttlgen", f"no kernel is called {unknown[0]!r}; the specs have {', '.join(known) or 'none'}")
+    check_kernel_names(specs, names or ())
     return Selection(specs, chosen)

@@ -36,17 +36,15 @@ def _tune(each: Selected, size: tuple[int, ...], results: Results, seconds: floa
         return f"{name} on {kind}: there is no other schedule to try"
     build(results.recipe(name, kind, None), each.target)  # if the default fails to build, no candidate is to blame
     problems: dict[Choices, str | None] = {}  # of those that have been built and verified
-    best, gain, total, notes, processes = None, WORTHWHILE, len(waiting), [], usual_count([kind])
+    best, gain, notes = None, WORTHWHILE, []
+    total, processes = len(waiting), usual_count([kind])
     with Judge(Job(each.spec.path, name, each.target, size), processes) as judge, progress(name, total) as bar:
         while waiting:
             if waiting[0] not in problems:
                 batch = [choices for choices in waiting if choices not in problems][:processes]
                 problems |= zip(batch, judge.check(batch), strict=True)
             choices, start = waiting.pop(0), time.monotonic()
-            # A lucky run must not win, so a leader is timed again.
-            if isinstance(outcome := problems[choices] or judge(choices), float) and outcome > gain:
-                again = judge(choices)
-                outcome = min(outcome, again) if isinstance(again, float) else again
+            outcome = problems[choices] or _confirmed_gain(judge, choices, gain)
             if isinstance(outcome, str):
                 notes.append(f"\n  disqualified {describe(choices)}: {outcome}")
             elif outcome > gain:
@@ -54,10 +52,20 @@ def _tune(each: Selected, size: tuple[int, ...], results: Results, seconds: floa
                 results.record(name, kind, best)
                 waiting.sort(key=functools.partial(_distance, best))  # climb on from here
             bar.advance()
-            if (seconds := seconds - (time.monotonic() - start)) < 0:
+            seconds -= time.monotonic() - start
+            if seconds < 0:
                 break
     results.record(name, kind, best)
     return summary(name, kind, best, gain, f"{total - len(waiting)} of {total}") + "".join(notes)
+
+
+def _confirmed_gain(judge: Judge, choices: Choices, to_beat: float) -> float | str:
+    """Or why the candidate is out. A lucky run must not win, so a leader is timed again."""
+    first = judge(choices)
+    if isinstance(first, str) or first <= to_beat:
+        return first
+    second = judge(choices)
+    return second if isinstance(second, str) else min(first, second)
 
 
 def _distance(one: Choices, other: Choices) -> int:

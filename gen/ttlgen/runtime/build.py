@@ -147,9 +147,12 @@ def _compiler_identity(command: tuple[str, ...]) -> str:
 def _probe(command: tuple[str, ...], program: object) -> str:
     """The compiler's version and macros, and what it takes -march=native to mean. Fails if it cannot do as asked."""
     source = "#ifdef _OPENMP\n#include <omp.h>\n#endif\n"
-    return repr(program) + run_compiler(*command, "-v", "-E", "-dD", "-xc", "-", source=source).replace(
-        str(Path.cwd()), ""
-    )
+    try:
+        printed = run_compiler(*command, "-v", "-E", "-dD", "-xc", "-", source=source)
+    except Error:
+        run_compiler(*command, "-E", "-xc", "-", source=source)  # the same error, not buried in what -v prints
+        raise
+    return repr(program) + printed.replace(str(Path.cwd()), "")
 
 
 def run_compiler(*command: str, source: str = "") -> str:

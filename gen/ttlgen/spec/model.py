@@ -97,5 +97,12 @@ def load_all(paths: Sequence[Path], guard: Guard = contextlib.nullcontext, *, tu
     return [spec for real, spec in specs.items() if real not in parts]
 
 
+def check_kernel_names(specs: Sequence[Spec], wanted: Sequence[str]) -> None:
+    """For the names of a command's --kernel."""
+    known = [name for spec in specs for name in spec.functions]
+    if missing := [name for name in wanted if name not in known]:
+        raise Error("ttlgen", f"no kernel is called {missing[0]!r}; the specs have {', '.join(known) or 'none'}")
+
+
 def specs_in(folder: Path) -> list[Path]:
     return sorted(f for f in folder.iterdir() if f.suffix.lower() in (".yaml", ".yml") and not f.name.startswith("."))
