@@ -1,15 +1,17 @@
-"""What holds for every page of the manual: its links lead somewhere, its specs are valid, and its Python runs.
+"""What holds for every page of the manual: its links lead somewhere, its specs are valid, and its examples run.
 
 A block whose first line is a comment with a file's name is saved as that file, for the page's other blocks to use.
 """
 
 import re
+import textwrap
 from pathlib import Path
 
 import pytest
 import yaml
+from consumers import environment
 
-from toolchain import ROOT, examples
+from toolchain import ROOT, WARNINGS, examples, generate, run
 from ttlgen.emit.plan import plan
 from ttlgen.spec import model, schema
 
@@ -17,7 +19,6 @@ DOCS = ROOT / "docs"
 PAGES = sorted(page.relative_to(DOCS).as_posix() for page in DOCS.rglob("*.md"))
 FILE_NAME = re.compile(r"# (\w+\.\w+)\n")
 QUOTES_SHIPPED_SPECS = {"gallery.md"}
-HAS_PYTHON_FRAGMENTS = {"conv.md", "gemm.md"}
 
 
 def prose(path):
@@ -42,7 +43,7 @@ def test_links_lead_somewhere():
 
 
 def specs(page):
-    """Other YAML blocks are tuning files, which have a `version`, or single keys of a kernel, or for other tools."""
+    """Other YAML blocks are tuning files, which have a `version`, or for other tools."""
     blocks = ((text, set(yaml.safe_load(text) or ())) for text in examples(page, "yaml"))
     return [text for text, keys in blocks if keys & set(schema.Document.__struct_fields__) and "version" not in keys]
 
@@ -71,10 +72,26 @@ def test_specs_are_valid(page, folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if page not in HAS_PYTHON_FRAGMENTS and scripts(page)])
+@pytest.mark.parametrize("page", [page for page in PAGES if scripts(page)])
 def test_python_runs(page, folder, monkeypatch):
     """The examples make their own assertions."""
     monkeypatch.setenv("CFLAGS", "-O0 -DTTLGEN_USE_GENERIC")  # the quickest to compile
     names = {}
     for text in scripts(page):
         exec(text, names)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["conv.md", "gemm.md"])
+def test_c_runs(page, folder):
+    """These make their own assertions too."""
+    (program,), (commands, *_) = examples(page, "c"), examples(page, "sh")
+    Path("main.c").write_text(program, encoding="utf-8")
+    strict_and_quick = f'cc() {{ gcc "$@" {" ".join(WARNINGS)} -O0 -DTTLGEN_USE_GENERIC; }}\n'
+    run("bash", "-euc", strict_and_quick + commands, env=environment())
+
+
+def test_the_architecture_quotes_what_is_generated(tmp_path):
+    (spec,), (loop,) = (examples("architecture.md", language) for language in ("yaml", "c"))
+    source = (generate(tmp_path, f"targets: [c]\n{spec}") / "kernels/blur.c").read_text(encoding="utf-8")
+    assert textwrap.indent(loop, "    ") in source

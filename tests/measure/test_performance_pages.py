@@ -1,7 +1,8 @@
-"""The commands on the performance pages. The benchmarks are built and given their arguments, but nothing is timed."""
+"""The manual's commands that take too long to run, such as benchmarks. They are built, or given their arguments."""
 
 import argparse
 import contextlib
+import re
 import runpy
 import shlex
 import sys
@@ -11,9 +12,7 @@ import pytest
 from toolchain import ROOT, examples, run
 from ttlgen.cli import main
 
-# The scripts of the other pages import peers that the tests do not install.
-TOPICS = "kernels", "kernels-gpu", "moves", "ttl", "acl-copy", "start-up"
-PAGES = ["performance.md", *(f"performance/{topic}.md" for topic in TOPICS)]
+PAGES = sorted((ROOT / "docs").glob("performance/*.md"))
 
 
 def commands(program):
@@ -21,6 +20,14 @@ def commands(program):
     found = [shlex.split(line.split("&&")[0], comments=True)[1:] for line in lines if line.startswith(f"{program} ")]
     assert found
     return found
+
+
+def scripts():
+    """The commands of any page that run one of the repository's scripts."""
+    text = "".join(page.read_text(encoding="utf-8") for page in sorted((ROOT / "docs").rglob("*.md")))
+    found = re.findall(r"(?m)^ *(?:\w+=\S+ )*python (\w+/\S+\.py.*)", text.replace("\\\n", ""))
+    assert found
+    return [shlex.split(line.split("&&")[0], comments=True) for line in found]
 
 
 class Parsed(Exception):
@@ -31,15 +38,15 @@ class Parsed(Exception):
 def test_the_scripts_take_their_arguments(monkeypatch):
     parse = argparse.ArgumentParser.parse_args
 
-    def parse_and_stop(parser):
-        parse(parser)
+    def parse_and_stop(parser, *arguments):
+        parse(parser, *arguments)
         raise Parsed
 
     monkeypatch.setattr(argparse.ArgumentParser, "parse_args", parse_and_stop)
-    monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    for script, *arguments in commands("python"):
+    for script, *arguments in scripts():
+        monkeypatch.syspath_prepend((ROOT / script).parent)
         monkeypatch.setattr(sys, "argv", [script, *arguments])
-        has_options = "parse_args()" in (ROOT / script).read_text(encoding="utf-8")
+        has_options = "parse_args(" in (ROOT / script).read_text(encoding="utf-8")
         with pytest.raises(Parsed) if has_options else contextlib.nullcontext():
             runpy.run_path(str(ROOT / script), run_name="__main__" if has_options else "imported")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from toolchain import ROOT, WARNINGS, generate, require, run
+from toolchain import ROOT, WARNINGS, examples, generate, require, run
 from ttlgen.cli import main
 from ttlgen.emit.parse import parse
 from ttlgen.emit.plan import plan
@@ -25,6 +25,9 @@ TEMPLATE = """\
 {% extends "kernel/function.c.j2" %}
 {% set uses_floats, uses_double, scratch_bytes = true, false, 0 %}
 {% block body %}
+{% if name == "a" %}
+EXAMPLE_OF_THE_MANUAL
+{% endif %}
 V_FUNCTION void V_NAME({{ name }}_share)(const {{ name }}_args *args,
     ptrdiff_t batches, ptrdiff_t worker, ptrdiff_t workers)
 {
@@ -56,7 +59,8 @@ int main(void)
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("with spaces")
     (folder / "own/compute").mkdir(parents=True)
-    (folder / "own/compute/kernel.c.j2").write_text(TEMPLATE)
+    (example,) = examples("vectors.md", "c")
+    (folder / "own/compute/kernel.c.j2").write_text(TEMPLATE.replace("EXAMPLE_OF_THE_MANUAL", example))
     kernel = "{inputs: {src: float}, outputs: {dst: float}, compute: dst = src;}"
     generate(folder, f"targets: [c]\ntemplates: own\nkernels: {{a: {kernel}, b: {kernel}}}")
     (folder / "unity.c").write_text(UNITY)
