@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 
@@ -12,3 +13,23 @@ def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TTLGEN_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+class NotYetPassed:
+    """CI runs the tests with few tools, and then with all. The second run needs only those that were skipped."""
+
+    def __init__(self, record):
+        self._record = record
+
+    def pytest_collection_modifyitems(self, items):
+        passed = set(self._record.read_text().splitlines())
+        items[:] = [item for item in items if item.nodeid not in passed]
+
+    def pytest_terminal_summary(self, terminalreporter):
+        with self._record.open("a") as file:
+            file.writelines(f"{report.nodeid}\n" for report in terminalreporter.stats.get("passed", ()))
+
+
+def pytest_configure(config):
+    if record := os.environ.get("PASSED_TESTS"):
+        config.pluginmanager.register(NotYetPassed(Path(record)))
