@@ -1,6 +1,7 @@
 """The examples of the README, and of the pages on specs, the command line, tuning and build systems."""
 
 import argparse
+import json
 import re
 import shutil
 from pathlib import Path
@@ -40,6 +41,8 @@ def test_the_command_line():
     assert outputs
     assert all(Path(output).is_file() for output in outputs)
     assert Path("generated.d").read_text().startswith("generated.stamp:")
+    (manifest,), (shown,) = Path("generated/.ttlgen").glob("*.json"), examples("output.md", "json")
+    assert json.loads(manifest.read_text()).keys() == json.loads(shown).keys()
 
 
 def test_specs():
