@@ -54,9 +54,9 @@ class TooLittleMemory(Error):
 
 
 @contextlib.contextmanager
-def every_error() -> Iterator[Guard]:
+def every_error(earlier: Iterable[Error] = ()) -> Iterator[Guard]:
     """Gives a guard that keeps errors. At the end they are raised together, in the order of their lines."""
-    kept: list[Error] = []
+    kept = list(earlier)
 
     def together() -> ExceptionGroup[Error]:
         distinct = {str(error): error for error in kept}  # the kernels of one `each` share their mistakes
@@ -68,7 +68,7 @@ def every_error() -> Iterator[Guard]:
             yield
         except Error as error:
             kept.append(error)
-            if len(kept) == _MAX_ERRORS:
+            if len(kept) >= _MAX_ERRORS:
                 raise together() from None
 
     with guard():

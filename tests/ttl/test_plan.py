@@ -108,6 +108,11 @@ def test_one_run_reports_every_bad_kernel(tmp_path, capsys):
     status, text = plan(tmp_path, capsys, TILED + others, "--local-memory", 70)
     assert status == 2 and re.findall(r"yaml:(\d+):\d+: error", text)[1:] == ["9", "10"]
 
+    small = "\n  small: {op: gemm, type: char, local_memory: 70}"
+    (spec := tmp_path / "spec.yaml").write_text(f"kernels:{small}{others}")
+    assert main(["verify", str(spec)]) == 2
+    assert re.findall(r"yaml:(\d+):\d+: error", capsys.readouterr().err) == ["2", "3", "4"]
+
 
 def test_the_manual_is_current(tmp_path, capsys):
     manual = (ROOT / "docs/plan.md").read_text()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ttlgen.errors import every_error
+from ttlgen.errors import Error, every_error
 from ttlgen.runtime.build import Recipe, recipe_of
 from ttlgen.spec.model import Spec, check_kernel_names, load_all
 from ttlgen.spec.schema import Target
@@ -28,12 +28,19 @@ class Selection(NamedTuple):
 def select(paths: Sequence[Path], only: Target | None, names: Sequence[str] | None, tuned: bool = True) -> Selection:
     """The kernels of these names, or all, on each of their spec's targets or on only this one."""
     chosen: list[Selected] = []
-    with every_error() as guard:
-        specs = load_all(paths, guard, tuned=tuned)
-        for spec in specs:
-            for name, written in (each for each in spec.functions.items() if not names or each[0] in names):
+    try:
+        with every_error() as guard:
+            specs = load_all(paths, guard, tuned=tuned)
+            for spec in specs:
+                targets = [target for target in spec.targets if only in (None, target)]
+                for name, written in (each for each in spec.functions.items() if not names or each[0] in names):
+                    with guard():
+                        recipe = recipe_of(name, written, spec.style)
+                        chosen += (Selected(spec, recipe, target) for target in targets)
+    except ExceptionGroup as found:  # nothing will be built, so look for the errors that only a build finds
+        with every_error(each for each in found.exceptions if isinstance(each, Error)) as guard:
+            for each in chosen:
                 with guard():
-                    recipe = recipe_of(name, written, spec.style)
-                    chosen += (Selected(spec, recipe, target) for target in spec.targets if only in (None, target))
+                    list(each.recipe.design.outputs([each.target]))
     check_kernel_names(specs, names or ())
     return Selection(specs, chosen)
