@@ -1,5 +1,6 @@
 """The kernels and targets that a command was asked to measure."""
 
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -39,8 +40,8 @@ def select(paths: Sequence[Path], only: Target | None, names: Sequence[str] | No
                         chosen += (Selected(spec, recipe, target) for target in targets)
     except ExceptionGroup as found:  # nothing will be built, so look for the errors that only a build finds
         with every_error(each for each in found.exceptions if isinstance(each, Error)) as guard:
-            for each in chosen:
+            for recipe, group in itertools.groupby(chosen, lambda each: each.recipe):
                 with guard():
-                    list(each.recipe.design.outputs([each.target]))
+                    list(recipe.design.outputs([each.target for each in group]))
     check_kernel_names(specs, names or ())
     return Selection(specs, chosen)
