@@ -94,6 +94,7 @@ class ConvDesign:
             **finish.context(layer, in_vectors=not is_plain),
             "blocks": blocks,
             "small": None if is_opencl else small.blocks(layer, blocks.bytes),
+            "strip_pixels": 0,  # only a tile has a Cortex-M's loops for any layer
             "variants": variants,
             "local_scratch": scratch.local_sizes(variants),
             "needs_local_scratch": variants[-1].schedule.bytes > scratch.STACK_BYTES,

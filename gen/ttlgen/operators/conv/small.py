@@ -69,5 +69,12 @@ def blocks(layer: Layer, room: int) -> Blocks | None:
     return next((each for each in (Blocks(layer, *side) for side in sides) if each.bytes <= limit), None)
 
 
+def strip_pixels(layer: Layer, room: int) -> int:
+    """Of the loops for any other layer. A dense one takes them in pairs."""
+    each = _CHANNELS * layer.product.accumulator.size
+    pixels = room // (4 * each) * 2 if layer.groups else (room - _STEP * layer.taps) // each
+    return min(pixels, _MAX_PIXELS)
+
+
 def _span(axis: Axis, windows: int) -> int:
     return (windows - 1) * axis.stride + axis.reach

@@ -73,6 +73,7 @@ class GemmDesign:
             "is_integer": is_integer,
             "factors": Factors(product.element),
             "has_thin": blocks.thin is not None,
+            "is_tile": False,
             "sum_type": sum_type,
             "word": sum_type,
             **merge.context(product, in_vectors=not is_plain),

@@ -1,5 +1,6 @@
 """Scales whose taps each have a weight of their own: bicubic, Lanczos, and any with `antialias`."""
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,6 +17,7 @@ _LOBES = {"bilinear": 1, "bicubic": 2, "lanczos": 3}  # on each side of a positi
 _LANES = 16  # floats in the widest vector
 _TAP_BYTES = 32
 _TERMS = 64  # that a plain sum adds within a millionth, since their weights add up to 1
+_SMALL_TERMS = 16  # whose sums are on the stack, in a tile
 _GPU_SUMS, _GPU_COLUMN_WEIGHTS, _GPU_ROW_WEIGHTS = 4096, 2048, 1024  # with the taps, they fit OpenCL's least 32 KiB
 
 
@@ -75,6 +77,7 @@ class ConvolutionDesign(ScaleDesign):
             "rechecks": False,
             "mixes": False,
             "plain_columns": 32,
+            "point_columns": math.gcd(self._terms, _SMALL_TERMS) if self.written.tiled_axes else self._terms,
         }
 
     def _variants(self, strips: Sequence[int], is_opencl: bool) -> list[scratch.Variant]:

@@ -136,7 +136,7 @@ class TiledConv(Tiled, ConvDesign):
             tile = zip(SIZES, (layer.x, layer.y), job.axes, strict=False)
             spans = {size: (axis.tile - 1) * own.stride + own.reach for size, own, axis in tile if known}
             found = small.blocks(replace(layer, fixed=layer.fixed | spans), changes["scratch_bytes"])
-            changes = {**changes, "small": found}
+            changes = {**changes, "small": found, "strip_pixels": small.strip_pixels(layer, changes["scratch_bytes"])}
         return [Stage.of(inner, "The layer for one tile, whose src includes the padding.", members, **changes)]
 
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from ttlgen import ir
+from ttlgen.operators import support
 from ttlgen.operators.gemm import cpu
 from ttlgen.operators.gemm.design import GemmDesign
 from ttlgen.operators.gemm.product import SIZES
@@ -46,7 +47,7 @@ class TiledGemm(Tiled, GemmDesign):
             sized = structs.replace(choices, tile=(8 * scale, 12 * scale), depth=6 * scale)
             blocks = cpu.blocks(adding.product, C, sized)
             blocks = replace(blocks, thin=None, strip_rows=max(tile.rows for tile in blocks.tiles))
-            variables = with_schedule(blocks, blocks.bytes) | {"has_thin": False}
+            variables = with_schedule(blocks, blocks.bytes) | {"has_thin": False, "is_tile": True}
             yield Work(blocks.bytes, self._job, functools.partial(self._stages, adding, variables))
 
     def _job(self, given: Given) -> Job:
@@ -92,6 +93,7 @@ class TiledGemm(Tiled, GemmDesign):
         for name in "ab":
             members |= matrix(name, name, "row_stride", "column_stride")
         add = Stage.of(adding, "Adds a part of k to a tile's sums.", members, **changes)
+        add = replace(add, headers=[*add.headers, support.header("small_products.h", self.interface.origin, {})])
 
         merging = GemmDesign(*self._of_stage("tile", "xy", shape=None))
         members = sizes | places(job, {"x": "n", "y": "m"}, (job.axes[job.number(axis)].size for axis in "nm"))
