@@ -92,7 +92,7 @@ class Tiles:
     outputs: list[Stream]
     size: Size
     buffering: schema.Scheme
-    cpu: Sequence[Schedule]  # the best, and then a scalar one for the OpenCL compilers that need it
+    cpu: Sequence[Schedule]  # the best, and then a scalar one for the OpenCL compilers or the Cortex-M that need it
     has_engine: bool
     may_grow: bool  # whether a narrow picture's tiles are taller
     group: ClassVar[int] = 128  # work-items, on a GPU
@@ -235,7 +235,10 @@ def _attempts(
         return
     scalar, given_width = cpu.scalar(pipeline), sizes[0][0] if written.tile else 0
     if not (kind == "c" and written.plain) and (vector := cpu.vector(pipeline, choices.word, given_width)):
-        yield of_each_size(1, vector, scalar) if kind == "cpu" else of_each_size(1, vector)
+        if kind == "cpu" or (vector.bytes and cpu.small_sets(pipeline)):
+            yield of_each_size(1, vector, scalar)
+        if kind == "c":
+            yield of_each_size(1, vector)
     yield of_each_size(1, scalar)
 
 

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from ttlgen.errors import TooLittleMemory
 from ttlgen.language import scans
+from ttlgen.language.arithmetic import is_float
 from ttlgen.language.extremes import in_one_round
-from ttlgen.language.graph import Expr, Graph, in_order
+from ttlgen.language.graph import Expr, Graph, in_order, varying_along_row
 from ttlgen.language.ranges import Ranges
 from ttlgen.lower.cpu import short_rows
 from ttlgen.lower.cpu.loops import Loop
@@ -57,6 +58,30 @@ def direct(general: Pipeline, choices: Choices, in_vectors: bool, scalar_edge: i
     if in_scalars.bytes and (needed := in_scalars.bytes + CACHE_LINE) > limit:
         raise TooLittleMemory(written.at("local_memory"), "this kernel's rows need", needed, limit)
     return in_scalars
+
+
+def small_sets(general: Pipeline) -> str | None:
+    """The macro of the Cortex-M builds on which a kernel with `local_memory` runs in scalars, if there are any.
+
+    Their floats take no vectors. Imitating those takes kilobytes of stack and of code, and only repays a short map.
+    """
+    if not general.kernel.written.local_memory:
+        return None
+    if not any(is_float(node.type) for node in varying_along_row(general.results.values())):
+        return None
+    if general.program.gathered or (general.has_rounds and sum(bool(step.reductions) for step in general.passes) > 1):
+        return "V_IS_SMALL"
+    has_rows = general.has_rounds or any(general.reach)
+    return "V_BASE_DSP" if has_rows else None  # clang imitates them well, and keeps Helium for the integers
+
+
+def for_small_sets(general: Pipeline, best: Schedule) -> list[Schedule]:
+    """The scalar schedule for `small_sets`, if it fits."""
+    if not (best.is_vector and best.bytes and small_sets(general)):
+        return []
+    limit = min(general.kernel.written.local_memory or 0, MAX_SCRATCH)
+    fitted = _fitted(scalar(general), Choices(strip=best.strip if general.has_rounds else _USUAL_STRIP), limit)
+    return [fitted] * (fitted.bytes + CACHE_LINE <= limit)
 
 
 def scalar(general: Pipeline) -> Schedule:

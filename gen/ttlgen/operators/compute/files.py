@@ -11,6 +11,7 @@ from ttlgen.language.graph import Expr, inside_loops
 from ttlgen.language.loops import MAX_COUNT, USUAL_COUNT
 from ttlgen.language.program import Program
 from ttlgen.lower import sources, tiles
+from ttlgen.lower.cpu import choices
 from ttlgen.lower.cpu.driver import Driver
 from ttlgen.lower.cpu.schedule import MAX_SCRATCH, Schedule
 from ttlgen.lower.gpu import buffered, direct
@@ -100,11 +101,12 @@ def _schedules(chosen: schedules.Schedules, target: schema.Target) -> dict[str, 
         return CpuCode(variants[0].schedule, driver.tile(tiled.planes) if tiled else driver.share(), variants)
 
     codes = [code(schedule, schedule is on_cpu[0]) for schedule in on_cpu]
-    memory = tiled.bytes if tiled else on_cpu[0].bytes
+    memory = chosen.bytes if tiled or target == "c" else on_cpu[0].bytes
     return {
         "needs": needs,
         "sources": sources.sources(pipeline.program, pipeline.nodes, tiled.planes if tiled else ()),
         "cpu_codes": codes,
+        "small_sets": choices.small_sets(pipeline),
         "narrow_code": narrow and code(narrow, may_be_local=False),
         "gpu": on_gpu,
         "tiles": tiled,

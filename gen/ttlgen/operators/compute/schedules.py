@@ -20,11 +20,16 @@ _OPENCL_EDGE = 256  # columns; a compiler that keeps address spaces apart takes 
 
 class Schedules(NamedTuple):
     pipeline: Pipeline
-    cpu: Sequence[Schedule]  # the best, and then a scalar one for the OpenCL compilers that need it
+    cpu: Sequence[Schedule]  # the best, and then a scalar one for the OpenCL compilers or the Cortex-M that need it
     gpu: direct.Schedule | None = None
     narrow: Schedule | None = None  # for a GPU, when a kernel is too large for register tiles
     tiles: Tiles | None = None
     gpu_tiles: Tiles | None = None
+
+    @property
+    def bytes(self) -> int:
+        """Of the scratch memory in C, which serves any of the schedules."""
+        return self.tiles.bytes if self.tiles else max(each.bytes for each in self.cpu)
 
 
 def schedules(pipeline: Pipeline, target: Target) -> Schedules:
@@ -60,8 +65,10 @@ def for_each(pipeline: Pipeline, targets: Iterable[Target]) -> dict[Target, Sche
 
 def _direct(pipeline: Pipeline, choices: Choices, is_opencl: bool) -> list[Schedule]:
     best = cpu.direct(pipeline, choices, in_vectors=is_opencl or not pipeline.kernel.written.plain)
-    others = [cpu.direct(pipeline, choices, in_vectors=False, scalar_edge=_OPENCL_EDGE)] if is_opencl else []
-    return [best, *others] if best.is_vector or not is_opencl else others
+    if not is_opencl:
+        return [best, *cpu.for_small_sets(pipeline, best)]
+    other = cpu.direct(pipeline, choices, in_vectors=False, scalar_edge=_OPENCL_EDGE)
+    return [best, other] if best.is_vector else [other]
 
 
 def options(pipeline: Pipeline, kind: Kind) -> dict[str, Sequence[object]]:

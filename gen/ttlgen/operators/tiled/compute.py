@@ -183,7 +183,7 @@ class _Part:
             self._chosen = schedules(within(error.needed), "c")
         self.signature = Signature(self._chosen.pipeline.program)
         self.interface = self.signature.interface = replace(self.signature.interface, description=(step.purpose,))
-        self.bytes, self.has_vectors = self._chosen.cpu[0].bytes, self._chosen.cpu[0].is_vector
+        self.bytes, self.has_vectors = self._chosen.bytes, self._chosen.cpu[0].is_vector
 
     def outputs(self, targets: object) -> Iterator[Output]:
         from ttlgen.operators.compute import files
