@@ -50,6 +50,10 @@ kernels:
     padding: same
     zero_points: true
     shape: {channels: 10, filters: 10}
+  any_layer: {op: conv, type: [uchar, char], window: [3, 2], dilation: [1, 2], zero_points: true, local_memory: 12000}
+  any_depthwise: {op: conv, type: char, window: [3, 3], groups: depthwise, zero_points: true, local_memory: 12000}
+  tiled_product: {op: gemm, type: char, local_memory: 12000}
+  smooth: {op: scale, type: uchar, antialias: true}
   far_apart: # in a scalar loop, which clang would turn into a gather whose step of 512 bytes does not encode
     inputs: {src: {type: int, channels: 32}}
     outputs: {dst: int}

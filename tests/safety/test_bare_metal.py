@@ -9,6 +9,7 @@ from ttlgen.cli import main
 
 BYTES = "inputs: {src: uchar}, local_memory: 16384"
 BLUR = "border: mirror, compute: 'int c = src(0,-1) + 2 * src + src(0,1); dst = (c(-1,0) + 2 * c + c(1,0)) >> 4;'"
+SOFTMAX = "float e = exp(1.0f * src - row_max(src)); dst = e / row_sum(e);"
 ENGINE = "engine: {header: thread_dma.h, start: dma_start, wait: dma_wait}"
 LAYER = f"""op: conv, type: char, output: char, window: [3, 3], padding: same, zero_points: true, local_memory: 32768,
     inputs: {{gain: {{type: int, axes: [channel]}}, shift: {{type: int, axes: [channel]}}}}, {ENGINE},
@@ -21,9 +22,14 @@ SMALL = {
     "rows_by_dma": f"{{{BYTES}, {ENGINE}, outputs: {{dst: uchar}}, compute: dst = src - row_min(src);}}",
     "dense": f"{{{LAYER}, shape: {{channels: 16, filters: 16}}}}",
     "depthwise": f"{{{LAYER}, groups: depthwise, shape: {{channels: 16, filters: 16}}}}",
+    "any_channels": f"{{{LAYER}, groups: depthwise}}",
+    "floats": "{op: conv, type: float, window: [3, 3], local_memory: 16384}",
+    "lanczos": "{op: scale, type: uchar, interpolation: lanczos, antialias: true, local_memory: 40000}",
+    "softmax": f"{{{BYTES}, outputs: {{dst: float}}, compute: '{SOFTMAX}'}}",
+    "sharp": f"{{{BYTES}, outputs: {{dst: uchar}}, scheme: double, {BLUR.replace('>> 4', '* 0.06f')}}}",
     **{
         f"tiled_{keys.split(',')[0]}": f"{{op: {keys}, local_memory: 16384, {ENGINE}}}"
-        for keys in ("gemm, type: char", "scale, type: uchar, channels: 3", "copy, type: int", "pad, type: uchar")
+        for keys in ("gemm, type: float", "scale, type: uchar, channels: 3", "copy, type: char", "pad, type: uchar")
     },
 }
 OPERATORS = {

@@ -29,6 +29,10 @@ PROCESSORS = {
     "dense_layer": [*HELIUM, *M7, "hvx"],
     "depthwise_layer": [*HELIUM, *M7],
     "short_layer": ["helium-gcc"],
+    "any_layer": ["helium-clang"],
+    "any_depthwise": ["helium-gcc"],
+    "tiled_product": ["m7-clang"],
+    "smooth": ["m7-clang"],
     "far_apart": ["helium-clang"],
 }
 MAX_BYTES = 1 << 18  # of a trial's arrays, since an emulator is slow

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ttlgen.errors import TooLittleMemory
 from ttlgen.language import scans
-from ttlgen.language.arithmetic import is_float
+from ttlgen.language.arithmetic import FLOAT, is_float
 from ttlgen.language.extremes import in_one_round
 from ttlgen.language.graph import Expr, Graph, in_order, varying_along_row
 from ttlgen.language.ranges import Ranges
@@ -63,11 +63,15 @@ def direct(general: Pipeline, choices: Choices, in_vectors: bool, scalar_edge: i
 def small_sets(general: Pipeline) -> str | None:
     """The macro of the Cortex-M builds on which a kernel with `local_memory` runs in scalars, if there are any.
 
-    Their floats take no vectors. Imitating those takes kilobytes of stack and of code, and only repays a short map.
+    They have no vectors of floats or longs. Imitating those takes kilobytes of stack and code, and only repays a map.
     """
     if not general.kernel.written.local_memory:
         return None
-    if not any(is_float(node.type) for node in varying_along_row(general.results.values())):
+    nodes = in_order(general.results.values())
+    terms = (node.operands[0] for node in nodes if node.op == "reduce" and not is_float(node.type))
+    if any(general.ranges.narrowest(term).size > FLOAT.size for term in terms):
+        return "V_IS_SMALL"
+    if not any(is_float(node.type) for node in varying_along_row(nodes)):
         return None
     if general.program.gathered or (general.has_rounds and sum(bool(step.reductions) for step in general.passes) > 1):
         return "V_IS_SMALL"

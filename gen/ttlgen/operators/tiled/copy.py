@@ -32,4 +32,5 @@ class TiledCopy(Tiled, CopyDesign):
 def moving(interface: Interface, src: Stream) -> Stage:
     name = f"{interface.name}_tile"
     context = {"name": name, "size": src.element.size, "pixel": src.pixel, "is_strided": src.is_strided}
+    context["has_scalar_body"] = interface.plain or not src.is_strided
     return Stage("Copies one tile.", replace(interface, name=name, operands=()), "tiled/move.j2", context)

@@ -70,7 +70,7 @@ class Stage:
 
     @property
     def has_vectors(self) -> bool:
-        return bool(self.interface.operands) and not self.interface.plain and not self.context.get("has_scalar_body")
+        return not self.interface.plain and not self.context.get("has_scalar_body")
 
     @property
     def label(self) -> str:
@@ -81,11 +81,11 @@ class Stage:
     def statements(self) -> Statements:
         """That run it on the present tile."""
         own, given, held = self.interface, ir.Name(self.label), ir.Name("scratch")
-        if not own.operands:
-            return self.around([do(f"{own.name}_share", ir.Name("held"))])
         share, format_ = (f"V_BEST({own.name}_{each})" for each in ("share", "format"))
         if not self.has_vectors:
             share, format_ = f"{own.name}_share", f"{own.name}_pack_all"
+        if not own.operands:
+            return self.around([do(share, ir.Name("held"))])
         passed = [each.name for each in own.operands if not each.fields] + [each.name for each in own.scalars]
         members = dict(self.members) | {name: in_c(name) for name in passed if name not in self.members}
         unused = ir.Comment("A tile is never packed."), ir.Do(ir.Cast(ir.VOID, ir.Name(format_)))
