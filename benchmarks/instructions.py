@@ -32,18 +32,23 @@ LAYERS = {
     "depthwise_24_32": (3, 1, 24, 32, None, 23.5, 78.6),
     "depthwise_stride2_12_64": (3, 2, 12, 64, None, 20.3, 75.5),
 }
-# A DMA engine copies while the processor computes, so this one's copies are not even made.
+# A DMA engine copies while the processor computes, so this one's copies are not counted.
 ENGINE = """#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+static __attribute__((noinline)) void uncounted(volatile char *to, const char *from, size_t bytes)
+{
+    while (bytes--) *to++ = *from++;
+}
 static __attribute__((noinline)) uint32_t dma_start(void *to, const void *from, size_t bytes, size_t rows,
     size_t to_stride, size_t from_stride, bool is_import, uint32_t event)
 {
-    *(volatile char *)to = *(const char *)from;
+    uncounted(to, from, bytes); /* only a multiplier's or a shift's value affects a count, and those have one row */
     return event + 1;
 }
 static void dma_wait(uint32_t event) {}
 """
+UNCOUNTED = (b"marker", b"main", b"run_main", b"uncounted")
 PROGRAM = """#include "bare.h"
 #include "kernels/subject.h"
 static _Alignas(128) char memory[16][1 << 17], scratch[SUBJECT_SCRATCH_BYTES + (1 << 14)]; /* and a workspace */
@@ -136,7 +141,7 @@ def counts(job, build, folder, *flags):
     with subprocess.Popen(trace, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         functions = (line.rpartition(b" ")[2].strip() for line in process.stdout)
         next(each for each in functions if each.startswith(b"marker"))
-        found = Counter(each for each in functions if not each.startswith((b"marker", b"main", b"run_main")))
+        found = Counter(each for each in functions if not each.startswith(UNCOUNTED))
     if process.returncode:
         raise SystemExit(f"{build} gave the status {process.returncode}")
     return Counter({function.decode(): count / job.outputs for function, count in found.items()})
