@@ -148,3 +148,17 @@ def test_a_call_takes_many_pixels_only_if_none_needs_a_copy(kernel, border):
         padded = np.pad(src, [(0, 1), (4, 3 * width), (0, 0)], "edge" if border == "clamp" else "constant")
         a, b, c = (padded[dy : dy + 2, dx + 4 :: 3][:, :width] for dx, dy in ((-4, 0), (-1, 1), (2, 0)))
         assert_array_equal(subject(src=src, dst=np.empty((2, width, channels), np.int32)), a + 2 * b + 3 * c)
+
+
+def test_weights_serve_every_row_of_a_tile_with_whole_vectors_or_without(kernel):
+    own = {"type": "char", "axes": ["channel"]}
+    text = "dst = saturate((src(1,0) * u + v * src(-2,1) + src * u) >> 6);"
+    inputs = {"src": ANY | {"step": [1, 2]}, "u": own, "v": own}
+    subject = kernel(text, inputs=inputs, outputs={"dst": ANY}, border="clamp", scheme="double", tile=[64, 19, 2])
+    for src in pictures()[2:]:
+        u, v = np.random.default_rng(1).integers(-128, 128, (2, src.shape[-1]), np.int8)
+        height, width = len(src) // 2, src.shape[1]
+        padded = np.pad(src, [(0, 0), (2, 1), (0, 0)], "edge").astype(int)
+        a, b, c = (padded[dy::2, dx + 2 :][:height, :width] for dx, dy in ((1, 0), (-2, 1), (0, 0)))
+        got = subject(src=src, u=u, v=v, dst=np.empty(a.shape, np.uint8))
+        assert_array_equal(got, np.clip((a * u + v * b + c * u) >> 6, 0, 255))

@@ -13,11 +13,11 @@ kernels:
       dst[1] = saturate(y & 1 ? raw : ends);
       dst[2] = abs(sides - ends) >> 2;
   requantised:
-    inputs: {src: {type: char, channels: 3}}
+    inputs: {src: {type: char, channels: 3}, weight: {type: char, axes: [x]}}
     outputs: {dst: char}
     params: {multiplier: int, shift: int}
     border: clamp
-    compute: dst = saturate(requantise(77 * src[0] + 150 * src(0,1)[1] - 29 * src[2], multiplier, shift));
+    compute: dst = saturate(requantise(150 * src(0,1)[1] + weight * src[0] - 29 * src[2], multiplier, shift));
   longs:
     inputs: {src: uchar}
     outputs: {dst: long}

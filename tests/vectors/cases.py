@@ -203,6 +203,12 @@ class _Maker:
     def load3(self, t):
         return Case(f"from, {t.itemsize % 3}", memory=self.values(t, 3 * self.count(t), trials=3))
 
+    def load_channel(self, t):
+        for count, j in (2, 1), (4, 2):
+            memory = self.values(t, count * self.count(t), trials=3)
+            halves = np.hsplit(np.ascontiguousarray(memory[:, j % (count // 2) :: count // 2]), 2)
+            yield Case(f"from, {count}, {j}, a, b", tuple(map(np.ascontiguousarray, halves)), memory)
+
     def store3(self, t):
         return Case("to, a, b, c", self.vectors(t, 3, trials=3), written=(t, 3 * self.count(t)))
 
@@ -298,6 +304,9 @@ class _Maker:
     reduce8_min = reduce8_max = reduce8_sum
 
     # Integers
+
+    def shift_right(self, t):
+        return [Case(f"a, {count}", self.vectors(t, 1, trials=10)) for count in (3, 15)]
 
     def quarter(self, t):
         return [Case(f"a, {j}", self.vectors(t, 1, trials=3)) for j in range(4)]

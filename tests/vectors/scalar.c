@@ -62,6 +62,8 @@ static i64 clamp(i64 x, i64 low, i64 high) { return x < low ? low : x > high ? h
     vec v_zip2_##T(vec a, vec b, int j) { return zip_##T((vec[]){a, b}, 2, j); } \
     vec v_zip3_##T(vec a, vec b, vec c, int j) { return zip_##T((vec[]){a, b, c}, 3, j); } \
     vec v_load3_##T(const void *p, int j) GIVES(T, ((const T *)p)[3 * i + j]) \
+    vec v_load_channel_##T(const void *p, int count, int j, vec a, vec b) \
+        GIVES(T, ((void)a, (void)b, ((const T *)p)[count * i + j])) \
     void v_store3_##T(void *p, vec a, vec b, vec c) \
     { \
         T *to = p; \
@@ -199,6 +201,12 @@ SATURATING(u16, i32, 0, 65535) SATURATING(i16, i32, -32768, 32767)
     vec v_absdiff_##T(vec a, vec b) GIVES(T, a.T[i] > b.T[i] ? a.T[i] - b.T[i] : b.T[i] - a.T[i]) \
     vec v_average_##T(vec a, vec b) GIVES(T, (a.T[i] + b.T[i] + 1) / 2)
 SHORT_UNSIGNED(u8) SHORT_UNSIGNED(u16)
+
+#define HALVES(T) \
+    vec v_add_##T(vec a, vec b) GIVES(T, a.T[i] + b.T[i]) \
+    vec v_sub_##T(vec a, vec b) GIVES(T, a.T[i] - b.T[i]) \
+    vec v_shift_right_##T(vec v, int count) GIVES(T, v.T[i] >> count)
+HALVES(u16) HALVES(i16)
 
 vec v_saturate4_u8(vec a, vec b, vec c, vec d) GIVES(u8, clamp((vec[]){a, b, c, d}[i % 4].i32[i / 4], 0, 255))
 vec v_mulhi_u16(vec a, vec b) GIVES(u16, (i64)a.u16[i] * b.u16[i] >> 16)

@@ -93,6 +93,7 @@ _TABLE = (
     ("unzip2 zip2", _ALL, "v_{0} v_{op}_{0}(v_{0} a, v_{0} b, int j)"),
     ("unzip3 zip3", _ALL, "v_{0} v_{op}_{0}(v_{0} a, v_{0} b, v_{0} c, int j)"),
     ("load3", _ALL, "v_{0} v_load3_{0}(const void *p, int j)"),
+    ("load_channel", "u8 u16 u32", "v_{0} v_load_channel_{0}(const void *p, int count, int j, v_{0} a, v_{0} b)"),
     ("store3", _ALL, "void v_store3_{0}(void *p, v_{0} a, v_{0} b, v_{0} c)"),
     ("store_triples", "", "void v_store_triples(void *p, v_u32 a, v_u32 b, v_u32 c)"),
     ("load_table", "", "void v_load_table(v_table *table, const void *p, int count)"),
@@ -108,6 +109,8 @@ _TABLE = (
     ("pick", "", "v_u8 v_pick(v_u8 v, v_u8 order, int size, unsigned kept)"),
     ("pick2", "", "v_u8 v_pick2(v_u8 low, v_u8 high, v_u8 order, int size, unsigned kept)"),
     # Integers
+    ("add sub", "u16 i16", _BINARY),
+    ("shift_right", "u16 i16", "v_{0} v_shift_right_{0}(v_{0} v, int count)"),
     ("even odd", f"{_SHORT} u32 i32", "v_{0.wide} v_{op}_{0}(v_{0} v)"),
     ("quarter", "u8", "v_i32 v_quarter_u8(v_u8 v, int j)"),
     ("narrow_exact narrow narrow_high", _WIDE, "v_{0.narrow} v_{op}_{0}(v_{0} even, v_{0} odd)"),

@@ -6,11 +6,10 @@ from dataclasses import replace
 
 from ttlgen import ir
 from ttlgen.ir.shorthand import Statements, after, constant, do, function, pointer
-from ttlgen.language.arithmetic import INT
 from ttlgen.language.namer import Namer
 from ttlgen.lower.cpu.epilogue import COUNT, NEXT, REST, WHOLE, Iteration, VectorEpilogue
-from ttlgen.lower.cpu.memory import Address
-from ttlgen.lower.cpu.registers import Register, Registers
+from ttlgen.lower.cpu.memory import Address, clamp_as_stored
+from ttlgen.lower.cpu.registers import Register
 from ttlgen.lower.cpu.statements import RegisterCode
 from ttlgen.lower.cpu.timing import Timing
 from ttlgen.lower.cpu.uniforms import COLUMN, ITERATION, ODD_ROW, ROW, Context, R
@@ -20,21 +19,7 @@ from ttlgen.lower.scalars import ARGS
 from ttlgen.plan.passes import View
 
 _ROWS, _TOP, _HEIGHT, _DONE = map(ir.Name, ("rows", "top", "height", "done"))
-_BYTE_RANGES: dict[object, str] = {(0, 255): "u8", (-128, 127): "i8"}
 _PADDED_ROWS = 16  # are copied together, so that loads need not wait for narrower stores
-
-
-def _clamp_as_stored(store: Register) -> None:
-    """A store of ints as bytes takes over a clamp to the bytes' range."""
-    if store.op != "v_store_i32_as_u8":
-        return
-    (address, value), limits = store.refs, {}
-    for op in ("v_min_i32", "v_max_i32", "v_min_i32"):
-        if value.register.op == op and op not in limits:
-            value, limit = value.register.refs
-            limits[op] = Registers.number(limit)
-    if byte := _BYTE_RANGES.get((limits.get("v_max_i32"), limits.get("v_min_i32"))):
-        store.op, store.operands = f"v_store_clamped_{byte}", (address, value.seen_as(INT))
 
 
 class BlockEpilogue(VectorEpilogue):
@@ -50,7 +35,7 @@ class BlockEpilogue(VectorEpilogue):
         """The widest lanes, since sums lie in order, and a row may be as short as one vector of them."""
         best = max(found, key=lambda each: each.shape.lane)
         for store in best.stores:
-            _clamp_as_stored(store.register)
+            clamp_as_stored(store.register)
         best.timing = Timing.flat(best.stores)
         return best
 

@@ -60,7 +60,7 @@ class Calls:
         name, (parameters, body), is_vector = self._names[loop], self._code[loop], self._schedule.is_vector
         alternates = is_vector and parameters[-1].name == ODD_ROW
         if not loop.is_unrolled and not alternates:
-            return [ir.Function(self.named(name), parameters, body, qualifier="V_FUNCTION" if is_vector else "static")]
+            return [ir.Function(self.named(name), parameters, body, qualifier="V_PASS" if is_vector else "static")]
         inner = ir.Function(self.named(self._inner_names[loop]), parameters, body, qualifier="V_INLINE")
         moved = {ir.Name(total.name): ir.Name(total.name) + R for total in (*loop.totals, *loop.step.accumulators)}
         moved |= {next_rows_of(view): next_rows_of(view) + R * next_stride_of(view) for view in loop.looks_ahead}
@@ -76,7 +76,7 @@ class Calls:
         loops = [ir.For(ir.INT, R, ROWS - ROWS % many if many > 1 else 0, ROWS, calls(1))]
         loops = [ir.For(ir.INT, R, 0, ROWS - (many - 1), calls(many), many)] * (many > 1) + loops
         note = ir.Comment(f"Computes {many} rows at once, and then the rest one by one.")
-        return [inner, *[note] * (many > 1), ir.Function(self.named(name), parameters, loops, qualifier="V_FUNCTION")]
+        return [inner, *[note] * (many > 1), ir.Function(self.named(name), parameters, loops, qualifier="V_PASS")]
 
     def call(self, loop: Loop, given: Mapping[ir.Name, ir.Operand]) -> ir.Statement:
         """An argument that is not given is the caller's variable of that name."""

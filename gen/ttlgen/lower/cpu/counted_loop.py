@@ -137,8 +137,8 @@ class CountedLoop(Loop):
 
     def _timed(self, roots: list[Ref]) -> Timing:
         timing = Timing.shared(roots, self.halos)
-        kept = sum(delay for register, delay in timing.delay.items() if register.varies)
-        return Timing.flat(flattened(roots)) if self._vectors.gathers.are_present or kept > _MAX_KEPT else timing
+        is_flat = self._vectors.gathers.are_present or timing.kept > _MAX_KEPT
+        return Timing.flat(flattened(roots)) if is_flat else timing
 
     def _cost(self, loops: Sequence[Counted], last: Timing) -> int:
         repeated = sum(self._cost(loop.inner, self.nexts[loop]) for loop in loops)

@@ -13,15 +13,16 @@ from ttlgen.language.namer import Namer
 from ttlgen.lower.cpu import pixel_rows, views
 from ttlgen.lower.cpu.band_totals import ignores_rows, joining, with_one_row
 from ttlgen.lower.cpu.bands import Bands
-from ttlgen.lower.cpu.calls import SCRATCH, Calls, in_scratch
-from ttlgen.lower.cpu.loops import ROWS, STREAM, Loop
+from ttlgen.lower.cpu.calls import SCRATCH, Calls, in_scratch, is_odd
+from ttlgen.lower.cpu.loops import COUNT, ROWS, STREAM, Loop, rows_of, stride_of
 from ttlgen.lower.cpu.rounds import COLUMNS, GROUP, PITCH, TRANSPOSES, Rounds
 from ttlgen.lower.cpu.schedule import Schedule
 from ttlgen.lower.cpu.short_rows import WIDEST_JOINED
 from ttlgen.lower.cpu.slides import Starts
 from ttlgen.lower.cpu.tensors import BATCH, Tensors, Z
-from ttlgen.lower.cpu.uniforms import Context, Y
+from ttlgen.lower.cpu.uniforms import ODD_ROW, Context, X, Y
 from ttlgen.lower.scalars import ARGS, Needs
+from ttlgen.plan.passes import View
 from ttlgen.plan.steps import Total
 from ttlgen.sizes import rounded_up
 from ttlgen.spec.kernel import Tensor
@@ -29,6 +30,12 @@ from ttlgen.spec.kernel import Tensor
 _REGION, _JOIN, _JOINS, _WALK = map(ir.Name, ("region", "join", "joins", "walk"))
 _LEFT, _RIGHT, _TOP, _BOTTOM = map(_REGION.dot, ("left", "right", "top", "bottom"))
 _BATCHES, _WORKER, _WORKERS = map(ir.Name, ("batches", "worker", "workers"))
+
+
+def _stays_in_halo(loop: Loop, view: View) -> bool:
+    """Whether whole iterations read nothing that a tile lacks."""
+    before, after = loop.reach(view)
+    return view.every == 1 and before <= view.cell * view.halo.left and after <= view.cell * view.halo.right
 
 
 class Driver:
@@ -106,12 +113,17 @@ class Driver:
         tile, held = ir.Name("tile"), ir.Name("held")
         x, y, z = (tile.dot("offset").dot(axis) for axis in "xyz")
         width, height, depth = (ir.Cast(ir.INT, tile.dot("shape").dot(size)) for size in ("width", "height", "depth"))
-        plane: Statements = []
-        for view in self._views:
-            assert view.tensor
-            plane += views.of_tile(view, self._tensors, held[planes.index((view.tensor, view.plane))])
+        buffers = {view: held[planes.index((view.tensor, view.plane))] for view in self._views if view.tensor}
+        plane = [line for view, buffer in buffers.items() for line in views.of_tile(view, self._tensors, buffer)]
         region = constant(_REGION, ir.braces(x, x + width, y, y + height), ir.Type("ttlgen_region"))
         body = [*self._prepared(width), region, ir.For(ir.INDEX, Z, z, z + depth, [*plane, *self._region()])]
+        if (loop := self._schedule.strided_loop) and all(_stays_in_halo(loop, view) for view in loop.inputs):
+            given = {X: x, Y: y, COUNT: width, ROWS: height, ODD_ROW: is_odd(y)}
+            for view in loop.views:
+                given[rows_of(view)], given[stride_of(view)] = views.in_tile(view, self._tensors, buffers[view], x, y)
+            planes_in_place = ir.For(ir.INDEX, Z, z, z + depth, [self._calls.call(loop, given)])
+            note = ir.Comment("A tile has its border, so whole vectors need no copies.")
+            body = [note, ir.If((width % loop.columns).equals(0), [planes_in_place, ir.Jump("return")]), *body]
         parameters = [
             ir.Let(self._args, ARGS),
             *self._scratch,

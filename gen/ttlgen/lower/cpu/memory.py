@@ -9,13 +9,14 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from ttlgen import ir
-from ttlgen.language.arithmetic import DOUBLE, FLOAT, HALF, is_float, is_packed
+from ttlgen.language.arithmetic import DOUBLE, FLOAT, HALF, INT, is_float, is_packed
 from ttlgen.lower.cpu.registers import Ref, Register, Registers, constant, integer, lanes, needed_for, suffix
 from ttlgen.plan.passes import View
 from ttlgen.spec.types import ElementType
 
 WIDEST_VECTOR = 64  # bytes
 _BYTE, _SEGMENT, _FEWEST_SHARED = integer(1, False), 16, 4
+_BYTE_RANGES: dict[object, str] = {(0, 255): "u8", (-128, 127): "i8"}
 
 
 class Unfit(Exception):
@@ -57,6 +58,19 @@ def widened(registers: Registers, ref: Ref, is_odd: int, is_signed: bool) -> Ref
     size = ref.lane.size
     lane, wide = (FLOAT, DOUBLE) if is_float(ref.lane) else (integer(size, is_signed), integer(2 * size, True))
     return registers.call("odd" if is_odd else "even", lane, ref, result=wide)
+
+
+def clamp_as_stored(store: Register) -> None:
+    """A store of ints as bytes takes over a clamp to the bytes' range."""
+    if store.op != "v_store_i32_as_u8":
+        return
+    (address, value), limits = store.refs, {}
+    for op in ("v_min_i32", "v_max_i32", "v_min_i32"):
+        if value.register.op == op and op not in limits:
+            value, limit = value.register.refs
+            limits[op] = Registers.number(limit)
+    if byte := _BYTE_RANGES.get((limits.get("v_max_i32"), limits.get("v_min_i32"))):
+        store.op, store.operands = f"v_store_clamped_{byte}", (address, value.seen_as(INT))
 
 
 class Memory:
@@ -132,7 +146,13 @@ class Memory:
         if stride == 3:
             address = self.source(view, first - part, 3 * index)
             return self._registers.make(f"v_load3_{suffix(lane)}", lane, address, constant(part))
-        sources = (self._unzipped(view, first - part * finer, finer, parts * index + each) for each in range(parts))
+        sources = [self._unzipped(view, first - part * finer, finer, parts * index + each) for each in range(parts)]
+        if stride in (2, 4) and not is_float(lane) and lane.size < 8:
+            channel = self._part(view, first, stride, stride)
+            place = self.address(view, first - channel, stride * index), constant(stride), constant(channel)
+            unsigned = integer(lane.size, False)
+            halves = (each.seen_as(unsigned) for each in sources)
+            return self._registers.make(f"v_load_channel_{suffix(unsigned)}", unsigned, *place, *halves).seen_as(lane)
         return self._registers.call(f"unzip{parts}", lane, *sources, constant(part))
 
     def stores(self, view: View, value: Callable[[int, int], Ref], real: Callable[[], Ref] | None) -> list[Ref]:

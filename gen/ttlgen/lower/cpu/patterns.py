@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import TYPE_CHECKING
 
 from ttlgen.language.arithmetic import INT, limits
-from ttlgen.language.graph import Expr, Table
+from ttlgen.language.graph import Expr, Table, in_order
 from ttlgen.language.ranges import Range
 from ttlgen.language.sums import bare, multiples
 from ttlgen.lower.cpu.registers import Ref, Registers, constant, integer
+from ttlgen.plan.passes import View
 from ttlgen.spec.types import ElementType
 
 if TYPE_CHECKING:
@@ -51,7 +53,7 @@ def total(vectors: Vectors, node: Expr, size: int, column: int) -> Ref:
         return combined(registers, lane, neighbours, offset)
     pairs: defaultdict[Ref, dict[int, tuple[Ref, int]]] = defaultdict(dict)
     parts: list[tuple[Ref, int]] = []
-    for term, factor in terms.items():
+    for term, factor in _from_the_top(terms, vectors.weights) if vectors.weights else terms.items():
         ref = vectors.value(term, size, column)
         side, _, source = ref.register.op[2:].partition("_")
         is_narrow = source == "u8" or (source in ("i16", "u16") and vectors.range(term).fits(_SHORT))
@@ -75,6 +77,16 @@ def total(vectors: Vectors, node: Expr, size: int, column: int) -> Ref:
     for operands in weighed:
         result = registers.make("v_weigh_i16", INT, result.seen_as(INT), *operands)
     return result
+
+
+def _from_the_top(terms: Counter[Expr], weights: Container[View]) -> list[tuple[Expr, int]]:
+    """Added in this order, a weighted window keeps one sum for each of its rows, in place of all their inputs."""
+
+    def last_row(term: Expr) -> float:
+        places = (node.detail for node in in_order([term]) if node.op == "read")
+        return max((place.dy for place in places if place.view not in weights), default=-math.inf)
+
+    return sorted(terms.items(), key=lambda item: last_row(item[0]))
 
 
 def _as_neighbours(vectors: Vectors, terms: Counter[Expr], column: int) -> list[tuple[Ref, int]]:

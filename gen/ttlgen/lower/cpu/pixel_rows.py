@@ -7,22 +7,15 @@ from ttlgen.ir.shorthand import Statements, constant
 from ttlgen.lower.cpu.rounds import GROUP
 from ttlgen.lower.cpu.schedule import Schedule
 from ttlgen.lower.cpu.uniforms import Y
-from ttlgen.lower.cpu.vector_loop import VectorLoop
 
 _END, _TALLEST = ir.Name("inner_end"), ir.Name("tallest")
 _SHORT = 24  # iterations, as in ttlgen_is_short. The start of a longer row may be copied, to align the rest.
 
 
 def suits(schedule: Schedule) -> bool:
-    pipeline = schedule.pipeline
-    if not pipeline.kernel.has_any_channels or not (schedule.is_roomy or schedule.is_tiled) or len(schedule.loops) != 1:
-        return False
-    (loop,) = schedule.loops.values()
-    keeps_rows = (
-        pipeline.buffers or pipeline.has_rounds or pipeline.has_bands or schedule.joined_rows or schedule.starts
-    )
-    goes_by_strides = all(loop.is_strided(view) and not any(loop.reach(view)) for view in loop.views)
-    return isinstance(loop, VectorLoop) and goes_by_strides and not keeps_rows
+    loop = schedule.strided_loop
+    is_narrow = loop and not any(any(loop.reach(view)) for view in loop.views)
+    return bool(schedule.pipeline.kernel.has_any_channels and schedule.is_roomy and is_narrow)
 
 
 def groups(schedule: Schedule, columns: ir.Value) -> tuple[Statements, ir.Statement]:
@@ -32,7 +25,7 @@ def groups(schedule: Schedule, columns: ir.Value) -> tuple[Statements, ir.Statem
     """
     (loop,), begin, ends = schedule.loops.values(), 0, list[ir.Value]()
     for view, halo in loop.inputs.items():
-        if view.tensor and view.has_rows and view.reads_other_rows and not schedule.is_tiled:  # a tile has its border
+        if view.tensor and view.has_rows and view.reads_other_rows:
             step, height = view.tensor.step[1].numerator, ir.Name(view.name).dot("height")
             begin = max(begin, halo.top - view.y_offset // step)
             ends.append(ir.call("ttlgen_floor", height + (step - 1 - view.y_offset), step) - halo.bottom)

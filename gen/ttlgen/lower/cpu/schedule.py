@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ttlgen.lower.cpu.loops import Loop
 from ttlgen.lower.cpu.memory import WIDEST_VECTOR
 from ttlgen.lower.cpu.row_values import RowValues
+from ttlgen.lower.cpu.vector_loop import VectorLoop
 from ttlgen.plan.passes import Pass, View
 from ttlgen.plan.pipeline import Pipeline
 from ttlgen.plan.slides import Slide
@@ -80,6 +81,15 @@ class Schedule:
         return self.is_vector and not (
             pipeline.has_rounds or pipeline.has_bands or pipeline.buffers or pipeline.reach.rows or self.running_views
         )
+
+    @property
+    def strided_loop(self) -> Loop | None:
+        """Its only pass, if one call of that can take any number of rows."""
+        pipeline, loop = self.pipeline, next(iter(self.loops.values()), None)
+        keeps_rows = pipeline.buffers or pipeline.has_rounds or pipeline.has_bands or self.joined_rows or self.starts
+        if len(self.loops) != 1 or keeps_rows or not isinstance(loop, VectorLoop):
+            return None
+        return loop if all(map(loop.is_strided, loop.views)) else None
 
     @property
     def unit(self) -> int:

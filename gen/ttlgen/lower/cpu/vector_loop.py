@@ -11,8 +11,8 @@ from ttlgen.language.namer import Namer
 from ttlgen.lower.cpu.extremes import Search
 from ttlgen.lower.cpu.fission import Fission
 from ttlgen.lower.cpu.loops import ADDRESS, COUNT, ROWS, Loop, next_rows_of, next_stride_of, row_name, stride_of
-from ttlgen.lower.cpu.memory import WIDEST_VECTOR, Address, Unfit
-from ttlgen.lower.cpu.registers import Ref, Register, flattened, lanes, vector
+from ttlgen.lower.cpu.memory import WIDEST_VECTOR, Address, Unfit, clamp_as_stored
+from ttlgen.lower.cpu.registers import Ref, Register, flattened, lanes, needed_for, vector
 from ttlgen.lower.cpu.scans import Scan
 from ttlgen.lower.cpu.statements import RegisterCode
 from ttlgen.lower.cpu.timing import Timing
@@ -45,6 +45,16 @@ def _work_on_columns(registers: Sequence[Register]) -> int:
     return sum(register.cost for register in registers if register not in by_row)
 
 
+def _without_rows(step: Pass, roots: Sequence[Ref]) -> set[Register]:
+    """The loads of views that have no y axis, and what follows from those alone."""
+    found: set[Register] = set()
+    for register in needed_for(roots):
+        sources = {ref.register for ref in register.refs if ref.register.varies}
+        is_view = register.op == "address" and not step.moves_down(register.detail.view)
+        found |= {register} if is_view or (sources and sources <= found) else set()
+    return found
+
+
 class VectorLoop(Loop):
     def __init__(self, step: Pass, vectors: Vectors) -> None:
         super().__init__(step)
@@ -52,6 +62,8 @@ class VectorLoop(Loop):
         self.columns, self.max_columns = self.shape.columns, self.shape.max_columns
         self._scans = [Scan(vectors, node) for node in in_order(step.roots) if node.op == "scan"]
         self._stores = [store for view in step.outputs for store in vectors.stores(view, step.writes)]
+        for store in self._stores:
+            clamp_as_stored(store.register)
         self._totals = [(Search if r.extreme else Total)(vectors, r, term) for r, term in step.reductions.items()]
         # A row has only its own totals and patches, so it shares nothing.
         by_rows = bool(self._totals or self._scans or self.totals or step.goes_in_order) or vectors.gathers.are_present
@@ -63,16 +75,22 @@ class VectorLoop(Loop):
             for refs in self._stores, *(total.terms for total in self._totals), *(scan.refs for scan in self._scans):
                 refs[:] = [next(copies) for _ in refs]
         roots = [*self._stores, *self._terms]
-        self._timing = timing = Timing.flat(roots) if is_flat else Timing.shared(roots, self.inputs)
-        kept = sum(delay for register, delay in timing.delay.items() if register.varies)
-        if timing.lead_in > _TALLEST or kept > _MAX_KEPT:
+        timing = Timing.flat(roots) if is_flat else Timing.shared(roots, self.inputs)
+        # A compiler loads weights again for each row, since for all it knows a store has changed them.
+        if timing.lead_in and (fixed := _without_rows(step, roots)):
+            timing = min(Timing.shared(roots, self.inputs, fixed), timing, key=lambda each: each.kept)
+        self._timing = timing
+        if timing.lead_in > _TALLEST or timing.kept > _MAX_KEPT:
             raise Unfit
         size = sum(register.varies and not register.is_leaf for register in timing.order)
-        work = sum(register.cost for register in timing.order) + max(kept - _SPARE_REGISTERS, 0)
+        work = sum(register.cost for register in timing.order) + max(timing.kept - _SPARE_REGISTERS, 0)
         self.cost = work / self.max_columns
         self._hint = "V_TWICE" if self._totals and work <= _SMALL_BODY else "V_ROLLED"
         self.has_runs = work <= _SMALL_BODY and not vectors.gathers.are_present and has_long_float_sums(step)
         self.is_unrolled = timing.lead_in > 0 or (not by_rows and 4 * _work_on_columns(timing.order) > work)
+        # For bytes, gcc adds the index to each pointer apart, which on Helium nearly doubles a short loop.
+        is_short_map = work <= _SMALL_BODY and not (by_rows or self.is_unrolled)
+        self._moves_pointers = is_short_map and all(v.tensor and v.element.size == v.every == 1 for v in self.views)
         self.max_rows = next((rows for limit, rows in _ROWS_FOR_SIZE if size <= limit), 1) * self.is_unrolled
         self.can_stream = all(ref.register.op == "put" for ref in self._stores) and all(v.tensor for v in step.outputs)
         self.can_stream &= not step.goes_in_order
@@ -99,16 +117,24 @@ class VectorLoop(Loop):
 
         def address(place: Address, row: int) -> ir.Value:
             view = place.view
+            if timing.fixed and not self.step.moves_down(view) and self.is_strided(view):
+                return pointer_to(place, self.row(view, R))  # a variable would only be spilled
             if (view, row) not in pointers:
                 pointers[view, row] = pointer = declared(view, row)
                 is_first = not any(each is view for each, dy in pointers if dy != row)
                 is_far_apart = view.tensor and not view.tensor.is_rotated  # rows of channels follow each other
                 if self.is_unrolled and is_far_apart and view in self.inputs and is_first:
                     waiting.append(self._prefetch(view, pointer))
-            return pointer_to(place, pointers[view, row], is_moved=self.is_unrolled and self.is_strided(view))
+            is_moved = self._moves_pointers or (self.is_unrolled and self.is_strided(view))
+            return pointer_to(place, pointers[view, row], is_moved)
 
         def declared(view: View, row: int) -> ir.Value:
             name = row_name(view, row, namer)
+            if self._moves_pointers:
+                pointer = self.row(view, R + row)
+                waiting.append(ir.Let(pointer.type, name, pointer))
+                moves.append(ir.Assign(name, view.cell * self.columns, "+"))
+                return name
             if not (self.is_unrolled and self.is_strided(view)):
                 waiting.append(self.row_pointer(view, name, R + row))
                 return name
@@ -122,15 +148,18 @@ class VectorLoop(Loop):
         # An output may be an input, so every load comes before the first store.
         stored = {ref.register for store in self._stores for ref in store.register.refs if len(self._stores) > 1}
         held = stored | {ref.register for ref in self._terms if self._stores or self._scans}
+        by_row = [each for each in timing.order if each not in timing.fixed]
+        held |= {ref.register for each in by_row for ref in each.refs if ref.register in timing.fixed}
         code = RegisterCode(context, namer, timing, address, held)
         for scan in self._scans:
             scan.name_carry(code, namer)
         code.streams = streams
         invariants, stores = code.invariants(), {ref.register for ref in self._stores}
-        registers = sorted((each for each in timing.order if each.varies), key=lambda r: (timing.start[r], r in stores))
+        registers = sorted((each for each in by_row if each.varies), key=lambda r: (timing.start[r], r in stores))
         if not self.is_unrolled:
-            return [*invariants, *self._row_by_row(context, namer, code, registers, waiting)]
-        body = [*code.uniforms.statements[ROW], *code.uniforms.statements[ITERATION]]
+            return [*invariants, *self._row_by_row(context, namer, code, registers, waiting, moves)]
+        start, body = 0, [*code.uniforms.statements[ROW], *code.uniforms.statements[ITERATION]]
+        for_all_rows = code.statements([each for each in timing.order if each in timing.fixed])
         for start, group in itertools.groupby(
             (each for each in registers if not each.is_leaf), timing.start.__getitem__
         ):
@@ -142,13 +171,17 @@ class VectorLoop(Loop):
         arrays = [ir.Let(vector(each.lane), name, sizes=(rows - timing.start[each],)) for each, name in code.arrays]
         column = constant(COLUMN, ir.call("ttlgen_min", _NEXT, COUNT - self.columns))  # the last may overlap
         down = ir.For(ir.INT, R, -timing.lead_in, ROWS, body, hint="V_UNROLL")
-        return [
-            *invariants,
-            ir.For(ir.INDEX, _NEXT, 0, COUNT, [column, *cursors, *arrays, down], self.columns, "V_ROLLED"),
-        ]
+        iteration = [column, *cursors, *for_all_rows, *arrays, down]
+        return [*invariants, ir.For(ir.INDEX, _NEXT, 0, COUNT, iteration, self.columns, "V_ROLLED")]
 
     def _row_by_row(
-        self, context: Context, namer: Namer, code: RegisterCode, registers: list[Register], pointers: Statements
+        self,
+        context: Context,
+        namer: Namer,
+        code: RegisterCode,
+        registers: list[Register],
+        pointers: Statements,
+        moves: Statements,
     ) -> Statements:
         fission, within = Fission(registers, self._terms), [*self._prefetches()]
         if fission.pays:
@@ -159,7 +192,7 @@ class VectorLoop(Loop):
             within += [*code.uniforms.statements[ITERATION], *code.statements(registers)]
         parts = [total.code(code, namer, context.needs, _NEXT, self.has_runs) for total in self._totals]
         parts += [scan.code(code, namer) for scan in self._scans]
-        within += [each for part in parts for each in part.iteration]
+        within += [*(each for part in parts for each in part.iteration), *moves]
         plain = ir.For(ir.INDEX, COLUMN, 0, COUNT, within, self.columns, self._hint)
 
         def each_row(*along: ir.Statement) -> ir.Statement:

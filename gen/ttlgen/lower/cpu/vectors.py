@@ -43,6 +43,7 @@ class Vectors:
             if node.op == "read":
                 view, first = node.detail.view, node.detail.element(-halo.left)
                 origins[view] = min(origins.get(view, 0), first - node.detail.channel)
+        self.weights = {view for view in origins if view.tensor and not view.has_rows}  # which serve every row
         self.memory = Memory(self.registers, shape, origins)
         self.given: dict[Expr, Sequence[Ref]] = {}  # leaves that the caller supplies: a register for each column
         self._values: dict[Request, Ref] = {}

@@ -38,6 +38,16 @@ def of_tile(view: View, tensors: Tensors, held: ir.Value) -> Statements:
     return [ir.Let(VIEW, ir.Name(view.name), found), *_steps(view)]
 
 
+def in_tile(view: View, tensors: Tensors, held: ir.Value, x: ir.Value, y: ir.Value) -> tuple[ir.Value, ir.Value]:
+    """The address that a pass takes for the output's (x, y), and the bytes from each of its rows to the next."""
+    assert view.tensor
+    row = stepped(view.tensor, "y", y - view.halo.top, view.y_offset)
+    plane = stepped(view.tensor, "z", Z, view.z_offset)
+    address = ir.call(f"{tensors.kernel}_held_at", held, view.element.size, view.cell * (x // view.every), row, plane)
+    pitch = ir.Cast(ir.INDEX, held.dot("tensor").dot("layout").dot("row_spacing"))
+    return address, view.element.size * view.tensor.step[1].numerator * view.has_rows * pitch
+
+
 def of_buffer(view: View, array: ir.Value, pitch: ir.Value, rows: int, left: ir.Value, top: ir.Value) -> ir.Let:
     """For the region that starts at `left` and `top`.
 
