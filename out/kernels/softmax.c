@@ -31,7 +31,7 @@ typedef struct {
  *     float e = exp(src - row_max(src));
  *     dst = e * (1 / row_sum(e));
  */
-V_FUNCTION void V_NAME(softmax_pass_row_max)(ttlgen_address src_rows, ptrdiff_t src_stride, float *row_max,
+V_PASS void V_NAME(softmax_pass_row_max)(ttlgen_address src_rows, ptrdiff_t src_stride, float *row_max,
     ptrdiff_t count, int rows)
 {
     const int rest = (int)((count - 1) % (V_BYTES / 4) + 1);
@@ -58,7 +58,7 @@ V_FUNCTION void V_NAME(softmax_pass_row_max)(ttlgen_address src_rows, ptrdiff_t 
     }
 }
 
-V_FUNCTION void V_NAME(softmax_pass_row_sum)(ttlgen_address src_rows, ptrdiff_t src_stride, ttlgen_address e_rows,
+V_PASS void V_NAME(softmax_pass_row_sum)(ttlgen_address src_rows, ptrdiff_t src_stride, ttlgen_address e_rows,
     ptrdiff_t e_stride, ttlgen_address src_next, ttlgen_address dst_next, ptrdiff_t src_next_stride,
     ptrdiff_t dst_next_stride, const float *row_max, float *row_sum, ptrdiff_t count, int rows)
 {
@@ -92,7 +92,7 @@ V_FUNCTION void V_NAME(softmax_pass_row_sum)(ttlgen_address src_rows, ptrdiff_t 
     }
 }
 
-V_FUNCTION void V_NAME(softmax_pass_dst)(ttlgen_address e_rows, ptrdiff_t e_stride, ttlgen_address dst_rows,
+V_PASS void V_NAME(softmax_pass_dst)(ttlgen_address e_rows, ptrdiff_t e_stride, ttlgen_address dst_rows,
     ptrdiff_t dst_stride, const float *common, ptrdiff_t count, int rows, int stream)
 {
     for (int r = 0; r < rows; r++) {
@@ -104,7 +104,7 @@ V_FUNCTION void V_NAME(softmax_pass_dst)(ttlgen_address e_rows, ptrdiff_t e_stri
     }
 }
 
-V_FUNCTION void V_NAME(softmax_pass_common)(ttlgen_address each_row_sum_rows, ptrdiff_t each_row_sum_stride,
+V_PASS void V_NAME(softmax_pass_common)(ttlgen_address each_row_sum_rows, ptrdiff_t each_row_sum_stride,
     ttlgen_address new_common_rows, ptrdiff_t new_common_stride, ptrdiff_t count, int rows)
 {
     for (int r = 0; r < rows; r++) {
@@ -115,7 +115,7 @@ V_FUNCTION void V_NAME(softmax_pass_common)(ttlgen_address each_row_sum_rows, pt
     }
 }
 
-V_FUNCTION void V_NAME(softmax_pass_row_max_transposed)(ttlgen_address src_rows, ptrdiff_t src_stride,
+V_PASS void V_NAME(softmax_pass_row_max_transposed)(ttlgen_address src_rows, ptrdiff_t src_stride,
     ttlgen_address each_row_max_rows, ptrdiff_t each_row_max_stride, ttlgen_address new_row_max_rows,
     ptrdiff_t new_row_max_stride, ptrdiff_t count, int rows)
 {
@@ -128,7 +128,7 @@ V_FUNCTION void V_NAME(softmax_pass_row_max_transposed)(ttlgen_address src_rows,
     }
 }
 
-V_FUNCTION void V_NAME(softmax_pass_row_sum_transposed)(ttlgen_address src_rows, ptrdiff_t src_stride,
+V_PASS void V_NAME(softmax_pass_row_sum_transposed)(ttlgen_address src_rows, ptrdiff_t src_stride,
     ttlgen_address each_row_max_rows, ptrdiff_t each_row_max_stride, ttlgen_address each_row_sum_rows,
     ptrdiff_t each_row_sum_stride, ttlgen_address e_rows, ptrdiff_t e_stride, ttlgen_address new_row_sum_rows,
     ptrdiff_t new_row_sum_stride, ptrdiff_t count, int rows)
@@ -148,7 +148,7 @@ V_FUNCTION void V_NAME(softmax_pass_row_sum_transposed)(ttlgen_address src_rows,
     }
 }
 
-V_FUNCTION void V_NAME(softmax_pass_dst_transposed)(ttlgen_address e_rows, ptrdiff_t e_stride,
+V_PASS void V_NAME(softmax_pass_dst_transposed)(ttlgen_address e_rows, ptrdiff_t e_stride,
     ttlgen_address each_common_rows, ptrdiff_t each_common_stride, ttlgen_address dst_rows, ptrdiff_t dst_stride,
     ptrdiff_t count, int rows)
 {

@@ -930,6 +930,7 @@ TTLGEN_INLINE void ttlgen_fill_border(char *to, long pitch, ttlgen_address from,
 #define V_NAME(name) name
 #define V_INLINE TTLGEN_INLINE
 #define V_FUNCTION static __attribute__((noinline, unused))
+#define V_PASS V_FUNCTION
 #define V_UNROLL _Pragma("clang loop unroll(full)")
 #define V_TWICE _Pragma("clang loop unroll_count(2) vectorize(disable)")
 #define V_ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
@@ -1316,8 +1317,7 @@ typedef struct {
 } softmax_scratch;
 #endif
 
-V_FUNCTION void V_NAME(softmax_pass_row_max)(ttlgen_address src_rows, long src_stride, float *row_max, long count,
-    int rows)
+V_PASS void V_NAME(softmax_pass_row_max)(ttlgen_address src_rows, long src_stride, float *row_max, long count, int rows)
 {
     const int rest = (int)((count - 1) % (V_BYTES / 4) + 1);
     for (int first = 0; first < rows; first += 8) {
@@ -1343,7 +1343,7 @@ V_FUNCTION void V_NAME(softmax_pass_row_max)(ttlgen_address src_rows, long src_s
     }
 }
 
-V_FUNCTION void V_NAME(softmax_pass_row_sum)(ttlgen_address src_rows, long src_stride, ttlgen_address e_rows,
+V_PASS void V_NAME(softmax_pass_row_sum)(ttlgen_address src_rows, long src_stride, ttlgen_address e_rows,
     long e_stride, ttlgen_address src_next, ttlgen_address dst_next, long src_next_stride, long dst_next_stride,
     const float *row_max, float *row_sum, long count, int rows)
 {
@@ -1377,8 +1377,8 @@ V_FUNCTION void V_NAME(softmax_pass_row_sum)(ttlgen_address src_rows, long src_s
     }
 }
 
-V_FUNCTION void V_NAME(softmax_pass_dst)(ttlgen_address e_rows, long e_stride, ttlgen_address dst_rows,
-    long dst_stride, const float *common, long count, int rows, int stream)
+V_PASS void V_NAME(softmax_pass_dst)(ttlgen_address e_rows, long e_stride, ttlgen_address dst_rows, long dst_stride,
+    const float *common, long count, int rows, int stream)
 {
     for (int r = 0; r < rows; r++) {
         const float *const e = (const float *)(e_rows + r * e_stride);
@@ -1389,7 +1389,7 @@ V_FUNCTION void V_NAME(softmax_pass_dst)(ttlgen_address e_rows, long e_stride, t
     }
 }
 
-V_FUNCTION void V_NAME(softmax_pass_common)(ttlgen_address each_row_sum_rows, long each_row_sum_stride,
+V_PASS void V_NAME(softmax_pass_common)(ttlgen_address each_row_sum_rows, long each_row_sum_stride,
     ttlgen_address new_common_rows, long new_common_stride, long count, int rows)
 {
     for (int r = 0; r < rows; r++) {
@@ -1400,7 +1400,7 @@ V_FUNCTION void V_NAME(softmax_pass_common)(ttlgen_address each_row_sum_rows, lo
     }
 }
 
-V_FUNCTION void V_NAME(softmax_pass_row_max_transposed)(ttlgen_address src_rows, long src_stride,
+V_PASS void V_NAME(softmax_pass_row_max_transposed)(ttlgen_address src_rows, long src_stride,
     ttlgen_address each_row_max_rows, long each_row_max_stride, ttlgen_address new_row_max_rows,
     long new_row_max_stride, long count, int rows)
 {
@@ -1413,7 +1413,7 @@ V_FUNCTION void V_NAME(softmax_pass_row_max_transposed)(ttlgen_address src_rows,
     }
 }
 
-V_FUNCTION void V_NAME(softmax_pass_row_sum_transposed)(ttlgen_address src_rows, long src_stride,
+V_PASS void V_NAME(softmax_pass_row_sum_transposed)(ttlgen_address src_rows, long src_stride,
     ttlgen_address each_row_max_rows, long each_row_max_stride, ttlgen_address each_row_sum_rows,
     long each_row_sum_stride, ttlgen_address e_rows, long e_stride, ttlgen_address new_row_sum_rows,
     long new_row_sum_stride, long count, int rows)
@@ -1433,9 +1433,8 @@ V_FUNCTION void V_NAME(softmax_pass_row_sum_transposed)(ttlgen_address src_rows,
     }
 }
 
-V_FUNCTION void V_NAME(softmax_pass_dst_transposed)(ttlgen_address e_rows, long e_stride,
-    ttlgen_address each_common_rows, long each_common_stride, ttlgen_address dst_rows, long dst_stride, long count,
-    int rows)
+V_PASS void V_NAME(softmax_pass_dst_transposed)(ttlgen_address e_rows, long e_stride, ttlgen_address each_common_rows,
+    long each_common_stride, ttlgen_address dst_rows, long dst_stride, long count, int rows)
 {
     for (int r = 0; r < rows; r++) {
         const float *const e = (const float *)(e_rows + r * e_stride);

@@ -68,7 +68,8 @@ __TTL_INLINE void __TTL_finish_duplex(__TTL_duplex_t *scheme) {
 
 #if __TTL_GENERIC
 #define __TTL_start_duplex_buffering_arms(T, type) \
-    , TTL_ext_##T##_tensor_t: __TTL_start_duplex_buffering_##T
+    , TTL_ext_##T##_tensor_t: __TTL_start_duplex_buffering_##T \
+    , TTL_const_ext_##T##_tensor_t: __TTL_start_duplex_buffering_const_##T
 #undef TTL_step_buffering_duplex_arms
 #define TTL_step_buffering_duplex_arms(T, type) \
     , TTL_duplex_const_##T##_tensor_buffering_t: TTL_step_buffering_duplex_##T
@@ -98,6 +99,18 @@ typedef struct __TTL_MAY_ALIAS {
  */
 static inline TTL_duplex_const_void_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, void)(
         TTL_ext_void_tensor_t in, __local void *buffer_in, TTL_ext_void_tensor_t out, __local void *buffer_out,
+        TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_void_tensor_buffering_t scheme;
+    (void)first;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
+}
+
+/**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_duplex_const_void_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, const_void)(
+        TTL_const_ext_void_tensor_t in, __local void *buffer_in, TTL_ext_void_tensor_t out, __local void *buffer_out,
         TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     TTL_duplex_const_void_tensor_buffering_t scheme;
     (void)first;
@@ -155,6 +168,18 @@ static inline TTL_duplex_const_char_tensor_buffering_t __TTL_OVERLOAD(__TTL_star
 }
 
 /**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_duplex_const_char_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, const_char)(
+        TTL_const_ext_char_tensor_t in, __local __TTL_char_buffer_t *buffer_in, TTL_ext_char_tensor_t out,
+        __local __TTL_char_buffer_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_char_tensor_buffering_t scheme;
+    (void)first;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
+}
+
+/**
  * @brief Imports this round's input while it exports the previous output, and waits for both.
  * @param scheme From TTL_start_duplex_buffering.
  * @param input The input tile of this round.
@@ -197,6 +222,18 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_duplex_const_uchar_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, uchar)(
         TTL_ext_uchar_tensor_t in, __local uchar *buffer_in, TTL_ext_uchar_tensor_t out, __local uchar *buffer_out,
         TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_uchar_tensor_buffering_t scheme;
+    (void)first;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
+}
+
+/**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_duplex_const_uchar_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, const_uchar)(
+        TTL_const_ext_uchar_tensor_t in, __local uchar *buffer_in, TTL_ext_uchar_tensor_t out,
+        __local uchar *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     TTL_duplex_const_uchar_tensor_buffering_t scheme;
     (void)first;
     __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
@@ -254,6 +291,18 @@ static inline TTL_duplex_const_short_tensor_buffering_t __TTL_OVERLOAD(__TTL_sta
 }
 
 /**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_duplex_const_short_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, const_short)(
+        TTL_const_ext_short_tensor_t in, __local short *buffer_in, TTL_ext_short_tensor_t out,
+        __local short *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_short_tensor_buffering_t scheme;
+    (void)first;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
+}
+
+/**
  * @brief Imports this round's input while it exports the previous output, and waits for both.
  * @param scheme From TTL_start_duplex_buffering.
  * @param input The input tile of this round.
@@ -297,6 +346,18 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_duplex_const_ushort_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, ushort)(
         TTL_ext_ushort_tensor_t in, __local ushort *buffer_in, TTL_ext_ushort_tensor_t out, __local ushort *buffer_out,
         TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_ushort_tensor_buffering_t scheme;
+    (void)first;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
+}
+
+/**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_duplex_const_ushort_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, const_ushort)(
+        TTL_const_ext_ushort_tensor_t in, __local ushort *buffer_in, TTL_ext_ushort_tensor_t out,
+        __local ushort *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     TTL_duplex_const_ushort_tensor_buffering_t scheme;
     (void)first;
     __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
@@ -354,6 +415,18 @@ static inline TTL_duplex_const_int_tensor_buffering_t __TTL_OVERLOAD(__TTL_start
 }
 
 /**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_duplex_const_int_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, const_int)(
+        TTL_const_ext_int_tensor_t in, __local __TTL_int_buffer_t *buffer_in, TTL_ext_int_tensor_t out,
+        __local __TTL_int_buffer_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_int_tensor_buffering_t scheme;
+    (void)first;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
+}
+
+/**
  * @brief Imports this round's input while it exports the previous output, and waits for both.
  * @param scheme From TTL_start_duplex_buffering.
  * @param input The input tile of this round.
@@ -395,6 +468,18 @@ typedef struct __TTL_MAY_ALIAS {
  */
 static inline TTL_duplex_const_uint_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, uint)(
         TTL_ext_uint_tensor_t in, __local __TTL_uint_buffer_t *buffer_in, TTL_ext_uint_tensor_t out,
+        __local __TTL_uint_buffer_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_uint_tensor_buffering_t scheme;
+    (void)first;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
+}
+
+/**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_duplex_const_uint_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, const_uint)(
+        TTL_const_ext_uint_tensor_t in, __local __TTL_uint_buffer_t *buffer_in, TTL_ext_uint_tensor_t out,
         __local __TTL_uint_buffer_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     TTL_duplex_const_uint_tensor_buffering_t scheme;
     (void)first;
@@ -452,6 +537,18 @@ static inline TTL_duplex_const_long_tensor_buffering_t __TTL_OVERLOAD(__TTL_star
 }
 
 /**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_duplex_const_long_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, const_long)(
+        TTL_const_ext_long_tensor_t in, __local TTL_long_t *buffer_in, TTL_ext_long_tensor_t out,
+        __local TTL_long_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_long_tensor_buffering_t scheme;
+    (void)first;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
+}
+
+/**
  * @brief Imports this round's input while it exports the previous output, and waits for both.
  * @param scheme From TTL_start_duplex_buffering.
  * @param input The input tile of this round.
@@ -493,6 +590,18 @@ typedef struct __TTL_MAY_ALIAS {
  */
 static inline TTL_duplex_const_ulong_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, ulong)(
         TTL_ext_ulong_tensor_t in, __local TTL_ulong_t *buffer_in, TTL_ext_ulong_tensor_t out,
+        __local TTL_ulong_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_ulong_tensor_buffering_t scheme;
+    (void)first;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
+}
+
+/**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_duplex_const_ulong_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, const_ulong)(
+        TTL_const_ext_ulong_tensor_t in, __local TTL_ulong_t *buffer_in, TTL_ext_ulong_tensor_t out,
         __local TTL_ulong_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     TTL_duplex_const_ulong_tensor_buffering_t scheme;
     (void)first;
@@ -551,6 +660,18 @@ static inline TTL_duplex_const_half_tensor_buffering_t __TTL_OVERLOAD(__TTL_star
 }
 
 /**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_duplex_const_half_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, const_half)(
+        TTL_const_ext_half_tensor_t in, __local TTL_half_t *buffer_in, TTL_ext_half_tensor_t out,
+        __local TTL_half_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_half_tensor_buffering_t scheme;
+    (void)first;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
+}
+
+/**
  * @brief Imports this round's input while it exports the previous output, and waits for both.
  * @param scheme From TTL_start_duplex_buffering.
  * @param input The input tile of this round.
@@ -592,6 +713,18 @@ typedef struct __TTL_MAY_ALIAS {
  */
 static inline TTL_duplex_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, bfloat16)(
         TTL_ext_bfloat16_tensor_t in, __local TTL_bfloat16_t *buffer_in, TTL_ext_bfloat16_tensor_t out,
+        __local TTL_bfloat16_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_bfloat16_tensor_buffering_t scheme;
+    (void)first;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
+}
+
+/**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_duplex_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, const_bfloat16)(
+        TTL_const_ext_bfloat16_tensor_t in, __local TTL_bfloat16_t *buffer_in, TTL_ext_bfloat16_tensor_t out,
         __local TTL_bfloat16_t *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     TTL_duplex_const_bfloat16_tensor_buffering_t scheme;
     (void)first;
@@ -650,6 +783,18 @@ static inline TTL_duplex_const_float_tensor_buffering_t __TTL_OVERLOAD(__TTL_sta
 }
 
 /**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_duplex_const_float_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, const_float)(
+        TTL_const_ext_float_tensor_t in, __local float *buffer_in, TTL_ext_float_tensor_t out,
+        __local float *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_float_tensor_buffering_t scheme;
+    (void)first;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
+}
+
+/**
  * @brief Imports this round's input while it exports the previous output, and waits for both.
  * @param scheme From TTL_start_duplex_buffering.
  * @param input The input tile of this round.
@@ -694,6 +839,18 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_duplex_const_double_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, double)(
         TTL_ext_double_tensor_t in, __local double *buffer_in, TTL_ext_double_tensor_t out, __local double *buffer_out,
         TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
+    TTL_duplex_const_double_tensor_buffering_t scheme;
+    (void)first;
+    __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);
+    return scheme;
+}
+
+/**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_duplex_const_double_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_duplex_buffering, const_double)(
+        TTL_const_ext_double_tensor_t in, __local double *buffer_in, TTL_ext_double_tensor_t out,
+        __local double *buffer_out, TTL_event_t (*events)[2], TTL_tile_t first, TTL_border_t border) {
     TTL_duplex_const_double_tensor_buffering_t scheme;
     (void)first;
     __TTL_start_duplex((__TTL_duplex_t *)&scheme, *(TTL_ext_tensor_t *)&in, buffer_in, *(TTL_ext_tensor_t *)&out, buffer_out, events, border);

@@ -41,6 +41,7 @@ __TTL_INLINE bool __TTL_holds_border(const TTL_int_sub_tensor_t *held, TTL_tile_
 /* Fills the positions of an axis outside the `count` from `before` on, in several lines. Each has `bytes`, and they are `step` apart. */
 __TTL_OUTLINE void __TTL_repeat(unsigned char *start, size_t bytes, size_t step, size_t before, size_t count, size_t length,
         size_t lines, size_t pitch, TTL_border_kind_t kind) {
+    if (pitch == bytes) bytes *= lines, lines = 1;
     for (size_t at = before ? 0 : count; at < length; at += at + 1 == before ? count + 1 : 1) {
         unsigned char *const to = start + at * step;
         const unsigned char *const from = start + (before + __TTL_border_source((ptrdiff_t)(at - before), (ptrdiff_t)count, kind)) * step;

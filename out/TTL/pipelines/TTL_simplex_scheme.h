@@ -81,7 +81,8 @@ __TTL_INLINE void __TTL_finish_simplex(__TTL_simplex_t *scheme) {
 
 #if __TTL_GENERIC
 #define __TTL_start_simplex_buffering_arms(T, type) \
-    , TTL_ext_##T##_tensor_t: __TTL_start_simplex_buffering_##T
+    , TTL_ext_##T##_tensor_t: __TTL_start_simplex_buffering_##T \
+    , TTL_const_ext_##T##_tensor_t: __TTL_start_simplex_buffering_const_##T
 #undef TTL_step_buffering_simplex_arms
 #define TTL_step_buffering_simplex_arms(T, type) \
     , TTL_simplex_const_##T##_tensor_buffering_t: TTL_step_buffering_simplex_##T
@@ -114,6 +115,18 @@ typedef struct __TTL_MAY_ALIAS {
  */
 static inline TTL_simplex_const_void_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, void)(
         __local void *buffer1, __local void *buffer2, __local void *buffer3, TTL_ext_void_tensor_t in,
+        TTL_ext_void_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
+        TTL_border_t border) {
+    TTL_simplex_const_void_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
+}
+
+/**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_simplex_const_void_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, const_void)(
+        __local void *buffer1, __local void *buffer2, __local void *buffer3, TTL_const_ext_void_tensor_t in,
         TTL_ext_void_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
     TTL_simplex_const_void_tensor_buffering_t scheme;
@@ -175,6 +188,18 @@ static inline TTL_simplex_const_char_tensor_buffering_t __TTL_OVERLOAD(__TTL_sta
 }
 
 /**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_simplex_const_char_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, const_char)(
+        __local __TTL_char_buffer_t *buffer1, __local __TTL_char_buffer_t *buffer2,
+        __local __TTL_char_buffer_t *buffer3, TTL_const_ext_char_tensor_t in, TTL_ext_char_tensor_t out,
+        TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first, TTL_border_t border) {
+    TTL_simplex_const_char_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
+}
+
+/**
  * @brief Exports the previous output, then begins to import into its buffer.
  * @param scheme From TTL_start_simplex_buffering.
  * @param next The input tile of the next round; empty in the last.
@@ -220,6 +245,18 @@ typedef struct __TTL_MAY_ALIAS {
  */
 static inline TTL_simplex_const_uchar_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, uchar)(
         __local uchar *buffer1, __local uchar *buffer2, __local uchar *buffer3, TTL_ext_uchar_tensor_t in,
+        TTL_ext_uchar_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
+        TTL_border_t border) {
+    TTL_simplex_const_uchar_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
+}
+
+/**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_simplex_const_uchar_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, const_uchar)(
+        __local uchar *buffer1, __local uchar *buffer2, __local uchar *buffer3, TTL_const_ext_uchar_tensor_t in,
         TTL_ext_uchar_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
     TTL_simplex_const_uchar_tensor_buffering_t scheme;
@@ -281,6 +318,18 @@ static inline TTL_simplex_const_short_tensor_buffering_t __TTL_OVERLOAD(__TTL_st
 }
 
 /**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_simplex_const_short_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, const_short)(
+        __local short *buffer1, __local short *buffer2, __local short *buffer3, TTL_const_ext_short_tensor_t in,
+        TTL_ext_short_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
+        TTL_border_t border) {
+    TTL_simplex_const_short_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
+}
+
+/**
  * @brief Exports the previous output, then begins to import into its buffer.
  * @param scheme From TTL_start_simplex_buffering.
  * @param next The input tile of the next round; empty in the last.
@@ -326,6 +375,18 @@ typedef struct __TTL_MAY_ALIAS {
  */
 static inline TTL_simplex_const_ushort_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, ushort)(
         __local ushort *buffer1, __local ushort *buffer2, __local ushort *buffer3, TTL_ext_ushort_tensor_t in,
+        TTL_ext_ushort_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
+        TTL_border_t border) {
+    TTL_simplex_const_ushort_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
+}
+
+/**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_simplex_const_ushort_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, const_ushort)(
+        __local ushort *buffer1, __local ushort *buffer2, __local ushort *buffer3, TTL_const_ext_ushort_tensor_t in,
         TTL_ext_ushort_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
     TTL_simplex_const_ushort_tensor_buffering_t scheme;
@@ -387,6 +448,18 @@ static inline TTL_simplex_const_int_tensor_buffering_t __TTL_OVERLOAD(__TTL_star
 }
 
 /**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_simplex_const_int_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, const_int)(
+        __local __TTL_int_buffer_t *buffer1, __local __TTL_int_buffer_t *buffer2, __local __TTL_int_buffer_t *buffer3,
+        TTL_const_ext_int_tensor_t in, TTL_ext_int_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out,
+        TTL_tile_t first, TTL_border_t border) {
+    TTL_simplex_const_int_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
+}
+
+/**
  * @brief Exports the previous output, then begins to import into its buffer.
  * @param scheme From TTL_start_simplex_buffering.
  * @param next The input tile of the next round; empty in the last.
@@ -432,6 +505,18 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_simplex_const_uint_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, uint)(
         __local __TTL_uint_buffer_t *buffer1, __local __TTL_uint_buffer_t *buffer2,
         __local __TTL_uint_buffer_t *buffer3, TTL_ext_uint_tensor_t in, TTL_ext_uint_tensor_t out,
+        TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first, TTL_border_t border) {
+    TTL_simplex_const_uint_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
+}
+
+/**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_simplex_const_uint_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, const_uint)(
+        __local __TTL_uint_buffer_t *buffer1, __local __TTL_uint_buffer_t *buffer2,
+        __local __TTL_uint_buffer_t *buffer3, TTL_const_ext_uint_tensor_t in, TTL_ext_uint_tensor_t out,
         TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first, TTL_border_t border) {
     TTL_simplex_const_uint_tensor_buffering_t scheme;
     __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
@@ -492,6 +577,18 @@ static inline TTL_simplex_const_long_tensor_buffering_t __TTL_OVERLOAD(__TTL_sta
 }
 
 /**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_simplex_const_long_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, const_long)(
+        __local TTL_long_t *buffer1, __local TTL_long_t *buffer2, __local TTL_long_t *buffer3,
+        TTL_const_ext_long_tensor_t in, TTL_ext_long_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out,
+        TTL_tile_t first, TTL_border_t border) {
+    TTL_simplex_const_long_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
+}
+
+/**
  * @brief Exports the previous output, then begins to import into its buffer.
  * @param scheme From TTL_start_simplex_buffering.
  * @param next The input tile of the next round; empty in the last.
@@ -538,6 +635,18 @@ typedef struct __TTL_MAY_ALIAS {
 static inline TTL_simplex_const_ulong_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, ulong)(
         __local TTL_ulong_t *buffer1, __local TTL_ulong_t *buffer2, __local TTL_ulong_t *buffer3,
         TTL_ext_ulong_tensor_t in, TTL_ext_ulong_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out,
+        TTL_tile_t first, TTL_border_t border) {
+    TTL_simplex_const_ulong_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
+}
+
+/**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_simplex_const_ulong_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, const_ulong)(
+        __local TTL_ulong_t *buffer1, __local TTL_ulong_t *buffer2, __local TTL_ulong_t *buffer3,
+        TTL_const_ext_ulong_tensor_t in, TTL_ext_ulong_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out,
         TTL_tile_t first, TTL_border_t border) {
     TTL_simplex_const_ulong_tensor_buffering_t scheme;
     __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
@@ -598,6 +707,18 @@ static inline TTL_simplex_const_half_tensor_buffering_t __TTL_OVERLOAD(__TTL_sta
 }
 
 /**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_simplex_const_half_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, const_half)(
+        __local TTL_half_t *buffer1, __local TTL_half_t *buffer2, __local TTL_half_t *buffer3,
+        TTL_const_ext_half_tensor_t in, TTL_ext_half_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out,
+        TTL_tile_t first, TTL_border_t border) {
+    TTL_simplex_const_half_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
+}
+
+/**
  * @brief Exports the previous output, then begins to import into its buffer.
  * @param scheme From TTL_start_simplex_buffering.
  * @param next The input tile of the next round; empty in the last.
@@ -645,6 +766,18 @@ static inline TTL_simplex_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(__TTL
         __local TTL_bfloat16_t *buffer1, __local TTL_bfloat16_t *buffer2, __local TTL_bfloat16_t *buffer3,
         TTL_ext_bfloat16_tensor_t in, TTL_ext_bfloat16_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out,
         TTL_tile_t first, TTL_border_t border) {
+    TTL_simplex_const_bfloat16_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
+}
+
+/**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_simplex_const_bfloat16_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, const_bfloat16)(
+        __local TTL_bfloat16_t *buffer1, __local TTL_bfloat16_t *buffer2, __local TTL_bfloat16_t *buffer3,
+        TTL_const_ext_bfloat16_tensor_t in, TTL_ext_bfloat16_tensor_t out, TTL_event_t *event_in,
+        TTL_event_t *event_out, TTL_tile_t first, TTL_border_t border) {
     TTL_simplex_const_bfloat16_tensor_buffering_t scheme;
     __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
     return scheme;
@@ -704,6 +837,18 @@ static inline TTL_simplex_const_float_tensor_buffering_t __TTL_OVERLOAD(__TTL_st
 }
 
 /**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_simplex_const_float_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, const_float)(
+        __local float *buffer1, __local float *buffer2, __local float *buffer3, TTL_const_ext_float_tensor_t in,
+        TTL_ext_float_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
+        TTL_border_t border) {
+    TTL_simplex_const_float_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
+}
+
+/**
  * @brief Exports the previous output, then begins to import into its buffer.
  * @param scheme From TTL_start_simplex_buffering.
  * @param next The input tile of the next round; empty in the last.
@@ -750,6 +895,18 @@ typedef struct __TTL_MAY_ALIAS {
  */
 static inline TTL_simplex_const_double_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, double)(
         __local double *buffer1, __local double *buffer2, __local double *buffer3, TTL_ext_double_tensor_t in,
+        TTL_ext_double_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
+        TTL_border_t border) {
+    TTL_simplex_const_double_tensor_buffering_t scheme;
+    __TTL_start_simplex((__TTL_simplex_t *)&scheme, buffer1, buffer2, buffer3, *(TTL_ext_tensor_t *)&in, *(TTL_ext_tensor_t *)&out, event_in, event_out, first, border);
+    return scheme;
+}
+
+/**
+ * @brief The same, for a read-only input.
+ */
+static inline TTL_simplex_const_double_tensor_buffering_t __TTL_OVERLOAD(__TTL_start_simplex_buffering, const_double)(
+        __local double *buffer1, __local double *buffer2, __local double *buffer3, TTL_const_ext_double_tensor_t in,
         TTL_ext_double_tensor_t out, TTL_event_t *event_in, TTL_event_t *event_out, TTL_tile_t first,
         TTL_border_t border) {
     TTL_simplex_const_double_tensor_buffering_t scheme;

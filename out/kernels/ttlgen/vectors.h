@@ -115,6 +115,14 @@ static inline int ttlgen_vector_bytes(void)
 
 #define V_INLINE static inline __attribute__((always_inline, unused)) V_TARGET
 #define V_FUNCTION static __attribute__((noinline, unused)) V_TARGET
+#if defined(__clang__) || !defined(V_IS_SMALL)
+#define V_PASS V_FUNCTION
+#elif defined(V_BASE_HELIUM) /* gcc spills least if it keeps the written order, and cannot reload a vector from sp */
+#define V_PASS V_FUNCTION \
+    __attribute__((optimize("no-schedule-insns", "no-tree-ter", "no-tree-reassoc", "no-omit-frame-pointer")))
+#else
+#define V_PASS V_FUNCTION __attribute__((optimize("sched-pressure")))
+#endif
 #define TTLGEN_FLAT(pointer) (pointer) /* OpenCL needs a cast to leave an address space */
 #define V_BIG_ENDIAN (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
 #define V_DOT_MIXES_SIGNS (V_HAS_X86_HEADERS && V_DOT_GROUP == 4)
@@ -362,6 +370,9 @@ static inline int ttlgen_vector_bytes(void)
 #define v_load3_i64 V_NAME(v_load3_i64)
 #define v_load3_f32 V_NAME(v_load3_f32)
 #define v_load3_f64 V_NAME(v_load3_f64)
+#define v_load_channel_u8 V_NAME(v_load_channel_u8)
+#define v_load_channel_u16 V_NAME(v_load_channel_u16)
+#define v_load_channel_u32 V_NAME(v_load_channel_u32)
 #define v_store3_u8 V_NAME(v_store3_u8)
 #define v_store3_u16 V_NAME(v_store3_u16)
 #define v_store3_u32 V_NAME(v_store3_u32)
@@ -391,6 +402,12 @@ static inline int ttlgen_vector_bytes(void)
 #define v_window_bytes V_NAME(v_window_bytes)
 #define v_pick V_NAME(v_pick)
 #define v_pick2 V_NAME(v_pick2)
+#define v_add_u16 V_NAME(v_add_u16)
+#define v_add_i16 V_NAME(v_add_i16)
+#define v_sub_u16 V_NAME(v_sub_u16)
+#define v_sub_i16 V_NAME(v_sub_i16)
+#define v_shift_right_u16 V_NAME(v_shift_right_u16)
+#define v_shift_right_i16 V_NAME(v_shift_right_i16)
 #define v_even_u8 V_NAME(v_even_u8)
 #define v_even_i8 V_NAME(v_even_i8)
 #define v_even_u16 V_NAME(v_even_u16)

@@ -56,102 +56,312 @@ typedef struct { v_u8 parts[16]; } v_table;
 
 #if defined(V_BASE_HELIUM)
 V_INLINE v_u8 v_load_u8(const void *p) { return (v_u8)vldrbq_u8((const uint8_t *)p); }
+#elif defined(V_BASE_DSP)
+V_INLINE v_u8 v_load_u8(const void *p)
+{
+#ifdef __clang__
+    v_u8 v; __builtin_memcpy(&v, p, sizeof v); return v;
+#else
+    typedef int32_t word __attribute__((aligned(1), may_alias));
+    const word *const from = (const word *)p;
+    return (v_u8)(v_i32){from[0], from[1], from[2], from[3]};
+#endif
+}
 #else
 V_INLINE v_u8 v_load_u8(const void *p) { v_u8 v; __builtin_memcpy(&v, p, sizeof v); return v; }
 #endif
 #if defined(V_BASE_HELIUM)
 V_INLINE v_u16 v_load_u16(const void *p) { return (v_u16)vldrbq_u8((const uint8_t *)p); }
+#elif defined(V_BASE_DSP)
+V_INLINE v_u16 v_load_u16(const void *p)
+{
+#ifdef __clang__
+    v_u16 v; __builtin_memcpy(&v, p, sizeof v); return v;
+#else
+    typedef int32_t word __attribute__((aligned(1), may_alias));
+    const word *const from = (const word *)p;
+    return (v_u16)(v_i32){from[0], from[1], from[2], from[3]};
+#endif
+}
 #else
 V_INLINE v_u16 v_load_u16(const void *p) { v_u16 v; __builtin_memcpy(&v, p, sizeof v); return v; }
 #endif
 #if defined(V_BASE_HELIUM)
 V_INLINE v_u32 v_load_u32(const void *p) { return (v_u32)vldrbq_u8((const uint8_t *)p); }
+#elif defined(V_BASE_DSP)
+V_INLINE v_u32 v_load_u32(const void *p)
+{
+#ifdef __clang__
+    v_u32 v; __builtin_memcpy(&v, p, sizeof v); return v;
+#else
+    typedef int32_t word __attribute__((aligned(1), may_alias));
+    const word *const from = (const word *)p;
+    return (v_u32)(v_i32){from[0], from[1], from[2], from[3]};
+#endif
+}
 #else
 V_INLINE v_u32 v_load_u32(const void *p) { v_u32 v; __builtin_memcpy(&v, p, sizeof v); return v; }
 #endif
 #if defined(V_BASE_HELIUM)
 V_INLINE v_u64 v_load_u64(const void *p) { return (v_u64)vldrbq_u8((const uint8_t *)p); }
+#elif defined(V_BASE_DSP)
+V_INLINE v_u64 v_load_u64(const void *p)
+{
+#ifdef __clang__
+    v_u64 v; __builtin_memcpy(&v, p, sizeof v); return v;
+#else
+    typedef int32_t word __attribute__((aligned(1), may_alias));
+    const word *const from = (const word *)p;
+    return (v_u64)(v_i32){from[0], from[1], from[2], from[3]};
+#endif
+}
 #else
 V_INLINE v_u64 v_load_u64(const void *p) { v_u64 v; __builtin_memcpy(&v, p, sizeof v); return v; }
 #endif
 #if defined(V_BASE_HELIUM)
 V_INLINE v_i8 v_load_i8(const void *p) { return (v_i8)vldrbq_u8((const uint8_t *)p); }
+#elif defined(V_BASE_DSP)
+V_INLINE v_i8 v_load_i8(const void *p)
+{
+#ifdef __clang__
+    v_i8 v; __builtin_memcpy(&v, p, sizeof v); return v;
+#else
+    typedef int32_t word __attribute__((aligned(1), may_alias));
+    const word *const from = (const word *)p;
+    return (v_i8)(v_i32){from[0], from[1], from[2], from[3]};
+#endif
+}
 #else
 V_INLINE v_i8 v_load_i8(const void *p) { v_i8 v; __builtin_memcpy(&v, p, sizeof v); return v; }
 #endif
 #if defined(V_BASE_HELIUM)
 V_INLINE v_i16 v_load_i16(const void *p) { return (v_i16)vldrbq_u8((const uint8_t *)p); }
+#elif defined(V_BASE_DSP)
+V_INLINE v_i16 v_load_i16(const void *p)
+{
+#ifdef __clang__
+    v_i16 v; __builtin_memcpy(&v, p, sizeof v); return v;
+#else
+    typedef int32_t word __attribute__((aligned(1), may_alias));
+    const word *const from = (const word *)p;
+    return (v_i16)(v_i32){from[0], from[1], from[2], from[3]};
+#endif
+}
 #else
 V_INLINE v_i16 v_load_i16(const void *p) { v_i16 v; __builtin_memcpy(&v, p, sizeof v); return v; }
 #endif
 #if defined(V_BASE_HELIUM)
 V_INLINE v_i32 v_load_i32(const void *p) { return (v_i32)vldrbq_u8((const uint8_t *)p); }
+#elif defined(V_BASE_DSP)
+V_INLINE v_i32 v_load_i32(const void *p)
+{
+#ifdef __clang__
+    v_i32 v; __builtin_memcpy(&v, p, sizeof v); return v;
+#else
+    typedef int32_t word __attribute__((aligned(1), may_alias));
+    const word *const from = (const word *)p;
+    return (v_i32)(v_i32){from[0], from[1], from[2], from[3]};
+#endif
+}
 #else
 V_INLINE v_i32 v_load_i32(const void *p) { v_i32 v; __builtin_memcpy(&v, p, sizeof v); return v; }
 #endif
 #if defined(V_BASE_HELIUM)
 V_INLINE v_i64 v_load_i64(const void *p) { return (v_i64)vldrbq_u8((const uint8_t *)p); }
+#elif defined(V_BASE_DSP)
+V_INLINE v_i64 v_load_i64(const void *p)
+{
+#ifdef __clang__
+    v_i64 v; __builtin_memcpy(&v, p, sizeof v); return v;
+#else
+    typedef int32_t word __attribute__((aligned(1), may_alias));
+    const word *const from = (const word *)p;
+    return (v_i64)(v_i32){from[0], from[1], from[2], from[3]};
+#endif
+}
 #else
 V_INLINE v_i64 v_load_i64(const void *p) { v_i64 v; __builtin_memcpy(&v, p, sizeof v); return v; }
 #endif
 #if defined(V_BASE_HELIUM)
 V_INLINE v_f32 v_load_f32(const void *p) { return (v_f32)vldrbq_u8((const uint8_t *)p); }
+#elif defined(V_BASE_DSP)
+V_INLINE v_f32 v_load_f32(const void *p)
+{
+#ifdef __clang__
+    v_f32 v; __builtin_memcpy(&v, p, sizeof v); return v;
+#else
+    typedef int32_t word __attribute__((aligned(1), may_alias));
+    const word *const from = (const word *)p;
+    return (v_f32)(v_i32){from[0], from[1], from[2], from[3]};
+#endif
+}
 #else
 V_INLINE v_f32 v_load_f32(const void *p) { v_f32 v; __builtin_memcpy(&v, p, sizeof v); return v; }
 #endif
 #if defined(V_BASE_HELIUM)
 V_INLINE v_f64 v_load_f64(const void *p) { return (v_f64)vldrbq_u8((const uint8_t *)p); }
+#elif defined(V_BASE_DSP)
+V_INLINE v_f64 v_load_f64(const void *p)
+{
+#ifdef __clang__
+    v_f64 v; __builtin_memcpy(&v, p, sizeof v); return v;
+#else
+    typedef int32_t word __attribute__((aligned(1), may_alias));
+    const word *const from = (const word *)p;
+    return (v_f64)(v_i32){from[0], from[1], from[2], from[3]};
+#endif
+}
 #else
 V_INLINE v_f64 v_load_f64(const void *p) { v_f64 v; __builtin_memcpy(&v, p, sizeof v); return v; }
 #endif
 
 #if defined(V_BASE_HELIUM)
 V_INLINE void v_store_u8(void *p, v_u8 v) { vstrbq_u8((uint8_t *)p, (uint8x16_t)v); }
+#elif defined(V_BASE_DSP)
+V_INLINE void v_store_u8(void *p, v_u8 v)
+{
+#ifdef __clang__
+    __builtin_memcpy(p, &v, sizeof v);
+#else
+    typedef int32_t word __attribute__((aligned(1), may_alias));
+    V_UNROLL for (int i = 0; i < 4; i++) ((word *)p)[i] = ((v_i32)v)[i];
+#endif
+}
 #else
 V_INLINE void v_store_u8(void *p, v_u8 v) { __builtin_memcpy(p, &v, sizeof v); }
 #endif
 #if defined(V_BASE_HELIUM)
 V_INLINE void v_store_u16(void *p, v_u16 v) { vstrbq_u8((uint8_t *)p, (uint8x16_t)v); }
+#elif defined(V_BASE_DSP)
+V_INLINE void v_store_u16(void *p, v_u16 v)
+{
+#ifdef __clang__
+    __builtin_memcpy(p, &v, sizeof v);
+#else
+    typedef int32_t word __attribute__((aligned(1), may_alias));
+    V_UNROLL for (int i = 0; i < 4; i++) ((word *)p)[i] = ((v_i32)v)[i];
+#endif
+}
 #else
 V_INLINE void v_store_u16(void *p, v_u16 v) { __builtin_memcpy(p, &v, sizeof v); }
 #endif
 #if defined(V_BASE_HELIUM)
 V_INLINE void v_store_u32(void *p, v_u32 v) { vstrbq_u8((uint8_t *)p, (uint8x16_t)v); }
+#elif defined(V_BASE_DSP)
+V_INLINE void v_store_u32(void *p, v_u32 v)
+{
+#ifdef __clang__
+    __builtin_memcpy(p, &v, sizeof v);
+#else
+    typedef int32_t word __attribute__((aligned(1), may_alias));
+    V_UNROLL for (int i = 0; i < 4; i++) ((word *)p)[i] = ((v_i32)v)[i];
+#endif
+}
 #else
 V_INLINE void v_store_u32(void *p, v_u32 v) { __builtin_memcpy(p, &v, sizeof v); }
 #endif
 #if defined(V_BASE_HELIUM)
 V_INLINE void v_store_u64(void *p, v_u64 v) { vstrbq_u8((uint8_t *)p, (uint8x16_t)v); }
+#elif defined(V_BASE_DSP)
+V_INLINE void v_store_u64(void *p, v_u64 v)
+{
+#ifdef __clang__
+    __builtin_memcpy(p, &v, sizeof v);
+#else
+    typedef int32_t word __attribute__((aligned(1), may_alias));
+    V_UNROLL for (int i = 0; i < 4; i++) ((word *)p)[i] = ((v_i32)v)[i];
+#endif
+}
 #else
 V_INLINE void v_store_u64(void *p, v_u64 v) { __builtin_memcpy(p, &v, sizeof v); }
 #endif
 #if defined(V_BASE_HELIUM)
 V_INLINE void v_store_i8(void *p, v_i8 v) { vstrbq_u8((uint8_t *)p, (uint8x16_t)v); }
+#elif defined(V_BASE_DSP)
+V_INLINE void v_store_i8(void *p, v_i8 v)
+{
+#ifdef __clang__
+    __builtin_memcpy(p, &v, sizeof v);
+#else
+    typedef int32_t word __attribute__((aligned(1), may_alias));
+    V_UNROLL for (int i = 0; i < 4; i++) ((word *)p)[i] = ((v_i32)v)[i];
+#endif
+}
 #else
 V_INLINE void v_store_i8(void *p, v_i8 v) { __builtin_memcpy(p, &v, sizeof v); }
 #endif
 #if defined(V_BASE_HELIUM)
 V_INLINE void v_store_i16(void *p, v_i16 v) { vstrbq_u8((uint8_t *)p, (uint8x16_t)v); }
+#elif defined(V_BASE_DSP)
+V_INLINE void v_store_i16(void *p, v_i16 v)
+{
+#ifdef __clang__
+    __builtin_memcpy(p, &v, sizeof v);
+#else
+    typedef int32_t word __attribute__((aligned(1), may_alias));
+    V_UNROLL for (int i = 0; i < 4; i++) ((word *)p)[i] = ((v_i32)v)[i];
+#endif
+}
 #else
 V_INLINE void v_store_i16(void *p, v_i16 v) { __builtin_memcpy(p, &v, sizeof v); }
 #endif
 #if defined(V_BASE_HELIUM)
 V_INLINE void v_store_i32(void *p, v_i32 v) { vstrbq_u8((uint8_t *)p, (uint8x16_t)v); }
+#elif defined(V_BASE_DSP)
+V_INLINE void v_store_i32(void *p, v_i32 v)
+{
+#ifdef __clang__
+    __builtin_memcpy(p, &v, sizeof v);
+#else
+    typedef int32_t word __attribute__((aligned(1), may_alias));
+    V_UNROLL for (int i = 0; i < 4; i++) ((word *)p)[i] = ((v_i32)v)[i];
+#endif
+}
 #else
 V_INLINE void v_store_i32(void *p, v_i32 v) { __builtin_memcpy(p, &v, sizeof v); }
 #endif
 #if defined(V_BASE_HELIUM)
 V_INLINE void v_store_i64(void *p, v_i64 v) { vstrbq_u8((uint8_t *)p, (uint8x16_t)v); }
+#elif defined(V_BASE_DSP)
+V_INLINE void v_store_i64(void *p, v_i64 v)
+{
+#ifdef __clang__
+    __builtin_memcpy(p, &v, sizeof v);
+#else
+    typedef int32_t word __attribute__((aligned(1), may_alias));
+    V_UNROLL for (int i = 0; i < 4; i++) ((word *)p)[i] = ((v_i32)v)[i];
+#endif
+}
 #else
 V_INLINE void v_store_i64(void *p, v_i64 v) { __builtin_memcpy(p, &v, sizeof v); }
 #endif
 #if defined(V_BASE_HELIUM)
 V_INLINE void v_store_f32(void *p, v_f32 v) { vstrbq_u8((uint8_t *)p, (uint8x16_t)v); }
+#elif defined(V_BASE_DSP)
+V_INLINE void v_store_f32(void *p, v_f32 v)
+{
+#ifdef __clang__
+    __builtin_memcpy(p, &v, sizeof v);
+#else
+    typedef int32_t word __attribute__((aligned(1), may_alias));
+    V_UNROLL for (int i = 0; i < 4; i++) ((word *)p)[i] = ((v_i32)v)[i];
+#endif
+}
 #else
 V_INLINE void v_store_f32(void *p, v_f32 v) { __builtin_memcpy(p, &v, sizeof v); }
 #endif
 #if defined(V_BASE_HELIUM)
 V_INLINE void v_store_f64(void *p, v_f64 v) { vstrbq_u8((uint8_t *)p, (uint8x16_t)v); }
+#elif defined(V_BASE_DSP)
+V_INLINE void v_store_f64(void *p, v_f64 v)
+{
+#ifdef __clang__
+    __builtin_memcpy(p, &v, sizeof v);
+#else
+    typedef int32_t word __attribute__((aligned(1), may_alias));
+    V_UNROLL for (int i = 0; i < 4; i++) ((word *)p)[i] = ((v_i32)v)[i];
+#endif
+}
 #else
 V_INLINE void v_store_f64(void *p, v_f64 v) { __builtin_memcpy(p, &v, sizeof v); }
 #endif
@@ -1245,6 +1455,19 @@ V_INLINE v_u16 v_unzip2_u16(v_u16 a, v_u16 b, int j)
     vstrhq_u32(kept + 4, (uint32x4_t)((v_u32)b >> 16 * j));
     return v_load_u16(kept);
 }
+#elif defined(V_BASE_DSP)
+V_INLINE v_u16 v_unzip2_u16(v_u16 a, v_u16 b, int j)
+{
+    v_u32 result = (v_u32)a;
+    V_UNROLL for (int i = 0; i < 4; i++) {
+        const v_u32 from = (v_u32)(i < 2 ? a : b);
+        uint32_t word;
+        if (j) __asm__("pkhtb %0, %2, %1, asr #16" : "=r"(word) : "r"(from[i % 2 * 2]), "r"(from[i % 2 * 2 + 1]));
+        else __asm__("pkhbt %0, %1, %2, lsl #16" : "=r"(word) : "r"(from[i % 2 * 2]), "r"(from[i % 2 * 2 + 1]));
+        result[i] = word;
+    }
+    return (v_u16)result;
+}
 #else
 V_INLINE v_u16 v_unzip2_u16(v_u16 a, v_u16 b, int j) { return v_permute2_u16(a, b, v_iota_u16() * 2 + (uint16_t)j); }
 #endif
@@ -1499,6 +1722,58 @@ V_INLINE v_f32 v_load3_f32(const void *p, int j) { return v_unzip3_f32(v_load_f3
 V_INLINE v_f64 v_load3_f64(const void *p, int j) { return v_unzip3_f64(v_load_f64(p), v_load_f64((const char *)p + V_BYTES), v_load_f64((const char *)p + 2 * V_BYTES), j); }
 
 #if defined(V_BASE_HELIUM)
+V_INLINE v_u8 v_load_channel_u8(const void *p, int count, int j, v_u8 a, v_u8 b)
+{
+    const uint8_t *const first = (const uint8_t *)p + j;
+    (void)a, (void)b;
+#ifdef __clang__
+    return (v_u8)vldrbq_gather_offset_u8((const uint8_t *)first, (uint8x16_t)(v_iota_u8() * (uint8_t)count));
+#else
+    v_u8 found;
+    __asm__("vldrb.u8 %q0, [%1, %q2]"
+        : "=&w"(found) : "r"(first), "w"(v_iota_u8() * (uint8_t)count), "m"(*(const char (*)[])first));
+    return found;
+#endif
+}
+#else
+V_INLINE v_u8 v_load_channel_u8(const void *p, int count, int j, v_u8 a, v_u8 b) { return (void)p, v_unzip2_u8(a, b, 2 * j / count); }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE v_u16 v_load_channel_u16(const void *p, int count, int j, v_u16 a, v_u16 b)
+{
+    const uint16_t *const first = (const uint16_t *)p + j;
+    (void)a, (void)b;
+#ifdef __clang__
+    return (v_u16)vldrhq_gather_shifted_offset_u16((const uint16_t *)first, (uint16x8_t)(v_iota_u16() * (uint16_t)count));
+#else
+    v_u16 found;
+    __asm__("vldrh.u16 %q0, [%1, %q2, uxtw #1]"
+        : "=&w"(found) : "r"(first), "w"(v_iota_u16() * (uint16_t)count), "m"(*(const char (*)[])first));
+    return found;
+#endif
+}
+#else
+V_INLINE v_u16 v_load_channel_u16(const void *p, int count, int j, v_u16 a, v_u16 b) { return (void)p, v_unzip2_u16(a, b, 2 * j / count); }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE v_u32 v_load_channel_u32(const void *p, int count, int j, v_u32 a, v_u32 b)
+{
+    const uint32_t *const first = (const uint32_t *)p + j;
+    (void)a, (void)b;
+#ifdef __clang__
+    return (v_u32)vldrwq_gather_shifted_offset_u32((const uint32_t *)first, (uint32x4_t)(v_iota_u32() * (uint32_t)count));
+#else
+    v_u32 found;
+    __asm__("vldrw.u32 %q0, [%1, %q2, uxtw #2]"
+        : "=&w"(found) : "r"(first), "w"(v_iota_u32() * (uint32_t)count), "m"(*(const char (*)[])first));
+    return found;
+#endif
+}
+#else
+V_INLINE v_u32 v_load_channel_u32(const void *p, int count, int j, v_u32 a, v_u32 b) { return (void)p, v_unzip2_u32(a, b, 2 * j / count); }
+#endif
+
+#if defined(V_BASE_HELIUM)
 V_INLINE void v_store3_u8(void *p, v_u8 a, v_u8 b, v_u8 c)
 {
     vstrbq_scatter_offset_u8((uint8_t *)p + 0, (uint8x16_t)(v_iota_u8() * 3), (uint8x16_t)a);
@@ -1682,6 +1957,87 @@ V_INLINE int v_window_bytes(int size)
 V_INLINE v_u8 v_pick(v_u8 v, v_u8 order, int size, unsigned kept) { return (void)size, (v_u8)((v_u32)v_permute_u8(v, order) & kept); }
 
 V_INLINE v_u8 v_pick2(v_u8 low, v_u8 high, v_u8 order, int size, unsigned kept) { return (void)size, (v_u8)((v_u32)v_permute2_u8(low, high, order) & kept); }
+
+#if defined(V_BASE_DSP)
+V_INLINE v_u16 v_add_u16(v_u16 a, v_u16 b)
+{
+    v_u32 result = (v_u32)a;
+    V_UNROLL for (int i = 0; i < 4; i++) {
+        const uint32_t x = result[i], y = ((v_u32)b)[i];
+        result[i] = (uint32_t)__uadd16(x, y);
+    }
+    return (v_u16)result;
+}
+#else
+V_INLINE v_u16 v_add_u16(v_u16 a, v_u16 b) { return (v_u16)((v_u16)a + (v_u16)b); }
+#endif
+#if defined(V_BASE_DSP)
+V_INLINE v_i16 v_add_i16(v_i16 a, v_i16 b)
+{
+    v_u32 result = (v_u32)a;
+    V_UNROLL for (int i = 0; i < 4; i++) {
+        const uint32_t x = result[i], y = ((v_u32)b)[i];
+        result[i] = (uint32_t)__uadd16(x, y);
+    }
+    return (v_i16)result;
+}
+#else
+V_INLINE v_i16 v_add_i16(v_i16 a, v_i16 b) { return (v_i16)((v_u16)a + (v_u16)b); }
+#endif
+
+#if defined(V_BASE_DSP)
+V_INLINE v_u16 v_sub_u16(v_u16 a, v_u16 b)
+{
+    v_u32 result = (v_u32)a;
+    V_UNROLL for (int i = 0; i < 4; i++) {
+        const uint32_t x = result[i], y = ((v_u32)b)[i];
+        result[i] = (uint32_t)__usub16(x, y);
+    }
+    return (v_u16)result;
+}
+#else
+V_INLINE v_u16 v_sub_u16(v_u16 a, v_u16 b) { return (v_u16)((v_u16)a - (v_u16)b); }
+#endif
+#if defined(V_BASE_DSP)
+V_INLINE v_i16 v_sub_i16(v_i16 a, v_i16 b)
+{
+    v_u32 result = (v_u32)a;
+    V_UNROLL for (int i = 0; i < 4; i++) {
+        const uint32_t x = result[i], y = ((v_u32)b)[i];
+        result[i] = (uint32_t)__usub16(x, y);
+    }
+    return (v_i16)result;
+}
+#else
+V_INLINE v_i16 v_sub_i16(v_i16 a, v_i16 b) { return (v_i16)((v_u16)a - (v_u16)b); }
+#endif
+
+#if defined(V_BASE_DSP)
+V_INLINE v_u16 v_shift_right_u16(v_u16 v, int count)
+{
+    v_u32 result = (v_u32)v;
+    V_UNROLL for (int i = 0; i < 4; i++) {
+        const uint32_t x = result[i];
+        result[i] = (uint32_t)(x >> count & (0xFFFFu >> count) * 0x10001);
+    }
+    return (v_u16)result;
+}
+#else
+V_INLINE v_u16 v_shift_right_u16(v_u16 v, int count) { return v >> (uint16_t)count; }
+#endif
+#if defined(V_BASE_DSP)
+V_INLINE v_i16 v_shift_right_i16(v_i16 v, int count)
+{
+    v_u32 result = (v_u32)v;
+    V_UNROLL for (int i = 0; i < 4; i++) {
+        const uint32_t x = result[i];
+        result[i] = (uint32_t)((uint16_t)((int16_t)x >> count) | ((uint32_t)((int32_t)x >> count) & 0xFFFF0000));
+    }
+    return (v_i16)result;
+}
+#else
+V_INLINE v_i16 v_shift_right_i16(v_i16 v, int count) { return v >> (int16_t)count; }
+#endif
 
 #if defined(V_BASE_HELIUM)
 V_INLINE v_i16 v_even_u8(v_u8 v) { return (v_i16)vmovlbq_u8((uint8x16_t)v); }
@@ -1969,7 +2325,16 @@ V_INLINE v_u8 v_pack_u8(const v_i32 *v)
 }
 V_INLINE v_u16 v_pack_u16(const v_i32 *v) { return v_unzip2_u16((v_u16)v[0], (v_u16)v[1], V_BIG_ENDIAN); }
 
+#if defined(V_BASE_DSP)
+V_INLINE v_u8 v_saturate4_u8(v_i32 a, v_i32 b, v_i32 c, v_i32 d)
+{
+    v_u8 result = {0};
+    V_UNROLL for (int i = 0; i < V_BYTES; i++) result[i] = (uint8_t)__usat((i % 2 ? (i % 4 == 1 ? b : d) : i % 4 ? c : a)[i / 4], 8);
+    return result;
+}
+#else
 V_INLINE v_u8 v_saturate4_u8(v_i32 a, v_i32 b, v_i32 c, v_i32 d) { return v_saturate_u8(v_saturate_i16(a, c), v_saturate_i16(b, d)); }
+#endif
 
 #if defined(V_BASE_HELIUM)
 V_INLINE v_u8 v_add_sat_u8(v_u8 a, v_u8 b) { return (v_u8)vqaddq_u8((uint8x16_t)a, (uint8x16_t)b); }
@@ -2285,6 +2650,14 @@ V_INLINE v_i32 v_weigh_i16(v_i32 sum, v_i16 v, int even, int odd)
     if (even) sum = (v_i32)vmlaq_n_s32((int32x4_t)sum, (int32x4_t)v_even_i16(v), even);
     if (odd) sum = (v_i32)vmlaq_n_s32((int32x4_t)sum, (int32x4_t)v_odd_i16(v), odd);
     return sum;
+}
+#elif defined(V_BASE_DSP)
+V_INLINE v_i32 v_weigh_i16(v_i32 sum, v_i16 v, int even, int odd)
+{
+    const v_i32 a = (v_i32)v;
+    if (!odd) return (v_i32){__smlabb(a[0], even, sum[0]), __smlabb(a[1], even, sum[1]), __smlabb(a[2], even, sum[2]), __smlabb(a[3], even, sum[3])};
+    if (!even) return (v_i32){__smlatb(a[0], odd, sum[0]), __smlatb(a[1], odd, sum[1]), __smlatb(a[2], odd, sum[2]), __smlatb(a[3], odd, sum[3])};
+    return v_dot_add_i16(sum, v, v_pair_i16(even, odd));
 }
 #else
 V_INLINE v_i32 v_weigh_i16(v_i32 sum, v_i16 v, int even, int odd) { return v_dot_add_i16(sum, v, v_pair_i16(even, odd)); }
@@ -2684,6 +3057,27 @@ V_INLINE v_i32 v_requantise_i32(v_i32 v, v_i32 multiplier, v_i32 shift)
 }
 #endif
 
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_sum_u8(void *p, const v_u8 *v)
+{
+    typedef uint8_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        ((element *)p)[k] = (uint8_t)vaddvq_u8((uint8x16_t)v[k]);
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_sum_u8(void *p, const v_u8 *v)
+{
+    typedef uint8_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        uint8_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES; i++)
+            found = (uint8_t)((uint8_t)found + (uint8_t)lanes[i]);
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_sum_u8(void *p, const v_u8 *v)
 {
     enum { N = V_BYTES };
@@ -2698,6 +3092,28 @@ V_INLINE void v_reduce8_sum_u8(void *p, const v_u8 *v)
         }
     __builtin_memcpy(p, rest, 8);
 }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_sum_u16(void *p, const v_u16 *v)
+{
+    typedef uint16_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        ((element *)p)[k] = (uint16_t)vaddvq_u16((uint16x8_t)v[k]);
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_sum_u16(void *p, const v_u16 *v)
+{
+    typedef uint16_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        uint16_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 2; i++)
+            found = (uint16_t)((uint16_t)found + (uint16_t)lanes[i]);
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_sum_u16(void *p, const v_u16 *v)
 {
     enum { N = V_BYTES / 2 };
@@ -2712,6 +3128,28 @@ V_INLINE void v_reduce8_sum_u16(void *p, const v_u16 *v)
         }
     __builtin_memcpy(p, rest, 16);
 }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_sum_u32(void *p, const v_u32 *v)
+{
+    typedef uint32_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        ((element *)p)[k] = (uint32_t)vaddvq_u32((uint32x4_t)v[k]);
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_sum_u32(void *p, const v_u32 *v)
+{
+    typedef uint32_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        uint32_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 4; i++)
+            found = (uint32_t)((uint32_t)found + (uint32_t)lanes[i]);
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_sum_u32(void *p, const v_u32 *v)
 {
     enum { N = V_BYTES / 4 };
@@ -2726,6 +3164,32 @@ V_INLINE void v_reduce8_sum_u32(void *p, const v_u32 *v)
         }
     __builtin_memcpy(p, rest, 32);
 }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_sum_u64(void *p, const v_u64 *v)
+{
+    typedef uint64_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        uint64_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 8; i++)
+            found = (uint64_t)((uint64_t)found + (uint64_t)lanes[i]);
+        ((element *)p)[k] = found;
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_sum_u64(void *p, const v_u64 *v)
+{
+    typedef uint64_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        uint64_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 8; i++)
+            found = (uint64_t)((uint64_t)found + (uint64_t)lanes[i]);
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_sum_u64(void *p, const v_u64 *v)
 {
     enum { N = V_BYTES / 8 };
@@ -2740,6 +3204,28 @@ V_INLINE void v_reduce8_sum_u64(void *p, const v_u64 *v)
         }
     __builtin_memcpy(p, rest, 64);
 }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_sum_i8(void *p, const v_i8 *v)
+{
+    typedef int8_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        ((element *)p)[k] = (int8_t)vaddvq_s8((int8x16_t)v[k]);
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_sum_i8(void *p, const v_i8 *v)
+{
+    typedef int8_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        int8_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES; i++)
+            found = (int8_t)((uint8_t)found + (uint8_t)lanes[i]);
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_sum_i8(void *p, const v_i8 *v)
 {
     enum { N = V_BYTES };
@@ -2754,6 +3240,28 @@ V_INLINE void v_reduce8_sum_i8(void *p, const v_i8 *v)
         }
     __builtin_memcpy(p, rest, 8);
 }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_sum_i16(void *p, const v_i16 *v)
+{
+    typedef int16_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        ((element *)p)[k] = (int16_t)vaddvq_s16((int16x8_t)v[k]);
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_sum_i16(void *p, const v_i16 *v)
+{
+    typedef int16_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        int16_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 2; i++)
+            found = (int16_t)((uint16_t)found + (uint16_t)lanes[i]);
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_sum_i16(void *p, const v_i16 *v)
 {
     enum { N = V_BYTES / 2 };
@@ -2768,6 +3276,28 @@ V_INLINE void v_reduce8_sum_i16(void *p, const v_i16 *v)
         }
     __builtin_memcpy(p, rest, 16);
 }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_sum_i32(void *p, const v_i32 *v)
+{
+    typedef int32_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        ((element *)p)[k] = (int32_t)vaddvq_s32((int32x4_t)v[k]);
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_sum_i32(void *p, const v_i32 *v)
+{
+    typedef int32_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        int32_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 4; i++)
+            found = (int32_t)((uint32_t)found + (uint32_t)lanes[i]);
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_sum_i32(void *p, const v_i32 *v)
 {
     enum { N = V_BYTES / 4 };
@@ -2782,6 +3312,32 @@ V_INLINE void v_reduce8_sum_i32(void *p, const v_i32 *v)
         }
     __builtin_memcpy(p, rest, 32);
 }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_sum_i64(void *p, const v_i64 *v)
+{
+    typedef int64_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        int64_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 8; i++)
+            found = (int64_t)((uint64_t)found + (uint64_t)lanes[i]);
+        ((element *)p)[k] = found;
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_sum_i64(void *p, const v_i64 *v)
+{
+    typedef int64_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        int64_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 8; i++)
+            found = (int64_t)((uint64_t)found + (uint64_t)lanes[i]);
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_sum_i64(void *p, const v_i64 *v)
 {
     enum { N = V_BYTES / 8 };
@@ -2796,6 +3352,26 @@ V_INLINE void v_reduce8_sum_i64(void *p, const v_i64 *v)
         }
     __builtin_memcpy(p, rest, 64);
 }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_sum_f32(void *p, const v_f32 *v)
+{
+    typedef float element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        ((element *)p)[k] = lanes[0] + lanes[1] + (lanes[2] + lanes[3]);
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_sum_f32(void *p, const v_f32 *v)
+{
+    typedef float element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        ((element *)p)[k] = lanes[0] + lanes[1] + (lanes[2] + lanes[3]);
+    }
+}
+#else
 V_INLINE void v_reduce8_sum_f32(void *p, const v_f32 *v)
 {
     enum { N = V_BYTES / 4 };
@@ -2810,6 +3386,26 @@ V_INLINE void v_reduce8_sum_f32(void *p, const v_f32 *v)
         }
     __builtin_memcpy(p, rest, 32);
 }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_sum_f64(void *p, const v_f64 *v)
+{
+    typedef double element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        ((element *)p)[k] = lanes[0] + lanes[1];
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_sum_f64(void *p, const v_f64 *v)
+{
+    typedef double element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        ((element *)p)[k] = lanes[0] + lanes[1];
+    }
+}
+#else
 V_INLINE void v_reduce8_sum_f64(void *p, const v_f64 *v)
 {
     enum { N = V_BYTES / 8 };
@@ -2824,7 +3420,29 @@ V_INLINE void v_reduce8_sum_f64(void *p, const v_f64 *v)
         }
     __builtin_memcpy(p, rest, 64);
 }
+#endif
 
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_min_u8(void *p, const v_u8 *v)
+{
+    typedef uint8_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        ((element *)p)[k] = (uint8_t)vminvq_u8(v[k][0], (uint8x16_t)v[k]);
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_min_u8(void *p, const v_u8 *v)
+{
+    typedef uint8_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        uint8_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES; i++)
+            found = lanes[i] < found ? lanes[i] : found;
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_min_u8(void *p, const v_u8 *v)
 {
     enum { N = V_BYTES };
@@ -2839,6 +3457,28 @@ V_INLINE void v_reduce8_min_u8(void *p, const v_u8 *v)
         }
     __builtin_memcpy(p, rest, 8);
 }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_min_u16(void *p, const v_u16 *v)
+{
+    typedef uint16_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        ((element *)p)[k] = (uint16_t)vminvq_u16(v[k][0], (uint16x8_t)v[k]);
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_min_u16(void *p, const v_u16 *v)
+{
+    typedef uint16_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        uint16_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 2; i++)
+            found = lanes[i] < found ? lanes[i] : found;
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_min_u16(void *p, const v_u16 *v)
 {
     enum { N = V_BYTES / 2 };
@@ -2853,6 +3493,28 @@ V_INLINE void v_reduce8_min_u16(void *p, const v_u16 *v)
         }
     __builtin_memcpy(p, rest, 16);
 }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_min_u32(void *p, const v_u32 *v)
+{
+    typedef uint32_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        ((element *)p)[k] = (uint32_t)vminvq_u32(v[k][0], (uint32x4_t)v[k]);
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_min_u32(void *p, const v_u32 *v)
+{
+    typedef uint32_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        uint32_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 4; i++)
+            found = lanes[i] < found ? lanes[i] : found;
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_min_u32(void *p, const v_u32 *v)
 {
     enum { N = V_BYTES / 4 };
@@ -2867,6 +3529,32 @@ V_INLINE void v_reduce8_min_u32(void *p, const v_u32 *v)
         }
     __builtin_memcpy(p, rest, 32);
 }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_min_u64(void *p, const v_u64 *v)
+{
+    typedef uint64_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        uint64_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 8; i++)
+            found = lanes[i] < found ? lanes[i] : found;
+        ((element *)p)[k] = found;
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_min_u64(void *p, const v_u64 *v)
+{
+    typedef uint64_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        uint64_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 8; i++)
+            found = lanes[i] < found ? lanes[i] : found;
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_min_u64(void *p, const v_u64 *v)
 {
     enum { N = V_BYTES / 8 };
@@ -2881,6 +3569,28 @@ V_INLINE void v_reduce8_min_u64(void *p, const v_u64 *v)
         }
     __builtin_memcpy(p, rest, 64);
 }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_min_i8(void *p, const v_i8 *v)
+{
+    typedef int8_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        ((element *)p)[k] = (int8_t)vminvq_s8(v[k][0], (int8x16_t)v[k]);
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_min_i8(void *p, const v_i8 *v)
+{
+    typedef int8_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        int8_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES; i++)
+            found = lanes[i] < found ? lanes[i] : found;
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_min_i8(void *p, const v_i8 *v)
 {
     enum { N = V_BYTES };
@@ -2895,6 +3605,28 @@ V_INLINE void v_reduce8_min_i8(void *p, const v_i8 *v)
         }
     __builtin_memcpy(p, rest, 8);
 }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_min_i16(void *p, const v_i16 *v)
+{
+    typedef int16_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        ((element *)p)[k] = (int16_t)vminvq_s16(v[k][0], (int16x8_t)v[k]);
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_min_i16(void *p, const v_i16 *v)
+{
+    typedef int16_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        int16_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 2; i++)
+            found = lanes[i] < found ? lanes[i] : found;
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_min_i16(void *p, const v_i16 *v)
 {
     enum { N = V_BYTES / 2 };
@@ -2909,6 +3641,28 @@ V_INLINE void v_reduce8_min_i16(void *p, const v_i16 *v)
         }
     __builtin_memcpy(p, rest, 16);
 }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_min_i32(void *p, const v_i32 *v)
+{
+    typedef int32_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        ((element *)p)[k] = (int32_t)vminvq_s32(v[k][0], (int32x4_t)v[k]);
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_min_i32(void *p, const v_i32 *v)
+{
+    typedef int32_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        int32_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 4; i++)
+            found = lanes[i] < found ? lanes[i] : found;
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_min_i32(void *p, const v_i32 *v)
 {
     enum { N = V_BYTES / 4 };
@@ -2923,6 +3677,32 @@ V_INLINE void v_reduce8_min_i32(void *p, const v_i32 *v)
         }
     __builtin_memcpy(p, rest, 32);
 }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_min_i64(void *p, const v_i64 *v)
+{
+    typedef int64_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        int64_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 8; i++)
+            found = lanes[i] < found ? lanes[i] : found;
+        ((element *)p)[k] = found;
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_min_i64(void *p, const v_i64 *v)
+{
+    typedef int64_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        int64_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 8; i++)
+            found = lanes[i] < found ? lanes[i] : found;
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_min_i64(void *p, const v_i64 *v)
 {
     enum { N = V_BYTES / 8 };
@@ -2937,6 +3717,7 @@ V_INLINE void v_reduce8_min_i64(void *p, const v_i64 *v)
         }
     __builtin_memcpy(p, rest, 64);
 }
+#endif
 V_INLINE void v_reduce8_min_f32(void *p, const v_f32 *v)
 {
     enum { N = V_BYTES / 4 };
@@ -2966,6 +3747,27 @@ V_INLINE void v_reduce8_min_f64(void *p, const v_f64 *v)
     __builtin_memcpy(p, rest, 64);
 }
 
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_max_u8(void *p, const v_u8 *v)
+{
+    typedef uint8_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        ((element *)p)[k] = (uint8_t)vmaxvq_u8(v[k][0], (uint8x16_t)v[k]);
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_max_u8(void *p, const v_u8 *v)
+{
+    typedef uint8_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        uint8_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES; i++)
+            found = lanes[i] > found ? lanes[i] : found;
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_max_u8(void *p, const v_u8 *v)
 {
     enum { N = V_BYTES };
@@ -2980,6 +3782,28 @@ V_INLINE void v_reduce8_max_u8(void *p, const v_u8 *v)
         }
     __builtin_memcpy(p, rest, 8);
 }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_max_u16(void *p, const v_u16 *v)
+{
+    typedef uint16_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        ((element *)p)[k] = (uint16_t)vmaxvq_u16(v[k][0], (uint16x8_t)v[k]);
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_max_u16(void *p, const v_u16 *v)
+{
+    typedef uint16_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        uint16_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 2; i++)
+            found = lanes[i] > found ? lanes[i] : found;
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_max_u16(void *p, const v_u16 *v)
 {
     enum { N = V_BYTES / 2 };
@@ -2994,6 +3818,28 @@ V_INLINE void v_reduce8_max_u16(void *p, const v_u16 *v)
         }
     __builtin_memcpy(p, rest, 16);
 }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_max_u32(void *p, const v_u32 *v)
+{
+    typedef uint32_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        ((element *)p)[k] = (uint32_t)vmaxvq_u32(v[k][0], (uint32x4_t)v[k]);
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_max_u32(void *p, const v_u32 *v)
+{
+    typedef uint32_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        uint32_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 4; i++)
+            found = lanes[i] > found ? lanes[i] : found;
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_max_u32(void *p, const v_u32 *v)
 {
     enum { N = V_BYTES / 4 };
@@ -3008,6 +3854,32 @@ V_INLINE void v_reduce8_max_u32(void *p, const v_u32 *v)
         }
     __builtin_memcpy(p, rest, 32);
 }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_max_u64(void *p, const v_u64 *v)
+{
+    typedef uint64_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        uint64_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 8; i++)
+            found = lanes[i] > found ? lanes[i] : found;
+        ((element *)p)[k] = found;
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_max_u64(void *p, const v_u64 *v)
+{
+    typedef uint64_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        uint64_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 8; i++)
+            found = lanes[i] > found ? lanes[i] : found;
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_max_u64(void *p, const v_u64 *v)
 {
     enum { N = V_BYTES / 8 };
@@ -3022,6 +3894,28 @@ V_INLINE void v_reduce8_max_u64(void *p, const v_u64 *v)
         }
     __builtin_memcpy(p, rest, 64);
 }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_max_i8(void *p, const v_i8 *v)
+{
+    typedef int8_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        ((element *)p)[k] = (int8_t)vmaxvq_s8(v[k][0], (int8x16_t)v[k]);
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_max_i8(void *p, const v_i8 *v)
+{
+    typedef int8_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        int8_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES; i++)
+            found = lanes[i] > found ? lanes[i] : found;
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_max_i8(void *p, const v_i8 *v)
 {
     enum { N = V_BYTES };
@@ -3036,6 +3930,28 @@ V_INLINE void v_reduce8_max_i8(void *p, const v_i8 *v)
         }
     __builtin_memcpy(p, rest, 8);
 }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_max_i16(void *p, const v_i16 *v)
+{
+    typedef int16_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        ((element *)p)[k] = (int16_t)vmaxvq_s16(v[k][0], (int16x8_t)v[k]);
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_max_i16(void *p, const v_i16 *v)
+{
+    typedef int16_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        int16_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 2; i++)
+            found = lanes[i] > found ? lanes[i] : found;
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_max_i16(void *p, const v_i16 *v)
 {
     enum { N = V_BYTES / 2 };
@@ -3050,6 +3966,28 @@ V_INLINE void v_reduce8_max_i16(void *p, const v_i16 *v)
         }
     __builtin_memcpy(p, rest, 16);
 }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_max_i32(void *p, const v_i32 *v)
+{
+    typedef int32_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        ((element *)p)[k] = (int32_t)vmaxvq_s32(v[k][0], (int32x4_t)v[k]);
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_max_i32(void *p, const v_i32 *v)
+{
+    typedef int32_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        int32_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 4; i++)
+            found = lanes[i] > found ? lanes[i] : found;
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_max_i32(void *p, const v_i32 *v)
 {
     enum { N = V_BYTES / 4 };
@@ -3064,6 +4002,32 @@ V_INLINE void v_reduce8_max_i32(void *p, const v_i32 *v)
         }
     __builtin_memcpy(p, rest, 32);
 }
+#endif
+#if defined(V_BASE_HELIUM)
+V_INLINE void v_reduce8_max_i64(void *p, const v_i64 *v)
+{
+    typedef int64_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        int64_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 8; i++)
+            found = lanes[i] > found ? lanes[i] : found;
+        ((element *)p)[k] = found;
+    }
+}
+#elif defined(V_BASE_DSP)
+V_INLINE void v_reduce8_max_i64(void *p, const v_i64 *v)
+{
+    typedef int64_t element __attribute__((aligned(1), may_alias));
+    V_ROLLED for (int k = 0; k < 8; k++) {
+        const element *const lanes = (const element *)(v + k);
+        int64_t found = lanes[0];
+        V_ROLLED for (int i = 1; i < V_BYTES / 8; i++)
+            found = lanes[i] > found ? lanes[i] : found;
+        ((element *)p)[k] = found;
+    }
+}
+#else
 V_INLINE void v_reduce8_max_i64(void *p, const v_i64 *v)
 {
     enum { N = V_BYTES / 8 };
@@ -3078,6 +4042,7 @@ V_INLINE void v_reduce8_max_i64(void *p, const v_i64 *v)
         }
     __builtin_memcpy(p, rest, 64);
 }
+#endif
 V_INLINE void v_reduce8_max_f32(void *p, const v_f32 *v)
 {
     enum { N = V_BYTES / 4 };

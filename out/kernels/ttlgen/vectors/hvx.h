@@ -849,6 +849,10 @@ V_INLINE v_i64 v_load3_i64(const void *p, int j) { return v_unzip3_i64(v_load_i6
 V_INLINE v_f32 v_load3_f32(const void *p, int j) { return v_unzip3_f32(v_load_f32(p), v_load_f32((const char *)p + V_BYTES), v_load_f32((const char *)p + 2 * V_BYTES), j); }
 V_INLINE v_f64 v_load3_f64(const void *p, int j) { return v_unzip3_f64(v_load_f64(p), v_load_f64((const char *)p + V_BYTES), v_load_f64((const char *)p + 2 * V_BYTES), j); }
 
+V_INLINE v_u8 v_load_channel_u8(const void *p, int count, int j, v_u8 a, v_u8 b) { return (void)p, v_unzip2_u8(a, b, 2 * j / count); }
+V_INLINE v_u16 v_load_channel_u16(const void *p, int count, int j, v_u16 a, v_u16 b) { return (void)p, v_unzip2_u16(a, b, 2 * j / count); }
+V_INLINE v_u32 v_load_channel_u32(const void *p, int count, int j, v_u32 a, v_u32 b) { return (void)p, v_unzip2_u32(a, b, 2 * j / count); }
+
 V_INLINE void v_store3_u8(void *p, v_u8 a, v_u8 b, v_u8 c) { V_UNROLL for (int j = 0; j < 3; j++) v_store_u8((char *)p + j * V_BYTES, v_zip3_u8(a, b, c, j)); }
 V_INLINE void v_store3_u16(void *p, v_u16 a, v_u16 b, v_u16 c) { V_UNROLL for (int j = 0; j < 3; j++) v_store_u16((char *)p + j * V_BYTES, v_zip3_u16(a, b, c, j)); }
 V_INLINE void v_store3_u32(void *p, v_u32 a, v_u32 b, v_u32 c) { V_UNROLL for (int j = 0; j < 3; j++) v_store_u32((char *)p + j * V_BYTES, v_zip3_u32(a, b, c, j)); }
@@ -1015,6 +1019,15 @@ V_INLINE int v_window_bytes(int size) { return (void)size, V_BYTES; }
 V_INLINE v_u8 v_pick(v_u8 v, v_u8 order, int size, unsigned kept) { return (void)size, (v_u8)((v_u32)v_permute_u8(v, order) & kept); }
 
 V_INLINE v_u8 v_pick2(v_u8 low, v_u8 high, v_u8 order, int size, unsigned kept) { return (void)size, (v_u8)((v_u32)v_permute2_u8(low, high, order) & kept); }
+
+V_INLINE v_u16 v_add_u16(v_u16 a, v_u16 b) { return (v_u16)((v_u16)a + (v_u16)b); }
+V_INLINE v_i16 v_add_i16(v_i16 a, v_i16 b) { return (v_i16)((v_u16)a + (v_u16)b); }
+
+V_INLINE v_u16 v_sub_u16(v_u16 a, v_u16 b) { return (v_u16)((v_u16)a - (v_u16)b); }
+V_INLINE v_i16 v_sub_i16(v_i16 a, v_i16 b) { return (v_i16)((v_u16)a - (v_u16)b); }
+
+V_INLINE v_u16 v_shift_right_u16(v_u16 v, int count) { return v >> (uint16_t)count; }
+V_INLINE v_i16 v_shift_right_i16(v_i16 v, int count) { return v >> (int16_t)count; }
 
 V_INLINE v_i16 v_even_u8(v_u8 v) { return (v_i16)V_HALF(Q6_V_lo_W(Q6_Wuh_vzxt_Vub(V_WHOLE(v)))); }
 V_INLINE v_i16 v_even_i8(v_i8 v) { return (v_i16)V_HALF(Q6_V_lo_W(Q6_Wh_vsxt_Vb(V_WHOLE(v)))); }

@@ -696,6 +696,10 @@ V_INLINE v_i64 v_load3_i64(const void *p, int j) { return (v_i64)vld3q_s64((cons
 V_INLINE v_f32 v_load3_f32(const void *p, int j) { return (v_f32)vld3q_f32((const float *)p).val[j]; }
 V_INLINE v_f64 v_load3_f64(const void *p, int j) { return (v_f64)vld3q_f64((const double *)p).val[j]; }
 
+V_INLINE v_u8 v_load_channel_u8(const void *p, int count, int j, v_u8 a, v_u8 b) { return (void)p, v_unzip2_u8(a, b, 2 * j / count); }
+V_INLINE v_u16 v_load_channel_u16(const void *p, int count, int j, v_u16 a, v_u16 b) { return (void)p, v_unzip2_u16(a, b, 2 * j / count); }
+V_INLINE v_u32 v_load_channel_u32(const void *p, int count, int j, v_u32 a, v_u32 b) { return (void)p, v_unzip2_u32(a, b, 2 * j / count); }
+
 V_INLINE void v_store3_u8(void *p, v_u8 a, v_u8 b, v_u8 c)
 {
     const uint8x16x3_t channels = {{(uint8x16_t)a, (uint8x16_t)b, (uint8x16_t)c}};
@@ -887,6 +891,15 @@ V_INLINE v_u8 v_pick2(v_u8 low, v_u8 high, v_u8 order, int size, unsigned kept)
     const uint8x16x2_t both = {{(uint8x16_t)low, (uint8x16_t)high}};
     return (void)size, (void)kept, (v_u8)vqtbl2q_u8(both, (uint8x16_t)order);
 }
+
+V_INLINE v_u16 v_add_u16(v_u16 a, v_u16 b) { return (v_u16)((v_u16)a + (v_u16)b); }
+V_INLINE v_i16 v_add_i16(v_i16 a, v_i16 b) { return (v_i16)((v_u16)a + (v_u16)b); }
+
+V_INLINE v_u16 v_sub_u16(v_u16 a, v_u16 b) { return (v_u16)((v_u16)a - (v_u16)b); }
+V_INLINE v_i16 v_sub_i16(v_i16 a, v_i16 b) { return (v_i16)((v_u16)a - (v_u16)b); }
+
+V_INLINE v_u16 v_shift_right_u16(v_u16 v, int count) { return v >> (uint16_t)count; }
+V_INLINE v_i16 v_shift_right_i16(v_i16 v, int count) { return v >> (int16_t)count; }
 
 V_INLINE v_i16 v_even_u8(v_u8 v) { return (v_i16)(!V_BIG_ENDIAN ? (v_u16)v & 0xFF : (v_u16)v >> 8); }
 V_INLINE v_i16 v_even_i8(v_i8 v) { return (v_i16)(!V_BIG_ENDIAN ? (v_i16)((v_u16)v << 8) >> 8 : (v_i16)v >> 8); }
