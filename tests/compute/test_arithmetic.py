@@ -180,6 +180,7 @@ def test_a_constant_condition_skips_an_index_outside_its_array(kernel):
 
 
 @pytest.mark.parametrize(("how", "strip"), [("gcc-ubsan", None), ("gcc", 1 << 20), ("gpu", None)])
+@pytest.mark.slow
 def test_integer_sums_of_rows_are_exact(write_spec, how, strip):
     sums = {
         "row_sum(src)": lambda v: v.sum(1),
@@ -259,6 +260,7 @@ def test_every_16_bit_float_and_every_rounding_boundary(kernel, target):
 
 
 @pytest.mark.parametrize(("kind", "lowest"), [("uchar", 0), ("char", -128), ("ushort", 0), ("int", -(2**31))])
+@pytest.mark.slow
 def test_saturating_constants_that_only_the_compiler_folds(kernel, target, kind, lowest):
     texts = "-sqrt(2.0f)", "-sqrt(90000.0f)", "sqrt(6.26f)", "-exp2(1.0f)", "fmod(-7.75f, 4.0f)", "-pow(2.0f, 40.0f)"
     compute = "".join(f"dst[{channel}] = saturate({text});" for channel, text in enumerate(texts))

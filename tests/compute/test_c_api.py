@@ -43,6 +43,7 @@ def test_the_c_function_under_sanitizers(files, tmp_path, command):
     run(tmp_path / "api")
 
 
+@pytest.mark.slow
 def test_the_launcher_from_cpp(files, tmp_path):
     require_system_opencl()
     run(

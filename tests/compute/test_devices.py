@@ -72,6 +72,7 @@ def test_buffers_in_unaligned_host_memory(spec):
         kernel(src=in_host_memory(image, 2))
 
 
+@pytest.mark.slow
 def test_each_entry_has_its_own_limit(write_spec, monkeypatch):
     limits, launched = {"subject_gpu_short": 8, "subject_gpu": 128, "subject_gpu_long": 32, "subject_gpu_part": 64}, {}
     monkeypatch.setattr(cl.Kernel, "get_work_group_info", lambda entry, *_: limits.get(entry.function_name, 1))

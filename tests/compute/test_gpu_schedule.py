@@ -74,6 +74,7 @@ def problems(spec, cases):
 
 
 @pytest.mark.parametrize("name", IN_PAIRS)
+@pytest.mark.slow
 def test_narrow_values_in_pairs(write_spec, name):
     spec = write_spec(**IN_PAIRS[name], schedule={"gpu": {"rows": 2}})
     (recipe,) = recipes(model.load(spec))
@@ -119,11 +120,13 @@ def test_rows_of_every_length_are_reduced(write_spec):
 
 
 @pytest.mark.parametrize("scheme", ["direct", "double"])
+@pytest.mark.slow
 def test_rows_that_are_far_apart(write_spec, scheme):
     spec = write_spec("dst = src(0,-12) - src(1,-11) + src(0,14);", border="mirror", scheme=scheme)
     assert not problems(spec, (Case((5, 3, 1)), Case((37, 45, 1), start=1)))
 
 
+@pytest.mark.slow
 def test_a_buffered_tile_with_an_odd_step(write_spec):
     spec = write_spec(
         "uchar mixed = src(-1,0) ^ coarse(-2,0); dst = mixed(2,1) + coarse(3,0);",
@@ -176,6 +179,7 @@ def test_long_rows_take_a_launch_for_each_round(write_spec):
     split_rows.check(spec, 4, (Case((16001, 1, 1), start=1), Case((4096, 2, 1), batches=2), Case((4005, 3, 1), gap=-1)))
 
 
+@pytest.mark.slow
 def test_split_totals_are_exact_and_clean_under_oclgrind(write_spec, tmp_path):
     spec = write_spec(
         "sum = row_sum((long)src(1,0,1) * x) + row_sum(src > row_min(src)); top = row_max(src);",

@@ -72,6 +72,7 @@ def built(request, write_spec, monkeypatch):
     ],
     indirect=["built"],
 )
+@pytest.mark.slow
 def test_an_output_replaces_its_input(built, case):
     compute, keys, reference = CASES[case]
     call, tensor, generator = built(compute, keys), keys["inputs"]["src"], np.random.default_rng(0)
@@ -87,6 +88,7 @@ def test_an_output_replaces_its_input(built, case):
 @pytest.mark.parametrize(
     ("built", "scheme"), [("gcc", "direct"), ("gcc", "simplex"), ("gpu", "direct")], indirect=["built"]
 )
+@pytest.mark.slow
 def test_outputs_swap_their_inputs_beside_a_stencil(built, scheme):
     tensors = {"inputs": dict.fromkeys(("a", "b", "near"), "short"), "outputs": dict.fromkeys("cd", "short")}
     call = built("int s = near + near(0,1); c = b + s(-1,0); d = a + 1;", tensors | {"scheme": scheme})

@@ -104,6 +104,7 @@ def doubled(arrays):
 @pytest.mark.parametrize(
     ("draw", "dtype"), [(rows, "i4"), (volume, "i4"), (product, "f4"), (moved, "i4"), (padded, "i4"), (doubled, "u1")]
 )
+@pytest.mark.slow
 def test_any_layout_gives_what_numpy_gives(tmp_path, monkeypatch, target, draw, dtype):
     monkeypatch.setenv("CFLAGS", "-O0")  # only the time to build is at stake
     (tmp_path / "spec.yaml").write_text(SPEC, encoding="utf-8")

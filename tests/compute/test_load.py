@@ -232,6 +232,7 @@ def test_the_cache_follows_the_spec_and_not_its_date(write_spec, cache):
         assert before.items() <= builds_in(cache).items()
 
 
+@pytest.mark.slow
 def test_the_cache_follows_the_flags_the_compiler_and_the_processor(write_spec, cache, tmp_path, monkeypatch):
     spec, compiler, processor = write_spec("dst = src;"), tmp_path / "cc", tmp_path / "processor"
 
@@ -254,6 +255,7 @@ def test_the_cache_follows_the_flags_the_compiler_and_the_processor(write_spec, 
         assert len(builds_in(cache)) == builds
 
 
+@pytest.mark.slow
 def test_the_cache_follows_ttlgen_itself(write_spec, cache, tmp_path):
     spec, package = write_spec("dst = src;"), tmp_path / "ttlgen"
     shutil.copytree(Path(ttlgen.__file__).parent, package)
@@ -285,6 +287,7 @@ def test_the_cache_drops_what_was_used_longest_ago(cache, monkeypatch):
     assert kept == {"add1", "add3", "add4", "notes"}
 
 
+@pytest.mark.slow
 def test_processes_share_the_cache(write_spec, cache):
     command = [sys.executable, "-c", script(write_spec("dst = src + 6;"))]
     processes = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(3)]
@@ -359,6 +362,7 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 
 
 @pytest.mark.parametrize(("target", "printed"), [("c", "8000000"), ("opencl", "OpenCL does not survive fork")])
+@pytest.mark.slow
 def test_a_forked_worker_does_not_hang(write_spec, monkeypatch, target, printed):
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
     assert printed in run(sys.executable, "-c", FORKING, write_spec("dst = src + 1;"), target)

@@ -59,6 +59,7 @@ def test_an_argument_cannot_hide_the_kernels_struct(write_spec):
 
 
 @pytest.mark.parametrize("role", ["inputs", "params"])
+@pytest.mark.slow
 def test_awkward_argument_names_work(write_spec, render, role):
     words = AWKWARD.split()
     text = f"dst = {' + '.join(word + '(1,0)' * (role == 'inputs') for word in words)} + expf(x);"

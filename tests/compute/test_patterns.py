@@ -200,6 +200,7 @@ def reader(image):
         *(("wider", "clang-ubsan"), ("mosaic", "avx2"), ("float_windows", "opencl"), ("wider", "opencl")),
     ],
 )
+@pytest.mark.slow
 def test_results_are_exact(tmp_path, name, how):
     require_opencl_cpu() if how == "opencl" else require(builds.COMPILERS[how][0])
     kernel = builds.build(spec_of(name, tmp_path, plain=how == "plain"), "subject", how)

@@ -90,6 +90,7 @@ def test_cpu_schedules_keep_memories_apart_under_oclgrind(tmp_path):
     assert "0 failures, 4 kernels" in under_oclgrind(tmp_path, differential.__file__, 3300, 4, *options)
 
 
+@pytest.mark.slow
 def test_many_buffered_outputs_upset_no_compiler(write_spec):
     """PoCL crashed on so many barriers. gcc warned of the mirror's null constant, and of ~ on a comparison."""
     outputs = {f"o{n}": "short" for n in range(8)}

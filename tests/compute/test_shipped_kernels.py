@@ -149,6 +149,7 @@ def test_softmax(shipped):
         ("log_softmax", np.float32, special.log_softmax, {"rtol": 1e-6, "atol": 1e-6}),
     ],
 )
+@pytest.mark.slow
 def test_softmax_with_beta(shipped, name, dtype, reference, tolerance):
     for rows in (*reals(3), reals()[2] + 200, reals(3)[2] + 3e4):
         for beta in (0.5, -2, np.float32(0.3)):

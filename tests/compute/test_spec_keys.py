@@ -38,6 +38,7 @@ def staged(image, border):
     ],
     ids=str,
 )
+@pytest.mark.slow
 def test_borders_and_schemes(kernel, target, border, options):
     function = kernel(STAGED, target, outputs={"dst": "short"}, border=border, **options)
     for shape in (1, 1), (2, 3), (9, 1), (300, 67), (3, 17000):
@@ -100,6 +101,7 @@ def test_outputs_with_one_value_a_row(kernel, target):
 
 
 @pytest.mark.parametrize("scheme", ["direct", "duplex"])
+@pytest.mark.slow
 def test_channels_planes_and_steps(kernel, target, scheme):
     function = kernel(
         "chw = hwc(1,0) * (channel + 1) + coarse[1](0,-1); pixels = planes + hwc[2];",

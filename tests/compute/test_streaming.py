@@ -24,6 +24,7 @@ kernels:
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.slow
 def test_streamed_outputs_are_right(tmp_path, monkeypatch, compiler):
     monkeypatch.setenv("CC", require(compiler))
     monkeypatch.setenv("CFLAGS", "-DTTLGEN_STREAM_BYTES=0 -Wall -Wextra -Werror")
@@ -31,6 +32,7 @@ def test_streamed_outputs_are_right(tmp_path, monkeypatch, compiler):
     assert main(["verify", str(tmp_path / "spec.yaml"), "--target", "c"]) == 0
 
 
+@pytest.mark.slow
 def test_streamed_outputs_are_right_in_opencl(tmp_path, monkeypatch):
     monkeypatch.setenv("PYOPENCL_BUILD_OPTIONS", "-DTTLGEN_STREAM_BYTES=0")
     (tmp_path / "spec.yaml").write_text(SPEC)

@@ -173,6 +173,7 @@ def test_k_0_keeps_alpha_from_the_result(load, schedule):
         ("float", "char", "c"),
     ],
 )
+@pytest.mark.slow
 def test_an_integer_output_saturates(load, kind, output, schedule):
     limits = np.iinfo({"char": "i1", "ushort": "u2", "int": "i4", "long": "i8"}[output])
     least, most = max(limits.min, -(2**40)), min(limits.max, 2**40)

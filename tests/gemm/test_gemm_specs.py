@@ -38,6 +38,7 @@ int main(void) {
 """
 
 
+@pytest.mark.slow
 def test_tiles_unroll_as_the_c_iterator_walks(tmp_path):
     run("gcc", "-xc", "-", f"-I{OUT / 'tile_iter'}", "-o", tmp_path / "walker", input=WALKER)
     walks, directions = enumerate(["rows", "columns"]), enumerate(["", "rows", "columns", "rows, columns"])
@@ -54,6 +55,7 @@ def test_a_small_fixed_shape_needs_no_heap(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["c", "cpu", "gpu"])
+@pytest.mark.slow
 def test_tuning_has_choices_and_each_changes_the_code(tmp_path, kind):
     def source(schedule):
         target, suffix = ("c", "c") if kind == "c" else ("opencl", "cl")

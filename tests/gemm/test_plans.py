@@ -52,6 +52,7 @@ def product(designs):
 
 
 @pytest.mark.parametrize("name", ["product", "layer"])
+@pytest.mark.slow
 def test_each_kernel_that_splits(designs, name):
     cases = Case((1, 1, 128)), Case((1, 2, 9001), beta=1), Case((19, 2, 1031), transposed="a", gap=3)
     splitting.check(designs[name], (*splitting.SMALL, *cases))

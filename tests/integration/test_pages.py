@@ -26,6 +26,7 @@ def shell(script):
     return run("bash", "-euc", script, env=environment())
 
 
+@pytest.mark.slow
 def test_the_readme():
     Path("edges.yaml").write_text(examples(README, "yaml")[0])
     printed = shell(next(script for script in examples(README, "sh") if "edges.yaml" in script))
@@ -35,6 +36,7 @@ def test_the_readme():
     assert names["result"].shape == (1080, 1920)
 
 
+@pytest.mark.slow
 def test_the_command_line():
     printed = shell(examples("cli.md", "sh")[0])
     outputs = [line for line in printed.splitlines() if line.startswith("generated/")]

@@ -24,6 +24,7 @@ def spec(tmp_path):
     return str(tmp_path / "spec.yaml")
 
 
+@pytest.mark.slow
 def test_every_family_is_timed_and_its_rates_follow_from_its_time(spec, capsys):
     assert main(["bench", spec, "--target", "c", "--size", "40x30", "--json"]) == 0
     rows = {row["kernel"]: row for row in json.loads(capsys.readouterr().out)}

@@ -58,6 +58,7 @@ def tuned(request, monkeypatch):
 
 
 @pytest.mark.parametrize(("name", "addend"), [("other", 1), ("k", 2), ("k", 1)], ids=["other", "namesake", "twin"])
+@pytest.mark.slow
 def test_two_specs_share_a_file(tuned, capsys, name, addend):
     spec("spec.yaml", k=1)
     spec("b/spec.yaml", "../all.tuning", **{name: addend})

@@ -57,6 +57,7 @@ def test_pictures_turn_with_any_number_of_channels(target, element, flags):
 
 
 @pytest.mark.parametrize(("target", "tile"), [("c", [32, 32]), ("gpu", [256, 32])])
+@pytest.mark.slow
 def test_a_chosen_tile_changes_no_result(target, tile):
     mover = kernel(target, STREAMING, op="copy", type="half", schedule={target: {"tile": tile, "group": 96}})
     random = np.random.default_rng(6)

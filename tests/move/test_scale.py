@@ -149,6 +149,7 @@ def shaped(keys, *size):
 
 
 @pytest.mark.parametrize(("target", "keys"), FLOATS + HALVES)
+@pytest.mark.slow
 def test_the_same_size_changes_nothing(target, keys):
     mover, random, largest = (
         kernel(target, op="scale", **keys),
@@ -273,6 +274,7 @@ def test_a_bad_spec_is_refused_with_its_place(keys, cause):
         recipe_of(**{"op": "scale", "type": "uchar"} | keys)
 
 
+@pytest.mark.slow
 def test_verify_takes_every_operator(tmp_path):
     kernels = {
         "move": {"op": "copy", "type": "double"},

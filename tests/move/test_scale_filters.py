@@ -85,6 +85,7 @@ def test_every_build_gives_the_same_bits(keys, target, flags):
         assert_same_bits(got, wanted)
 
 
+@pytest.mark.slow
 def test_the_same_size_changes_nothing():
     src = np.random.default_rng(3).choice(np.float32([1, 2.7, np.nan, np.inf, -np.inf, 3e38, 1e-44]), (2, 21, 150))
     mover = kernel("c", **FLOATS, interpolation="bicubic")

@@ -78,6 +78,7 @@ def test_a_full_template_cache_stops_nothing(command, monkeypatch):
 
 
 @pytest.mark.parametrize("line", ["generate -o out --depfile", "plan --svg", "tune --target c --emit"])
+@pytest.mark.slow
 def test_an_option_replaces_only_what_it_wrote(command, line):
     spec = "kernels: {k: {outputs: {dst: int}, compute: dst = x;}}"
     assert command(spec, f"{line} ours.svg spec.yaml") == command(spec, f"{line} ours.svg spec.yaml") == (0, "")

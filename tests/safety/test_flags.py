@@ -74,6 +74,7 @@ def check_rounding(program, design):
         "clang -O0 -w -march=native -ffp-contract=fast -fno-honor-nans",
     ],
 )
+@pytest.mark.slow
 def test_floats_round_as_written(files, tmp_path, command):
     if command.startswith(I686_CLANG):
         require("i686-linux-gnu-gcc")  # for its C library

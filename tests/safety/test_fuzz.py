@@ -84,6 +84,7 @@ def with_other_bytes(chance, spec):
 
 
 @pytest.mark.parametrize("damaged", [with_other_values, with_other_tokens, with_other_bytes])
+@pytest.mark.slow
 def test_a_damaged_spec_gives_code_or_a_message(tmp_path, damaged):
     path, renderer, faults = tmp_path / "spec.yaml", Renderer(), {}
     usable = [seed for seed in seeds() if damaged is not with_other_tokens or "'compute'" in str(seed)]

@@ -17,7 +17,7 @@ from ttlgen.spec.model import load
 
 SPEC, PORT = HERE / "tiled.yaml", ROOT / "examples/thread_dma"
 DESIGNS = {recipe.design.interface.name: recipe.design for recipe in recipes(load(SPEC))}
-QUICK = "quantised", "copied"
+QUICK = "quantised", "pooled"
 MAX_BYTES = 150_000  # of a trial's arrays
 slow = pytest.mark.slow
 

@@ -92,6 +92,7 @@ def test_plain_types_and_large_tensors(tmp_path, compiler):
     assert output_of(tmp_path, compiler, '#include "plain.c"\n', "-O2", "-pedantic") == ""
 
 
+@pytest.mark.slow
 def test_runs_in_opencl():
     assert failing_lines({name: SHIPPED[name] for name in ["uchar", "half"]}, "-cl-std=CL1.2") == [0, 0]
 
