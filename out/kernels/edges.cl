@@ -928,8 +928,6 @@ V_INLINE void v_end_stream(void)
 #endif
 }
 V_INLINE void v_prefetch(const void *p) { __builtin_prefetch(p); }
-V_INLINE v_i16 v_add_i16(v_i16 a, v_i16 b) { return (v_i16)((v_u16)a + (v_u16)b); }
-V_INLINE v_i16 v_sub_i16(v_i16 a, v_i16 b) { return (v_i16)((v_u16)a - (v_u16)b); }
 V_INLINE v_i16 v_even_u8(v_u8 v) { return (v_i16)(!V_BIG_ENDIAN ? (v_u16)v & 0xFF : (v_u16)v >> 8); }
 V_INLINE v_i32 v_even_u16(v_u16 v) { return (v_i32)(!V_BIG_ENDIAN ? (v_u32)v & 0xFFFF : (v_u32)v >> 16); }
 V_INLINE v_i16 v_odd_u8(v_u8 v) { return (v_i16)(V_BIG_ENDIAN ? (v_u16)v & 0xFF : (v_u16)v >> 8); }
@@ -1213,23 +1211,23 @@ V_INLINE void V_NAME(edges_pass_dst_rows)(const edges_args *restrict args, ttlge
             ttlgen_look_ahead(src_below, 1);
             const v_i16 pairs = v_dot_u8(v_load_u8(src_below), 1, 1);
             const v_i16 pairs_2 = v_dot_u8(v_load_u8(src_below - 1), 1, 1);
-            gx_across_even[r + 2] = v_sub_i16(pairs, pairs_2);
-            gy_across_even[r + 2] = v_add_i16(pairs_2, pairs);
+            gx_across_even[r + 2] = pairs - pairs_2;
+            gy_across_even[r + 2] = pairs_2 + pairs;
             const v_i16 pairs_3 = v_dot_u8(v_load_u8(src_below + 1), 1, 1);
-            gx_across_odd[r + 2] = v_sub_i16(pairs_3, pairs);
-            gy_across_odd[r + 2] = v_add_i16(pairs, pairs_3);
+            gx_across_odd[r + 2] = pairs_3 - pairs;
+            gy_across_odd[r + 2] = pairs + pairs_3;
             if (r < -1) continue;
-            gx_down_even[r + 1] = v_add_i16(gx_across_even[r + 1], gx_across_even[r + 2]);
-            gx_down_odd[r + 1] = v_add_i16(gx_across_odd[r + 1], gx_across_odd[r + 2]);
+            gx_down_even[r + 1] = gx_across_even[r + 1] + gx_across_even[r + 2];
+            gx_down_odd[r + 1] = gx_across_odd[r + 1] + gx_across_odd[r + 2];
             if (r < 0) continue;
             if (r > 0) dst = (uchar *)((ttlgen_address)dst + dst_stride);
-            const v_i16 gx_even = v_add_i16(gx_down_even[r], gx_down_even[r + 1]);
-            const v_i16 gy_even = v_sub_i16(gy_across_even[r + 2], gy_across_even[r]);
-            const v_i16 sum = v_add_i16(v_abs_i16(gx_even), v_abs_i16(gy_even));
+            const v_i16 gx_even = gx_down_even[r] + gx_down_even[r + 1];
+            const v_i16 gy_even = gy_across_even[r + 2] - gy_across_even[r];
+            const v_i16 sum = v_abs_i16(gx_even) + v_abs_i16(gy_even);
             const v_i32 value = v_round_below_f32(gain * v_f32_from_i32(v_even_u16((v_u16)sum)), 255.0f);
-            const v_i16 gx_odd = v_add_i16(gx_down_odd[r], gx_down_odd[r + 1]);
-            const v_i16 gy_odd = v_sub_i16(gy_across_odd[r + 2], gy_across_odd[r]);
-            const v_i16 sum_2 = v_add_i16(v_abs_i16(gx_odd), v_abs_i16(gy_odd));
+            const v_i16 gx_odd = gx_down_odd[r] + gx_down_odd[r + 1];
+            const v_i16 gy_odd = gy_across_odd[r + 2] - gy_across_odd[r];
+            const v_i16 sum_2 = v_abs_i16(gx_odd) + v_abs_i16(gy_odd);
             const v_i32 value_2 = v_round_below_f32(gain * v_f32_from_i32(v_even_u16((v_u16)sum_2)), 255.0f);
             const v_i32 value_3 = v_round_below_f32(gain * v_f32_from_i32(v_odd_u16((v_u16)sum)), 255.0f);
             const v_i32 value_4 = v_round_below_f32(gain * v_f32_from_i32(v_odd_u16((v_u16)sum_2)), 255.0f);

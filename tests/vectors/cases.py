@@ -305,9 +305,6 @@ class _Maker:
 
     # Integers
 
-    def shift_right(self, t):
-        return [Case(f"a, {count}", self.vectors(t, 1, trials=10)) for count in (3, 15)]
-
     def quarter(self, t):
         return [Case(f"a, {j}", self.vectors(t, 1, trials=3)) for j in range(4)]
 

@@ -202,12 +202,6 @@ SATURATING(u16, i32, 0, 65535) SATURATING(i16, i32, -32768, 32767)
     vec v_average_##T(vec a, vec b) GIVES(T, (a.T[i] + b.T[i] + 1) / 2)
 SHORT_UNSIGNED(u8) SHORT_UNSIGNED(u16)
 
-#define HALVES(T) \
-    vec v_add_##T(vec a, vec b) GIVES(T, a.T[i] + b.T[i]) \
-    vec v_sub_##T(vec a, vec b) GIVES(T, a.T[i] - b.T[i]) \
-    vec v_shift_right_##T(vec v, int count) GIVES(T, v.T[i] >> count)
-HALVES(u16) HALVES(i16)
-
 vec v_saturate4_u8(vec a, vec b, vec c, vec d) GIVES(u8, clamp((vec[]){a, b, c, d}[i % 4].i32[i / 4], 0, 255))
 vec v_mulhi_u16(vec a, vec b) GIVES(u16, (i64)a.u16[i] * b.u16[i] >> 16)
 vec v_mulhi_i16(vec a, vec b) GIVES(i16, a.i16[i] * b.i16[i] >> 16)

@@ -109,8 +109,6 @@ _TABLE = (
     ("pick", "", "v_u8 v_pick(v_u8 v, v_u8 order, int size, unsigned kept)"),
     ("pick2", "", "v_u8 v_pick2(v_u8 low, v_u8 high, v_u8 order, int size, unsigned kept)"),
     # Integers
-    ("add sub", "u16 i16", _BINARY),
-    ("shift_right", "u16 i16", "v_{0} v_shift_right_{0}(v_{0} v, int count)"),
     ("even odd", f"{_SHORT} u32 i32", "v_{0.wide} v_{op}_{0}(v_{0} v)"),
     ("quarter", "u8", "v_i32 v_quarter_u8(v_u8 v, int j)"),
     ("narrow_exact narrow narrow_high", _WIDE, "v_{0.narrow} v_{op}_{0}(v_{0} even, v_{0} odd)"),

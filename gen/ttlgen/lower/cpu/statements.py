@@ -177,22 +177,8 @@ def _expression(register: Register, operands: Sequence[ir.Value]) -> ir.Value:
         return ir.Select(*operands)
     if len(operands) == 1:
         return ir.Unary("-" if register.op == "neg" else register.op, *operands)
-    if register.lane.size == 2 and (packed := _packed(register, operands)):
-        return packed
     value = ir.Binary(register.op, operands[0], operands[1])
     return ir.Cast(vector(register.lane), value) if register.op in COMPARISONS else value
-
-
-def _packed(register: Register, operands: Sequence[ir.Value]) -> ir.Value | None:
-    """Compilers take an operator on 16 bits a lane at a time, where a Cortex-M7 has an instruction for two."""
-    lane, are_constant = suffix(register.lane), [isinstance(each, Constant) for each in register.operands]
-    if register.op == ">>" and are_constant[1]:
-        return ir.call(f"v_shift_right_{lane}", *operands)
-    if register.op not in ("+", "-"):
-        return None
-    given = zip(operands, are_constant, strict=True)
-    vectors = (ir.call(f"v_splat_{lane}", each) if is_constant else each for each, is_constant in given)
-    return ir.call(f"v_{'add' if register.op == '+' else 'sub'}_{lane}", *vectors)
 
 
 def _name_for(register: Register) -> str:

@@ -823,15 +823,6 @@ V_INLINE v_u8 v_pick(v_u8 v, v_u8 order, int size, unsigned kept)
 
 V_INLINE v_u8 v_pick2(v_u8 low, v_u8 high, v_u8 order, int size, unsigned kept) { return (v_u8)_mm256_blendv_ps((__m256)v_pick(low, order, size, kept), (__m256)v_pick(high, order, size, kept), (__m256)((v_u32)order << 26)); }
 
-V_INLINE v_u16 v_add_u16(v_u16 a, v_u16 b) { return (v_u16)((v_u16)a + (v_u16)b); }
-V_INLINE v_i16 v_add_i16(v_i16 a, v_i16 b) { return (v_i16)((v_u16)a + (v_u16)b); }
-
-V_INLINE v_u16 v_sub_u16(v_u16 a, v_u16 b) { return (v_u16)((v_u16)a - (v_u16)b); }
-V_INLINE v_i16 v_sub_i16(v_i16 a, v_i16 b) { return (v_i16)((v_u16)a - (v_u16)b); }
-
-V_INLINE v_u16 v_shift_right_u16(v_u16 v, int count) { return v >> (uint16_t)count; }
-V_INLINE v_i16 v_shift_right_i16(v_i16 v, int count) { return v >> (int16_t)count; }
-
 V_INLINE v_i16 v_even_u8(v_u8 v) { return (v_i16)(!V_BIG_ENDIAN ? (v_u16)v & 0xFF : (v_u16)v >> 8); }
 V_INLINE v_i16 v_even_i8(v_i8 v) { return (v_i16)(!V_BIG_ENDIAN ? (v_i16)((v_u16)v << 8) >> 8 : (v_i16)v >> 8); }
 V_INLINE v_i32 v_even_u16(v_u16 v) { return (v_i32)(!V_BIG_ENDIAN ? (v_u32)v & 0xFFFF : (v_u32)v >> 16); }
