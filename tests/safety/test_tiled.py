@@ -207,9 +207,9 @@ def test_an_operator_takes_the_specs_engine_only_with_local_memory(tmp_path):
 
 @slow
 def test_the_manuals_layer_in_one_unit_with_the_others(tmp_path):
-    (spec,), (call,) = (examples("local-memory.md", language) for language in ("yaml", "c"))
+    (spec, _), (call,) = (examples("local-memory.md", language) for language in ("yaml", "c"))
     out = generate(tmp_path, f"{spec}include: [{SPEC}]\n")
-    unit = "".join(f'#include "kernels/{name}.c"\n' for name in ("floats", "layer", "filled", "bytes", "stretched"))
+    unit = "".join(f'#include "kernels/{name}.c"\n' for name in ("floats", "layer", "filled", "bytes", "normalised"))
     unit += f"int call(const int8_t *image, const int8_t *weights, int8_t *result) {{ {call} return status; }}"
     options = "-Wno-missing-field-initializers", "-DTTLGEN_NO_DISPATCH", "-fsyntax-only", "-I", out, "-I", PORT
     for compiler in "gcc", "clang":
