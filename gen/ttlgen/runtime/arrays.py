@@ -72,6 +72,8 @@ def _of_list(operand: Operand, values: Any) -> Any:
 
 
 def _shared(operand: Operand, value: Any) -> Any:
+    if isinstance(value, np.generic):  # a scalar cannot change, so it is copied, whatever protocols it has
+        return np.array(value)
     if hasattr(value, "__dlpack_device__"):  # the tracers of jax.jit have only __dlpack__, and no memory
         return _of_dlpack(operand, value)
     if hasattr(value, "getbands") and (pixels := _of_pillow(value)) is not None:
