@@ -1,5 +1,5 @@
-# Why rows of the scoreboard lose. The first entry that matches a row explains it.
-# `builds` and `work` are patterns for the whole of those columns. `under_microseconds` limits an entry to short rows.
+# Why cases of the scoreboard lose. The first entry that matches a case explains it.
+# `builds` and `work` are patterns for the whole of those columns. `under_microseconds` limits an entry to short cases.
 
 - builds: gpu
   work: gemm_(half|char), .*
@@ -12,11 +12,7 @@
 - builds: gpu
   work: .*
   under_microseconds: 20
-  cause: The kernel is shorter than its launch, so the row compares OpenCL's launch with PyTorch's.
-
-- builds: .*
-  work: box
-  cause: ttlgen adds up the whole square for each pixel, and OpenCV keeps running sums.
+  cause: The kernel is shorter than its launch, so the case compares OpenCL's launch with PyTorch's.
 
 - builds: pocl
   work: .*
@@ -24,8 +20,8 @@
   cause: A launch wakes PoCL's threads and waits for them, which takes tens of microseconds. The peers are plain calls.
 
 - builds: pocl
-  work: dense_quantised, .*
-  cause: In OpenCL, ttlgen does not use the processor's 8-bit dot product. It also packs the weights on every call.
+  work: dense_quantised, .*|.* on char, .*
+  cause: PoCL builds for a processor without an 8-bit dot product, which XNNPACK uses, and each call is a launch.
 
 - builds: (?!gpu).*
   work: .*, 1x262144
@@ -41,7 +37,7 @@
 
 - builds: gcc|threads
   work: .*, 64x64
-  cause: The row takes about a microsecond, so checking the arguments and starting each row show. Halide knows the sizes, and checks nothing.
+  cause: The case takes about a microsecond, so checking the arguments and starting each row show. Halide knows the sizes, and checks nothing.
 
 - builds: (?!gpu).*
   work: (sobel3|gaussian3\w*|median3|filter9), 1048576x2
@@ -49,7 +45,7 @@
 
 - builds: gcc|clang|portable
   work: argmax
-  cause: Skipping NaN takes two more operations for each vector. NumPy stops at the first NaN.
+  cause: Skipping NaN takes two more operations for each vector, which the peers leave out.
 
 - builds: gcc|clang|portable
   work: embedding|max_pool_nhwc
@@ -66,10 +62,6 @@
 - builds: (?!gpu).*
   work: gelu
   cause: ttlgen's `tanh` stays exact near 0, which takes more operations than the peers' approximations.
-
-- builds: .*
-  work: dense_quantised, (1|49)x.*
-  cause: ttlgen packs the weights on every call, which few rows do not repay. XNNPACK packs them once.
 
 - builds: .*
   work: dense_quantised, (12544|3136)x.*
