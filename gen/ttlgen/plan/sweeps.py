@@ -169,9 +169,8 @@ class Sweeps:
         return tensor
 
     def _add(self, purpose: str, sweep: int, axes: str, results: Results, carried: Sequence[Carried]) -> None:
-        graph, own = self._graph, dict[Place, Tensor]()
         outputs = {Place(output): self._as_output(output) for output, _ in results}
-        own |= outputs
+        graph, own = self._graph, dict(outputs)
 
         def rule(node: Expr) -> Expr:
             if node.op == "load":

@@ -82,11 +82,10 @@ class TiledCompute(Tiled, ComputeDesign):
         )
         steps = ({"z": strides["z"]} if "z" in axes else {}) | {"batch": given(f"{tensor.name}.batch_stride")}
         busy = {each.sweep for each in self._sweeps.steps if any(used is tensor for used, _ in each.places.values())}
-        if tensor in self.program.kernel.outputs:
-            stream = Stream(tensor.name, "exported", tensor.element, sides, steps, tensor.pixel)
-        else:
-            stream = Stream(tensor.name, "imported", tensor.element, sides, steps, tensor.pixel)
-        stream = replace(stream, idle=frozenset(range(self._sweeps.count)) - busy)
+        idle, is_output = frozenset(range(self._sweeps.count)) - busy, tensor in self.program.kernel.outputs
+        stream = Stream(
+            tensor.name, "exported" if is_output else "imported", tensor.element, sides, steps, tensor.pixel, idle=idle
+        )
         if not any(rows) and step == 1:
             return stream
         fill = self.program.fills[tensor]
