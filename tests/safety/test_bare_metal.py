@@ -23,6 +23,8 @@ SMALL = {
     "dense": f"{{{LAYER}, shape: {{channels: 16, filters: 16}}}}",
     "depthwise": f"{{{LAYER}, groups: depthwise, shape: {{channels: 16, filters: 16}}}}",
     "any_channels": f"{{{LAYER}, groups: depthwise}}",
+    "bytes": f"{{op: gemm, type: char, local_memory: 16384, {ENGINE}}}",
+    "ints": f"{{op: copy, type: int, local_memory: 16384, {ENGINE}}}",
     "floats": "{op: conv, type: float, window: [3, 3], local_memory: 16384}",
     "lanczos": "{op: scale, type: uchar, interpolation: lanczos, antialias: true, local_memory: 40000}",
     "softmax": f"{{{BYTES}, outputs: {{dst: float}}, compute: '{SOFTMAX}'}}",
